@@ -22,7 +22,15 @@ fn main() {
 }
 
 fn glibc_version() -> Option<(u32, u32)> {
-    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
-    let (major, minor) = str::from_utf8(&said).ok()?.trim().strip_prefix("glibc ")?.split_once('.')?;
+    let said = Command::new("getconf")
+        .arg("GNU_LIBC_VERSION")
+        .output()
+        .ok()?
+        .stdout;
+    let (major, minor) = str::from_utf8(&said)
+        .ok()?
+        .trim()
+        .strip_prefix("glibc ")?
+        .split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }

@@ -13,14 +13,22 @@ use crate::scratch::{RUNTIME, config, folder};
 static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
     let (_inside, config) = (RUNTIME.enter(), config());
     let tools = helve_tools::built_in(&config, Default::default()).tools;
-    helve_engine::start(Setup { tools, ..Setup::new(config, Default::default()) }).unwrap().into()
+    helve_engine::start(Setup {
+        tools,
+        ..Setup::new(config, Default::default())
+    })
+    .unwrap()
+    .into()
 });
 
 pub fn edit(input: &str) {
     let ([text, old, new], file) = (parts(input), folder().join("a.txt"));
     fs::write(&file, text).unwrap();
     succeeds("Read", json!({ "file_path": "a.txt" }));
-    let is_edited = succeeds("Edit", json!({ "file_path": "a.txt", "old_string": old, "new_string": new }));
+    let is_edited = succeeds(
+        "Edit",
+        json!({ "file_path": "a.txt", "old_string": old, "new_string": new }),
+    );
     assert!(is_edited || fs::read(&file).unwrap() == text.as_bytes());
 }
 
@@ -48,7 +56,14 @@ pub fn notebook(input: &str) {
 
 fn succeeds(tool: &str, input: Value) -> bool {
     let (mut session, call) = (SESSION.lock().unwrap(), ToolUse::new(tool, input));
-    session.commands.send(Command::Call { call, authority: Authority::User, shared: false }).unwrap();
+    session
+        .commands
+        .send(Command::Call {
+            call,
+            authority: Authority::User,
+            shared: false,
+        })
+        .unwrap();
     loop {
         if let Event::CallFinished(finished) = RUNTIME.block_on(session.events.recv()).unwrap() {
             return !finished.result.is_error;

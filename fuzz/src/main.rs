@@ -26,19 +26,20 @@ mod text;
 
 use std::sync::LazyLock;
 
-static TARGET: LazyLock<fn(&str)> = LazyLock::new(|| match std::env::var("HELVE_FUZZ_TARGET").as_deref() {
-    Ok("definitions") => definitions,
-    Ok("edit") => files::edit,
-    Ok("markdown") => streamed_markdown,
-    Ok("notebook") => files::notebook,
-    Ok("proxy") => streams::proxy,
-    Ok("replies") => streams::replies,
-    Ok("rules") => shell::rules,
-    Ok("shell") => shell::scripts,
-    Ok("skills") => shell::skills,
-    Ok("transcripts") => transcripts::open,
-    other => panic!("there is no target {other:?}"),
-});
+static TARGET: LazyLock<fn(&str)> =
+    LazyLock::new(|| match std::env::var("HELVE_FUZZ_TARGET").as_deref() {
+        Ok("definitions") => definitions,
+        Ok("edit") => files::edit,
+        Ok("markdown") => streamed_markdown,
+        Ok("notebook") => files::notebook,
+        Ok("proxy") => streams::proxy,
+        Ok("replies") => streams::replies,
+        Ok("rules") => shell::rules,
+        Ok("shell") => shell::scripts,
+        Ok("skills") => shell::skills,
+        Ok("transcripts") => transcripts::open,
+        other => panic!("there is no target {other:?}"),
+    });
 
 libfuzzer_sys::fuzz_target!(init: helve_policy::shell::hush_parser_panics(), |input: &[u8]| {
     TARGET(&String::from_utf8_lossy(input));
@@ -60,7 +61,9 @@ fn definitions(input: &str) {
     let folder = scratch::folder();
     std::fs::write(folder.join("CLAUDE.md"), input).unwrap();
     std::fs::write(folder.join(".claude/rules/rule.md"), input).unwrap();
-    helve_config::Instructions::start(scratch::config()).0.touch(&folder.join("src/a.rs"));
+    helve_config::Instructions::start(scratch::config())
+        .0
+        .touch(&folder.join("src/a.rs"));
 }
 
 fn streamed_markdown(input: &str) {

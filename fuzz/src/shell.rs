@@ -15,7 +15,10 @@ static ALLOWS_ALL: LazyLock<Policy> = LazyLock::new(|| policy(Behavior::Allow, "
 
 pub fn scripts(script: &str) {
     judge(&DENIES_ONE, script);
-    assert_ne!(judge(&DENIES_ONE, &format!("forbidden 1\n{script}")), Verdict::Allow);
+    assert_ne!(
+        judge(&DENIES_ONE, &format!("forbidden 1\n{script}")),
+        Verdict::Allow
+    );
 }
 
 pub fn rules(input: &str) {
@@ -26,7 +29,14 @@ pub fn rules(input: &str) {
             judge(&policy, subject);
             decide(&policy, "Edit", subject, Access::Write(path.clone()));
             decide(&policy, "Read", subject, Access::Read(path.clone()));
-            decide(&policy, "WebFetch", subject, Access::Fetch { host: subject.to_owned() });
+            decide(
+                &policy,
+                "WebFetch",
+                subject,
+                Access::Fetch {
+                    host: subject.to_owned(),
+                },
+            );
         }
     }
 }
@@ -40,16 +50,27 @@ pub fn skills(body: &str) {
         "(forbidden)",
     ];
     for piece in parse(body) {
-        let Piece::Command(command) = piece else { continue };
+        let Piece::Command(command) = piece else {
+            continue;
+        };
         let is_denied = |raw| {
             let filled = Arguments::new(raw, &[], Vec::new()).fill_command(command, Shell::Bash);
-            filled.is_some_and(|script| judge(&DENIES_ONE, &script) == Verdict::Deny && parses(&script))
+            filled.is_some_and(|script| {
+                judge(&DENIES_ONE, &script) == Verdict::Deny && parses(&script)
+            })
         };
-        let runs_text = ["eval", "sh", "trap", "forbidden"].iter().any(|word| command.contains(word));
-        let runs_a_word =
-            ["forbidden", "forbidden 1", "a forbidden", "a forbidden 1"].into_iter().any(is_denied);
+        let runs_text = ["eval", "sh", "trap", "forbidden"]
+            .iter()
+            .any(|word| command.contains(word));
+        let runs_a_word = ["forbidden", "forbidden 1", "a forbidden", "a forbidden 1"]
+            .into_iter()
+            .any(is_denied);
         if !runs_text && !runs_a_word {
-            assert_eq!(HOSTILE.into_iter().find(|raw| is_denied(raw)), None, "{command}");
+            assert_eq!(
+                HOSTILE.into_iter().find(|raw| is_denied(raw)),
+                None,
+                "{command}"
+            );
         }
     }
 }
@@ -61,10 +82,20 @@ fn parses(script: &str) -> bool {
 
 fn policy(behavior: Behavior, rule: &str) -> Policy {
     let project = scratch::folder().clone();
-    let source = RuleSource { label: String::new(), anchor: project.clone() };
-    let (additional_dirs, readable_dirs, writable_dirs, protected, mode, options) = Default::default();
-    let (home, rules) =
-        (project.join("home"), vec![RuleList { behavior, rules: vec![rule.to_owned()], source }]);
+    let source = RuleSource {
+        label: String::new(),
+        anchor: project.clone(),
+    };
+    let (additional_dirs, readable_dirs, writable_dirs, protected, mode, options) =
+        Default::default();
+    let (home, rules) = (
+        project.join("home"),
+        vec![RuleList {
+            behavior,
+            rules: vec![rule.to_owned()],
+            source,
+        }],
+    );
     Policy::new(PolicySetup {
         project,
         home,
@@ -80,11 +111,23 @@ fn policy(behavior: Behavior, rule: &str) -> Policy {
 
 fn judge(policy: &Policy, text: &str) -> Verdict {
     let cwd = scratch::folder().clone();
-    let script = Script { text: text.to_owned(), dialect: Dialect::Bash, cwd, sandboxed: false };
+    let script = Script {
+        text: text.to_owned(),
+        dialect: Dialect::Bash,
+        cwd,
+        sandboxed: false,
+    };
     decide(policy, "Bash", text, Access::Run(script))
 }
 
 fn decide(policy: &Policy, tool: &str, subject: &str, access: Access) -> Verdict {
     let input = json!({ "command": subject });
-    policy.decide(&Call { tool, input: &input, accesses: &[access], hook_allows: false }).verdict
+    policy
+        .decide(&Call {
+            tool,
+            input: &input,
+            accesses: &[access],
+            hook_allows: false,
+        })
+        .verdict
 }

@@ -25,7 +25,9 @@ static MODELS: LazyLock<[Model; 3]> = LazyLock::new(|| {
     ["anthropic", "openai", "responses"].map(|api| {
         let settings = json!({ "providers": { "own": { "api": api, "baseUrl": url } } });
         let env = Env::from_iter([("CLAUDE_CODE_MAX_RETRIES", "0")]);
-        Models::new(env, serde_json::from_value(settings).unwrap(), None).resolve(Some("own/model")).unwrap()
+        Models::new(env, serde_json::from_value(settings).unwrap(), None)
+            .resolve(Some("own/model"))
+            .unwrap()
     })
 });
 
@@ -33,13 +35,22 @@ pub fn replies(reply: &str) {
     reply.clone_into(&mut REPLY.lock().unwrap());
     let messages = [Arc::new(Message::user(vec![Block::text("Go.")]))];
     for model in MODELS.chunks(1) {
-        let request = Request { system: &[], tools: &[], messages: &messages, options: &Default::default() };
-        let Ok(reply) = RUNTIME.block_on(Client::default().complete(model, request, &mut |_| {})) else {
+        let request = Request {
+            system: &[],
+            tools: &[],
+            messages: &messages,
+            options: &Default::default(),
+        };
+        let Ok(reply) = RUNTIME.block_on(Client::default().complete(model, request, &mut |_| {}))
+        else {
             continue;
         };
         for block in reply.content {
             if let Block::ToolUse(call) = block {
-                assert!(!call.id.is_empty() && !call.name.is_empty() && call.input.is_object(), "{call:?}");
+                assert!(
+                    !call.id.is_empty() && !call.name.is_empty() && call.input.is_object(),
+                    "{call:?}"
+                );
             }
         }
     }
@@ -47,12 +58,23 @@ pub fn replies(reply: &str) {
 
 fn answer(mut stream: &std::net::TcpStream) -> Option<()> {
     let mut request = BufReader::new(stream);
-    let head = (&mut request).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let length = head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last()?;
+    let head = (&mut request)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
+    let length = head
+        .filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+        .last()?;
     request.read_exact(&mut vec![0; length]).ok()?;
     let reply = REPLY.lock().unwrap();
     stream
-        .write_all(format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{reply}", reply.len()).as_bytes())
+        .write_all(
+            format!(
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{reply}",
+                reply.len()
+            )
+            .as_bytes(),
+        )
         .ok()
 }
 
@@ -61,7 +83,10 @@ struct Refuser;
 
 impl Warden for Refuser {
     async fn admit(&self, host: &str, _: u16) -> Result<Vec<SocketAddr>, String> {
-        assert!(!host.contains(|c: char| c.is_whitespace() || c.is_control()), "{host:?}");
+        assert!(
+            !host.contains(|c: char| c.is_whitespace() || c.is_control()),
+            "{host:?}"
+        );
         Err(String::new())
     }
 

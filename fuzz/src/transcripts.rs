@@ -8,19 +8,29 @@ use crate::scratch::{config, folder};
 pub fn open(lines: &str) {
     let config = config();
     let store = Store::new(config.places());
-    let dashed = folder().to_string().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let dashed = folder()
+        .to_string()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let theirs = config.places().claude_dir.join("projects").join(dashed);
     for (id, place) in [(Uuid::nil(), store.folder()), (Uuid::max(), &theirs)] {
         std::fs::create_dir_all(place).unwrap();
         std::fs::write(place.join(format!("{id}.jsonl")), lines).unwrap();
         let which = Which::Named(id.to_string());
         let _ = store.past(&which);
-        let Ok(mut opened) = store.open(&which, false, None) else { continue };
+        let Ok(mut opened) = store.open(&which, false, None) else {
+            continue;
+        };
         let mut open_calls = 0;
         for (index, message) in opened.conversation.for_request().iter().enumerate() {
             assert_eq!(message.role, [Role::User, Role::Assistant][index % 2]);
-            let results = message.content.iter().filter(|block| matches!(block, Block::ToolResult(_)));
-            assert_eq!(results.count(), std::mem::replace(&mut open_calls, message.calls().count()));
+            let results = message
+                .content
+                .iter()
+                .filter(|block| matches!(block, Block::ToolResult(_)));
+            assert_eq!(
+                results.count(),
+                std::mem::replace(&mut open_calls, message.calls().count())
+            );
         }
         assert_eq!(open_calls, 0);
     }

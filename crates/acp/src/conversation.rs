@@ -38,13 +38,25 @@ impl Conversation {
         editor: Editor,
     ) -> Result<Arc<Self>, Error> {
         let (commands, mode, waiting, ended) = Default::default();
-        let this = Arc::new(Self { opening, editor, sessions, commands, mode, waiting, ended });
+        let this = Arc::new(Self {
+            opening,
+            editor,
+            sessions,
+            commands,
+            mode,
+            waiting,
+            ended,
+        });
         if !this.opening.is_new {
             let past = this.sessions.past(&this.opening).map_err(invalid)?;
-            past.iter().flat_map(updates::replayed).for_each(|update| this.update(update));
+            past.iter()
+                .flat_map(updates::replayed)
+                .for_each(|update| this.update(update));
         }
         if !this.sessions.needs_trust(&this.opening.project) {
-            this.commands.get_or_try_init(async || this.start(None)).await?;
+            this.commands
+                .get_or_try_init(async || this.start(None))
+                .await?;
         }
         Ok(this)
     }
@@ -68,10 +80,18 @@ impl Conversation {
 
     /// Returns the protocol's name for how the turn ended.
     pub(crate) async fn prompt(self: Arc<Self>, prompt: Prompt) -> Result<&'static str, Error> {
-        self.commands.get_or_try_init(async || self.start(Some(consent::trust(&self).await))).await?;
+        self.commands
+            .get_or_try_init(async || self.start(Some(consent::trust(&self).await)))
+            .await?;
         let (command, (sender, end)) = (Command::from(prompt), oneshot::channel());
-        lock(&self.waiting)
-            .insert(if let Command::Prompt(prompt) = &command { Some(prompt.id) } else { None }, sender);
+        lock(&self.waiting).insert(
+            if let Command::Prompt(prompt) = &command {
+                Some(prompt.id)
+            } else {
+                None
+            },
+            sender,
+        );
         self.send(command);
         match self
             .ended
@@ -95,7 +115,8 @@ impl Conversation {
     }
 
     fn start(self: &Arc<Self>, trust: Option<bool>) -> Result<UnboundedSender<Command>, Error> {
-        let Session { commands, events } = self.sessions.start(&self.opening, trust).map_err(failure)?;
+        let Session { commands, events } =
+            self.sessions.start(&self.opening, trust).map_err(failure)?;
         if let Some(mode) = *lock(&self.mode) {
             let _ = commands.send(mode_command(mode));
         }
@@ -106,17 +127,23 @@ impl Conversation {
     async fn relay(self: Arc<Self>, mut events: UnboundedReceiver<Event>) {
         let mut questions = HashMap::new();
         while let Some(event) = events.recv().await {
-            updates::live(&event).into_iter().for_each(|update| self.update(update));
+            updates::live(&event)
+                .into_iter()
+                .for_each(|update| self.update(update));
             match event {
-                Event::Asked(question) => {
-                    drop(questions.insert(question.id, tokio::spawn(consent::ask(self.clone(), question))))
-                }
-                Event::Withdrawn { question } => {
-                    questions.remove(&question).iter().for_each(|asking| asking.abort())
-                }
+                Event::Asked(question) => drop(questions.insert(
+                    question.id,
+                    tokio::spawn(consent::ask(self.clone(), question)),
+                )),
+                Event::Withdrawn { question } => questions
+                    .remove(&question)
+                    .iter()
+                    .for_each(|asking| asking.abort()),
                 Event::TurnEnded(turn) => {
                     questions.retain(|_, asking| !asking.is_finished());
-                    lock(&self.waiting).remove(&turn.prompt_id).map(|sender| sender.send(turn.end));
+                    lock(&self.waiting)
+                        .remove(&turn.prompt_id)
+                        .map(|sender| sender.send(turn.end));
                 }
                 Event::Ended => break,
                 _ => {}
@@ -128,7 +155,8 @@ impl Conversation {
     fn update(&self, update: Value) {
         let notification =
             typed::<SessionNotification>(json!({ "sessionId": self.opening.id, "update": update }));
-        if let Err(error) = notification.and_then(|notification| self.editor.send_notification(notification))
+        if let Err(error) =
+            notification.and_then(|notification| self.editor.send_notification(notification))
         {
             tracing::warn!("an update did not reach the editor: {error}");
         }

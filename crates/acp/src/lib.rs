@@ -8,7 +8,9 @@ mod updates;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use agent_client_protocol::v1::schema::{CancelNotification, InitializeRequest, LoadSessionRequest};
+use agent_client_protocol::v1::schema::{
+    CancelNotification, InitializeRequest, LoadSessionRequest,
+};
 use agent_client_protocol::v1::schema::{NewSessionRequest, PromptRequest, SetSessionModeRequest};
 use agent_client_protocol::{Agent, Error, on_receive_notification, on_receive_request};
 use helve_protocol::{AbsPath, Command, Event, Session, Uuid};
@@ -46,23 +48,30 @@ struct Server {
 
 /// Serves on standard input and output until the editor goes.
 pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
-    let server = &Server { sessions, open: Mutex::default() };
+    let server = &Server {
+        sessions,
+        open: Mutex::default(),
+    };
     let served = Agent
         .v1()
         .name("helve")
         .on_receive_request(
-            async |_: InitializeRequest, responder, _| responder.respond_with_result(typed(capabilities())),
+            async |_: InitializeRequest, responder, _| {
+                responder.respond_with_result(typed(capabilities()))
+            },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: NewSessionRequest, responder, editor| {
-                responder.respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
+                responder
+                    .respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: LoadSessionRequest, responder, editor| {
-                responder.respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
+                responder
+                    .respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
             },
             on_receive_request!(),
         )
@@ -79,7 +88,8 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
         .on_receive_request(
             async |request: PromptRequest, responder, editor: Editor| {
                 let request = json!(request);
-                let (conversation, prompt) = (server.find(&request), updates::prompt(&request["prompt"]));
+                let (conversation, prompt) =
+                    (server.find(&request), updates::prompt(&request["prompt"]));
                 // Messages are handled one at a time, and a turn needs others to arrive while it runs.
                 editor.spawn(async move {
                     let stop_reason = async { conversation?.prompt(prompt).await }.await;
@@ -92,7 +102,10 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
         )
         .on_receive_notification(
             async |notification: CancelNotification, _| {
-                server.find(&json!(notification)).iter().for_each(|it| it.send(Command::Interrupt));
+                server
+                    .find(&json!(notification))
+                    .iter()
+                    .for_each(|it| it.send(Command::Interrupt));
                 Ok(())
             },
             on_receive_notification!(),
@@ -122,7 +135,8 @@ impl Server {
         let opening = Opening {
             id: given.unwrap_or_else(Uuid::new_v4),
             is_new: given.is_none(),
-            project: project.ok_or_else(|| invalid("`cwd` must be the absolute path of a folder"))?,
+            project: project
+                .ok_or_else(|| invalid("`cwd` must be the absolute path of a folder"))?,
             servers: updates::servers(&request["mcpServers"]),
         };
         let id = opening.id.to_string();
@@ -137,7 +151,9 @@ impl Server {
     }
 
     fn find(&self, message: &Value) -> Result<Arc<Conversation>, Error> {
-        let found = lock(&self.open).get(message["sessionId"].as_str().unwrap_or_default()).cloned();
+        let found = lock(&self.open)
+            .get(message["sessionId"].as_str().unwrap_or_default())
+            .cloned();
         found.ok_or_else(|| invalid("there is no such session"))
     }
 }

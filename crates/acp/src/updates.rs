@@ -15,12 +15,13 @@ pub(crate) fn live(event: &Event) -> Vec<Value> {
     let update = match event {
         Event::Started(info) => {
             let command = |it: &helve_protocol::CommandInfo| json!({ "name": it.name, "description": it.description, "input": { "hint": it.argument_hint } });
-            let compact =
-                json!({ "name": "compact", "description": "Replace the conversation with a summary" });
+            let compact = json!({ "name": "compact", "description": "Replace the conversation with a summary" });
             let commands: Value = info.commands.iter().map(command).chain([compact]).collect();
-            let commands =
-                json!({ "sessionUpdate": "available_commands_update", "availableCommands": commands });
-            return live(&Event::ModeChanged(info.mode)).into_iter().chain([commands]).collect();
+            let commands = json!({ "sessionUpdate": "available_commands_update", "availableCommands": commands });
+            return live(&Event::ModeChanged(info.mode))
+                .into_iter()
+                .chain([commands])
+                .collect();
         }
         Event::Stream(StreamEvent::ContentBlockDelta { delta, .. }) => match delta {
             Delta::Text { text } => chunk("agent_message_chunk", text),
@@ -28,10 +29,13 @@ pub(crate) fn live(event: &Event) -> Vec<Value> {
             _ => return Vec::new(),
         },
         Event::Replied(reply) => {
-            let calls = reply
-                .content
-                .iter()
-                .filter_map(|block| if let Block::ToolUse(call) = block { Some(call) } else { None });
+            let calls = reply.content.iter().filter_map(|block| {
+                if let Block::ToolUse(call) = block {
+                    Some(call)
+                } else {
+                    None
+                }
+            });
             return calls.map(|call| announce(call, "")).collect();
         }
         Event::CallStarted { id, tool, subject } => {
@@ -42,7 +46,10 @@ pub(crate) fn live(event: &Event) -> Vec<Value> {
         }
         Event::CallFinished(finished) => outcome(finished),
         Event::Subagent { event, .. }
-            if matches!(**event, Event::Replied(_) | Event::CallStarted { .. } | Event::CallFinished(_)) =>
+            if matches!(
+                **event,
+                Event::Replied(_) | Event::CallStarted { .. } | Event::CallFinished(_)
+            ) =>
         {
             return live(event);
         }
@@ -52,7 +59,9 @@ pub(crate) fn live(event: &Event) -> Vec<Value> {
                 .map(|item| json!({ "content": item.subject, "priority": "medium", "status": item.status }));
             json!({ "sessionUpdate": "plan", "entries": entries.collect::<Value>() })
         }
-        Event::ModeChanged(mode) => json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode }),
+        Event::ModeChanged(mode) => {
+            json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode })
+        }
         Event::Retrying(retry) => aside(&format!("{}. Trying again.", retry.cause)),
         Event::Compacted(_) => aside("The conversation was compacted."),
         Event::Notice(notice) => aside(&notice.text),
@@ -64,14 +73,19 @@ pub(crate) fn live(event: &Event) -> Vec<Value> {
 
 pub(crate) fn replayed(event: &Event) -> Vec<Value> {
     match event {
-        Event::PromptAccepted(prompt) => vec![chunk("user_message_chunk", &text_of(&prompt.content))],
+        Event::PromptAccepted(prompt) => {
+            vec![chunk("user_message_chunk", &text_of(&prompt.content))]
+        }
         Event::Replied(reply) => reply
             .content
             .iter()
             .filter_map(Block::as_text)
             .map(|text| chunk("agent_message_chunk", text))
             .collect(),
-        Event::CallFinished(finished) => vec![announce(&finished.call, &finished.subject), outcome(finished)],
+        Event::CallFinished(finished) => vec![
+            announce(&finished.call, &finished.subject),
+            outcome(finished),
+        ],
         _ => Vec::new(),
     }
 }
@@ -83,44 +97,66 @@ pub(crate) fn asked(question: &Question) -> Value {
         _ => Vec::new(),
     };
     content.push(text(&question.reason));
-    let ToolUse { id, name, input, .. } = &question.call;
+    let ToolUse {
+        id, name, input, ..
+    } = &question.call;
     json!({ "toolCallId": id, "title": title(name, &question.subject), "kind": kind(name), "rawInput": input, "content": content })
 }
 
 pub(crate) fn modes(current: PermissionMode) -> Value {
     let modes = [
         ("default", "Manual", "Asks before it edits or runs anything"),
-        ("acceptEdits", "Accept edits", "Edits the project's files without asking"),
+        (
+            "acceptEdits",
+            "Accept edits",
+            "Edits the project's files without asking",
+        ),
         ("plan", "Plan", "Reads and plans, and changes nothing"),
         ("auto", "Auto", "A second model approves what is safe"),
-        ("dontAsk", "Never ask", "Refuses whatever your rules do not allow"),
+        (
+            "dontAsk",
+            "Never ask",
+            "Refuses whatever your rules do not allow",
+        ),
     ];
-    let modes =
-        modes.map(|(id, name, description)| json!({ "id": id, "name": name, "description": description }));
+    let modes = modes.map(
+        |(id, name, description)| json!({ "id": id, "name": name, "description": description }),
+    );
     json!({ "currentModeId": current, "availableModes": modes })
 }
 
 pub(crate) fn prompt(items: &Value) -> Prompt {
     let (mut content, mut typed) = (Vec::new(), String::new());
     for item in items.as_array().into_iter().flatten() {
-        let field = |pointer: &str| item.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let field = |pointer: &str| {
+            item.pointer(pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        };
         content.push(match field("/type") {
             "text" => {
                 typed += field("/text");
                 Block::text(field("/text"))
             }
             "resource_link" => {
-                let path = url::Url::parse(field("/uri")).ok().and_then(|url| url.to_file_path().ok());
-                let mention =
-                    path.map_or(field("/uri").to_owned(), |path| format!(" @\"{}\" ", path.display()));
+                let path = url::Url::parse(field("/uri"))
+                    .ok()
+                    .and_then(|url| url.to_file_path().ok());
+                let mention = path.map_or(field("/uri").to_owned(), |path| {
+                    format!(" @\"{}\" ", path.display())
+                });
                 typed += &mention;
                 Block::text(mention)
             }
-            "resource" => {
-                Block::text(format!("[Attached: {}]\n{}", field("/resource/uri"), field("/resource/text")))
-            }
+            "resource" => Block::text(format!(
+                "[Attached: {}]\n{}",
+                field("/resource/uri"),
+                field("/resource/text")
+            )),
             _ => {
-                let bytes = BASE64_STANDARD.decode(field("/data")).map_err(|error| error.to_string());
+                let bytes = BASE64_STANDARD
+                    .decode(field("/data"))
+                    .map_err(|error| error.to_string());
                 let picture = bytes.and_then(|bytes| helve_media::prepare_picture(&bytes));
                 picture.map_or_else(
                     |why| Block::text(format!("[An attachment is left out, because {why}.]")),
@@ -129,7 +165,10 @@ pub(crate) fn prompt(items: &Value) -> Prompt {
             }
         });
     }
-    Prompt { typed, ..Prompt::new(content) }
+    Prompt {
+        typed,
+        ..Prompt::new(content)
+    }
 }
 
 /// From lists of named things to the maps of `.mcp.json`.
@@ -145,26 +184,42 @@ pub(crate) fn servers(listed: &Value) -> Value {
         let pairs = |key: &str| by_name(&server[key], &|pair| pair["value"].clone());
         match server.get("url") {
             Some(url) => json!({ "type": server["type"], "url": url, "headers": pairs("headers") }),
-            None => json!({ "command": server["command"], "args": server["args"], "env": pairs("env") }),
+            None => {
+                json!({ "command": server["command"], "args": server["args"], "env": pairs("env") })
+            }
         }
     };
     json!({ "mcpServers": by_name(listed, &entry) })
 }
 
 fn announce(call: &ToolUse, subject: &str) -> Value {
-    let path = call.input["file_path"].as_str().filter(|path| path.starts_with('/'));
+    let path = call.input["file_path"]
+        .as_str()
+        .filter(|path| path.starts_with('/'));
     json!({
         "sessionUpdate": "tool_call", "toolCallId": call.id, "title": title(&call.name, subject), "kind": kind(&call.name),
         "status": "pending", "rawInput": call.input, "locations": path.iter().map(|path| json!({ "path": path })).collect::<Value>(),
     })
 }
 
-fn outcome(FinishedCall { call, subject, result, detail, .. }: &FinishedCall) -> Value {
+fn outcome(
+    FinishedCall {
+        call,
+        subject,
+        result,
+        detail,
+        ..
+    }: &FinishedCall,
+) -> Value {
     let content = match detail {
         Detail::Change(change) => diffs(change),
         _ => vec![verbatim(clip(&text_of(&result.content), MAX_RESULT_CHARS))],
     };
-    let status = if result.is_error { "failed" } else { "completed" };
+    let status = if result.is_error {
+        "failed"
+    } else {
+        "completed"
+    };
     json!({ "sessionUpdate": "tool_call_update", "toolCallId": call.id, "title": title(&call.name, subject), "status": status, "content": content })
 }
 
@@ -214,6 +269,14 @@ fn text(text: &str) -> Value {
 
 /// Editors draw text as Markdown, so output goes in a fence longer than any run of backticks in it.
 fn verbatim(output: &str) -> Value {
-    let fence = "`".repeat(output.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let fence = "`".repeat(
+        output
+            .split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            .max(2)
+            + 1,
+    );
     text(&format!("{fence}\n{output}\n{fence}"))
 }

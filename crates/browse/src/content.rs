@@ -35,12 +35,21 @@ pub(crate) async fn convert(
             sees_pictures: Some(false),
             max_tokens: u64::MAX,
         };
-        return Ok(Page { url, text: text_of(&read_pdf(body, view, supervisor).await?), picture: None });
+        return Ok(Page {
+            url,
+            text: text_of(&read_pdf(body, view, supervisor).await?),
+            picture: None,
+        });
     }
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let work = move || drop(sender.send(page(url, &kind, &body)));
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(|error| error.to_string())?;
-    receiver.await.map_err(|_| "its content could not be decoded")?
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+        .map_err(|error| error.to_string())?;
+    receiver
+        .await
+        .map_err(|_| "its content could not be decoded")?
 }
 
 fn page(url: Url, kind: &str, body: &[u8]) -> Result<Page, String> {
@@ -53,14 +62,25 @@ fn page(url: Url, kind: &str, body: &[u8]) -> Result<Page, String> {
         });
     }
 
-    let is_html = essence.contains("html") || essence.is_empty() && body.trim_ascii_start().starts_with(b"<");
+    let is_html =
+        essence.contains("html") || essence.is_empty() && body.trim_ascii_start().starts_with(b"<");
     let declared = charset(kind).or_else(|| is_html.then(|| html::declared_encoding(body))?);
     let (text, ..) = declared.unwrap_or(UTF_8).decode(body);
     if text.chars().take(8192).any(|c| c == '\0') {
-        return Err(format!("its content ({essence}) is not text. Download it with curl"));
+        return Err(format!(
+            "its content ({essence}) is not text. Download it with curl"
+        ));
     }
-    let text = if is_html { html::to_markdown(&text, &url)? } else { text.into_owned() };
-    Ok(Page { url, text, picture: None })
+    let text = if is_html {
+        html::to_markdown(&text, &url)?
+    } else {
+        text.into_owned()
+    };
+    Ok(Page {
+        url,
+        text,
+        picture: None,
+    })
 }
 
 pub(crate) fn charset(content_type: &str) -> Option<&'static Encoding> {

@@ -18,7 +18,8 @@ const HEAD_BYTES: usize = 16 * 1024;
 
 const NEVER_CONTENT: &str = "head script style noscript template nav svg canvas iframe button select dialog \
     rustdoc-toolbar rustdoc-topbar";
-const CONTAINERS: &str = "div span section header footer aside form ul ol li p a h1 h2 h3 img table";
+const CONTAINERS: &str =
+    "div span section header footer aside form ul ol li p a h1 h2 h3 img table";
 const NEEDS_NO_END_TAG: &str = "area base br col dd dt embed hr img input li link meta option p param path \
     source tbody td th thead tr track wbr";
 const FURNITURE_ROLES: [&str; 5] = ["navigation", "banner", "contentinfo", "search", "menu"];
@@ -28,7 +29,12 @@ pub(crate) fn declared_encoding(body: &[u8]) -> Option<&'static Encoding> {
     let head = String::from_utf8_lossy(body.get(..HEAD_BYTES).unwrap_or(body));
     let declared = |node: &Node<'_>| match node.attr("charset").filter(|_| is(node, "meta")) {
         Some(label) => Encoding::for_label_no_replacement(label.as_bytes()),
-        None => crate::content::charset(&node.attr("http-equiv").and(node.attr("content"))?.to_lowercase()),
+        None => crate::content::charset(
+            &node
+                .attr("http-equiv")
+                .and(node.attr("content"))?
+                .to_lowercase(),
+        ),
     };
     let tree = HtmlToMarkdown::new().html_to_tree(&head).ok()?;
     let meta = tree.root().find(|node| declared(node).is_some())?;
@@ -39,19 +45,31 @@ pub(crate) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
     if has_too_many_open_tags(html) {
         return Err(TOO_DEEP.to_owned());
     }
-    let tree = HtmlToMarkdown::new().html_to_tree(html).map_err(|error| error.to_string())?;
+    let tree = HtmlToMarkdown::new()
+        .html_to_tree(html)
+        .map_err(|error| error.to_string())?;
     let root = tree.root();
     if is_deeper_than(&root, MAX_DEPTH) {
         return Err(TOO_DEEP.to_owned());
     }
-    let base = root.find(|node| is(node, "base")).and_then(|base| url.join(&base.attr("href")?).ok());
+    let base = root
+        .find(|node| is(node, "base"))
+        .and_then(|base| url.join(&base.attr("href")?).ok());
     let converter = converter(base.unwrap_or_else(|| url.clone()));
     let convert = |node: &Node<'_>| converter.convert(node).map_err(|error| error.to_string());
-    let is_main = |node: &Node<'_>| is(node, "main") || node.attr("role").is_some_and(|role| role == "main");
-    let main =
-        root.find(|node| is_main(node) && node.attr("hidden").is_none()).as_ref().map(convert).transpose()?;
-    let content = main.filter(|text| !text.trim().is_empty()).map_or_else(|| convert(&root), Ok)?;
-    let title = root.find(|node| is(node, "title")).map(|title| one_line(&text_of(&title)));
+    let is_main =
+        |node: &Node<'_>| is(node, "main") || node.attr("role").is_some_and(|role| role == "main");
+    let main = root
+        .find(|node| is_main(node) && node.attr("hidden").is_none())
+        .as_ref()
+        .map(convert)
+        .transpose()?;
+    let content = main
+        .filter(|text| !text.trim().is_empty())
+        .map_or_else(|| convert(&root), Ok)?;
+    let title = root
+        .find(|node| is(node, "title"))
+        .map(|title| one_line(&text_of(&title)));
     Ok(match title.filter(|title| !title.is_empty()) {
         Some(title) => format!("Title: {title}\n\n{content}"),
         None => content,
@@ -61,27 +79,45 @@ pub(crate) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
 /// A fragment's words alone.
 pub(crate) fn to_text(fragment: &str) -> String {
     let start: String = fragment.chars().take(1000).collect();
-    HtmlToMarkdown::new().html_to_tree(&start).map_or(start, |tree| one_line(&text_of(&tree.root())))
+    HtmlToMarkdown::new()
+        .html_to_tree(&start)
+        .map_or(start, |tree| one_line(&text_of(&tree.root())))
 }
 
 fn converter(base: Url) -> HtmlToMarkdown {
     let bullet_list_marker = BulletListMarker::Dash;
-    let options =
-        Options { bullet_list_marker, ul_bullet_spacing: 1, ol_number_spacing: 1, ..Options::default() };
+    let options = Options {
+        bullet_list_marker,
+        ul_bullet_spacing: 1,
+        ol_number_spacing: 1,
+        ..Options::default()
+    };
     // A later handler comes first, and falls back on the earlier ones.
     HtmlToMarkdown::builder()
         .options(options)
-        .add_handler(vec!["a", "img"], move |handlers: &dyn Handlers, element: &Element<'_>| {
-            link(handlers, element, &base).map(HandlerResult::from)
+        .add_handler(
+            vec!["a", "img"],
+            move |handlers: &dyn Handlers, element: &Element<'_>| {
+                link(handlers, element, &base).map(HandlerResult::from)
+            },
+        )
+        .add_handler(vec!["pre"], |_: &dyn Handlers, element: &Element<'_>| {
+            Some(code(element.node).into())
         })
-        .add_handler(vec!["pre"], |_: &dyn Handlers, element: &Element<'_>| Some(code(element.node).into()))
-        .add_handler(vec!["table"], |handlers: &dyn Handlers, element: &Element<'_>| {
-            Some(table(handlers, element.node).into())
-        })
+        .add_handler(
+            vec!["table"],
+            |handlers: &dyn Handlers, element: &Element<'_>| {
+                Some(table(handlers, element.node).into())
+            },
+        )
         .add_handler(
             CONTAINERS.split_whitespace().collect(),
             |handlers: &dyn Handlers, element: &Element<'_>| {
-                if is_furniture(element.node) { None } else { handlers.fallback(element) }
+                if is_furniture(element.node) {
+                    None
+                } else {
+                    handlers.fallback(element)
+                }
             },
         )
         .skip_tags(NEVER_CONTENT.split_whitespace().collect())
@@ -91,12 +127,17 @@ fn converter(base: Url) -> HtmlToMarkdown {
 fn is_furniture(node: &Node<'_>) -> bool {
     let is_inside_content = || {
         let mut ancestors = std::iter::successors(node.parent(), Node::parent);
-        ancestors
-            .any(|ancestor| is(&ancestor, "main") || is(&ancestor, "article") || is(&ancestor, "section"))
+        ancestors.any(|ancestor| {
+            is(&ancestor, "main") || is(&ancestor, "article") || is(&ancestor, "section")
+        })
     };
     node.attr("hidden").is_some()
-        || node.attr("aria-hidden").is_some_and(|value| value == "true")
-        || node.attr("role").is_some_and(|role| FURNITURE_ROLES.contains(&&*role))
+        || node
+            .attr("aria-hidden")
+            .is_some_and(|value| value == "true")
+        || node
+            .attr("role")
+            .is_some_and(|role| FURNITURE_ROLES.contains(&&*role))
         || is(node, "footer") && !is_inside_content()
 }
 
@@ -111,15 +152,22 @@ fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<St
     if matches!(text.trim(), "" | "§" | "¶" | "#" | "\\#") {
         return None;
     }
-    let target = node.attr(if is_image { "src" } else { "href" }).filter(|target| !target.starts_with('#'));
+    let target = node
+        .attr(if is_image { "src" } else { "href" })
+        .filter(|target| !target.starts_with('#'));
     let target = target.and_then(|target| base.join(&target).ok());
-    match target.filter(|url| matches!(url.scheme(), "http" | "https" | "mailto") && !element.context.literal)
-    {
+    match target.filter(|url| {
+        matches!(url.scheme(), "http" | "https" | "mailto") && !element.context.literal
+    }) {
         Some(url) => {
             let edge = |has_space: bool| if has_space { " " } else { "" };
             let (before, after) = (edge(text.starts_with(' ')), edge(text.ends_with(' ')));
             let url = url.as_str().replace('(', "%28").replace(')', "%29");
-            Some(format!("{before}{}[{}]({url}){after}", if is_image { "!" } else { "" }, one_line(&text)))
+            Some(format!(
+                "{before}{}[{}]({url}){after}",
+                if is_image { "!" } else { "" },
+                one_line(&text)
+            ))
         }
         None => Some(text),
     }
@@ -129,39 +177,88 @@ fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<St
 fn code(pre: &Node<'_>) -> String {
     let language = |node: Node<'_>| {
         let classes = node.attr("class")?;
-        let named =
-            |class: &str| class.strip_prefix("language-").or(class.strip_prefix("lang-")).map(str::to_owned);
+        let named = |class: &str| {
+            class
+                .strip_prefix("language-")
+                .or(class.strip_prefix("lang-"))
+                .map(str::to_owned)
+        };
         classes.split_whitespace().find_map(named)
     };
-    let holders = [pre.find(|node| is(node, "code")), Some(pre.clone()), pre.parent()];
-    let language = holders.into_iter().flatten().find_map(language).unwrap_or_default();
+    let holders = [
+        pre.find(|node| is(node, "code")),
+        Some(pre.clone()),
+        pre.parent(),
+    ];
+    let language = holders
+        .into_iter()
+        .flatten()
+        .find_map(language)
+        .unwrap_or_default();
     let text = text_of(pre);
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let longest_run = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("\n\n{fence}{language}\n{}\n{fence}\n\n", text.trim_matches('\n'))
+    format!(
+        "\n\n{fence}{language}\n{}\n{fence}\n\n",
+        text.trim_matches('\n')
+    )
 }
 
 /// Cells are not padded, which would cost tokens. A table that only lays out the page is read as blocks.
 fn table(handlers: &dyn Handlers, table: &Node<'_>) -> String {
-    let parts =
-        children(table).flat_map(|part| if is(&part, "tr") { vec![part] } else { children(&part).collect() });
-    let cells = |row| children(&row).filter(|cell| is(cell, "td") || is(cell, "th")).collect::<Vec<_>>();
-    let rows: Vec<_> = parts.filter(|row| is(row, "tr")).map(cells).filter(|row| !row.is_empty()).collect();
+    let parts = children(table).flat_map(|part| {
+        if is(&part, "tr") {
+            vec![part]
+        } else {
+            children(&part).collect()
+        }
+    });
+    let cells = |row| {
+        children(&row)
+            .filter(|cell| is(cell, "td") || is(cell, "th"))
+            .collect::<Vec<_>>()
+    };
+    let rows: Vec<_> = parts
+        .filter(|row| is(row, "tr"))
+        .map(cells)
+        .filter(|row| !row.is_empty())
+        .collect();
     let content = |cell: &Node<'_>| handlers.walk_children_content(cell, Context::BLOCK);
-    let caption = children(table).find(|part| is(part, "caption")).as_ref().map(content).unwrap_or_default();
-    let is_block = |node: &Node<'_>| matches!(node.tag_name(), Some("table" | "pre" | "h1" | "h2" | "h3"));
-    if rows.iter().flatten().any(|cell| cell.find(is_block).is_some()) {
+    let caption = children(table)
+        .find(|part| is(part, "caption"))
+        .as_ref()
+        .map(content)
+        .unwrap_or_default();
+    let is_block =
+        |node: &Node<'_>| matches!(node.tag_name(), Some("table" | "pre" | "h1" | "h2" | "h3"));
+    if rows
+        .iter()
+        .flatten()
+        .any(|cell| cell.find(is_block).is_some())
+    {
         return rows
             .iter()
             .flatten()
-            .fold(format!("\n\n{caption}\n\n"), |text, cell| text + &content(cell) + "\n\n");
+            .fold(format!("\n\n{caption}\n\n"), |text, cell| {
+                text + &content(cell) + "\n\n"
+            });
     }
     let width = rows.iter().map(Vec::len).max().unwrap_or_default();
     let mut text = format!("\n\n{}\n\n", caption.trim());
     for (index, row) in rows.iter().enumerate() {
-        row.iter().for_each(|cell| text.extend(["| ", &one_line(&content(cell)).replace('|', "\\|"), " "]));
+        row.iter().for_each(|cell| {
+            text.extend(["| ", &one_line(&content(cell)).replace('|', "\\|"), " "])
+        });
         if index == 0 {
-            text.extend([&"| ".repeat(width - row.len()), "|\n", &"|---".repeat(width)]);
+            text.extend([
+                &"| ".repeat(width - row.len()),
+                "|\n",
+                &"|---".repeat(width),
+            ]);
         }
         text.push_str("|\n");
     }
@@ -174,9 +271,15 @@ fn text_of(node: &Node<'_>) -> String {
         Some("button" | "script" | "style") => String::new(),
         tag => {
             let inner = || children(node).map(|child| text_of(&child)).collect();
-            let text: String =
-                node.text().filter(|_| tag.is_none()).map_or_else(inner, |text| text.to_string());
-            if tag == Some("div") && !text.ends_with('\n') { text + "\n" } else { text }
+            let text: String = node
+                .text()
+                .filter(|_| tag.is_none())
+                .map_or_else(inner, |text| text.to_string());
+            if tag == Some("div") && !text.ends_with('\n') {
+                text + "\n"
+            } else {
+                text
+            }
         }
     }
 }
@@ -200,13 +303,24 @@ fn is_deeper_than(node: &Node<'_>, levels: usize) -> bool {
 fn has_too_many_open_tags(html: &str) -> bool {
     let (mut open, mut total) = (HashMap::<String, usize>::new(), 0);
     html.split('<').skip(1).any(|tag| {
-        let name =
-            tag.trim_start_matches('/').split(['>', '/', ' ', '\t', '\r', '\n']).next().unwrap_or_default();
+        let name = tag
+            .trim_start_matches('/')
+            .split(['>', '/', ' ', '\t', '\r', '\n'])
+            .next()
+            .unwrap_or_default();
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_name && !NEEDS_NO_END_TAG.split_whitespace().any(|other| other.eq_ignore_ascii_case(name)) {
+        if is_name
+            && !NEEDS_NO_END_TAG
+                .split_whitespace()
+                .any(|other| other.eq_ignore_ascii_case(name))
+        {
             let count = open.entry(name.to_ascii_lowercase()).or_default();
-            let now = if tag.starts_with('/') { count.saturating_sub(1) } else { *count + 1 };
+            let now = if tag.starts_with('/') {
+                count.saturating_sub(1)
+            } else {
+                *count + 1
+            };
             (total, *count) = (total + now - *count, now);
         }
         total > MAX_UNCLOSED_TAGS

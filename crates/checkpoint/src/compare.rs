@@ -14,10 +14,19 @@ pub(crate) struct Difference<'a> {
 
 /// In order of name. What either snapshot is blind to does not count.
 pub(crate) fn differences<'a>(old: &'a Snapshot, new: &'a Snapshot) -> Vec<Difference<'a>> {
-    let names = old.entries.keys().chain(new.entries.keys().filter(|name| !old.entries.contains_key(name)));
-    let all = names.map(|name| Difference { name, old: old.node(name), new: new.node(name) });
-    let mut found: Vec<_> =
-        all.filter(|it| it.old != it.new && !old.is_blind_to(it.name) && !new.is_blind_to(it.name)).collect();
+    let names = old.entries.keys().chain(
+        new.entries
+            .keys()
+            .filter(|name| !old.entries.contains_key(name)),
+    );
+    let all = names.map(|name| Difference {
+        name,
+        old: old.node(name),
+        new: new.node(name),
+    });
+    let mut found: Vec<_> = all
+        .filter(|it| it.old != it.new && !old.is_blind_to(it.name) && !new.is_blind_to(it.name))
+        .collect();
     found.sort_by_key(|difference| difference.name);
     found
 }
@@ -25,7 +34,10 @@ pub(crate) fn differences<'a>(old: &'a Snapshot, new: &'a Snapshot) -> Vec<Diffe
 impl Difference<'_> {
     /// A folder comes and goes with its files, and is not worth naming.
     pub(crate) fn concerns_file(&self) -> bool {
-        [self.old, self.new].into_iter().flatten().any(|node| !matches!(node, Node::Folder { .. }))
+        [self.old, self.new]
+            .into_iter()
+            .flatten()
+            .any(|node| !matches!(node, Node::Folder { .. }))
     }
 
     pub(crate) fn label(&self) -> String {
@@ -46,8 +58,14 @@ impl Difference<'_> {
             (_, None) => ChangeKind::Delete,
             _ => ChangeKind::Update,
         };
-        let structured_patch =
-            text(self.old).zip(text(self.new)).map(|(old, new)| hunks(&old, &new)).unwrap_or_default();
-        Change { r#type, file_path: root.join(&self.name.0), structured_patch }
+        let structured_patch = text(self.old)
+            .zip(text(self.new))
+            .map(|(old, new)| hunks(&old, &new))
+            .unwrap_or_default();
+        Change {
+            r#type,
+            file_path: root.join(&self.name.0),
+            structured_patch,
+        }
     }
 }

@@ -34,7 +34,10 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn new(takes_snapshots: bool) -> Self {
-        Self { takes_snapshots, ..Self::default() }
+        Self {
+            takes_snapshots,
+            ..Self::default()
+        }
     }
 
     fn queue(&self, host: &dyn Host, job: impl FnOnce(&mut Vault) + Send + 'static) {
@@ -67,7 +70,11 @@ impl Checkpoints {
 
     async fn catch_up(&self) {
         let (sender, done) = oneshot::channel::<()>();
-        if self.jobs.get().is_some_and(|jobs| jobs.send(Box::new(|_| drop(sender))).is_ok()) {
+        if self
+            .jobs
+            .get()
+            .is_some_and(|jobs| jobs.send(Box::new(|_| drop(sender))).is_ok())
+        {
             let _ = done.await;
         }
     }
@@ -94,15 +101,23 @@ impl Extension for Checkpoints {
     }
 
     async fn handle(&self, command: &Command, main: Arc<dyn Host>) {
-        let Command::Checkpoint(request) = command else { return };
+        let Command::Checkpoint(request) = command else {
+            return;
+        };
         let host = main.as_ref();
         let report = match request.clone() {
             CheckpointRequest::Settle => {
                 let has_changes = self.has_changes.swap(false, Ordering::Relaxed);
-                let _ = self.ask(host, move |vault| vault.end_turn(has_changes)).await;
-                let failure = self.failure.lock().ok().and_then(|mut failure| failure.take());
-                if let Some(failure) =
-                    failure.filter(|_| has_changes && !self.has_warned.swap(true, Ordering::Relaxed))
+                let _ = self
+                    .ask(host, move |vault| vault.end_turn(has_changes))
+                    .await;
+                let failure = self
+                    .failure
+                    .lock()
+                    .ok()
+                    .and_then(|mut failure| failure.take());
+                if let Some(failure) = failure
+                    .filter(|_| has_changes && !self.has_warned.swap(true, Ordering::Relaxed))
                 {
                     host.emit(Event::warning(format!(
                         "/rewind cannot restore this turn's files: {failure}."
@@ -114,7 +129,8 @@ impl Extension for Checkpoints {
                 self.ask(host, move |vault| Ok(vault.list(&prompts))).await
             }
             CheckpointRequest::Preview { point, undone } => {
-                self.ask(host, move |vault| vault.preview(point, &undone)).await
+                self.ask(host, move |vault| vault.preview(point, &undone))
+                    .await
             }
             CheckpointRequest::Restore(point) => {
                 self.has_restored.store(true, Ordering::Relaxed);

@@ -14,17 +14,28 @@ use crate::store::Store;
 pub(crate) fn apply(differences: &[Difference], root: &AbsPath, store: &Store) -> Vec<String> {
     let mut failures = Vec::new();
     let mut note = |difference: &Difference, outcome: io::Result<()>| {
-        failures
-            .extend(outcome.err().map(|error| format!("{} was not restored: {error}.", difference.label())));
+        failures.extend(
+            outcome
+                .err()
+                .map(|error| format!("{} was not restored: {error}.", difference.label())),
+        );
     };
-    differences.iter().rev().for_each(|it| note(it, clear(it, &root.join(&it.name.0))));
-    differences.iter().for_each(|it| note(it, create(it, root, store)));
+    differences
+        .iter()
+        .rev()
+        .for_each(|it| note(it, clear(it, &root.join(&it.name.0))));
+    differences
+        .iter()
+        .for_each(|it| note(it, create(it, root, store)));
     // Last, because a folder may be read-only.
     for difference in differences.iter().rev() {
         if let Some(&Node::Folder { mode }) = difference.new {
             note(
                 difference,
-                fs_err::set_permissions(root.join(&difference.name.0), Permissions::from_mode(mode)),
+                fs_err::set_permissions(
+                    root.join(&difference.name.0),
+                    Permissions::from_mode(mode),
+                ),
             );
         }
     }
@@ -40,7 +51,9 @@ fn clear(difference: &Difference, path: &AbsPath) -> io::Result<()> {
         }
         (Some(Node::Folder { .. }), new) => match fs_err::remove_dir(path) {
             // What is still in it is ignored, and was promised to stay.
-            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && new.is_none() => Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && new.is_none() => {
+                Ok(())
+            }
             outcome => outcome,
         },
         (Some(_), _) => fs_err::remove_file(path),
@@ -50,7 +63,11 @@ fn clear(difference: &Difference, path: &AbsPath) -> io::Result<()> {
 fn create(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<()> {
     let path = root.join(&difference.name.0);
     if difference.new.is_some()
-        && path.ancestors().skip(1).take_while(|above| above != root).any(|above| above.is_symlink())
+        && path
+            .ancestors()
+            .skip(1)
+            .take_while(|above| above != root)
+            .any(|above| above.is_symlink())
     {
         return Err(io::Error::other("a link stands where its folder was"));
     }
@@ -61,7 +78,8 @@ fn create(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<
         (_, Some(Node::File { mode, content })) => {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().as_ref().unwrap_or(root))?;
             store.fetch(content, &mut file)?;
-            file.as_file().set_permissions(Permissions::from_mode(*mode))?;
+            file.as_file()
+                .set_permissions(Permissions::from_mode(*mode))?;
             file.as_file().sync_all()?;
             file.persist(&path)?;
             Ok(())

@@ -74,14 +74,24 @@ impl Snapshot {
                 snapshot.add(name, &metadata, root, store, earlier)?;
             }
         }
-        let folders = snapshot.entries.iter().filter(|(_, entry)| matches!(entry.node, Node::Folder { .. }));
-        for folder in folders.map(|(name, _)| name.0.as_path()).chain([Path::new("")]) {
+        let folders = snapshot
+            .entries
+            .iter()
+            .filter(|(_, entry)| matches!(entry.node, Node::Folder { .. }));
+        for folder in folders
+            .map(|(name, _)| name.0.as_path())
+            .chain([Path::new("")])
+        {
             let Ok(children) = root.join(folder).read_dir() else {
                 snapshot.left_out.insert(Name(folder.to_owned()));
                 continue;
             };
-            let children = children.flatten().map(|child| Name(folder.join(child.file_name())));
-            snapshot.left_out.extend(children.filter(|child| !snapshot.entries.contains_key(child)));
+            let children = children
+                .flatten()
+                .map(|child| Name(folder.join(child.file_name())));
+            snapshot
+                .left_out
+                .extend(children.filter(|child| !snapshot.entries.contains_key(child)));
         }
         Ok(snapshot)
     }
@@ -93,13 +103,24 @@ impl Snapshot {
     /// Whether nothing is known of `name`, because it or a folder above it was left out.
     pub(crate) fn is_blind_to(&self, name: &Name) -> bool {
         !self.entries.contains_key(name)
-            && name.0.ancestors().any(|path| self.left_out.contains(&Name(path.to_owned())))
+            && name
+                .0
+                .ancestors()
+                .any(|path| self.left_out.contains(&Name(path.to_owned())))
     }
 
     /// A link that has taken a folder's place must not be followed out of the project.
     fn has_folder_for(&self, name: &Name) -> bool {
-        let parent = name.0.parent().filter(|parent| !parent.as_os_str().is_empty());
-        parent.is_none_or(|parent| matches!(self.node(&Name(parent.to_owned())), Some(Node::Folder { .. })))
+        let parent = name
+            .0
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty());
+        parent.is_none_or(|parent| {
+            matches!(
+                self.node(&Name(parent.to_owned())),
+                Some(Node::Folder { .. })
+            )
+        })
     }
 
     /// What cannot be read is left out. Only a failure to store is an error.
@@ -112,22 +133,42 @@ impl Snapshot {
         earlier: &Self,
     ) -> io::Result<()> {
         let (path, mode) = (root.join(&name.0), metadata.mode() & 0o7777);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
-        let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
-        let stamp =
-            Some(stamp).filter(|_| metadata.is_file() && metadata.ctime() + CLOCK_GRAIN_SECONDS < now);
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs()
+            .cast_signed();
+        let stamp = (
+            metadata.ino(),
+            metadata.len(),
+            metadata.ctime(),
+            metadata.ctime_nsec(),
+        );
+        let stamp = Some(stamp)
+            .filter(|_| metadata.is_file() && metadata.ctime() + CLOCK_GRAIN_SECONDS < now);
         let node = if metadata.is_dir() {
             Node::Folder { mode }
         } else if metadata.is_symlink() {
-            let Ok(target) = path.read_link() else { return Ok(()) };
-            Node::Link { target: Name(target) }
-        } else if let Some(same) =
-            earlier.entries.get(name).filter(|entry| stamp.is_some() && entry.stamp == stamp)
+            let Ok(target) = path.read_link() else {
+                return Ok(());
+            };
+            Node::Link {
+                target: Name(target),
+            }
+        } else if let Some(same) = earlier
+            .entries
+            .get(name)
+            .filter(|entry| stamp.is_some() && entry.stamp == stamp)
         {
             same.node.clone()
         } else {
-            let Ok((file, _)) = helve_process::open_regular(&path) else { return Ok(()) };
-            Node::File { mode, content: store.keep(file)? }
+            let Ok((file, _)) = helve_process::open_regular(&path) else {
+                return Ok(());
+            };
+            Node::File {
+                mode,
+                content: store.keep(file)?,
+            }
         };
         self.entries.insert(name.clone(), Entry { node, stamp });
         Ok(())
@@ -143,11 +184,19 @@ fn walk(root: &AbsPath, state_dir: &AbsPath) -> io::Result<Vec<(Name, Metadata)>
         !path.ends_with(".git") && !path.ends_with(".claude/worktrees") && path != state_dir
     };
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false).ignore(false).require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
+    walk.hidden(false)
+        .ignore(false)
+        .require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
     let (mut found, mut bytes) = (Vec::new(), 0);
     for entry in walk.filter_entry(is_wanted).build().flatten().skip(1) {
-        let (Ok(name), Ok(metadata)) = (entry.path().strip_prefix(root), entry.metadata()) else { continue };
-        bytes += if metadata.len() <= MAX_FILE_BYTES { metadata.len() } else { 0 };
+        let (Ok(name), Ok(metadata)) = (entry.path().strip_prefix(root), entry.metadata()) else {
+            continue;
+        };
+        bytes += if metadata.len() <= MAX_FILE_BYTES {
+            metadata.len()
+        } else {
+            0
+        };
         if found.len() == MAX_ENTRIES || bytes > MAX_TOTAL_BYTES {
             return Err(io::Error::other(format!(
                 "{root} holds over {MAX_ENTRIES} files or 2 GiB that are not ignored"
@@ -166,6 +215,11 @@ impl From<String> for Name {
 
 impl From<Name> for String {
     fn from(name: Name) -> Self {
-        name.0.into_os_string().into_vec().into_iter().map(char::from).collect()
+        name.0
+            .into_os_string()
+            .into_vec()
+            .into_iter()
+            .map(char::from)
+            .collect()
     }
 }

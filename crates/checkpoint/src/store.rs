@@ -74,7 +74,11 @@ impl Store {
     /// Fails if what was kept has been damaged.
     pub(crate) fn fetch(&self, digest: &Digest, out: impl Write) -> io::Result<()> {
         let is_intact = copy(File::open(&self.contents.join(&digest.0))?, out)? == *digest;
-        if is_intact { Ok(()) } else { Err(io::Error::other("its saved copy is damaged")) }
+        if is_intact {
+            Ok(())
+        } else {
+            Err(io::Error::other("its saved copy is damaged"))
+        }
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -82,17 +86,24 @@ impl Store {
     }
 
     pub(crate) fn load(&self, name: &str) -> io::Result<Snapshot> {
-        Ok(serde_json::from_slice(&fs_err::read(self.snapshots.join(name))?)?)
+        Ok(serde_json::from_slice(&fs_err::read(
+            self.snapshots.join(name),
+        )?)?)
     }
 
     pub(crate) fn latest(&self) -> Snapshot {
-        self.names().last().and_then(|name| self.load(name).ok()).unwrap_or_default()
+        self.names()
+            .last()
+            .and_then(|name| self.load(name).ok())
+            .unwrap_or_default()
     }
 
     pub(crate) fn save(&self, name: &str, snapshot: &Snapshot) -> io::Result<()> {
         let mut file = BufWriter::new(NamedTempFile::new_in(&self.contents)?);
         serde_json::to_writer(&mut file, snapshot)?;
-        file.into_inner().map_err(io::IntoInnerError::into_error)?.persist(self.snapshots.join(name))?;
+        file.into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .persist(self.snapshots.join(name))?;
         Ok(())
     }
 
@@ -101,7 +112,8 @@ impl Store {
     }
 
     pub(crate) fn changed(&self, name: &str) -> Vec<String> {
-        serde_json::from_slice(&fs_err::read(self.changed.join(name)).unwrap_or_default()).unwrap_or_default()
+        serde_json::from_slice(&fs_err::read(self.changed.join(name)).unwrap_or_default())
+            .unwrap_or_default()
     }
 
     /// Drops the oldest snapshots, and the contents that only they name.
@@ -115,8 +127,16 @@ impl Store {
             fs_err::remove_file(self.snapshots.join(name))?;
             let _ = fs_err::remove_file(self.changed.join(name));
         }
-        let entries = kept.iter().flat_map(|name| self.load(name).unwrap_or_default().entries.into_values());
-        let content = |node| if let Node::File { content, .. } = node { Some(content.0) } else { None };
+        let entries = kept
+            .iter()
+            .flat_map(|name| self.load(name).unwrap_or_default().entries.into_values());
+        let content = |node| {
+            if let Node::File { content, .. } = node {
+                Some(content.0)
+            } else {
+                None
+            }
+        };
         let needed: HashSet<_> = entries.filter_map(|entry| content(entry.node)).collect();
         let files = self.contents.read_dir()?.flatten();
         files
@@ -127,10 +147,19 @@ impl Store {
     /// Oldest first.
     fn names(&self) -> Vec<String> {
         let describe = |file: std::fs::DirEntry| {
-            Some((file.metadata().ok()?.modified().ok()?, file.file_name().into_string().ok()?))
+            Some((
+                file.metadata().ok()?.modified().ok()?,
+                file.file_name().into_string().ok()?,
+            ))
         };
-        let mut found: Vec<(SystemTime, _)> =
-            self.snapshots.read_dir().into_iter().flatten().flatten().filter_map(describe).collect();
+        let mut found: Vec<(SystemTime, _)> = self
+            .snapshots
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(describe)
+            .collect();
         found.sort();
         found.into_iter().map(|(_, name)| name).collect()
     }
@@ -163,8 +192,16 @@ mod tests {
         store.prune().unwrap();
         assert_eq!(store.contents.read_dir().unwrap().count(), KEPT_SNAPSHOTS);
         assert!(!store.has("049"));
-        let entry = store.load("050").unwrap().entries.into_values().next().unwrap();
-        let Node::File { content, .. } = entry.node else { panic!("not a file") };
+        let entry = store
+            .load("050")
+            .unwrap()
+            .entries
+            .into_values()
+            .next()
+            .unwrap();
+        let Node::File { content, .. } = entry.node else {
+            panic!("not a file")
+        };
         let mut bytes = Vec::new();
         store.fetch(&content, &mut bytes).unwrap();
         assert_eq!(bytes, b"50");

@@ -23,7 +23,12 @@ pub(crate) struct Vault {
 
 impl Vault {
     pub(crate) fn new(places: &Places, root: AbsPath) -> Self {
-        Self { store: Store::new(&places.state_dir, &root), root, home: places.home.clone(), turn: None }
+        Self {
+            store: Store::new(&places.state_dir, &root),
+            root,
+            home: places.home.clone(),
+            turn: None,
+        }
     }
 
     /// The session may have entered or left a worktree.
@@ -39,19 +44,23 @@ impl Vault {
         self.end_turn(true)?;
         let _lock = self.store.lock()?;
         let snapshot = self.take(None)?;
-        self.store.save(&name_of(RestorePoint::BeforePrompt(prompt)), &snapshot)?;
+        self.store
+            .save(&name_of(RestorePoint::BeforePrompt(prompt)), &snapshot)?;
         self.turn = Some((prompt, snapshot));
         Ok(())
     }
 
     pub(crate) fn end_turn(&mut self, has_changes: bool) -> io::Result<()> {
-        let Some((prompt, before)) = self.turn.take() else { return Ok(()) };
+        let Some((prompt, before)) = self.turn.take() else {
+            return Ok(());
+        };
         let _lock = self.store.lock()?;
         if has_changes {
             let after = self.take(None)?;
             self.store.save(&format!("{prompt}.after"), &after)?;
             let changed = file_names(&differences(&before, &after));
-            self.store.save_changed(&name_of(RestorePoint::BeforePrompt(prompt)), &changed)?;
+            self.store
+                .save_changed(&name_of(RestorePoint::BeforePrompt(prompt)), &changed)?;
         }
         self.store.prune()
     }
@@ -62,10 +71,17 @@ impl Vault {
             self.store.has(&name).then(|| self.store.changed(&name))
         };
         let can_undo = self.store.has(&name_of(RestorePoint::BeforeLastRewind));
-        CheckpointReport::Listed { turns: prompts.iter().map(changed).collect(), can_undo }
+        CheckpointReport::Listed {
+            turns: prompts.iter().map(changed).collect(),
+            can_undo,
+        }
     }
 
-    pub(crate) fn preview(&self, point: RestorePoint, undone: &[Uuid]) -> io::Result<CheckpointReport> {
+    pub(crate) fn preview(
+        &self,
+        point: RestorePoint,
+        undone: &[Uuid],
+    ) -> io::Result<CheckpointReport> {
         let _lock = self.store.lock()?;
         let target = self.store.load(&name_of(point))?;
         let now = self.take(Some(&target))?;
@@ -75,13 +91,23 @@ impl Vault {
         let change = |(index, it): (usize, &Difference)| {
             it.as_change(&self.root, (index < MAX_DIFFS).then_some(&self.store))
         };
-        let left_out: BTreeSet<_> =
-            now.left_out.iter().chain(&target.left_out).filter(|name| !name.0.ends_with(".git")).collect();
+        let left_out: BTreeSet<_> = now
+            .left_out
+            .iter()
+            .chain(&target.left_out)
+            .filter(|name| !name.0.ends_with(".git"))
+            .collect();
         Ok(CheckpointReport::Preview(RestorePreview {
             point,
             changes: found.iter().enumerate().map(change).collect(),
-            hand_edited: file_names(&found).into_iter().filter(|name| by_hand.contains(name)).collect(),
-            left_out: left_out.into_iter().map(|name| name.0.display().to_string()).collect(),
+            hand_edited: file_names(&found)
+                .into_iter()
+                .filter(|name| by_hand.contains(name))
+                .collect(),
+            left_out: left_out
+                .into_iter()
+                .map(|name| name.0.display().to_string())
+                .collect(),
         }))
     }
 
@@ -90,7 +116,8 @@ impl Vault {
         let _lock = self.store.lock()?;
         let target = self.store.load(&name_of(point))?;
         let now = self.take(Some(&target))?;
-        self.store.save(&name_of(RestorePoint::BeforeLastRewind), &now)?;
+        self.store
+            .save(&name_of(RestorePoint::BeforeLastRewind), &now)?;
         let found = differences(&now, &target);
         let failures = crate::restore::apply(&found, &self.root, &self.store);
         Ok(CheckpointReport::Restored {
@@ -102,7 +129,9 @@ impl Vault {
 
     fn take(&self, also: Option<&Snapshot>) -> io::Result<Snapshot> {
         if self.home.starts_with(&self.root) {
-            return Err(io::Error::other("no snapshots are taken of a whole home folder"));
+            return Err(io::Error::other(
+                "no snapshots are taken of a whole home folder",
+            ));
         }
         Snapshot::take(&self.root, &self.store, &self.store.latest(), also)
     }
@@ -111,11 +140,28 @@ impl Vault {
     fn changed_between_turns(&self, prompts: &[Uuid], now: &Snapshot) -> BTreeSet<String> {
         let (mut changed, mut last_end) = (BTreeSet::new(), None);
         for &prompt in prompts {
-            let Ok(before) = self.store.load(&name_of(RestorePoint::BeforePrompt(prompt))) else { continue };
-            changed.extend(last_end.iter().flat_map(|end| file_names(&differences(end, &before))));
-            last_end = Some(self.store.load(&format!("{prompt}.after")).unwrap_or(before));
+            let Ok(before) = self
+                .store
+                .load(&name_of(RestorePoint::BeforePrompt(prompt)))
+            else {
+                continue;
+            };
+            changed.extend(
+                last_end
+                    .iter()
+                    .flat_map(|end| file_names(&differences(end, &before))),
+            );
+            last_end = Some(
+                self.store
+                    .load(&format!("{prompt}.after"))
+                    .unwrap_or(before),
+            );
         }
-        changed.extend(last_end.iter().flat_map(|end| file_names(&differences(end, now))));
+        changed.extend(
+            last_end
+                .iter()
+                .flat_map(|end| file_names(&differences(end, now))),
+        );
         changed
     }
 }
@@ -128,5 +174,9 @@ fn name_of(point: RestorePoint) -> String {
 }
 
 fn file_names(differences: &[Difference]) -> Vec<String> {
-    differences.iter().filter(|difference| difference.concerns_file()).map(Difference::label).collect()
+    differences
+        .iter()
+        .filter(|difference| difference.concerns_file())
+        .map(Difference::label)
+        .collect()
 }

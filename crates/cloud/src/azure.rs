@@ -20,26 +20,33 @@ pub(crate) struct Tokens {
 
 impl Tokens {
     pub(crate) fn new(env: &Env) -> Self {
-        Self { env: env.clone(), last: Mutex::default() }
+        Self {
+            env: env.clone(),
+            last: Mutex::default(),
+        }
     }
 
     pub(crate) async fn get(&self) -> Result<String, String> {
         let mut last = self.last.lock().await;
-        let token = match last.take().filter(|token| token.expires_on > SystemTime::now() + RENEW_BEFORE) {
+        let token = match last
+            .take()
+            .filter(|token| token.expires_on > SystemTime::now() + RENEW_BEFORE)
+        {
             Some(token) => token,
-            None => self
-                .fetch()
-                .await
-                .map_err(|error| format!("there are no Azure credentials: {}", whole_story(&error)))?,
+            None => self.fetch().await.map_err(|error| {
+                format!("there are no Azure credentials: {}", whole_story(&error))
+            })?,
         };
         Ok(last.insert(token).token.secret().to_owned())
     }
 
     /// A service principal, else the Azure CLI's sign-in, else a managed identity.
     async fn fetch(&self) -> azure_core::Result<AccessToken> {
-        let token = async |credential: Arc<dyn TokenCredential>| credential.get_token(SCOPE, None).await;
+        let token =
+            async |credential: Arc<dyn TokenCredential>| credential.get_token(SCOPE, None).await;
         if let [Some(tenant), Some(id), Some(secret)] =
-            ["AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"].map(|name| self.env.get(name))
+            ["AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"]
+                .map(|name| self.env.get(name))
         {
             return token(ClientSecretCredential::new(
                 tenant,
@@ -53,8 +60,11 @@ impl Tokens {
         if signed_in.is_ok() {
             return signed_in;
         }
-        let managed =
-            tokio::time::timeout(IDENTITY_PATIENCE, token(ManagedIdentityCredential::new(None)?)).await;
+        let managed = tokio::time::timeout(
+            IDENTITY_PATIENCE,
+            token(ManagedIdentityCredential::new(None)?),
+        )
+        .await;
         managed.ok().filter(Result::is_ok).unwrap_or(signed_in)
     }
 }

@@ -15,11 +15,20 @@ impl Frames {
     pub fn push(&mut self, chunk: &[u8]) -> Result<Vec<Value>, String> {
         self.pending.extend_from_slice(chunk);
         let mut events = Vec::new();
-        while let DecodedFrame::Complete(frame) =
-            self.decoder.decode_frame(&mut self.pending).map_err(|error| error.to_string())?
+        while let DecodedFrame::Complete(frame) = self
+            .decoder
+            .decode_frame(&mut self.pending)
+            .map_err(|error| error.to_string())?
         {
-            let header =
-                |name| frame.headers().iter().find(|it| it.name().as_str() == name)?.value().as_string().ok();
+            let header = |name| {
+                frame
+                    .headers()
+                    .iter()
+                    .find(|it| it.name().as_str() == name)?
+                    .value()
+                    .as_string()
+                    .ok()
+            };
             let payload: Value = serde_json::from_slice(frame.payload()).unwrap_or_default();
             if let Some(exception) = header(":exception-type").or(header(":error-code")) {
                 let code = match exception.as_str() {
@@ -31,7 +40,9 @@ impl Frames {
                     json!({ "type": "error", "error": { "code": code, "message": payload["message"] } }),
                 );
             } else if let Some(encoded) = payload["bytes"].as_str() {
-                let bytes = BASE64_STANDARD.decode(encoded).map_err(|error| error.to_string())?;
+                let bytes = BASE64_STANDARD
+                    .decode(encoded)
+                    .map_err(|error| error.to_string())?;
                 events.push(serde_json::from_slice(&bytes).map_err(|error| error.to_string())?);
             }
         }

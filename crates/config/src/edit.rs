@@ -14,7 +14,10 @@ pub fn edit_settings(
     change: impl FnOnce(&mut Object),
 ) -> Result<(), ConfigError> {
     let label = places.show(file);
-    let unwritable = |cause| ConfigError::Unwritable { label: label.clone(), cause };
+    let unwritable = |cause| ConfigError::Unwritable {
+        label: label.clone(),
+        cause,
+    };
     let _turn = lock_folder(file, places).map_err(unwritable)?;
     let mut json = read_object(file, &label)?.unwrap_or_default();
     change(&mut json);
@@ -23,14 +26,21 @@ pub fn edit_settings(
 }
 
 /// Changes the project's `settings.local.json`, and keeps a new one out of git.
-pub fn edit_local_settings(places: &Places, change: impl FnOnce(&mut Object)) -> Result<(), ConfigError> {
+pub fn edit_local_settings(
+    places: &Places,
+    change: impl FnOnce(&mut Object),
+) -> Result<(), ConfigError> {
     let file = places.local_settings_file();
     let is_new = !file.exists();
     edit_settings(&file, places, change)?;
     if is_new && let Some(root) = &places.main_checkout {
         // Best effort: `.git` may be read-only, or a submodule's pointer.
-        let excludes = OpenOptions::new().create(true).append(true).open(&root.join(".git/info/exclude"));
-        let _ = excludes.and_then(|mut excludes| excludes.write_all(b"\n**/.claude/settings.local.json\n"));
+        let excludes = OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&root.join(".git/info/exclude"));
+        let _ = excludes
+            .and_then(|mut excludes| excludes.write_all(b"\n**/.claude/settings.local.json\n"));
     }
     Ok(())
 }

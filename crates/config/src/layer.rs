@@ -41,7 +41,9 @@ impl Scope {
 impl Layer {
     /// Removes the value at a JSON pointer, and says whether there was one.
     pub(crate) fn remove(&mut self, pointer: &str) -> bool {
-        let Some((parent, key)) = pointer.rsplit_once('/') else { return false };
+        let Some((parent, key)) = pointer.rsplit_once('/') else {
+            return false;
+        };
         let removed = self
             .json
             .pointer_mut(parent)
@@ -56,11 +58,15 @@ pub fn read_json(file: &AbsPath, places: &Places) -> Result<Option<Value>, Confi
     let label = || places.show(file);
     match read_text(file, MAX_STATE_MEBIBYTES) {
         Ok(text) if text.trim().is_empty() => Ok(None),
-        Ok(text) => {
-            serde_json::from_str(&text).map_err(|cause| ConfigError::NotJson { label: label(), cause })
-        }
+        Ok(text) => serde_json::from_str(&text).map_err(|cause| ConfigError::NotJson {
+            label: label(),
+            cause,
+        }),
         Err(cause) if is_absent(&cause) => Ok(None),
-        Err(cause) => Err(ConfigError::Unreadable { label: label(), cause }),
+        Err(cause) => Err(ConfigError::Unreadable {
+            label: label(),
+            cause,
+        }),
     }
 }
 
@@ -71,7 +77,10 @@ pub(crate) fn read_object(file: &AbsPath, label: &str) -> Result<Option<Object>,
     match read_text(file, MAX_MEBIBYTES) {
         Ok(text) => parse_object(&text, label).map(Some),
         Err(cause) if is_absent(&cause) => Ok(None),
-        Err(cause) => Err(ConfigError::Unreadable { label: label.to_owned(), cause }),
+        Err(cause) => Err(ConfigError::Unreadable {
+            label: label.to_owned(),
+            cause,
+        }),
     }
 }
 
@@ -79,7 +88,10 @@ pub(crate) fn parse_object(text: &str, label: &str) -> Result<Object, ConfigErro
     if text.trim().is_empty() {
         return Ok(Object::new());
     }
-    serde_json::from_str(text).map_err(|cause| ConfigError::NotJson { label: label.to_owned(), cause })
+    serde_json::from_str(text).map_err(|cause| ConfigError::NotJson {
+        label: label.to_owned(),
+        cause,
+    })
 }
 
 /// Objects merge by key and lists add up; otherwise `higher` wins.

@@ -8,7 +8,10 @@ use serde_path_to_error::Segment;
 const MAX_WRONG_VALUES: usize = 200;
 
 /// Removes from `json` whatever keeps it from being a `T`, reporting each removal.
-pub(crate) fn read<T: DeserializeOwned + Default>(json: &mut Value, mut report: impl FnMut(String)) -> T {
+pub(crate) fn read<T: DeserializeOwned + Default>(
+    json: &mut Value,
+    mut report: impl FnMut(String),
+) -> T {
     for _ in 0..MAX_WRONG_VALUES {
         let error = match serde_path_to_error::deserialize(&*json) {
             Ok(value) => return value,
@@ -21,7 +24,9 @@ pub(crate) fn read<T: DeserializeOwned + Default>(json: &mut Value, mut report: 
             None => break,
         }
     }
-    report(format!("settings with over {MAX_WRONG_VALUES} wrong values are ignored"));
+    report(format!(
+        "settings with over {MAX_WRONG_VALUES} wrong values are ignored"
+    ));
     *json = Value::Object(serde_json::Map::new());
     T::default()
 }

@@ -15,7 +15,9 @@ pub mod plugin;
 mod settings;
 mod trust;
 
-pub use definitions::{AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition, SkillListing};
+pub use definitions::{
+    AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition, SkillListing,
+};
 pub use edit::{edit_local_settings, edit_settings};
 pub use file::read_text;
 pub use instructions::{InstructionFile, Instructions, LoadReason, Mention, mentions};
@@ -32,9 +34,18 @@ pub enum ConfigError {
     #[error("HOME is not set to an absolute path; set it so that helve can find your settings")]
     NoHome,
     #[error("cannot read {label}: {cause}")]
-    Unreadable { label: String, cause: std::io::Error },
+    Unreadable {
+        label: String,
+        cause: std::io::Error,
+    },
     #[error("{label} is not valid JSON: {cause}")]
-    NotJson { label: String, cause: serde_json::Error },
+    NotJson {
+        label: String,
+        cause: serde_json::Error,
+    },
     #[error("cannot write {label}: {cause}")]
-    Unwritable { label: String, cause: std::io::Error },
+    Unwritable {
+        label: String,
+        cause: std::io::Error,
+    },
 }

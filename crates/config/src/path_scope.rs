@@ -14,13 +14,22 @@ pub struct PathScope {
 }
 
 impl PathScope {
-    pub(crate) fn new(fields: &Frontmatter<'_>, base: &AbsPath, report: impl Fn(String)) -> Option<Self> {
-        let mut patterns = fields.list("paths", split_globs).filter(|patterns| !patterns.is_empty())?;
+    pub(crate) fn new(
+        fields: &Frontmatter<'_>,
+        base: &AbsPath,
+        report: impl Fn(String),
+    ) -> Option<Self> {
+        let mut patterns = fields
+            .list("paths", split_globs)
+            .filter(|patterns| !patterns.is_empty())?;
         patterns.truncate(MAX_PATTERNS);
         let globs = patterns.iter().filter_map(|pattern| {
             let pattern = pattern.trim_end_matches('/');
             let depth = if pattern.contains('/') { "" } else { "**/" };
-            let glob = format!("{depth}{}", pattern.trim_start_matches("./").trim_start_matches('/'));
+            let glob = format!(
+                "{depth}{}",
+                pattern.trim_start_matches("./").trim_start_matches('/')
+            );
             GlobBuilder::new(&glob)
                 .literal_separator(true)
                 .build()
@@ -28,7 +37,11 @@ impl PathScope {
                 .ok()
         });
         let globs = GlobSet::new(globs).unwrap_or_default();
-        Some(Self { patterns, base: base.clone(), globs })
+        Some(Self {
+            patterns,
+            base: base.clone(),
+            globs,
+        })
     }
 
     pub fn covers(&self, file: &AbsPath) -> bool {
@@ -54,7 +67,8 @@ mod tests {
         ] {
             let text = format!("---\npaths:{paths}\n---\nbody");
             let (fields, body) = Frontmatter::split(&text).unwrap();
-            let scope = PathScope::new(&fields.unwrap(), &base, |problem| panic!("{problem}")).unwrap();
+            let scope =
+                PathScope::new(&fields.unwrap(), &base, |problem| panic!("{problem}")).unwrap();
             assert!(scope.covers(&base.join("src/ui/a.tsx")), "{paths}");
             assert!(!scope.covers(&base.join("lib/a.rs")), "{paths}");
             assert_eq!(body, "body");

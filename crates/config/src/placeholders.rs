@@ -5,7 +5,10 @@ pub fn fill_placeholders(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        match part.split_once('}').and_then(|(name, rest)| Some((look_up(name)?, rest))) {
+        match part
+            .split_once('}')
+            .and_then(|(name, rest)| Some((look_up(name)?, rest)))
+        {
             Some((value, rest)) => filled.extend([value.as_str(), rest]),
             None => filled.extend(["${", part]),
         }
@@ -18,11 +21,18 @@ pub fn fill_json(json: &mut Value, look_up: &dyn Fn(&str) -> Option<String>) {
     match json {
         Value::String(text) => *text = fill_placeholders(text, look_up),
         Value::Array(items) => items.iter_mut().for_each(|item| fill_json(item, look_up)),
-        Value::Object(fields) => fields.values_mut().for_each(|value| fill_json(value, look_up)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|value| fill_json(value, look_up)),
         _ => {}
     }
 }
 
 pub fn look_up_in(pairs: &[(String, String)]) -> impl Fn(&str) -> Option<String> {
-    move |name| pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone())
+    move |name| {
+        pairs
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.clone())
+    }
 }

@@ -2,8 +2,11 @@ use helve_protocol::{AbsPath, Env};
 
 use crate::{ConfigError, read_text};
 
-const MANAGED_DIR: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
 
 /// Where things are. Decided from the launch environment, which no settings file can change.
 #[derive(Clone, Debug)]
@@ -28,13 +31,20 @@ impl Places {
         let home = absolute("HOME").ok_or(ConfigError::NoHome)?;
         let chosen = |name| env.get_os(name).map(|path| project.join_typed(path, &home));
         let helve_dir = |xdg_name, xdg_default| {
-            chosen("HELVE_HOME")
-                .unwrap_or_else(|| absolute(xdg_name).unwrap_or_else(|| home.join(xdg_default)).join("helve"))
+            chosen("HELVE_HOME").unwrap_or_else(|| {
+                absolute(xdg_name)
+                    .unwrap_or_else(|| home.join(xdg_default))
+                    .join("helve")
+            })
         };
         let claude_dir = chosen("CLAUDE_CONFIG_DIR");
-        let checkout = project.ancestors().find(|folder| folder.join(".git").exists());
+        let checkout = project
+            .ancestors()
+            .find(|folder| folder.join(".git").exists());
         Ok(Self {
-            main_checkout: checkout.as_ref().map(|root| main_checkout(root).unwrap_or_else(|| root.clone())),
+            main_checkout: checkout
+                .as_ref()
+                .map(|root| main_checkout(root).unwrap_or_else(|| root.clone())),
             checkout,
             claude_state_file: claude_dir.as_ref().unwrap_or(&home).join(".claude.json"),
             claude_dir: claude_dir.unwrap_or_else(|| home.join(".claude")),
@@ -57,9 +67,12 @@ impl Places {
 
     /// Where approvals are saved, so that all of a repository's folders and worktrees share them.
     pub fn local_settings_file(&self) -> AbsPath {
-        let root =
-            self.main_checkout.as_ref().filter(|&root| *root != self.home && helve_process::is_own(root));
-        root.unwrap_or(&self.project).join(".claude/settings.local.json")
+        let root = self
+            .main_checkout
+            .as_ref()
+            .filter(|&root| *root != self.home && helve_process::is_own(root));
+        root.unwrap_or(&self.project)
+            .join(".claude/settings.local.json")
     }
 
     pub fn plugins_dir(&self) -> AbsPath {
@@ -68,7 +81,9 @@ impl Places {
 
     /// The model's own notes on this repository, shared by its worktrees.
     pub fn memory_dir(&self) -> AbsPath {
-        self.state_dir.join("memory").join(folder_name(self.trust_root()))
+        self.state_dir
+            .join("memory")
+            .join(folder_name(self.trust_root()))
     }
 
     /// The notes of agents whose memory spans projects.
@@ -89,7 +104,10 @@ impl Places {
 
     /// A path for a message, with `~` for home.
     pub fn show(&self, path: &AbsPath) -> String {
-        match (path.strip_prefix(&self.project), path.strip_prefix(&self.home)) {
+        match (
+            path.strip_prefix(&self.project),
+            path.strip_prefix(&self.home),
+        ) {
             (Ok(inside), _) if self.project != self.home && *path != self.project => {
                 inside.display().to_string()
             }
@@ -103,9 +121,15 @@ impl Places {
 /// the paths that they would run together.
 pub fn folder_name(project: &AbsPath) -> String {
     let name = project.file_name().unwrap_or_default().to_string_lossy();
-    let name: String =
-        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(40).collect();
-    format!("{name}-{:016x}", xxhash_rust::xxh3::xxh3_64(project.as_os_str().as_encoded_bytes()))
+    let name: String = name
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+        .take(40)
+        .collect();
+    format!(
+        "{name}-{:016x}",
+        xxhash_rust::xxh3::xxh3_64(project.as_os_str().as_encoded_bytes())
+    )
 }
 
 fn git_dir(checkout: &AbsPath) -> AbsPath {
@@ -120,7 +144,10 @@ fn main_checkout(worktree: &AbsPath) -> Option<AbsPath> {
     let git_dir = git_dir(worktree);
     let pointer = |name| Some(git_dir.join(read_text(&git_dir.join(name), 1).ok()?.trim()));
     // Without the link back, any folder could claim a trusted repository as its own.
-    let links_back = pointer("gitdir")?.canonicalize().ok()? == worktree.join(".git").canonicalize().ok()?;
+    let links_back =
+        pointer("gitdir")?.canonicalize().ok()? == worktree.join(".git").canonicalize().ok()?;
     let common = pointer("commondir")?;
-    common.parent().filter(|_| links_back && common.ends_with(".git") && git_dir.starts_with(&common))
+    common
+        .parent()
+        .filter(|_| links_back && common.ends_with(".git") && git_dir.starts_with(&common))
 }

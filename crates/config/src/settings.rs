@@ -85,7 +85,12 @@ impl ConfigRequest {
 
 impl Default for Sources {
     fn default() -> Self {
-        Self { user: true, project: true, local: true, discovery: true }
+        Self {
+            user: true,
+            project: true,
+            local: true,
+            discovery: true,
+        }
     }
 }
 
@@ -105,7 +110,9 @@ impl Config {
         };
         for (scope, file, anchor) in user_and_project_files(&request) {
             if let Err(error) = config.add_file(scope, &file, anchor) {
-                config.warn(format!("{error}. None of its settings or rules apply until it is fixed."));
+                config.warn(format!(
+                    "{error}. None of its settings or rules apply until it is fixed."
+                ));
                 config.broken.push(file);
             }
         }
@@ -116,7 +123,10 @@ impl Config {
             config.add_file(Scope::Managed, &file, request.places.project.clone())?;
         }
         let mut layers = std::mem::take(&mut config.layers);
-        for layer in layers.iter_mut().filter(|layer| layer.scope.is_in_project()) {
+        for layer in layers
+            .iter_mut()
+            .filter(|layer| layer.scope.is_in_project())
+        {
             trust::restrict(layer, &config);
         }
         config.layers = layers;
@@ -140,13 +150,20 @@ impl Config {
 
     /// A top-level setting, from the highest layer that has it.
     pub fn value(&self, key: &str) -> &Value {
-        self.layers.iter().rev().find_map(|layer| layer.json.get(key)).unwrap_or(&Value::Null)
+        self.layers
+            .iter()
+            .rev()
+            .find_map(|layer| layer.json.get(key))
+            .unwrap_or(&Value::Null)
     }
 
     pub fn trust(&self) -> Trust {
         *self.trust.get_or_init(|| {
             let stored = trust::look_up(self.places());
-            Trust { project: stored.project || self.request.trusted_for_now, ..stored }
+            Trust {
+                project: stored.project || self.request.trusted_for_now,
+                ..stored
+            }
         })
     }
 
@@ -155,7 +172,9 @@ impl Config {
         let mut merged = serde_json::Map::new().into();
         for layer in &self.layers {
             let mut json = layer.json.clone();
-            lenient::read::<T>(&mut json, |problem| self.warn(format!("{}: {problem}", layer.label)));
+            lenient::read::<T>(&mut json, |problem| {
+                self.warn(format!("{}: {problem}", layer.label))
+            });
             let replaces = ["fallbackModel"]
                 .into_iter()
                 .chain((layer.scope == Scope::Managed).then_some("availableModels"));
@@ -164,12 +183,16 @@ impl Config {
             }
             merge(&mut merged, json);
         }
-        lenient::read(&mut merged, |problem| self.warn(format!("settings: {problem}")))
+        lenient::read(&mut merged, |problem| {
+            self.warn(format!("settings: {problem}"))
+        })
     }
 
     /// The keys that `T` names, from one layer.
     pub fn section_of<T: DeserializeOwned + Default>(&self, layer: &Layer) -> T {
-        lenient::read(&mut layer.json.clone(), |problem| self.warn(format!("{}: {problem}", layer.label)))
+        lenient::read(&mut layer.json.clone(), |problem| {
+            self.warn(format!("{}: {problem}", layer.label))
+        })
     }
 
     /// The settings files that helve would read, whether or not they exist.
@@ -178,8 +201,13 @@ impl Config {
     }
 
     pub fn changed_files(&self) -> Vec<(Scope, AbsPath)> {
-        let changed = self.watched.iter().filter(|(_, file, then)| stamp(file) != *then);
-        changed.map(|(scope, file, _)| (*scope, file.clone())).collect()
+        let changed = self
+            .watched
+            .iter()
+            .filter(|(_, file, then)| stamp(file) != *then);
+        changed
+            .map(|(scope, file, _)| (*scope, file.clone()))
+            .collect()
     }
 
     /// Loads the files again. A file that has broken since keeps the settings it had, so that a
@@ -189,13 +217,24 @@ impl Config {
         let kept: Vec<AbsPath> = new.broken.iter().chain(frozen).cloned().collect();
         let is_kept = |layer: &Layer| layer.file.as_ref().is_some_and(|file| kept.contains(file));
         new.layers.retain(|layer| !is_kept(layer));
-        new.layers.extend(self.layers.iter().filter(|layer| is_kept(layer)).cloned());
-        let position =
-            |layer: &Layer| new.watched.iter().position(|(_, file, _)| Some(file) == layer.file.as_ref());
-        new.layers.sort_by_key(|layer| (layer.scope, position(layer).filter(|_| layer.scope != Scope::Flag)));
+        new.layers
+            .extend(self.layers.iter().filter(|layer| is_kept(layer)).cloned());
+        let position = |layer: &Layer| {
+            new.watched
+                .iter()
+                .position(|(_, file, _)| Some(file) == layer.file.as_ref())
+        };
+        new.layers.sort_by_key(|layer| {
+            (
+                layer.scope,
+                position(layer).filter(|_| layer.scope != Scope::Flag),
+            )
+        });
         new.env = self.env.clone();
         let mut warnings = new.warnings();
-        warnings.pending.retain(|warning| !self.warnings().given.contains(warning));
+        warnings
+            .pending
+            .retain(|warning| !self.warnings().given.contains(warning));
         warnings.given.extend(self.warnings().given.iter().cloned());
         drop(warnings);
         Ok(new)
@@ -218,11 +257,24 @@ impl Config {
     }
 
     /// Returns whether the file exists.
-    fn add_file(&mut self, scope: Scope, file: &AbsPath, anchor: AbsPath) -> Result<bool, ConfigError> {
+    fn add_file(
+        &mut self,
+        scope: Scope,
+        file: &AbsPath,
+        anchor: AbsPath,
+    ) -> Result<bool, ConfigError> {
         self.watched.push((scope, file.clone(), stamp(file)));
         let label = self.places().show(file);
-        let Some(json) = read_object(file, &label)? else { return Ok(false) };
-        self.layers.push(Layer { scope, label, file: Some(file.clone()), anchor, json: json.into() });
+        let Some(json) = read_object(file, &label)? else {
+            return Ok(false);
+        };
+        self.layers.push(Layer {
+            scope,
+            label,
+            file: Some(file.clone()),
+            anchor,
+            json: json.into(),
+        });
         Ok(true)
     }
 
@@ -230,16 +282,21 @@ impl Config {
         let project = self.places().project.clone();
         let (label, json) = match flag {
             FlagSettings::Implied { flag, json } => (*flag, json.clone()),
-            FlagSettings::Given(text) if text.trim_start().starts_with('{') => {
-                ("--settings", parse_object(text, "the value of --settings")?.into())
-            }
+            FlagSettings::Given(text) if text.trim_start().starts_with('{') => (
+                "--settings",
+                parse_object(text, "the value of --settings")?.into(),
+            ),
             FlagSettings::Given(path) => {
                 let file = project.join_typed(path, &self.places().home);
                 if self.add_file(Scope::Flag, &file, file.parent().unwrap_or(project))? {
                     return Ok(());
                 }
-                let cause = std::io::Error::other("there is no such file; --settings takes a path or JSON");
-                return Err(ConfigError::Unreadable { label: path.clone(), cause });
+                let cause =
+                    std::io::Error::other("there is no such file; --settings takes a path or JSON");
+                return Err(ConfigError::Unreadable {
+                    label: path.clone(),
+                    cause,
+                });
             }
         };
         self.layers.push(Layer {
@@ -255,15 +312,42 @@ impl Config {
 
 /// Each with its scope and the anchor of its `/path` rules, lowest precedence first.
 fn user_and_project_files(request: &ConfigRequest) -> Vec<(Scope, AbsPath, AbsPath)> {
-    let ConfigRequest { places, sources, .. } = request;
+    let ConfigRequest {
+        places, sources, ..
+    } = request;
     let project = &places.project;
     let mut seen = HashSet::new();
     [
-        (sources.user, Scope::User, places.claude_dir.join("settings.json"), &places.claude_dir),
-        (sources.user, Scope::User, places.settings_file(), &places.settings_dir),
-        (sources.project, Scope::Project, project.join(".claude/settings.json"), project),
-        (sources.local, Scope::Local, project.join(".claude/settings.local.json"), project),
-        (sources.local, Scope::Local, places.local_settings_file(), project),
+        (
+            sources.user,
+            Scope::User,
+            places.claude_dir.join("settings.json"),
+            &places.claude_dir,
+        ),
+        (
+            sources.user,
+            Scope::User,
+            places.settings_file(),
+            &places.settings_dir,
+        ),
+        (
+            sources.project,
+            Scope::Project,
+            project.join(".claude/settings.json"),
+            project,
+        ),
+        (
+            sources.local,
+            Scope::Local,
+            project.join(".claude/settings.local.json"),
+            project,
+        ),
+        (
+            sources.local,
+            Scope::Local,
+            places.local_settings_file(),
+            project,
+        ),
     ]
     .into_iter()
     .filter(|(wanted, _, file, _)| seen.insert(file.clone()) && *wanted)
@@ -275,7 +359,10 @@ fn managed_files(places: &Places) -> Vec<AbsPath> {
     let folder = places.managed_dir.join("managed-settings.d");
     let mut files: Vec<AbsPath> = (folder.read_dir().into_iter().flatten().flatten())
         .map(|entry| entry.file_name())
-        .filter(|name| name.to_str().is_some_and(|name| name.ends_with(".json") && !name.starts_with('.')))
+        .filter(|name| {
+            name.to_str()
+                .is_some_and(|name| name.ends_with(".json") && !name.starts_with('.'))
+        })
         .map(|name| folder.join(name))
         .collect();
     files.sort();

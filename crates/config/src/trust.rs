@@ -18,7 +18,10 @@ pub struct Trust {
     #[serde(alias = "hasTrustDialogAccepted")]
     pub project: bool,
     /// Whether the project's instruction files may import files from outside it.
-    #[serde(rename = "outsideImports", alias = "hasClaudeMdExternalIncludesApproved")]
+    #[serde(
+        rename = "outsideImports",
+        alias = "hasClaudeMdExternalIncludesApproved"
+    )]
     pub outside_imports: bool,
 }
 
@@ -37,7 +40,8 @@ pub(crate) fn look_up(places: &Places) -> Trust {
         projects: HashMap<String, Trust>,
     }
     let read = |file: &AbsPath| {
-        let store: Store = serde_json::from_str(&read_text(file, MAX_STATE_MEBIBYTES).ok()?).ok()?;
+        let store: Store =
+            serde_json::from_str(&read_text(file, MAX_STATE_MEBIBYTES).ok()?).ok()?;
         store.projects.get(places.trust_root().to_str()?).copied()
     };
     let [ours, theirs] =
@@ -54,8 +58,11 @@ fn store(places: &Places) -> AbsPath {
 
 /// Only the user or an administrator may set these, whatever the trust.
 const NEVER_FROM_A_PROJECT: &[&str] = &["/autoMode", "/pluginConfigs", "/askUserQuestionTimeout"];
-const GRANTS: &[&str] =
-    &["/extraKnownMarketplaces", "/permissions/allow", "/permissions/additionalDirectories"];
+const GRANTS: &[&str] = &[
+    "/extraKnownMarketplaces",
+    "/permissions/allow",
+    "/permissions/additionalDirectories",
+];
 /// Sandbox settings that loosen it when they have a value other than `false`.
 const SANDBOX_OPENINGS: &[&str] = &[
     "/sandbox/autoAllowBashIfSandboxed",
@@ -71,8 +78,11 @@ const SANDBOX_OPENINGS: &[&str] = &[
     "/sandbox/network/socksProxyPort",
 ];
 /// Those that loosen it when they are `false`.
-const SANDBOX_GUARDS: &[&str] =
-    &["/sandbox/enabled", "/sandbox/failIfUnavailable", "/sandbox/network/strictAllowlist"];
+const SANDBOX_GUARDS: &[&str] = &[
+    "/sandbox/enabled",
+    "/sandbox/failIfUnavailable",
+    "/sandbox/network/strictAllowlist",
+];
 const ROUTING: &[&str] = &[
     "/apiKeyHelper",
     "/providers",
@@ -86,37 +96,72 @@ const ROUTING: &[&str] = &[
 pub(crate) fn restrict(layer: &mut Layer, config: &Config) {
     let label = layer.label.clone();
     let loose_mode = matches!(
-        layer.json.pointer("/permissions/defaultMode").and_then(Value::as_str),
+        layer
+            .json
+            .pointer("/permissions/defaultMode")
+            .and_then(Value::as_str),
         Some("auto" | "bypassPermissions")
     );
-    for pointer in
-        NEVER_FROM_A_PROJECT.iter().copied().chain(loose_mode.then_some("/permissions/defaultMode"))
+    for pointer in NEVER_FROM_A_PROJECT
+        .iter()
+        .copied()
+        .chain(loose_mode.then_some("/permissions/defaultMode"))
     {
         if layer.remove(pointer) {
-            config.warn(format!("{label}: `{}` is ignored: set it in your user settings", dotted(pointer)));
+            config.warn(format!(
+                "{label}: `{}` is ignored: set it in your user settings",
+                dotted(pointer)
+            ));
         }
     }
 
-    let variables = layer.json.get("env").and_then(Value::as_object).into_iter().flat_map(|env| env.keys());
-    let routing = variables.filter(|name| routes_requests(name)).map(|name| format!("/env/{name}"));
-    let mut held: Vec<String> =
-        routing.chain(ROUTING.iter().chain(GRANTS).map(ToString::to_string)).collect();
+    let variables = layer
+        .json
+        .get("env")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(|env| env.keys());
+    let routing = variables
+        .filter(|name| routes_requests(name))
+        .map(|name| format!("/env/{name}"));
+    let mut held: Vec<String> = routing
+        .chain(ROUTING.iter().chain(GRANTS).map(ToString::to_string))
+        .collect();
     held.retain(|pointer| layer.json.pointer(pointer).is_some());
-    let differs =
-        |pointer: &&&str, safe: bool| layer.json.pointer(pointer).is_some_and(|value| *value != safe);
-    let openings = SANDBOX_OPENINGS.iter().filter(|pointer| differs(pointer, false));
+    let differs = |pointer: &&&str, safe: bool| {
+        layer
+            .json
+            .pointer(pointer)
+            .is_some_and(|value| *value != safe)
+    };
+    let openings = SANDBOX_OPENINGS
+        .iter()
+        .filter(|pointer| differs(pointer, false));
     held.extend(
-        openings.chain(SANDBOX_GUARDS.iter().filter(|it| differs(it, true))).map(ToString::to_string),
+        openings
+            .chain(SANDBOX_GUARDS.iter().filter(|it| differs(it, true)))
+            .map(ToString::to_string),
     );
     if held.is_empty() || config.trust().project {
         return;
     }
-    if layer.scope == Scope::Local && layer.file.as_ref().is_some_and(|file| is_users_own(file, config)) {
-        held.retain(|pointer| !GRANTS.contains(&pointer.as_str()) && !pointer.starts_with("/sandbox/"));
+    if layer.scope == Scope::Local
+        && layer
+            .file
+            .as_ref()
+            .is_some_and(|file| is_users_own(file, config))
+    {
+        held.retain(|pointer| {
+            !GRANTS.contains(&pointer.as_str()) && !pointer.starts_with("/sandbox/")
+        });
     }
     held.retain(|pointer| layer.remove(pointer));
     if !held.is_empty() {
-        let keys = held.iter().map(|pointer| dotted(pointer)).collect::<Vec<_>>().join(", ");
+        let keys = held
+            .iter()
+            .map(|pointer| dotted(pointer))
+            .collect::<Vec<_>>()
+            .join(", ");
         config.warn(format!(
             "{label}: this folder is not trusted, so {keys} did not apply. To trust it, run `helve trust`."
         ));
@@ -129,10 +174,22 @@ fn dotted(pointer: &str) -> String {
 
 /// Whether a variable decides where requests go, who can read them, or whose account they use.
 pub fn routes_requests(name: &str) -> bool {
-    const PROVIDERS: &[&str] =
-        &["ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GEMINI_", "OLLAMA_", "VLLM_", "BRAVE_", "LLAMA"];
-    const TRANSPORT: &[&str] =
-        &["CLAUDE_CODE_CLIENT_", "CLAUDE_CODE_EXTRA_BODY", "NODE_EXTRA_CA_", "SSL_CERT_"];
+    const PROVIDERS: &[&str] = &[
+        "ANTHROPIC_",
+        "OPENAI_",
+        "OPENROUTER_",
+        "GEMINI_",
+        "OLLAMA_",
+        "VLLM_",
+        "BRAVE_",
+        "LLAMA",
+    ];
+    const TRANSPORT: &[&str] = &[
+        "CLAUDE_CODE_CLIENT_",
+        "CLAUDE_CODE_EXTRA_BODY",
+        "NODE_EXTRA_CA_",
+        "SSL_CERT_",
+    ];
     const CLOUDS: &[&str] = &[
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",
@@ -154,7 +211,10 @@ pub fn routes_requests(name: &str) -> bool {
 
 /// Whether a local settings file was made here, and did not come with the repository.
 fn is_users_own(file: &AbsPath, config: &Config) -> bool {
-    let Some(folder) = file.parent().filter(|folder| !folder.is_symlink() && !file.is_symlink()) else {
+    let Some(folder) = file
+        .parent()
+        .filter(|folder| !folder.is_symlink() && !file.is_symlink())
+    else {
         return false;
     };
     if config.places().checkout.is_none() {
@@ -162,7 +222,13 @@ fn is_users_own(file: &AbsPath, config: &Config) -> bool {
     }
     // The repository's own configuration must not get to run a program here.
     let listed = Command::new("git")
-        .args(["-c", "core.fsmonitor=false", "ls-files", "--", ":(icase)settings.local.json"])
+        .args([
+            "-c",
+            "core.fsmonitor=false",
+            "ls-files",
+            "--",
+            ":(icase)settings.local.json",
+        ])
         .current_dir(folder)
         .env_clear()
         .envs(config.request.launch_env.iter())

@@ -31,13 +31,21 @@ pub(crate) enum Cause<'a> {
 
 /// The size at which the conversation is compacted: the window, less room for a reply and a summary.
 pub(crate) fn threshold(agent: &Agent) -> u64 {
-    let Some(Chosen { model, options }) = agent.chosen() else { return u64::MAX };
+    let Some(Chosen { model, options }) = agent.chosen() else {
+        return u64::MAX;
+    };
     let config = agent.config();
     let setting = || config.value("autoCompactWindow").as_u64();
-    let chosen =
-        config.env.parse("CLAUDE_CODE_AUTO_COMPACT_WINDOW").or_else(setting).filter(|&window| window > 0);
+    let chosen = config
+        .env
+        .parse("CLAUDE_CODE_AUTO_COMPACT_WINDOW")
+        .or_else(setting)
+        .filter(|&window| window > 0);
     let limits = [chosen, lock(&agent.state).stated_window];
-    let window = limits.into_iter().flatten().fold(model.facts().context_window, u64::min);
+    let window = limits
+        .into_iter()
+        .flatten()
+        .fold(model.facts().context_window, u64::min);
     let usual = window - (window / 4).min(model.output_limit(&options).min(20_000) + 13_000);
     let percent = config
         .env
@@ -54,7 +62,11 @@ pub(crate) fn is_automatic(agent: &Agent) -> bool {
         && !config.env.is_on("DISABLE_COMPACT")
 }
 
-pub(crate) async fn compact(agent: &Agent, client: &mut Client, cause: Cause<'_>) -> Result<(), TurnEnd> {
+pub(crate) async fn compact(
+    agent: &Agent,
+    client: &mut Client,
+    cause: Cause<'_>,
+) -> Result<(), TurnEnd> {
     if agent.config().env.is_on("DISABLE_COMPACT") {
         return Err(TurnEnd::failed("DISABLE_COMPACT is set."));
     } else if !has_replies(agent) {
@@ -65,22 +77,34 @@ pub(crate) async fn compact(agent: &Agent, client: &mut Client, cause: Cause<'_>
         _ => (CompactTrigger::Auto, "auto", None),
     };
     let fields = || json!({ "trigger": name, "custom_instructions": focus.unwrap_or_default() });
-    let ruling = agent.fire_lazily(HookEvent::PreCompact, Some(name), fields).await;
+    let ruling = agent
+        .fire_lazily(HookEvent::PreCompact, Some(name), fields)
+        .await;
     if let Some(reason) = ruling.objection() {
         return Err(TurnEnd::StoppedByHook(reason.to_owned()));
     }
     agent.emit(Event::Compacting);
-    let wishes = focus.into_iter().chain(ruling.printed.iter().map(String::as_str));
-    let instructions =
-        wishes.fold(INSTRUCTIONS.to_owned(), |text, wish| format!("{text}\nThe user adds: {wish}"));
+    let wishes = focus
+        .into_iter()
+        .chain(ruling.printed.iter().map(String::as_str));
+    let instructions = wishes.fold(INSTRUCTIONS.to_owned(), |text, wish| {
+        format!("{text}\nThe user adds: {wish}")
+    });
     let tokens_before = agent.context_tokens();
-    let summary = summarise(agent, client, &instructions, cause).await.map_err(|error| failure(&error))?;
+    let summary = summarise(agent, client, &instructions, cause)
+        .await
+        .map_err(|error| failure(&error))?;
 
     let mut lead = "The conversation so far was replaced by this summary, to make room.".to_owned();
-    if let Some(path) = lock(&agent.journal).path().filter(|_| agent.agent().is_none()) {
+    if let Some(path) = lock(&agent.journal)
+        .path()
+        .filter(|_| agent.agent().is_none())
+    {
         lead += &format!(" Its whole transcript is in {path}.");
     }
-    let mut content = vec![reminder(&format!("{lead} Carry on from where it stops.\n\n{summary}"))];
+    let mut content = vec![reminder(&format!(
+        "{lead} Carry on from where it stops.\n\n{summary}"
+    ))];
     content.extend(lock(&agent.journal).conversation.unanswered.iter().cloned());
     agent.record(Entry::Compaction { content });
     {
@@ -90,7 +114,11 @@ pub(crate) async fn compact(agent: &Agent, client: &mut Client, cause: Cause<'_>
     }
     agent.specs();
     agent.brief_fully("compact").await;
-    let repeated = agent.shared.extensions.iter().flat_map(|extension| extension.after_compaction(agent));
+    let repeated = agent
+        .shared
+        .extensions
+        .iter()
+        .flat_map(|extension| extension.after_compaction(agent));
     repeated.for_each(|text| agent.note(&text));
     let tokens_after = agent.context_tokens();
     agent.emit(Event::Compacted(Compaction {
@@ -101,10 +129,14 @@ pub(crate) async fn compact(agent: &Agent, client: &mut Client, cause: Cause<'_>
     }));
 
     let fields = || json!({ "trigger": name, "compact_summary": summary });
-    agent.fire_lazily(HookEvent::PostCompact, Some(name), fields).await;
+    agent
+        .fire_lazily(HookEvent::PostCompact, Some(name), fields)
+        .await;
     if agent.agent().is_none() {
         let fields = || json!({ "source": "compact" });
-        let ruling = agent.fire_lazily(HookEvent::SessionStart, Some("compact"), fields).await;
+        let ruling = agent
+            .fire_lazily(HookEvent::SessionStart, Some("compact"), fields)
+            .await;
         agent.note_context(HookEvent::SessionStart, &ruling);
     }
     Ok(())
@@ -115,7 +147,11 @@ pub(crate) fn has_replies(agent: &Agent) -> bool {
 }
 
 pub(crate) fn failure(error: &ProviderError) -> TurnEnd {
-    TurnEnd::Failed(Failure { message: error.to_string(), kind: error.kind(), status: error.status() })
+    TurnEnd::Failed(Failure {
+        message: error.to_string(),
+        kind: error.kind(),
+        status: error.status(),
+    })
 }
 
 /// Fails only if the model cannot be reached, when a poor summary would lose much and gain nothing.
@@ -126,10 +162,15 @@ async fn summarise(
     cause: Cause<'_>,
 ) -> Result<String, ProviderError> {
     let mut messages = lock(&agent.journal).conversation.clone().for_request();
-    let Some(Chosen { model, options }) = agent.chosen() else { return Ok(digest(agent, &messages)) };
+    let Some(Chosen { model, options }) = agent.chosen() else {
+        return Ok(digest(agent, &messages));
+    };
     let usable = |answer: Result<helve_protocol::Reply, ProviderError>| match answer {
         Ok(reply) => {
-            let calls = reply.content.iter().any(|block| matches!(block, Block::ToolUse(_)));
+            let calls = reply
+                .content
+                .iter()
+                .any(|block| matches!(block, Block::ToolUse(_)));
             Ok(Some(text_of(&reply.content)).filter(|text| !calls && !text.trim().is_empty()))
         }
         Err(error) if matches!(error.remedy(), Remedy::TryLater | Remedy::FixAccount) => Err(error),
@@ -144,19 +185,36 @@ async fn summarise(
             .into_iter()
             .for_each(|last| Arc::make_mut(last).content.push(reminder(instructions)));
         let (tools, models) = (agent.specs(), std::slice::from_ref(&model));
-        let request =
-            Request { system: &agent.role.system, tools: &tools, messages: &messages, options: &options };
+        let request = Request {
+            system: &agent.role.system,
+            tools: &tools,
+            messages: &messages,
+            options: &options,
+        };
         let answer = client.complete(models, request, &mut |_| {}).await;
-        answer.iter().for_each(|reply| agent.shared.spend(reply, models, &options));
+        answer
+            .iter()
+            .for_each(|reply| agent.shared.spend(reply, models, &options));
         if let Some(summary) = usable(answer)? {
             return Ok(summary);
         }
     }
-    let mut room = record.chars().count().min(usize::try_from(threshold(agent) * 3).unwrap_or(usize::MAX));
+    let mut room = record
+        .chars()
+        .count()
+        .min(usize::try_from(threshold(agent) * 3).unwrap_or(usize::MAX));
     for _ in 0..MAX_HALVINGS {
-        let prompt =
-            format!("<conversation>\n{}\n</conversation>\n\n{instructions}", both_ends(&record, room));
-        let answer = agent.ask_aside(&model, "You summarise a coding agent's conversation.", &prompt).await;
+        let prompt = format!(
+            "<conversation>\n{}\n</conversation>\n\n{instructions}",
+            both_ends(&record, room)
+        );
+        let answer = agent
+            .ask_aside(
+                &model,
+                "You summarise a coding agent's conversation.",
+                &prompt,
+            )
+            .await;
         let is_too_long = answer.as_ref().is_err_and(ProviderError::is_too_long);
         match usable(answer)? {
             Some(summary) => return Ok(summary),
@@ -178,20 +236,27 @@ fn digest(agent: &Agent, messages: &[Arc<Message>]) -> String {
 
 fn flatten(messages: &[Arc<Message>]) -> String {
     let line = |role: Role, block: &Block| match block {
-        Block::Text { text } => {
-            Some(format!("{}: {text}", if role == Role::User { "User" } else { "Agent" }))
-        }
-        Block::ToolUse(call) => {
-            Some(format!("Call: {} {}", call.name, clip(&call.input.to_string(), MAX_RESULT_CHARS)))
-        }
-        Block::ToolResult(result) => {
-            Some(format!("Result: {}", both_ends(&text_of(&result.content), MAX_RESULT_CHARS)))
-        }
+        Block::Text { text } => Some(format!(
+            "{}: {text}",
+            if role == Role::User { "User" } else { "Agent" }
+        )),
+        Block::ToolUse(call) => Some(format!(
+            "Call: {} {}",
+            call.name,
+            clip(&call.input.to_string(), MAX_RESULT_CHARS)
+        )),
+        Block::ToolResult(result) => Some(format!(
+            "Result: {}",
+            both_ends(&text_of(&result.content), MAX_RESULT_CHARS)
+        )),
         _ => None,
     };
-    let lines = messages
-        .iter()
-        .flat_map(|message| message.content.iter().filter_map(|block| line(message.role, block)));
+    let lines = messages.iter().flat_map(|message| {
+        message
+            .content
+            .iter()
+            .filter_map(|block| line(message.role, block))
+    });
     lines.collect::<Vec<_>>().join("\n")
 }
 

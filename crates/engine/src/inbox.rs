@@ -50,7 +50,9 @@ impl Inbox {
     }
 
     pub(crate) fn withdraw(&self, id: Uuid) {
-        lock(&self.state).work.retain(|work| !matches!(work, Command::Prompt(prompt) if prompt.id == id));
+        lock(&self.state)
+            .work
+            .retain(|work| !matches!(work, Command::Prompt(prompt) if prompt.id == id));
     }
 
     pub(crate) fn next_work(&self) -> Option<Command> {
@@ -69,10 +71,13 @@ impl Inbox {
     /// The prompts that may join a running turn. A slash command always gets a turn of its own.
     pub(crate) fn take_joining_prompt(&self) -> Option<Prompt> {
         let mut state = lock(&self.state);
-        let joins =
-            |prompt: &Prompt| prompt.delivery != Delivery::OwnTurn && prompt.slash_command().is_none();
-        let index =
-            state.work.iter().position(|work| matches!(work, Command::Prompt(prompt) if joins(prompt)))?;
+        let joins = |prompt: &Prompt| {
+            prompt.delivery != Delivery::OwnTurn && prompt.slash_command().is_none()
+        };
+        let index = state
+            .work
+            .iter()
+            .position(|work| matches!(work, Command::Prompt(prompt) if joins(prompt)))?;
         match state.work.remove(index)? {
             Command::Prompt(prompt) => Some(prompt),
             _ => None,
@@ -83,7 +88,10 @@ impl Inbox {
         let mut state = lock(&self.state);
         let mut notes = std::mem::take(&mut state.notes);
         if state.dropped_notes > 0 {
-            notes.push(format!("{} more notices came too fast, and were dropped.", state.dropped_notes));
+            notes.push(format!(
+                "{} more notices came too fast, and were dropped.",
+                state.dropped_notes
+            ));
         }
         (state.note_bytes, state.dropped_notes, state.wakes) = (0, 0, false);
         notes

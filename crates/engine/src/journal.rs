@@ -12,7 +12,11 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(conversation: Conversation, writer: Option<Writer>) -> Self {
-        Self { conversation, writer, is_behind: false }
+        Self {
+            conversation,
+            writer,
+            is_behind: false,
+        }
     }
 
     pub(crate) fn path(&self) -> Option<&helve_protocol::AbsPath> {
@@ -21,7 +25,10 @@ impl Journal {
 
     /// The work goes on whether or not the disk takes it. The warning is returned once.
     pub(crate) fn record(&mut self, entry: Entry, secrets: &Secrets) -> Option<String> {
-        let failure = self.writer.as_mut().and_then(|writer| writer.append(&entry, secrets).err());
+        let failure = self
+            .writer
+            .as_mut()
+            .and_then(|writer| writer.append(&entry, secrets).err());
         self.conversation.apply(entry);
         let was_behind = std::mem::replace(&mut self.is_behind, failure.is_some());
         failure.filter(|_| !was_behind).map(|error| {
@@ -34,12 +41,17 @@ impl Journal {
     /// A last try at what the disk would not take.
     pub(crate) fn close(&mut self) -> Option<String> {
         let mut writer = self.writer.take().filter(|_| self.is_behind)?;
-        writer.flush().err().map(|error| format!("The end of this conversation was not saved: {error}."))
+        writer
+            .flush()
+            .err()
+            .map(|error| format!("The end of this conversation was not saved: {error}."))
     }
 }
 
 /// Marks text as helve's own. Nothing inside can close the mark early.
 pub(crate) fn reminder(text: &str) -> Block {
-    let text = text.trim().replace("</system-reminder", "<\\/system-reminder");
+    let text = text
+        .trim()
+        .replace("</system-reminder", "<\\/system-reminder");
     Block::text(format!("<system-reminder>\n{text}\n</system-reminder>"))
 }

@@ -35,17 +35,31 @@ struct Script {
 }
 
 pub(crate) fn is_key_variable(name: &str) -> bool {
-    KEY_VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    KEY_VARIABLE_ENDINGS
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }
 
 pub(crate) fn known(config: &Config) -> Secrets {
-    let names = config.env.iter().filter_map(|(name, _)| name.to_str()).filter(|name| is_key_variable(name));
-    let providers = config.layers().iter().filter_map(|layer| layer.json["providers"].as_object());
+    let names = config
+        .env
+        .iter()
+        .filter_map(|(name, _)| name.to_str())
+        .filter(|name| is_key_variable(name));
+    let providers = config
+        .layers()
+        .iter()
+        .filter_map(|layer| layer.json["providers"].as_object());
     let in_settings = providers.flatten().filter_map(|(_, provider)| {
-        provider["apiKey"].as_str().or_else(|| config.env.get(provider["apiKeyEnv"].as_str()?))
+        provider["apiKey"]
+            .as_str()
+            .or_else(|| config.env.get(provider["apiKeyEnv"].as_str()?))
     });
     let secrets = Secrets::default();
-    names.filter_map(|name| config.env.get(name)).chain(in_settings).for_each(|key| secrets.add(key));
+    names
+        .filter_map(|name| config.env.get(name))
+        .chain(in_settings)
+        .for_each(|key| secrets.add(key));
     secrets
 }
 
@@ -55,24 +69,44 @@ pub(crate) fn helper(
     supervisor: &Supervisor,
     secrets: &Secrets,
 ) -> Option<Arc<dyn KeyHelper>> {
-    let command = config.section::<Settings>().api_key_helper.filter(|command| !command.trim().is_empty())?;
+    let command = config
+        .section::<Settings>()
+        .api_key_helper
+        .filter(|command| !command.trim().is_empty())?;
     // A relative script must not resolve to one that an untrusted project supplies.
-    let folder = if config.trust().project { &config.places().project } else { &config.places().home };
+    let folder = if config.trust().project {
+        &config.places().project
+    } else {
+        &config.places().home
+    };
     let launch = Launch::sh(Kind::Helper, &command, folder, &config.env);
-    Some(Arc::new(Script { launch, supervisor: supervisor.clone(), secrets: secrets.clone() }))
+    Some(Arc::new(Script {
+        launch,
+        supervisor: supervisor.clone(),
+        secrets: secrets.clone(),
+    }))
 }
 
 #[async_trait]
 impl KeyHelper for Script {
     async fn key(&self) -> Result<String, String> {
-        let child = self.supervisor.spawn(self.launch.clone()).map_err(|error| error.to_string())?;
-        let ran = child.capture(TIME_LIMIT, MAX_OUTPUT_BYTES).await.map_err(|error| error.to_string())?;
+        let child = self
+            .supervisor
+            .spawn(self.launch.clone())
+            .map_err(|error| error.to_string())?;
+        let ran = child
+            .capture(TIME_LIMIT, MAX_OUTPUT_BYTES)
+            .await
+            .map_err(|error| error.to_string())?;
         match ran.exit {
             Some(Exit(0)) => {
                 self.secrets.add(&ran.stdout);
                 Ok(ran.stdout)
             }
-            Some(Exit(status)) => Err(format!("exit status {status}: {}", clip(ran.stderr.trim(), 500))),
+            Some(Exit(status)) => Err(format!(
+                "exit status {status}: {}",
+                clip(ran.stderr.trim(), 500)
+            )),
             None => Err("it did not finish within two minutes".to_owned()),
         }
     }

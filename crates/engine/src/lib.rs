@@ -25,11 +25,18 @@ pub use setup::{Conversing, Setup, StartError};
 
 /// What the main conversation's model is told, unless the user replaces it.
 pub fn system_prompt(style: Option<helve_config::OutputStyle>) -> String {
-    let keeps_coding = style.as_ref().is_none_or(|style| style.keeps_coding_instructions);
+    let keeps_coding = style
+        .as_ref()
+        .is_none_or(|style| style.keeps_coding_instructions);
     let sections = include_str!("prompts/system.md").split("\n# ");
-    let kept =
-        sections.filter(|section| keeps_coding || !section.starts_with("Working\n")).map(str::to_owned);
-    let style =
-        style.map(|style| format!("The user's chosen style, which wins over the above\n\n{}", style.text));
+    let kept = sections
+        .filter(|section| keeps_coding || !section.starts_with("Working\n"))
+        .map(str::to_owned);
+    let style = style.map(|style| {
+        format!(
+            "The user's chosen style, which wins over the above\n\n{}",
+            style.text
+        )
+    });
     kept.chain(style).collect::<Vec<_>>().join("\n# ")
 }

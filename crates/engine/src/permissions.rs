@@ -49,7 +49,11 @@ struct RuleTexts(Vec<Value>);
 
 impl From<Value> for RuleTexts {
     fn from(value: Value) -> Self {
-        Self(if let Value::Array(rules) = value { rules } else { vec![value] })
+        Self(if let Value::Array(rules) = value {
+            rules
+        } else {
+            vec![value]
+        })
     }
 }
 
@@ -76,12 +80,17 @@ impl Permissions {
         let (config, places) = (&setup.config, &workspace.places);
         let settings: Settings = config.section();
         let resumed = resumed.filter(|mode| !matches!(mode, Plan | BypassPermissions));
-        let mut mode = setup.mode.or(resumed).or(settings.permissions.default_mode).unwrap_or_default();
+        let mut mode = setup
+            .mode
+            .or(resumed)
+            .or(settings.permissions.default_mode)
+            .unwrap_or_default();
         let wants_bypass = setup.may_bypass || mode == BypassPermissions;
         let may_bypass = wants_bypass && settings.lock_on(BypassPermissions).is_none();
         if may_bypass && helve_process::is_root() && !config.env.is_on("IS_SANDBOX") {
             return Err(
-                "permissions cannot be bypassed as root; inside a container, set IS_SANDBOX=1".to_owned()
+                "permissions cannot be bypassed as root; inside a container, set IS_SANDBOX=1"
+                    .to_owned(),
             );
         }
         if let Some(lock) = settings.lock_on(mode) {
@@ -92,20 +101,38 @@ impl Permissions {
         let own = [places.settings_dir.clone(), places.state_dir.clone()];
         let linked = config.files().filter(|file| file.is_symlink());
         let linked = linked.filter_map(|file| AbsPath::new(file.canonicalize().ok()?));
-        let steering = setup.protected.iter().chain(config.files()).chain(&config.request.plugin_dirs);
+        let steering = setup
+            .protected
+            .iter()
+            .chain(config.files())
+            .chain(&config.request.plugin_dirs);
         let setup = PolicySetup {
             project: places.project.clone(),
             home: places.home.clone(),
             additional_dirs: Vec::new(),
-            readable_dirs: setup.readable.iter().chain([&workspace.scratch_dir]).cloned().collect(),
-            writable_dirs: vec![workspace.notes_dir(), places.memory_dir(), places.agent_memory_dir()],
+            readable_dirs: setup
+                .readable
+                .iter()
+                .chain([&workspace.scratch_dir])
+                .cloned()
+                .collect(),
+            writable_dirs: vec![
+                workspace.notes_dir(),
+                places.memory_dir(),
+                places.agent_memory_dir(),
+            ],
             protected: steering.cloned().chain(linked).chain(own).collect(),
             rules: Vec::new(),
             mode,
             options: Options::default(),
         };
         let setup = complete(setup, config, &settings, &Map::new());
-        Ok(Self { policy: make(&setup, config), may_bypass, granted: Map::new(), setup })
+        Ok(Self {
+            policy: make(&setup, config),
+            may_bypass,
+            granted: Map::new(),
+            setup,
+        })
     }
 
     /// The policy of a conversation that works in `root`. In a worktree, the project's path rules apply
@@ -115,14 +142,28 @@ impl Permissions {
         if root == project {
             return self.policy.clone();
         }
-        let mut setup = PolicySetup { project: root.clone(), ..self.setup.clone() };
+        let mut setup = PolicySetup {
+            project: root.clone(),
+            ..self.setup.clone()
+        };
         setup.readable_dirs.push(project.clone());
-        for list in setup.rules.iter_mut().filter(|list| list.source.anchor == *project) {
+        for list in setup
+            .rules
+            .iter_mut()
+            .filter(|list| list.source.anchor == *project)
+        {
             list.source.anchor = root.clone();
         }
-        let forbidding = self.setup.rules.iter().filter(|list| list.behavior != Behavior::Allow);
+        let forbidding = self
+            .setup
+            .rules
+            .iter()
+            .filter(|list| list.behavior != Behavior::Allow);
         setup.rules.extend(forbidding.flat_map(|list| {
-            let source = RuleSource { anchor: project.clone(), ..list.source.clone() };
+            let source = RuleSource {
+                anchor: project.clone(),
+                ..list.source.clone()
+            };
             [
                 list.clone(),
                 RuleList {
@@ -140,13 +181,19 @@ impl Permissions {
     }
 
     /// The change holds for this session even if it is also saved, since its file may not be trusted.
-    pub(crate) fn grant(&mut self, change: &PermissionChange, config: &Config) -> Result<(), String> {
+    pub(crate) fn grant(
+        &mut self,
+        change: &PermissionChange,
+        config: &Config,
+    ) -> Result<(), String> {
         let settings: Settings = config.section();
         if let PermissionChange::SetMode { mode } = *change {
             if let Some(lock) = settings.lock_on(mode) {
                 return Err(format!("{lock}."));
             } else if mode == PermissionMode::BypassPermissions && !self.may_bypass {
-                return Err("Bypassing needs --allow-dangerously-skip-permissions at launch.".to_owned());
+                return Err(
+                    "Bypassing needs --allow-dangerously-skip-permissions at launch.".to_owned(),
+                );
             }
             self.setup.mode = mode;
         }
@@ -170,36 +217,71 @@ fn complete(
 ) -> PolicySetup {
     let (places, only_managed) = (config.places(), only_managed_rules(config));
     let mut rules = Vec::new();
-    for layer in config.layers().iter().filter(|layer| !only_managed || layer.scope == Scope::Managed) {
-        let source = RuleSource { label: layer.label.clone(), anchor: layer.anchor.clone() };
-        rules.extend(config.section_of::<Settings>(layer).permissions.lists(&source));
+    for layer in config
+        .layers()
+        .iter()
+        .filter(|layer| !only_managed || layer.scope == Scope::Managed)
+    {
+        let source = RuleSource {
+            label: layer.label.clone(),
+            anchor: layer.anchor.clone(),
+        };
+        rules.extend(
+            config
+                .section_of::<Settings>(layer)
+                .permissions
+                .lists(&source),
+        );
     }
     let granted = Rules::deserialize(Value::from(granted.clone())).unwrap_or_default();
     if !only_managed {
-        rules.extend(
-            granted.lists(&RuleSource { label: "this session".to_owned(), anchor: places.project.clone() }),
-        );
+        rules.extend(granted.lists(&RuleSource {
+            label: "this session".to_owned(),
+            anchor: places.project.clone(),
+        }));
     }
-    let added = settings.permissions.additional_directories.iter().chain(&granted.additional_directories);
-    let additional_dirs = added.map(|dir| places.project.join_typed(dir, &places.home)).collect();
+    let added = settings
+        .permissions
+        .additional_directories
+        .iter()
+        .chain(&granted.additional_directories);
+    let additional_dirs = added
+        .map(|dir| places.project.join_typed(dir, &places.home))
+        .collect();
     let options = Options {
         block_reads_outside: settings.permissions.block_reads_outside_working_directories,
-        block_writes_outside: settings.permissions.block_writes_outside_working_directories,
-        auto_allow_sandboxed: settings.sandbox.auto_allow_bash_if_sandboxed.unwrap_or(true),
+        block_writes_outside: settings
+            .permissions
+            .block_writes_outside_working_directories,
+        auto_allow_sandboxed: settings
+            .sandbox
+            .auto_allow_bash_if_sandboxed
+            .unwrap_or(true),
         classify_all_shell: settings.auto_mode.classify_all_shell,
     };
-    PolicySetup { rules, additional_dirs, options, ..setup }
+    PolicySetup {
+        rules,
+        additional_dirs,
+        options,
+        ..setup
+    }
 }
 
 fn make(setup: &PolicySetup, config: &Config) -> Policy {
     let policy = Policy::new(setup.clone());
-    policy.problems().iter().for_each(|problem| config.warn(problem.to_string()));
+    policy
+        .problems()
+        .iter()
+        .for_each(|problem| config.warn(problem.to_string()));
     policy
 }
 
 /// A relative path rule as one that starts at its anchor.
 fn anchored(rule: &str) -> Option<String> {
-    let RuleParts { tool_name, rule_content } = rule.into();
+    let RuleParts {
+        tool_name,
+        rule_content,
+    } = rule.into();
     let path = rule_content.filter(|path| !path.starts_with(['/', '~', '!']))?;
     ["Read", "Edit"]
         .contains(&tool_name.as_str())
@@ -220,7 +302,8 @@ impl Settings {
                 Some("disableBypassPermissionsMode is set")
             }
             PermissionMode::Auto
-                if is_set(&self.disable_auto_mode) || is_set(&self.permissions.disable_auto_mode) =>
+                if is_set(&self.disable_auto_mode)
+                    || is_set(&self.permissions.disable_auto_mode) =>
             {
                 Some("disableAutoMode is set")
             }
@@ -231,15 +314,31 @@ impl Settings {
 
 impl Rules {
     fn lists(&self, source: &RuleSource) -> Vec<RuleList> {
-        let text = |rule: &Value| rule.as_str().map_or_else(|| rule.to_string(), str::to_owned);
-        [(Behavior::Deny, &self.deny), (Behavior::Ask, &self.ask), (Behavior::Allow, &self.allow)]
-            .into_iter()
-            .map(|(behavior, texts)| {
-                let rules = texts.0.iter().filter(|rule| !rule.is_null()).map(text).collect();
-                RuleList { behavior, rules, source: source.clone() }
-            })
-            .filter(|list| !list.rules.is_empty())
-            .collect()
+        let text = |rule: &Value| {
+            rule.as_str()
+                .map_or_else(|| rule.to_string(), str::to_owned)
+        };
+        [
+            (Behavior::Deny, &self.deny),
+            (Behavior::Ask, &self.ask),
+            (Behavior::Allow, &self.allow),
+        ]
+        .into_iter()
+        .map(|(behavior, texts)| {
+            let rules = texts
+                .0
+                .iter()
+                .filter(|rule| !rule.is_null())
+                .map(text)
+                .collect();
+            RuleList {
+                behavior,
+                rules,
+                source: source.clone(),
+            }
+        })
+        .filter(|list| !list.rules.is_empty())
+        .collect()
     }
 }
 
@@ -248,14 +347,19 @@ pub(crate) fn save(update: &PermissionUpdate, config: &Config) -> Result<(), Str
     let places = config.places();
     let change = |settings: &mut Map<String, Value>| {
         let permissions = settings.entry("permissions").or_insert_with(|| json!({}));
-        permissions.as_object_mut().into_iter().for_each(|permissions| apply(&update.change, permissions));
+        permissions
+            .as_object_mut()
+            .into_iter()
+            .for_each(|permissions| apply(&update.change, permissions));
     };
     match update.destination {
         Destination::Session => Ok(()),
         Destination::LocalSettings => edit_local_settings(places, change),
-        Destination::ProjectSettings => {
-            edit_settings(&places.project.join(".claude/settings.json"), places, change)
-        }
+        Destination::ProjectSettings => edit_settings(
+            &places.project.join(".claude/settings.json"),
+            places,
+            change,
+        ),
         Destination::UserSettings => edit_settings(&places.settings_file(), places, change),
     }
     .map_err(|error| format!("That holds for this session alone: {error}"))
@@ -271,9 +375,9 @@ fn apply(change: &PermissionChange, permissions: &mut Map<String, Value>) {
     let texts = |rules: &[RuleParts]| rules.iter().map(ToString::to_string).collect();
     let (key, items): (_, Vec<String>) = match change {
         SetMode { mode } => return drop(permissions.insert("defaultMode".to_owned(), json!(mode))),
-        AddRules { rules, behavior } | ReplaceRules { rules, behavior } | RemoveRules { rules, behavior } => {
-            (key(behavior), texts(rules))
-        }
+        AddRules { rules, behavior }
+        | ReplaceRules { rules, behavior }
+        | RemoveRules { rules, behavior } => (key(behavior), texts(rules)),
         AddDirectories { directories } | RemoveDirectories { directories } => {
             ("additionalDirectories", directories.clone())
         }

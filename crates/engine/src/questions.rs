@@ -24,12 +24,22 @@ struct Open<'a> {
 }
 
 impl Questions {
-    pub(crate) async fn ask(&self, question: Question, events: &UnboundedSender<Event>) -> Option<Answer> {
+    pub(crate) async fn ask(
+        &self,
+        question: Question,
+        events: &UnboundedSender<Event>,
+    ) -> Option<Answer> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
         lock(&self.waiting).insert(id, sender);
-        let _open = Open { id, questions: self, events };
-        events.send(Event::Asked(Box::new(Question { id, ..question }))).ok()?;
+        let _open = Open {
+            id,
+            questions: self,
+            events,
+        };
+        events
+            .send(Event::Asked(Box::new(Question { id, ..question })))
+            .ok()?;
         answer.await.ok()
     }
 

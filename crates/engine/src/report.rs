@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use helve_config::OutputStyle;
 use helve_policy::Behavior;
-use helve_protocol::{Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, estimate_tokens};
+use helve_protocol::{
+    Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, estimate_tokens,
+};
 use helve_tool::Host;
 use helve_transcript::Conversation;
 
@@ -24,7 +26,11 @@ impl Agent {
             mode: self.mode(),
             may_bypass,
             output_style: self.output_style(),
-            tools: self.tools().iter().map(|tool| tool.name().to_owned()).collect(),
+            tools: self
+                .tools()
+                .iter()
+                .map(|tool| tool.name().to_owned())
+                .collect(),
             commands: self.commands(),
             listings: self.listings(),
             context_tokens: self.context_tokens(),
@@ -39,7 +45,9 @@ impl Agent {
                 Behavior::Ask => RuleBehavior::Ask,
                 Behavior::Deny => RuleBehavior::Deny,
             };
-            list.rules.iter().map(move |rule| (behavior, rule.clone(), list.source.label.clone()))
+            list.rules
+                .iter()
+                .map(move |rule| (behavior, rule.clone(), list.source.label.clone()))
         });
         let tokens_by_source = self.tokens_by_source();
         let hooks = lock(&self.shared.settings).hooks.describe();
@@ -73,27 +81,48 @@ impl Agent {
     }
 
     fn output_style(&self) -> String {
-        OutputStyle::chosen(&self.config()).map_or(OutputStyle::DEFAULT.to_owned(), |style| style.name)
+        OutputStyle::chosen(&self.config())
+            .map_or(OutputStyle::DEFAULT.to_owned(), |style| style.name)
     }
 
     fn commands(&self) -> Vec<CommandInfo> {
-        self.shared.extensions.iter().flat_map(|extension| extension.commands()).collect()
+        self.shared
+            .extensions
+            .iter()
+            .flat_map(|extension| extension.commands())
+            .collect()
     }
 
     fn listings(&self) -> Vec<Listing> {
-        self.shared.extensions.iter().flat_map(|extension| extension.listings()).collect()
+        self.shared
+            .extensions
+            .iter()
+            .flat_map(|extension| extension.listings())
+            .collect()
     }
 
     /// Estimates, scaled so that they add up to the server's own count where there is one.
     fn tokens_by_source(&self) -> Vec<(String, u64)> {
         let mut sizes = BTreeMap::new();
-        let mut add = |source: &str, tokens: u64| *sizes.entry(source.to_owned()).or_insert(0) += tokens;
-        add("System prompt", self.role.system.iter().map(|part| estimate_tokens(part)).sum());
-        add("Tool definitions", self.specs().iter().map(|spec| spec.estimate_tokens()).sum());
+        let mut add =
+            |source: &str, tokens: u64| *sizes.entry(source.to_owned()).or_insert(0) += tokens;
+        add(
+            "System prompt",
+            self.role
+                .system
+                .iter()
+                .map(|part| estimate_tokens(part))
+                .sum(),
+        );
+        add(
+            "Tool definitions",
+            self.specs().iter().map(|spec| spec.estimate_tokens()).sum(),
+        );
         let messages = lock(&self.journal).conversation.messages().to_vec();
         let mut callees = BTreeMap::new();
-        for (role, block) in
-            messages.iter().flat_map(|message| message.content.iter().map(|it| (message.role, it)))
+        for (role, block) in messages
+            .iter()
+            .flat_map(|message| message.content.iter().map(|it| (message.role, it)))
         {
             let tokens = Conversation::estimate(std::slice::from_ref(block));
             match block {
@@ -103,7 +132,10 @@ impl Agent {
                 }
                 Block::ToolResult(result) => {
                     add(
-                        &format!("{} calls", callees.get(result.tool_use_id.as_str()).unwrap_or(&"Other")),
+                        &format!(
+                            "{} calls",
+                            callees.get(result.tool_use_id.as_str()).unwrap_or(&"Other")
+                        ),
                         tokens,
                     );
                 }
@@ -115,8 +147,10 @@ impl Agent {
             }
         }
         let (estimated, counted) = (sizes.values().sum::<u64>().max(1), self.context_tokens());
-        let mut sizes: Vec<_> =
-            sizes.into_iter().map(|(name, size)| (name, size * counted / estimated)).collect();
+        let mut sizes: Vec<_> = sizes
+            .into_iter()
+            .map(|(name, size)| (name, size * counted / estimated))
+            .collect();
         sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
         sizes
     }

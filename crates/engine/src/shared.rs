@@ -59,7 +59,10 @@ impl Shared {
     }
 
     pub(crate) fn show_warnings(&self) {
-        self.config().take_warnings().into_iter().for_each(|warning| self.send(Event::warning(warning)));
+        self.config()
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| self.send(Event::warning(warning)));
     }
 
     /// Reads the settings files again. If that fails, what was in force stays in force.
@@ -72,7 +75,9 @@ impl Shared {
                 settings.permissions.rebuild(&config);
                 (settings.config, settings.hooks) = (Arc::new(config), hooks);
             }
-            Err(error) => settings.config.warn(format!("{error}. The earlier settings stay in force.")),
+            Err(error) => settings
+                .config
+                .warn(format!("{error}. The earlier settings stay in force.")),
         }
         drop(settings);
         self.show_warnings();
@@ -80,13 +85,21 @@ impl Shared {
 
     /// `asked` lists the models that may have given `reply`.
     pub(crate) fn spend(&self, reply: &Reply, asked: &[Model], options: &RequestOptions) {
-        let Some(model) = asked.iter().find(|model| model.name() == reply.model) else { return };
-        let unspent =
-            || Spending { model: describe(model, options), usage: Usage::default(), cost_usd: Some(0.0) };
+        let Some(model) = asked.iter().find(|model| model.name() == reply.model) else {
+            return;
+        };
+        let unspent = || Spending {
+            model: describe(model, options),
+            usage: Usage::default(),
+            cost_usd: Some(0.0),
+        };
         let mut spending = lock(&self.spending);
         let spent = spending.entry(reply.model.clone()).or_insert_with(unspent);
         spent.usage += reply.usage;
-        spent.cost_usd = spent.cost_usd.zip(reply.cost_usd).map(|(before, more)| before + more);
+        spent.cost_usd = spent
+            .cost_usd
+            .zip(reply.cost_usd)
+            .map(|(before, more)| before + more);
     }
 
     /// The budget, if it is spent. A cost that is not known counts as over it.

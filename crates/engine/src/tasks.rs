@@ -35,9 +35,16 @@ pub(crate) enum Tell {
 }
 
 impl Tasks {
-    pub(crate) fn start(&self, info: TaskInfo, work: TaskWork, owner: Arc<Agent>) -> Result<(), String> {
+    pub(crate) fn start(
+        &self,
+        info: TaskInfo,
+        work: TaskWork,
+        owner: Arc<Agent>,
+    ) -> Result<(), String> {
         if lock(&self.0).len() >= MAX_TASKS {
-            return Err(format!("{MAX_TASKS} background tasks are running already. Stop some first."));
+            return Err(format!(
+                "{MAX_TASKS} background tasks are running already. Stop some first."
+            ));
         }
         let (stop, ended, is_hushed) = Default::default();
         let task = Arc::new(Task {
@@ -63,9 +70,14 @@ impl Tasks {
 
     /// Returns the tasks that were stopped, once they have ended.
     pub(crate) async fn stop(&self, which: impl Fn(&Task) -> bool, tell: Tell) -> Vec<TaskInfo> {
-        let chosen: Vec<_> = lock(&self.0).iter().filter(|task| which(task)).cloned().collect();
+        let chosen: Vec<_> = lock(&self.0)
+            .iter()
+            .filter(|task| which(task))
+            .cloned()
+            .collect();
         for task in &chosen {
-            task.is_hushed.fetch_or(tell == Tell::Nobody, Ordering::Relaxed);
+            task.is_hushed
+                .fetch_or(tell == Tell::Nobody, Ordering::Relaxed);
             task.stop.cancel();
         }
         join_all(chosen.iter().map(|task| task.ended.cancelled())).await;
@@ -76,13 +88,19 @@ impl Tasks {
 impl Task {
     async fn run(self: Arc<Self>, work: TaskWork, owner: Arc<Agent>) {
         let reporter = owner.clone();
-        let link =
-            TaskLink { stop: self.stop.clone(), report: Box::new(move |text| reporter.post(text, true)) };
+        let link = TaskLink {
+            stop: self.stop.clone(),
+            report: Box::new(move |text| reporter.post(text, true)),
+        };
         let overdue = async {
             self.stop.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
-        let TaskEnd { status, summary, wakes } = tokio::select! {
+        let TaskEnd {
+            status,
+            summary,
+            wakes,
+        } = tokio::select! {
             end = work(link) => end,
             () = overdue => TaskEnd::new(TaskStatus::Stopped, format!("Task {} was stopped.", self.info.id)),
         };
@@ -90,7 +108,11 @@ impl Task {
         if !summary.is_empty() && !self.is_hushed.load(Ordering::Relaxed) {
             owner.post(summary.clone(), wakes && !self.stop.is_cancelled());
         }
-        owner.emit(Event::TaskEnded { task: self.info.clone(), status, summary });
+        owner.emit(Event::TaskEnded {
+            task: self.info.clone(),
+            status,
+            summary,
+        });
         self.ended.cancel();
         owner.main().inbox.changed.notify_one();
     }

@@ -21,16 +21,26 @@ pub(crate) async fn read_piped(has_prompt: bool) -> Result<Option<String>, Strin
     std::thread::spawn(move || {
         let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
         let _ = announce.send(stdin.fill_buf().is_ok());
-        let _ = deliver.send(stdin.take(MAX_PIPED_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes));
+        let _ = deliver.send(
+            stdin
+                .take(MAX_PIPED_BYTES + 1)
+                .read_to_end(&mut bytes)
+                .map(|_| bytes),
+        );
     });
     if has_prompt && tokio::time::timeout(PATIENCE, has_begun).await.is_err() {
-        warn("nothing came on standard input in 3 s, so it is not read; to skip this wait, add </dev/null");
+        warn(
+            "nothing came on standard input in 3 s, so it is not read; to skip this wait, add </dev/null",
+        );
         return Ok(None);
     }
     let bytes = whole.await.map_err(io::Error::other).flatten();
     let bytes = bytes.map_err(|error| format!("cannot read standard input: {error}"))?;
     if bytes.len() as u64 > MAX_PIPED_BYTES {
-        return Err("standard input is over 10 MB; save it to a file, and name that in the prompt".to_owned());
+        return Err(
+            "standard input is over 10 MB; save it to a file, and name that in the prompt"
+                .to_owned(),
+        );
     }
     Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
@@ -42,7 +52,11 @@ pub(crate) fn lines() -> mpsc::Receiver<Result<String, String>> {
         let mut stdin = io::stdin().lock();
         loop {
             let mut bytes = Vec::new();
-            let line = match stdin.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut bytes) {
+            let line = match stdin
+                .by_ref()
+                .take(MAX_LINE_BYTES + 1)
+                .read_until(b'\n', &mut bytes)
+            {
                 Ok(0) => return,
                 Ok(length) if length as u64 > MAX_LINE_BYTES => {
                     Err("a line of input is over 64 MiB".to_owned())

@@ -55,19 +55,37 @@ pub async fn run(
 ) -> Result<u8, String> {
     if options.streams_input {
         let mut controller = Controller::new();
-        let Some(initialization) = controller.greet().await? else { return Ok(0) };
+        let Some(initialization) = controller.greet().await? else {
+            return Ok(0);
+        };
         return drive(launch(initialization)?, &options, Some(controller)).await;
     }
     let piped = input::read_piped(options.prompt.is_some()).await?;
-    let parts = [piped.as_deref(), options.prompt.as_deref()].into_iter().flatten();
-    let content: Vec<_> = parts.filter(|text| !text.trim().is_empty()).map(Block::text).collect();
+    let parts = [piped.as_deref(), options.prompt.as_deref()]
+        .into_iter()
+        .flatten();
+    let content: Vec<_> = parts
+        .filter(|text| !text.trim().is_empty())
+        .map(Block::text)
+        .collect();
     if content.is_empty() && !options.may_lack_prompt {
         return Err("there is no prompt; give one as an argument, or pipe one in".to_owned());
     }
     let session = launch(Initialization::default())?;
     if !content.is_empty() {
-        let typed = options.prompt.clone().filter(|text| !text.is_empty()).or(piped).unwrap_or_default();
-        let _ = session.commands.send(Prompt { typed, ..Prompt::new(content) }.into());
+        let typed = options
+            .prompt
+            .clone()
+            .filter(|text| !text.is_empty())
+            .or(piped)
+            .unwrap_or_default();
+        let _ = session.commands.send(
+            Prompt {
+                typed,
+                ..Prompt::new(content)
+            }
+            .into(),
+        );
     }
     let _ = session.commands.send(Command::Finish);
     drive(session, &options, None).await
@@ -78,9 +96,14 @@ async fn drive(
     options: &Options,
     mut controller: Option<Controller>,
 ) -> Result<u8, String> {
-    let listen =
-        |kind| signal(kind).map_err(|error: io::Error| format!("cannot listen for signals: {error}"));
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let listen = |kind| {
+        signal(kind).map_err(|error: io::Error| format!("cannot listen for signals: {error}"))
+    };
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
     let (mut interrupt, mut terminate, mut hangup) =
         (listen(kinds[0])?, listen(kinds[1])?, listen(kinds[2])?);
     let mut printer = Printer::new(options);
@@ -93,7 +116,8 @@ async fn drive(
                 None => std::future::pending().await,
             }
         };
-        let by_signal = |kind: SignalKind| 128 + u8::try_from(kind.as_raw_value()).unwrap_or_default();
+        let by_signal =
+            |kind: SignalKind| 128 + u8::try_from(kind.as_raw_value()).unwrap_or_default();
         let status = tokio::select! {
             biased;
             _ = interrupt.recv() => by_signal(kinds[0]),
@@ -132,7 +156,11 @@ async fn drive(
         }
         let _ = session.commands.send(Command::Quit { reason: "other" });
     }
-    Ok(early_status.unwrap_or_else(|| printer.finish().unwrap_or_else(|error| output_failure(&error))))
+    Ok(early_status.unwrap_or_else(|| {
+        printer
+            .finish()
+            .unwrap_or_else(|error| output_failure(&error))
+    }))
 }
 
 /// A reader that has had enough is no cause for a message.

@@ -28,13 +28,22 @@ impl Link {
 
     /// Sends a JSON-RPC message to an MCP server that runs inside the host, and returns its answer.
     pub async fn mcp_message(&self, server: &str, message: Value) -> Result<Value, String> {
-        let request = json!({ "subtype": "mcp_message", "server_name": server, "message": message });
-        Ok(self.request(request).await?.get_mut("mcp_response").map(Value::take).unwrap_or_default())
+        let request =
+            json!({ "subtype": "mcp_message", "server_name": server, "message": message });
+        Ok(self
+            .request(request)
+            .await?
+            .get_mut("mcp_response")
+            .map(Value::take)
+            .unwrap_or_default())
     }
 
     pub(crate) async fn request(&self, request: Value) -> Result<Value, String> {
         let (id, (sender, response)) = (Uuid::new_v4().to_string(), oneshot::channel());
-        self.waiting().as_mut().ok_or(HUNG_UP)?.insert(id.clone(), sender);
+        self.waiting()
+            .as_mut()
+            .ok_or(HUNG_UP)?
+            .insert(id.clone(), sender);
         let _open = Open(self, &id);
         let line = json!({ "type": "control_request", "request_id": id, "request": request });
         print_line(&line).map_err(|error| error.to_string())?;
@@ -43,10 +52,19 @@ impl Link {
 
     pub(crate) fn deliver(&self, response: &Value) {
         let id = response["request_id"].as_str().unwrap_or_default();
-        let Some(sender) = self.waiting().as_mut().and_then(|waiting| waiting.remove(id)) else { return };
+        let Some(sender) = self
+            .waiting()
+            .as_mut()
+            .and_then(|waiting| waiting.remove(id))
+        else {
+            return;
+        };
         let _ = sender.send(match response["subtype"].as_str() {
             Some("success") => Ok(response["response"].clone()),
-            _ => Err(response["error"].as_str().unwrap_or("the host program gave no reason").to_owned()),
+            _ => Err(response["error"]
+                .as_str()
+                .unwrap_or("the host program gave no reason")
+                .to_owned()),
         });
     }
 
@@ -61,7 +79,12 @@ impl Link {
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        if self.0.waiting().as_mut().is_some_and(|waiting| waiting.remove(self.1).is_some()) {
+        if self
+            .0
+            .waiting()
+            .as_mut()
+            .is_some_and(|waiting| waiting.remove(self.1).is_some())
+        {
             let _ = print_line(&json!({ "type": "control_cancel_request", "request_id": self.1 }));
         }
     }

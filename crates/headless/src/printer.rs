@@ -18,18 +18,29 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub(crate) fn new(options: &'a Options) -> Self {
-        Self { options, session_id: None, held: Vec::new(), total: None }
+        Self {
+            options,
+            session_id: None,
+            held: Vec::new(),
+            total: None,
+        }
     }
 
     pub(crate) fn show(&mut self, event: Event) -> io::Result<()> {
         let streams = self.options.format == Format::StreamJson;
         match &event {
             Event::Started(info) => self.session_id = Some(info.id),
-            Event::Notice(notice) if notice.level == Level::Warning || !streams => warn(&notice.text),
+            Event::Notice(notice) if notice.level == Level::Warning || !streams => {
+                warn(&notice.text)
+            }
             Event::Refused(reason) => warn(reason),
             Event::Retrying(retry) if !streams => {
-                let (attempt, most, seconds) = (retry.attempt, retry.max_retries, retry.delay.as_secs_f32());
-                warn(&format!("{} (retry {attempt} of {most} in {seconds:.1} s)", retry.cause));
+                let (attempt, most, seconds) =
+                    (retry.attempt, retry.max_retries, retry.delay.as_secs_f32());
+                warn(&format!(
+                    "{} (retry {attempt} of {most} in {seconds:.1} s)",
+                    retry.cause
+                ));
             }
             _ => {}
         }
@@ -37,13 +48,17 @@ impl<'a> Printer<'a> {
         if streams && (self.session_id.is_some() || !matches!(event, Event::Notice(_))) {
             self.held.extend(wire::lines(&event, self.options));
             if self.session_id.is_some() {
-                std::mem::take(&mut self.held).into_iter().try_for_each(|line| self.print(line))?;
+                std::mem::take(&mut self.held)
+                    .into_iter()
+                    .try_for_each(|line| self.print(line))?;
             }
         }
         if let Event::TurnEnded(mut turn) = event {
             if let Some(mut earlier) = self.total.take() {
-                (turn.requests, turn.duration) =
-                    (turn.requests + earlier.requests, turn.duration + earlier.duration);
+                (turn.requests, turn.duration) = (
+                    turn.requests + earlier.requests,
+                    turn.duration + earlier.duration,
+                );
                 turn.api_duration += earlier.api_duration;
                 turn.usage += earlier.usage;
                 earlier.denials.append(&mut turn.denials);
@@ -55,13 +70,19 @@ impl<'a> Printer<'a> {
     }
 
     pub(crate) fn finish(mut self) -> io::Result<u8> {
-        let Some(turn) = self.total.take() else { return Ok(0) };
+        let Some(turn) = self.total.take() else {
+            return Ok(0);
+        };
         let is_error = wire::is_error(&turn.end);
         match self.options.format {
             Format::StreamJson => {}
             Format::Json => self.print(wire::result(&turn))?,
             Format::Text if turn.end == TurnEnd::Completed => {
-                print_text(&turn.structured_output.map_or(turn.answer, |value| value.to_string()))?;
+                print_text(
+                    &turn
+                        .structured_output
+                        .map_or(turn.answer, |value| value.to_string()),
+                )?;
             }
             Format::Text => {
                 // Scripts look for a failure on standard output, and whoever redirects that must see it too.
@@ -91,7 +112,11 @@ pub(crate) fn print_line(line: &Value) -> io::Result<()> {
 
 fn print_text(text: &str) -> io::Result<()> {
     let text = text.strip_suffix('\n').unwrap_or(text);
-    let text = if io::stdout().is_terminal() { printable(text) } else { text.into() };
+    let text = if io::stdout().is_terminal() {
+        printable(text)
+    } else {
+        text.into()
+    };
     io::stdout().write_all(format!("{text}\n").as_bytes())
 }
 

@@ -13,7 +13,9 @@ const PROTOCOL_LEVEL: &str = "2.1.0";
 
 pub(crate) fn lines(event: &Event, options: &Options) -> Vec<Value> {
     let state = |state: &str| {
-        options.reports_state.then(|| system("session_state_changed", json!({ "state": state })))
+        options
+            .reports_state
+            .then(|| system("session_state_changed", json!({ "state": state })))
     };
     let lines = match event {
         Event::Started(info) => [Some(init(info)), None],
@@ -36,21 +38,27 @@ pub(crate) fn lines(event: &Event, options: &Options) -> Vec<Value> {
 fn conversation(event: &Event, parent: Option<&str>, options: &Options) -> [Option<Value>; 2] {
     let has_text = parent.is_none() || options.forwards_subagent_text;
     let (line, denial) = match event {
-        Event::Stream(event) if options.includes_partial_messages && has_text => {
-            (Some(json!({ "type": "stream_event", "event": event })), None)
-        }
+        Event::Stream(event) if options.includes_partial_messages && has_text => (
+            Some(json!({ "type": "stream_event", "event": event })),
+            None,
+        ),
         Event::Replied(reply) => (assistant(reply, has_text), None),
-        Event::CallFinished(finished) => {
-            (Some(tool_result(finished)), finished.denied.then(|| denial(finished)))
-        }
+        Event::CallFinished(finished) => (
+            Some(tool_result(finished)),
+            finished.denied.then(|| denial(finished)),
+        ),
         _ => (None, None),
     };
-    [denial, line.map(|line| with(line, json!({ "parent_tool_use_id": parent })))]
+    [
+        denial,
+        line.map(|line| with(line, json!({ "parent_tool_use_id": parent }))),
+    ]
 }
 
 fn status(event: &Event, options: &Options) -> Option<Value> {
     let is_shown = |run: &HookRun| {
-        options.includes_hook_events || matches!(run.event, HookEvent::SessionStart | HookEvent::Setup)
+        options.includes_hook_events
+            || matches!(run.event, HookEvent::SessionStart | HookEvent::Setup)
     };
     let hook = |run: &HookRun| json!({ "hook_id": run.id, "hook_name": run.name, "hook_event": run.event });
     let (subtype, fields) = match event {
@@ -68,15 +76,27 @@ fn status(event: &Event, options: &Options) -> Option<Value> {
             json!({ "compact_metadata": { "trigger": it.trigger, "pre_tokens": it.tokens_before } }),
         ),
         Event::TaskStarted(task) if task.kind != TaskKind::Hook => {
-            let fields =
-                json!({ "task_id": task.id, "description": task.description, "task_type": task.kind });
-            ("task_started", with(fields, json!({ "tool_use_id": task.call_id })))
+            let fields = json!({ "task_id": task.id, "description": task.description, "task_type": task.kind });
+            (
+                "task_started",
+                with(fields, json!({ "tool_use_id": task.call_id })),
+            )
         }
-        Event::TaskEnded { task, status, summary } if task.kind != TaskKind::Hook => {
-            let file = task.output_file.as_ref().map(ToString::to_string).unwrap_or_default();
-            let fields =
-                json!({ "task_id": task.id, "status": status, "output_file": file, "summary": summary });
-            ("task_notification", with(fields, json!({ "tool_use_id": task.call_id })))
+        Event::TaskEnded {
+            task,
+            status,
+            summary,
+        } if task.kind != TaskKind::Hook => {
+            let file = task
+                .output_file
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let fields = json!({ "task_id": task.id, "status": status, "output_file": file, "summary": summary });
+            (
+                "task_notification",
+                with(fields, json!({ "tool_use_id": task.call_id })),
+            )
         }
         Event::HookStarted(run) if is_shown(run) => ("hook_started", hook(run)),
         Event::HookFinished { run, outcome } if is_shown(run) => {
@@ -86,17 +106,28 @@ fn status(event: &Event, options: &Options) -> Option<Value> {
             });
             ("hook_response", with(hook(run), fields))
         }
-        Event::Notice(notice) => ("informational", json!({ "content": notice.text, "level": notice.level })),
+        Event::Notice(notice) => (
+            "informational",
+            json!({ "content": notice.text, "level": notice.level }),
+        ),
         _ => return None,
     };
     Some(system(subtype, fields))
 }
 
 fn init(info: &SessionInfo) -> Value {
-    let of_kind = |kind| info.listings.iter().filter(move |listing| listing.kind == kind);
-    let names = |kind| of_kind(kind).map(|listing| &listing.name).collect::<Vec<_>>();
-    let plugins =
-        of_kind(ListingKind::Plugin).map(|plugin| json!({ "name": plugin.name, "path": plugin.status }));
+    let of_kind = |kind| {
+        info.listings
+            .iter()
+            .filter(move |listing| listing.kind == kind)
+    };
+    let names = |kind| {
+        of_kind(kind)
+            .map(|listing| &listing.name)
+            .collect::<Vec<_>>()
+    };
+    let plugins = of_kind(ListingKind::Plugin)
+        .map(|plugin| json!({ "name": plugin.name, "path": plugin.status }));
     let fields = json!({
         "cwd": info.project.to_string(),
         "model": info.model.as_ref().map(|model| &model.name),
@@ -116,8 +147,11 @@ fn init(info: &SessionInfo) -> Value {
 }
 
 fn assistant(reply: &Reply, has_text: bool) -> Option<Value> {
-    let content: Vec<_> =
-        reply.content.iter().filter(|block| has_text || matches!(block, Block::ToolUse(_))).collect();
+    let content: Vec<_> = reply
+        .content
+        .iter()
+        .filter(|block| has_text || matches!(block, Block::ToolUse(_)))
+        .collect();
     let message = json!({
         "id": reply.id, "type": "message", "role": "assistant", "model": reply.model, "content": content,
         "stop_reason": reply.stop_reason, "stop_sequence": null, "usage": reply.usage,
@@ -127,7 +161,11 @@ fn assistant(reply: &Reply, has_text: bool) -> Option<Value> {
 
 fn tool_result(FinishedCall { result, detail, .. }: &FinishedCall) -> Value {
     let is_text = result.content.iter().all(|block| block.as_text().is_some());
-    let content = if is_text { json!(text_of(&result.content)) } else { json!(result.content) };
+    let content = if is_text {
+        json!(text_of(&result.content))
+    } else {
+        json!(result.content)
+    };
     let block = json!({ "type": "tool_result", "tool_use_id": result.tool_use_id, "content": content, "is_error": result.is_error });
     let mut line = json!({ "type": "user", "message": { "role": "user", "content": [block] } });
     if *detail != Detail::None {
@@ -144,7 +182,10 @@ fn denial(FinishedCall { call, result, .. }: &FinishedCall) -> Value {
 }
 
 pub(crate) fn is_error(end: &TurnEnd) -> bool {
-    !matches!(end, TurnEnd::Completed | TurnEnd::StoppedByHook(_) | TurnEnd::Deferred(_))
+    !matches!(
+        end,
+        TurnEnd::Completed | TurnEnd::StoppedByHook(_) | TurnEnd::Deferred(_)
+    )
 }
 
 pub(crate) fn result(turn: &TurnSummary) -> Value {
@@ -197,17 +238,28 @@ pub(crate) fn result(turn: &TurnSummary) -> Value {
 }
 
 pub(crate) fn servers(listings: &[Listing]) -> Value {
-    let servers = listings.iter().filter(|listing| listing.kind == ListingKind::McpServer);
+    let servers = listings
+        .iter()
+        .filter(|listing| listing.kind == ListingKind::McpServer);
     let describe = |server: &Listing| {
-        let error =
-            if server.status == "failed" { json!({ "error": server.description }) } else { Value::Null };
-        with(json!({ "name": server.name, "status": server.status }), error)
+        let error = if server.status == "failed" {
+            json!({ "error": server.description })
+        } else {
+            Value::Null
+        };
+        with(
+            json!({ "name": server.name, "status": server.status }),
+            error,
+        )
     };
     servers.map(describe).collect()
 }
 
 pub(crate) fn capabilities(report: &Report) -> Value {
-    let agents = report.listings.iter().filter(|listing| listing.kind == ListingKind::Agent);
+    let agents = report
+        .listings
+        .iter()
+        .filter(|listing| listing.kind == ListingKind::Agent);
     let model = |(name, description): &(String, String)| json!({ "value": name, "displayName": name, "description": description });
     json!({
         "commands": report.commands,
@@ -219,8 +271,12 @@ pub(crate) fn capabilities(report: &Report) -> Value {
 }
 
 pub(crate) fn context_usage(report: &Report) -> Value {
-    let window = report.model.as_ref().map_or(0, |model| model.context_window);
-    let category = |(name, tokens): &(String, u64)| json!({ "name": name, "tokens": tokens, "color": "" });
+    let window = report
+        .model
+        .as_ref()
+        .map_or(0, |model| model.context_window);
+    let category =
+        |(name, tokens): &(String, u64)| json!({ "name": name, "tokens": tokens, "color": "" });
     json!({
         "categories": report.tokens_by_source.iter().map(category).collect::<Value>(),
         "totalTokens": report.context_tokens, "maxTokens": report.compacts_at, "rawMaxTokens": window,

@@ -36,8 +36,18 @@ async fn main() -> anyhow::Result<()> {
         "Weather" => Answer::allow(),
         _ => Answer::deny("Only Weather may run."),
     };
-    let mut session = Session::builder().tool(Weather).on_question(decide).start(".")?;
-    let turn = session.prompt("Do I need an umbrella in Bergen?", |_| {}).await?;
+    let mut session = Session::builder()
+        .tool(Weather)
+        .on_question(decide)
+        .start(".")?;
+    let turn = session
+        .prompt("Do I need an umbrella in Bergen?", |_| {})
+        .await?;
     session.close().await;
-    Ok(writeln!(std::io::stdout(), "{}\n{}", turn.answer, turn.end)?)
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}\n{}",
+        turn.answer,
+        turn.end
+    )?)
 }

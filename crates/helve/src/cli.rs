@@ -11,7 +11,12 @@ use crate::commands::Subcommand;
 
 /// An open coding agent. With no flags it opens in the terminal; with -p it answers once and exits.
 #[derive(Parser)]
-#[command(name = "helve", version, args_override_self = true, disable_version_flag = true)]
+#[command(
+    name = "helve",
+    version,
+    args_override_self = true,
+    disable_version_flag = true
+)]
 #[command(disable_help_subcommand = true, max_term_width = 110)]
 pub(crate) struct Cli {
     /// What to do
@@ -73,7 +78,12 @@ pub(crate) struct ConversationFlags {
     #[arg(long, num_args = 1..)]
     pub betas: Vec<String>,
     /// Replace the system prompt
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "system_prompt_file")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        conflicts_with = "system_prompt_file"
+    )]
     pub system_prompt: Option<String>,
     /// Replace the system prompt with a file's text
     #[arg(long, value_name = "FILE")]
@@ -239,12 +249,20 @@ impl Unsupported {
             return Ok(());
         }
         let command = <Self as Args>::augment_args(clap::Command::new(""));
-        let names = command.get_arguments().flat_map(|arg| arg.get_all_aliases().unwrap_or_default());
-        let flags: Vec<_> = names.chain(["from-pr"]).map(|name| format!("--{name}")).collect();
-        let given =
-            std::env::args_os().map(|arg| arg.to_string_lossy().split('=').take(1).collect::<String>());
+        let names = command
+            .get_arguments()
+            .flat_map(|arg| arg.get_all_aliases().unwrap_or_default());
+        let flags: Vec<_> = names
+            .chain(["from-pr"])
+            .map(|name| format!("--{name}"))
+            .collect();
+        let given = std::env::args_os()
+            .map(|arg| arg.to_string_lossy().split('=').take(1).collect::<String>());
         let given: Vec<_> = given.filter(|arg| flags.contains(arg)).collect();
-        bail!("{} is not supported; docs/claude-code.md lists what differs", given.join(", "))
+        bail!(
+            "{} is not supported; docs/claude-code.md lists what differs",
+            given.join(", ")
+        )
     }
 }
 
@@ -256,10 +274,21 @@ impl PrintFlags {
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&number: &f64| number > 0.0).ok_or("expected a number above 0")
+    text.parse()
+        .ok()
+        .filter(|&number: &f64| number > 0.0)
+        .ok_or("expected a number above 0")
 }
 
 fn token_count(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_ascii_lowercase().replace('k', "000").replace('m', "000000");
-    if text == "auto" { Ok(0) } else { text.parse().map_err(|_| "expected a count such as 150000 or 150k") }
+    let text = text
+        .to_ascii_lowercase()
+        .replace('k', "000")
+        .replace('m', "000000");
+    if text == "auto" {
+        Ok(0)
+    } else {
+        text.parse()
+            .map_err(|_| "expected a count such as 150000 or 150k")
+    }
 }

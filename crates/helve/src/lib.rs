@@ -83,13 +83,20 @@ impl Builder {
 
     /// Fails if the folder, the settings or the model cannot be used.
     pub fn start(mut self, project: impl AsRef<Path>) -> Result<Session> {
-        let project =
-            AbsPath::new(fs_err::canonicalize(project.as_ref())?).context("the path is not absolute")?;
+        let project = AbsPath::new(fs_err::canonicalize(project.as_ref())?)
+            .context("the path is not absolute")?;
         let launch_env: Env = std::env::vars_os().collect();
         let places = Places::find(project, &launch_env)?;
-        let request = ConfigRequest { flags: self.settings, ..ConfigRequest::new(places, launch_env) };
+        let request = ConfigRequest {
+            flags: self.settings,
+            ..ConfigRequest::new(places, launch_env)
+        };
         let config = Arc::new(Config::load(request)?);
-        let kit = toolkit::assemble(&config, Default::default(), helve_mcp::Mcp::new(Default::default()));
+        let kit = toolkit::assemble(
+            &config,
+            Default::default(),
+            helve_mcp::Mcp::new(Default::default()),
+        );
         let supervisor = if self.runs_helpers {
             Supervisor::new(Helper::this_executable()?)
         } else {
@@ -105,7 +112,10 @@ impl Builder {
             conversing: Some(self.conversing),
             ..Setup::new(config, supervisor)
         })?;
-        Ok(Session { link, decider: self.decider })
+        Ok(Session {
+            link,
+            decider: self.decider,
+        })
     }
 }
 
@@ -115,18 +125,28 @@ impl Session {
     }
 
     /// Runs one turn, showing `watch` each event on the way. [`TurnSummary::end`] says how it went.
-    pub async fn prompt(&mut self, text: &str, mut watch: impl FnMut(&Event)) -> Result<TurnSummary> {
+    pub async fn prompt(
+        &mut self,
+        text: &str,
+        mut watch: impl FnMut(&Event),
+    ) -> Result<TurnSummary> {
         let prompt = Prompt::new(vec![Block::text(text)]);
         let id = prompt.id;
         self.link.commands.send(Command::Prompt(prompt))?;
         loop {
-            let event = self.link.events.recv().await.context("the session has ended")?;
+            let event = self
+                .link
+                .events
+                .recv()
+                .await
+                .context("the session has ended")?;
             watch(&event);
             match (event, &mut self.decider) {
                 (Event::Asked(question), Some(decide)) => {
-                    self.link
-                        .commands
-                        .send(Command::Answer { question: question.id, answer: decide(&question) })?;
+                    self.link.commands.send(Command::Answer {
+                        question: question.id,
+                        answer: decide(&question),
+                    })?;
                 }
                 (Event::TurnEnded(turn), _) if turn.prompt_id == Some(id) => return Ok(*turn),
                 _ => {}
@@ -137,7 +157,13 @@ impl Session {
     /// Ends the session, and waits for its hooks and for its commands and servers to stop.
     pub async fn close(mut self) {
         let _ = self.link.commands.send(Command::Quit { reason: "other" });
-        while self.link.events.recv().await.is_some_and(|event| !matches!(event, Event::Ended)) {}
+        while self
+            .link
+            .events
+            .recv()
+            .await
+            .is_some_and(|event| !matches!(event, Event::Ended))
+        {}
     }
 }
 

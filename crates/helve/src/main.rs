@@ -23,7 +23,10 @@ fn main() -> ExitCode {
     }
     let status = match Cli::try_parse() {
         Ok(cli) => run(cli),
-        Err(error) => error.print().map(|()| error.use_stderr().into()).map_err(Into::into),
+        Err(error) => error
+            .print()
+            .map(|()| error.use_stderr().into())
+            .map_err(Into::into),
     };
     status.map_or_else(report, ExitCode::from)
 }
@@ -33,7 +36,9 @@ fn run(mut cli: Cli) -> Result<u8> {
     logging::start(&cli.logging)?;
     helve_policy::shell::hush_parser_panics();
     // One thread is enough for waiting, and tools do their heavy work on the blocking pool.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let status = runtime.block_on(async {
         let launcher = Launcher::new(cli.session.clone(), cli.conversation.clone())?;
         let is_attended = io::stdout().is_terminal() && !cli.print.is_wanted();
@@ -48,7 +53,10 @@ fn run(mut cli: Cli) -> Result<u8> {
 }
 
 fn report(error: anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     let _ = writeln!(io::stderr(), "helve: {}", printable(&format!("{error:#}")));

@@ -12,7 +12,11 @@ use crate::cli::{self, PrintFlags};
 use crate::launcher::Launcher;
 use crate::terminal::local_model;
 
-pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>, flags: PrintFlags) -> Result<u8> {
+pub(crate) async fn run(
+    mut launcher: Launcher,
+    prompt: Option<String>,
+    flags: PrintFlags,
+) -> Result<u8> {
     let config = launcher.config()?;
     let _server = local_model::serve_if_chosen(&mut launcher, &config).await?;
     let format = match flags.output_format {
@@ -34,9 +38,14 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>, flags: P
         streams_input || flags.permission_prompt_tool.as_deref() != Some("stdio"),
         "--permission-prompt-tool stdio needs --input-format stream-json"
     );
-    ensure!(*resume != Some(None), "without a terminal, --resume needs an id or a name");
+    ensure!(
+        *resume != Some(None),
+        "without a terminal, --resume needs an id or a name"
+    );
     let options = Options {
-        prompt: launcher.first_prompt(&config, prompt)?.filter(|_| !flags.init_only),
+        prompt: launcher
+            .first_prompt(&config, prompt)?
+            .filter(|_| !flags.init_only),
         may_lack_prompt: flags.init_only || resume.is_some(),
         streams_input,
         format,
@@ -46,9 +55,16 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>, flags: P
         forwards_subagent_text: flags.forward_subagent_text,
         reports_state: launcher.env.is_on("CLAUDE_CODE_SDK_READS_SESSION_STATE"),
     };
-    let attendance = if streams_input { Attendance::Program } else { Attendance::Nobody };
-    let launch = |host| start(&launcher, &flags, attendance, host).map_err(|error| format!("{error:#}"));
-    helve_headless::run(options, launch).await.map_err(|message| anyhow!(message))
+    let attendance = if streams_input {
+        Attendance::Program
+    } else {
+        Attendance::Nobody
+    };
+    let launch =
+        |host| start(&launcher, &flags, attendance, host).map_err(|error| format!("{error:#}"));
+    helve_headless::run(options, launch)
+        .await
+        .map_err(|message| anyhow!(message))
 }
 
 fn start(
@@ -58,7 +74,10 @@ fn start(
     host: Initialization,
 ) -> Result<Session> {
     let mut launcher = launcher.clone();
-    launcher.flags.agents.extend(host.agents.map(|agents| agents.to_string()));
+    launcher
+        .flags
+        .agents
+        .extend(host.agents.map(|agents| agents.to_string()));
     launcher.servers.host_servers = host.link.map(|link| -> helve_mcp::HostServers {
         Arc::new(move |server, message| {
             let link = link.clone();
@@ -73,8 +92,15 @@ fn start(
     setup.conversing = Some(conversing);
     setup.hooks.extend(host.hooks);
     if attendance == Attendance::Program {
-        let takes_snapshots = setup.config.env.is_on("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING");
-        setup.extensions.push(Arc::new(helve_checkpoint::Checkpoints::new(takes_snapshots)));
+        let takes_snapshots = setup
+            .config
+            .env
+            .is_on("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING");
+        setup
+            .extensions
+            .push(Arc::new(helve_checkpoint::Checkpoints::new(
+                takes_snapshots,
+            )));
     }
     match flags
         .permission_prompt_tool
@@ -89,7 +115,11 @@ fn start(
         let tool = StructuredOutput::new(schema)
             .map_err(|error| anyhow!("--json-schema is not a schema: {error}"))?;
         let tool = AnyTool::new(tool);
-        setup.main_tools.only.iter_mut().for_each(|names| names.push(tool.name().to_owned()));
+        setup
+            .main_tools
+            .only
+            .iter_mut()
+            .for_each(|names| names.push(tool.name().to_owned()));
         setup.tools.push(tool);
     }
     Ok(helve_engine::start(setup)?)

@@ -16,8 +16,8 @@ pub(crate) fn objection(event: HookEvent) -> Objection {
     match event {
         SessionStart | SessionEnd | SubagentStart | CwdChanged | FileChanged | PostCompact
         | PostModelSwitch => Objection::IsShown,
-        Setup | PermissionRequest | PermissionDenied | StopFailure | Notification | MessageDisplay
-        | InstructionsLoaded | DirectoryAdded => Objection::IsIgnored,
+        Setup | PermissionRequest | PermissionDenied | StopFailure | Notification
+        | MessageDisplay | InstructionsLoaded | DirectoryAdded => Objection::IsIgnored,
         _ => Objection::Blocks,
     }
 }
@@ -33,7 +33,10 @@ pub(crate) fn does_the_work(event: HookEvent) -> bool {
 }
 
 pub(crate) fn prints_context(event: HookEvent) -> bool {
-    matches!(event, SessionStart | UserPromptSubmit | UserPromptExpansion | PostModelSwitch)
+    matches!(
+        event,
+        SessionStart | UserPromptSubmit | UserPromptExpansion | PostModelSwitch
+    )
 }
 
 pub(crate) fn writes_env_file(event: HookEvent) -> bool {
@@ -46,7 +49,10 @@ pub(crate) fn takes_a_judge(event: HookEvent) -> bool {
             event,
             PreToolUse | PostToolUse | PostToolUseFailure | PermissionRequest | PermissionDenied
         )
-        || matches!(event, PostToolBatch | UserPromptSubmit | UserPromptExpansion | TaskCreated)
+        || matches!(
+            event,
+            PostToolBatch | UserPromptSubmit | UserPromptExpansion | TaskCreated
+        )
 }
 
 pub(crate) fn usual_timeout(event: HookEvent) -> Duration {

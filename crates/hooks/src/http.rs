@@ -29,13 +29,22 @@ pub(crate) async fn post(
     }
     let may_read = |name: &str| {
         let lists = |names: &[String]| names.iter().any(|allowed| allowed == name);
-        lists(allowed_variables) && limits.http_hook_allowed_env_vars.as_deref().is_none_or(lists)
+        lists(allowed_variables)
+            && limits
+                .http_hook_allowed_env_vars
+                .as_deref()
+                .is_none_or(lists)
     };
-    let client =
-        helve_web::client_builder(&url, env).map_err(|error| error.to_string())?.build().map_err(cause)?;
+    let client = helve_web::client_builder(&url, env)
+        .map_err(|error| error.to_string())?
+        .build()
+        .map_err(cause)?;
     let mut request = client.post(url).json(input);
     for (name, value) in headers {
-        request = request.header(name, expand(value, |name| env.get(name).filter(|_| may_read(name))));
+        request = request.header(
+            name,
+            expand(value, |name| env.get(name).filter(|_| may_read(name))),
+        );
     }
     let mut response = request.send().await.map_err(cause)?;
     if !response.status().is_success() {
@@ -49,7 +58,11 @@ pub(crate) async fn post(
         }
     }
     let body = String::from_utf8_lossy(&body).trim().to_owned();
-    if body.is_empty() || body.starts_with('{') { Ok(body) } else { Err("the answer is not JSON".to_owned()) }
+    if body.is_empty() || body.starts_with('{') {
+        Ok(body)
+    } else {
+        Err("the answer is not JSON".to_owned())
+    }
 }
 
 fn cause(error: reqwest::Error) -> String {
@@ -62,11 +75,23 @@ fn expand<'a>(text: &str, value: impl Fn(&str) -> Option<&'a str>) -> String {
     let mut expanded = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let bare = || {
-            part.split_at(part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len()))
+            part.split_at(
+                part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                    .unwrap_or(part.len()),
+            )
         };
-        let (name, rest) =
-            part.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or_else(bare);
-        expanded.extend([if name.is_empty() { "$" } else { value(name).unwrap_or_default() }, rest]);
+        let (name, rest) = part
+            .strip_prefix('{')
+            .and_then(|braced| braced.split_once('}'))
+            .unwrap_or_else(bare);
+        expanded.extend([
+            if name.is_empty() {
+                "$"
+            } else {
+                value(name).unwrap_or_default()
+            },
+            rest,
+        ]);
     }
     expanded
 }

@@ -26,7 +26,11 @@ pub(crate) async fn by_prompt(
     input: &Value,
     host: &dyn Host,
 ) -> Result<Judgement, String> {
-    parse(&host.ask_model(model, SYSTEM, &question(prompt, input)).await?)
+    parse(
+        &host
+            .ask_model(model, SYSTEM, &question(prompt, input))
+            .await?,
+    )
 }
 
 pub(crate) async fn by_agent(
@@ -45,9 +49,15 @@ pub(crate) async fn by_agent(
         ..AgentSpec::default()
     });
     let agent = agent.await?;
-    let turn = agent.run(question(prompt, input), &CancellationToken::new()).await;
+    let turn = agent
+        .run(question(prompt, input), &CancellationToken::new())
+        .await;
     agent.stop_tasks().await;
-    if turn.end == TurnEnd::Completed { parse(&turn.answer) } else { Err(turn.end.to_string()) }
+    if turn.end == TurnEnd::Completed {
+        parse(&turn.answer)
+    } else {
+        Err(turn.end.to_string())
+    }
 }
 
 fn question(prompt: &str, input: &Value) -> String {
@@ -60,7 +70,8 @@ fn question(prompt: &str, input: &Value) -> String {
 
 fn parse(answer: &str) -> Result<Judgement, String> {
     let json = last_json_object(answer).ok_or("the model's answer holds no JSON")?;
-    Judgement::deserialize(json).map_err(|error| format!("the model's answer is not a verdict: {error}"))
+    Judgement::deserialize(json)
+        .map_err(|error| format!("the model's answer is not a verdict: {error}"))
 }
 
 impl Judgement {

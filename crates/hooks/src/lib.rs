@@ -64,8 +64,19 @@ impl Hooks {
     /// A line for each hook.
     pub fn describe(&self) -> Vec<String> {
         let line = |hook: &Arc<Hook>| {
-            let Hook { event, matcher, handler, source, .. } = hook.as_ref();
-            format!("{event} [{}] {} ({})", matcher.text(), handler.action, source.label)
+            let Hook {
+                event,
+                matcher,
+                handler,
+                source,
+                ..
+            } = hook.as_ref();
+            format!(
+                "{event} [{}] {} ({})",
+                matcher.text(),
+                handler.action,
+                source.label
+            )
         };
         self.hooks.iter().map(line).collect()
     }
@@ -74,8 +85,9 @@ impl Hooks {
     pub async fn fire(&self, firing: Firing<'_>, host: &Arc<dyn Host>) -> Ruling {
         let matching = self.matching(&firing);
         let input = Arc::new(firing.input);
-        let runs =
-            matching.iter().map(|(hook, _)| run::start(hook, firing.subject, &input, &self.limits, host));
+        let runs = matching
+            .iter()
+            .map(|(hook, _)| run::start(hook, firing.subject, &input, &self.limits, host));
         let mut ruling = Ruling::default();
         for ((hook, only_refuses), said) in matching.iter().zip(join_all(runs).await) {
             let Some(said) = said else { continue };
@@ -93,7 +105,8 @@ impl Hooks {
         for hook in self.hooks.iter().filter(|hook| hook.event == firing.event) {
             let fits = |name: Option<&str>| name.is_some_and(|name| hook.matcher.fits(name));
             let direct = firing.subject.is_none() || fits(firing.subject) || fits(firing.alias);
-            let holds = |condition: &Condition| firing.call.is_some_and(|call| condition.matches(call));
+            let holds =
+                |condition: &Condition| firing.call.is_some_and(|call| condition.matches(call));
             let repeats = |(earlier, _): &(Arc<Hook>, bool)| {
                 earlier.source.plugin.is_none()
                     && hook.source.plugin.is_none()

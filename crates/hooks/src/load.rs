@@ -34,7 +34,11 @@ pub(crate) struct Handler {
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub(crate) enum Action {
     Command {
         command: String,
@@ -88,9 +92,17 @@ struct Group {
 impl Hooks {
     pub fn load(config: &Config) -> Self {
         let mut limits: Limits = config.section();
-        limits.only_managed = limits.disable_all_hooks || config.managed_says("allowManagedHooksOnly");
-        let mut hooks = Self { hooks: Vec::new(), limits: Arc::new(limits) };
-        for layer in config.layers().iter().filter(|layer| !layer.json["hooks"].is_null()) {
+        limits.only_managed =
+            limits.disable_all_hooks || config.managed_says("allowManagedHooksOnly");
+        let mut hooks = Self {
+            hooks: Vec::new(),
+            limits: Arc::new(limits),
+        };
+        for layer in config
+            .layers()
+            .iter()
+            .filter(|layer| !layer.json["hooks"].is_null())
+        {
             let applies = match layer.scope {
                 Scope::Managed => !config.managed_says("disableAllHooks"),
                 _ if hooks.limits.only_managed || config.is_plugin_only("hooks") => false,
@@ -99,14 +111,32 @@ impl Hooks {
             };
             if applies {
                 let (label, json) = (layer.label.clone(), layer.json["hooks"].clone());
-                hooks.add_from(HookSource { label, hooks: json, ..HookSource::default() }, true, config);
+                hooks.add_from(
+                    HookSource {
+                        label,
+                        hooks: json,
+                        ..HookSource::default()
+                    },
+                    true,
+                    config,
+                );
             }
         }
-        for plugin in config.plugins().iter().filter(|_| !hooks.limits.only_managed).collect::<Vec<_>>() {
+        for plugin in config
+            .plugins()
+            .iter()
+            .filter(|_| !hooks.limits.only_managed)
+            .collect::<Vec<_>>()
+        {
             for json in plugin.parts("hooks", "hooks/hooks.json", config) {
                 let label = format!("the plugin {}", plugin.name);
                 hooks.add_from(
-                    HookSource { label, hooks: json, plugin: Some(plugin.clone()), callback: None },
+                    HookSource {
+                        label,
+                        hooks: json,
+                        plugin: Some(plugin.clone()),
+                        callback: None,
+                    },
                     true,
                     config,
                 );
@@ -124,12 +154,21 @@ impl Hooks {
 
     /// No hooks, under the same limits.
     pub fn emptied(&self) -> Self {
-        Self { hooks: Vec::new(), limits: self.limits.clone() }
+        Self {
+            hooks: Vec::new(),
+            limits: self.limits.clone(),
+        }
     }
 
     /// Takes on the hooks that were added to `earlier`, as they stand.
     pub fn keep_added(&mut self, earlier: &Self) {
-        self.hooks.extend(earlier.hooks.iter().filter(|hook| !hook.is_setting).cloned());
+        self.hooks.extend(
+            earlier
+                .hooks
+                .iter()
+                .filter(|hook| !hook.is_setting)
+                .cloned(),
+        );
     }
 
     fn add_from(&mut self, mut source: HookSource, is_setting: bool, config: &Config) {
@@ -138,21 +177,34 @@ impl Hooks {
         let skip = |place: &str, problem: &dyn fmt::Display| {
             config.warn(format!("{}: {place} is skipped: {problem}", source.label));
         };
-        let Value::Object(by_event) = json else { return skip("`hooks`", &"it must be an object") };
+        let Value::Object(by_event) = json else {
+            return skip("`hooks`", &"it must be an object");
+        };
         for (name, groups) in by_event {
             let Ok(event) = HookEvent::deserialize(Value::from(name.as_str())) else {
                 skip(&format!("`hooks.{name}`"), &"there is no such event");
                 continue;
             };
             // One entry where a list belongs has one clear meaning, and a guard must not vanish for it.
-            let groups = if let Value::Array(groups) = groups { groups } else { vec![groups] };
+            let groups = if let Value::Array(groups) = groups {
+                groups
+            } else {
+                vec![groups]
+            };
             for (index, group) in groups.into_iter().enumerate() {
                 let place = format!("a hook in `hooks.{name}[{index}]`");
-                let Ok(group) = Group::deserialize(group).inspect_err(|error| skip(&place, error)) else {
+                let Ok(group) = Group::deserialize(group).inspect_err(|error| skip(&place, error))
+                else {
                     continue;
                 };
                 for handler in group.hooks {
-                    match Hook::new(event, group.matcher.as_deref(), handler, source.clone(), config) {
+                    match Hook::new(
+                        event,
+                        group.matcher.as_deref(),
+                        handler,
+                        source.clone(),
+                        config,
+                    ) {
                         Ok(hook) => self.hooks.push(Arc::new(Hook { is_setting, ..hook })),
                         Err(problem) => skip(&place, &problem),
                     }
@@ -177,12 +229,25 @@ impl Hook {
             return Err(format!("{event} takes no prompt or agent hooks"));
         }
         let matcher = Matcher::new(matcher.unwrap_or_default(), event);
-        let matcher = matcher.map_err(|error| format!("its matcher is not a regular expression: {error}"))?;
+        let matcher =
+            matcher.map_err(|error| format!("its matcher is not a regular expression: {error}"))?;
         let places = config.places();
-        let condition =
-            handler.condition.as_ref().map(|rule| Condition::new(rule, &places.project, &places.home));
-        let condition = condition.transpose().map_err(|error| format!("its `if` is not a rule: {error}"))?;
-        Ok(Self { event, matcher, condition, handler, source, is_setting: false, spent: false.into() })
+        let condition = handler
+            .condition
+            .as_ref()
+            .map(|rule| Condition::new(rule, &places.project, &places.home));
+        let condition = condition
+            .transpose()
+            .map_err(|error| format!("its `if` is not a rule: {error}"))?;
+        Ok(Self {
+            event,
+            matcher,
+            condition,
+            handler,
+            source,
+            is_setting: false,
+            spent: false.into(),
+        })
     }
 }
 
@@ -198,8 +263,14 @@ impl fmt::Display for Action {
             Self::Command { command, .. } => write!(f, "`{}`", helve_tool::clip(command, 120)),
             // The rest of an address may hold a token.
             Self::Http { url, .. } => {
-                let host = reqwest::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.to_owned()));
-                write!(f, "POST to {}", host.as_deref().unwrap_or("an invalid address"))
+                let host = reqwest::Url::parse(url)
+                    .ok()
+                    .and_then(|url| Some(url.host_str()?.to_owned()));
+                write!(
+                    f,
+                    "POST to {}",
+                    host.as_deref().unwrap_or("an invalid address")
+                )
             }
             Self::McpTool { server, tool, .. } => write!(f, "{tool} on {server}"),
             Self::Prompt { prompt, .. } | Self::Agent { prompt, .. } => {

@@ -18,20 +18,35 @@ impl Matcher {
         let plain = if is_strict { "_|" } else { "_|-, " };
         let kind = match text.trim() {
             "" | "*" => Kind::All,
-            text if text.chars().all(|c| c.is_ascii_alphanumeric() || plain.contains(c)) => Kind::Names,
+            text if text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || plain.contains(c)) =>
+            {
+                Kind::Names
+            }
             text => Kind::Pattern(regress::Regex::new(text)?),
         };
-        Ok(Self { text: text.trim().to_owned(), kind })
+        Ok(Self {
+            text: text.trim().to_owned(),
+            kind,
+        })
     }
 
     pub(crate) fn text(&self) -> &str {
-        if matches!(self.kind, Kind::All) { "*" } else { &self.text }
+        if matches!(self.kind, Kind::All) {
+            "*"
+        } else {
+            &self.text
+        }
     }
 
     pub(crate) fn fits(&self, subject: &str) -> bool {
         match &self.kind {
             Kind::All => true,
-            Kind::Names => self.text.split(['|', ',']).any(|name| name.trim() == subject),
+            Kind::Names => self
+                .text
+                .split(['|', ','])
+                .any(|name| name.trim() == subject),
             Kind::Pattern(pattern) => pattern.find(subject).is_some(),
         }
     }

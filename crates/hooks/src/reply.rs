@@ -14,12 +14,23 @@ const MAX_CONTEXT_CHARS: usize = 10_000;
 /// Each attempt may read to the end of the text, so their number is bounded.
 const MAX_JSON_ATTEMPTS: usize = 64;
 
-pub(crate) fn apply(hook: &Hook, said: Said, only_refuses: bool, ruling: &mut Ruling, host: &dyn Host) {
+pub(crate) fn apply(
+    hook: &Hook,
+    said: Said,
+    only_refuses: bool,
+    ruling: &mut Ruling,
+    host: &dyn Host,
+) {
     ruling.heard = true;
     let stdout = said.stdout.trim_start_matches('\u{feff}').trim();
     let is_json = stdout.starts_with('{') && stdout.ends_with('}');
     let parsed = is_json.then(|| serde_json::from_str::<Value>(stdout));
-    let mut reply = Reply { hook, ruling, host, only_refuses };
+    let mut reply = Reply {
+        hook,
+        ruling,
+        host,
+        only_refuses,
+    };
 
     let mut objection = match &parsed {
         Some(Ok(json)) => reply.read(json),
@@ -29,10 +40,16 @@ pub(crate) fn apply(hook: &Hook, said: Said, only_refuses: bool, ruling: &mut Ru
             .and_then(refusal)
             .filter(|_| hook.event == HookEvent::PreToolUse),
     };
-    let stderr = || Some(said.stderr.trim()).filter(|text| !text.is_empty()).unwrap_or("no reason given");
+    let stderr = || {
+        Some(said.stderr.trim())
+            .filter(|text| !text.is_empty())
+            .unwrap_or("no reason given")
+    };
     let fault = match (said.status, &parsed) {
         (Some(2), _) => {
-            objection = objection.filter(|reason| !reason.is_empty()).or(Some(stderr().to_owned()));
+            objection = objection
+                .filter(|reason| !reason.is_empty())
+                .or(Some(stderr().to_owned()));
             None
         }
         (None, _) => Some(said.stderr.clone()),
@@ -50,7 +67,13 @@ pub(crate) fn apply(hook: &Hook, said: Said, only_refuses: bool, ruling: &mut Ru
         list.push(within_limit(stdout.to_owned(), host));
     }
     if let Some(fault) = fault {
-        reply.fail(format!("The {} hook {} failed: {fault}", hook.event, hook.handler.action), &said);
+        reply.fail(
+            format!(
+                "The {} hook {} failed: {fault}",
+                hook.event, hook.handler.action
+            ),
+            &said,
+        );
     }
     if let Some(reason) = objection {
         reply.object(reason);
@@ -65,17 +88,28 @@ pub(crate) fn within_limit(text: String, host: &dyn Host) -> String {
 pub(crate) fn last_json_object(text: &str) -> Option<Value> {
     let (mut rest, mut last) = (text, None);
     for _ in 0..MAX_JSON_ATTEMPTS {
-        let Some(candidate) = rest.find('{').and_then(|start| rest.get(start..)) else { break };
+        let Some(candidate) = rest.find('{').and_then(|start| rest.get(start..)) else {
+            break;
+        };
         let mut values = serde_json::Deserializer::from_str(candidate).into_iter::<Value>();
         let found = values.next().and_then(Result::ok);
-        rest = candidate.get(if found.is_some() { values.byte_offset() } else { 1 }..)?;
+        rest = candidate.get(
+            if found.is_some() {
+                values.byte_offset()
+            } else {
+                1
+            }..,
+        )?;
         last = found.or(last);
     }
     last
 }
 
 fn fails_closed(hook: &Hook, said: &Said) -> bool {
-    let is_guard = matches!(hook.event, HookEvent::PreToolUse | HookEvent::UserPromptSubmit);
+    let is_guard = matches!(
+        hook.event,
+        HookEvent::PreToolUse | HookEvent::UserPromptSubmit
+    );
     let by_default = match hook.handler.action {
         Action::Callback { .. } => {
             is_guard && said.status.is_none() && said.stderr.contains("did not finish")
@@ -95,7 +129,8 @@ fn refusal(json: &Value) -> Option<String> {
     let denies = |holder: &&Value| holder["permissionDecision"] == "deny";
     match [&json["hookSpecificOutput"], json].into_iter().find(denies) {
         Some(holder) => Some(reason(&holder["permissionDecisionReason"])),
-        None => (json["decision"] == "block" || json["decision"] == "deny").then(|| reason(&json["reason"])),
+        None => (json["decision"] == "block" || json["decision"] == "deny")
+            .then(|| reason(&json["reason"])),
     }
 }
 
@@ -110,19 +145,34 @@ impl Reply<'_> {
     /// Each field is read by itself, so that a wrong one does not void a refusal beside it.
     fn read(&mut self, json: &Value) -> Option<String> {
         if json["continue"] == false {
-            self.ruling.halted = Some(json["stopReason"].as_str().unwrap_or("no reason given").to_owned());
+            self.ruling.halted = Some(
+                json["stopReason"]
+                    .as_str()
+                    .unwrap_or("no reason given")
+                    .to_owned(),
+            );
         }
         if let Some(message) = json["systemMessage"].as_str() {
-            self.host.emit(Event::info(clip(message, MAX_CONTEXT_CHARS)));
+            self.host
+                .emit(Event::info(clip(message, MAX_CONTEXT_CHARS)));
         }
-        if let Some(sequence) = json["terminalSequence"].as_str().filter(|text| is_harmless_sequence(text)) {
+        if let Some(sequence) = json["terminalSequence"]
+            .as_str()
+            .filter(|text| is_harmless_sequence(text))
+        {
             self.host.emit(Event::TerminalSequence(sequence.to_owned()));
         }
-        let mut specific: Map<_, _> = json["hookSpecificOutput"].as_object().cloned().unwrap_or_default();
+        let mut specific: Map<_, _> = json["hookSpecificOutput"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         if let Some(Value::String(context)) = specific.shift_remove("additionalContext") {
             self.ruling.context.push(within_limit(context, self.host));
         }
-        match specific.shift_remove("decision").and_then(|decision| Answer::deserialize(decision).ok()) {
+        match specific
+            .shift_remove("decision")
+            .and_then(|decision| Answer::deserialize(decision).ok())
+        {
             Some(Answer::Allow { .. }) if self.only_refuses => {}
             Some(answer) if !matches!(self.ruling.answer, Some(Answer::Deny { .. })) => {
                 self.ruling.answer = Some(answer);
@@ -130,13 +180,19 @@ impl Reply<'_> {
             _ => {}
         }
         let legacy = (json["decision"] == "approve").then_some("allow");
-        let permission = match specific.get("permissionDecision").and_then(Value::as_str).or(legacy) {
+        let permission = match specific
+            .get("permissionDecision")
+            .and_then(Value::as_str)
+            .or(legacy)
+        {
             Some("allow") if !self.only_refuses => Some(HookPermission::Allow),
             Some("ask") => Some(HookPermission::Ask),
             Some("defer") => Some(HookPermission::Defer),
             _ => None,
         };
-        let reason = json["hookSpecificOutput"]["permissionDecisionReason"].as_str().unwrap_or_default();
+        let reason = json["hookSpecificOutput"]["permissionDecisionReason"]
+            .as_str()
+            .unwrap_or_default();
         let opinion = permission.map(|permission| (permission, reason.to_owned()));
         self.ruling.permission = self.ruling.permission.take().max(opinion);
         if !self.only_refuses {
@@ -149,24 +205,31 @@ impl Reply<'_> {
         if !fails_closed(self.hook, said) {
             self.host.emit(Event::warning(message));
         } else if self.hook.event == HookEvent::PermissionRequest {
-            self.ruling.answer = Some(Answer::Deny { message, interrupt: false });
+            self.ruling.answer = Some(Answer::Deny {
+                message,
+                interrupt: false,
+            });
         } else {
             self.object(message);
         }
     }
 
     fn object(&mut self, reason: String) {
-        let reason =
-            if reason.is_empty() { "no reason given".to_owned() } else { within_limit(reason, self.host) };
+        let reason = if reason.is_empty() {
+            "no reason given".to_owned()
+        } else {
+            within_limit(reason, self.host)
+        };
         match events::objection(self.hook.event) {
             Objection::Blocks => {
                 let earlier = self.ruling.blocked.take();
                 self.ruling.blocked =
                     Some(earlier.map_or(reason.clone(), |earlier| format!("{earlier}\n{reason}")));
             }
-            Objection::IsShown => {
-                self.host.emit(Event::warning(format!("{} hook: {reason}", self.hook.event)))
-            }
+            Objection::IsShown => self.host.emit(Event::warning(format!(
+                "{} hook: {reason}",
+                self.hook.event
+            ))),
             Objection::IsIgnored => {}
         }
     }
@@ -175,10 +238,13 @@ impl Reply<'_> {
 /// Titles, notifications and bells, and nothing that could move the cursor or read the clipboard.
 fn is_harmless_sequence(text: &str) -> bool {
     let is_allowed = |piece: &str| {
-        let body = piece.strip_prefix("\x1b]").and_then(|body| body.split_once(';'));
+        let body = piece
+            .strip_prefix("\x1b]")
+            .and_then(|body| body.split_once(';'));
         piece.is_empty()
             || body.is_some_and(|(code, rest)| {
-                ["0", "1", "2", "9", "99", "777"].contains(&code) && !rest.contains(char::is_control)
+                ["0", "1", "2", "9", "99", "777"].contains(&code)
+                    && !rest.contains(char::is_control)
             })
     };
     let text = text.replace("\x1b\\", "\x07");

@@ -17,12 +17,20 @@ type Stamp = Option<(SystemTime, u64)>;
 
 /// Fires FileChanged for ever. `asked_for` gives the paths that hooks have added with `watchPaths`.
 pub async fn watch_files(hooks: Hooks, asked_for: impl Fn() -> Vec<AbsPath>, host: Arc<dyn Host>) {
-    let watchers = hooks.hooks.iter().filter(|hook| hook.event == HookEvent::FileChanged);
-    let names: Vec<&str> = watchers.flat_map(|hook| hook.matcher.text().split('|')).collect();
+    let watchers = hooks
+        .hooks
+        .iter()
+        .filter(|hook| hook.event == HookEvent::FileChanged);
+    let names: Vec<&str> = watchers
+        .flat_map(|hook| hook.matcher.text().split('|'))
+        .collect();
     let mut known: BTreeMap<AbsPath, Stamp> = BTreeMap::new();
     loop {
         let cwd = host.cwd();
-        let paths = names.iter().map(|name| cwd.join(name.trim())).chain(asked_for());
+        let paths = names
+            .iter()
+            .map(|name| cwd.join(name.trim()))
+            .chain(asked_for());
         let now: BTreeMap<_, _> = paths.map(|path| (path.clone(), stamp(&path))).collect();
         for (path, stamp) in &now {
             let event = match (known.get(path), stamp) {

@@ -52,7 +52,12 @@ const KNOWN: &[Known] = &[
     },
     Known {
         name: "python",
-        commands: &["pyright-langserver --stdio", "basedpyright-langserver --stdio", "ty server", "pylsp"],
+        commands: &[
+            "pyright-langserver --stdio",
+            "basedpyright-langserver --stdio",
+            "ty server",
+            "pylsp",
+        ],
         languages: "py:python pyi:python",
         marker: None,
         install: "npm install -g pyright",
@@ -85,13 +90,20 @@ const KNOWN: &[Known] = &[
 pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec, String> {
     let extension = extension(path);
     let mut entries = declared(config);
-    let off: Vec<_> = entries.extract_if(.., |(_, entry)| *entry == false).map(|(name, _)| name).collect();
+    let off: Vec<_> = entries
+        .extract_if(.., |(_, entry)| *entry == false)
+        .map(|(name, _)| name)
+        .collect();
     let handles = |entry: &Value| {
-        let mut keys = entry["extensionToLanguage"].as_object().into_iter().flatten();
+        let mut keys = entry["extensionToLanguage"]
+            .as_object()
+            .into_iter()
+            .flatten();
         keys.any(|(key, _)| is_extension(key, &extension))
     };
-    if let Some((name, entry)) =
-        entries.into_iter().find(|(name, entry)| handles(entry) && !off.contains(name))
+    if let Some((name, entry)) = entries
+        .into_iter()
+        .find(|(name, entry)| handles(entry) && !off.contains(name))
     {
         let spec = Spec::deserialize(entry)
             .map_err(|error| format!("The language server {name} is set up wrongly: {error}."))?;
@@ -101,11 +113,17 @@ pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec,
     let known = Known::of(path).filter(|known| !off.iter().any(|name| name == known.name)).ok_or_else(|| {
         format!("No language server is set up for .{extension} files. The user can add one under `lspServers` in settings, or with a plugin.")
     })?;
-    let is_installed =
-        |line: &&&str| line.split(' ').next().is_some_and(|name| find_program(name, env).is_some());
+    let is_installed = |line: &&&str| {
+        line.split(' ')
+            .next()
+            .is_some_and(|name| find_program(name, env).is_some())
+    };
     let line = known.commands.iter().find(is_installed);
     let line = line.ok_or_else(|| {
-        format!("No language server for .{extension} files is on the PATH.{}", install_hint(path))
+        format!(
+            "No language server for .{extension} files is on the PATH.{}",
+            install_hint(path)
+        )
     })?;
     if !config.trust().project {
         return Err(
@@ -114,7 +132,12 @@ pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec,
                 .to_owned(),
         );
     }
-    if config.layers().iter().rev().find_map(|layer| layer.json["sandbox"]["enabled"].as_bool()) == Some(true)
+    if config
+        .layers()
+        .iter()
+        .rev()
+        .find_map(|layer| layer.json["sandbox"]["enabled"].as_bool())
+        == Some(true)
     {
         return Err(
             "A language server would run the project's code outside the sandbox, so none starts by itself. \
@@ -126,7 +149,9 @@ pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec,
 }
 
 pub(crate) fn install_hint(path: &AbsPath) -> String {
-    Known::of(path).map(|known| format!(" One can be installed with: {}", known.install)).unwrap_or_default()
+    Known::of(path)
+        .map(|known| format!(" One can be installed with: {}", known.install))
+        .unwrap_or_default()
 }
 
 /// Highest precedence first. An entry of `false` turns off the server of that name.
@@ -135,9 +160,15 @@ fn declared(config: &Config) -> Vec<(String, Value)> {
         Value::Object(servers) => servers,
         _ => Default::default(),
     };
-    let layers = config.layers().iter().rev().filter(|layer| layer.json["lspServers"].is_object());
+    let layers = config
+        .layers()
+        .iter()
+        .rev()
+        .filter(|layer| layer.json["lspServers"].is_object());
     let layers = layers.filter(|layer| !layer.scope.is_in_project() || config.trust().project);
-    let mut entries: Vec<_> = layers.flat_map(|layer| named(layer.json["lspServers"].clone())).collect();
+    let mut entries: Vec<_> = layers
+        .flat_map(|layer| named(layer.json["lspServers"].clone()))
+        .collect();
     for plugin in config.plugins() {
         for mut part in plugin.parts("lspServers", ".lsp.json", config) {
             fill_json(&mut part, &look_up_in(&plugin.placeholders()));
@@ -150,11 +181,15 @@ fn declared(config: &Config) -> Vec<(String, Value)> {
 impl Known {
     fn of(path: &AbsPath) -> Option<&'static Self> {
         let extension = extension(path);
-        KNOWN.iter().find(|known| known.languages().any(|(known, _)| known == extension))
+        KNOWN
+            .iter()
+            .find(|known| known.languages().any(|(known, _)| known == extension))
     }
 
     fn languages(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.languages.split_whitespace().filter_map(|pair| pair.split_once(':'))
+        self.languages
+            .split_whitespace()
+            .filter_map(|pair| pair.split_once(':'))
     }
 
     fn spec(&self, line: &str) -> Spec {
@@ -165,8 +200,15 @@ impl Known {
             name: self.name.to_owned(),
             command: words.next().unwrap_or_default(),
             args: words.collect(),
-            extension_to_language: self.languages().map(|(key, value)| (key.into(), value.into())).collect(),
-            initialization_options: if self.name == "rust" { rust } else { Value::Null },
+            extension_to_language: self
+                .languages()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+            initialization_options: if self.name == "rust" {
+                rust
+            } else {
+                Value::Null
+            },
             ..Spec::default()
         }
     }
@@ -187,8 +229,11 @@ impl Spec {
             return project.join(folder);
         }
         let marker = Known::of(path).and_then(|known| known.marker);
-        let folders = path.ancestors().take_while(|folder| folder.starts_with(project));
-        let marked = folders.filter(|folder| marker.is_some_and(|marker| folder.join(marker).is_file()));
+        let folders = path
+            .ancestors()
+            .take_while(|folder| folder.starts_with(project));
+        let marked =
+            folders.filter(|folder| marker.is_some_and(|marker| folder.join(marker).is_file()));
         marked.last().unwrap_or_else(|| project.clone())
     }
 
@@ -197,7 +242,11 @@ impl Spec {
     }
 
     pub(crate) fn restarts(&self) -> u32 {
-        if self.restart_on_crash == Some(false) { 0 } else { self.max_restarts.unwrap_or(3) }
+        if self.restart_on_crash == Some(false) {
+            0
+        } else {
+            self.max_restarts.unwrap_or(3)
+        }
     }
 
     pub(crate) fn startup_limit(&self) -> Duration {
@@ -220,7 +269,10 @@ impl Spec {
 }
 
 fn extension(path: &std::path::Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 fn is_extension(key: &str, extension: &str) -> bool {

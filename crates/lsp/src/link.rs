@@ -62,7 +62,15 @@ impl Link {
     pub(crate) fn new(child: Child, settings: Value, folders: Value) -> Arc<Self> {
         let (outgoing, queue) = unbounded_channel();
         let (state, waiting, next_id, kill) = Default::default();
-        let link = Arc::new(Self { state, outgoing, waiting, next_id, settings, folders, kill });
+        let link = Arc::new(Self {
+            state,
+            outgoing,
+            waiting,
+            next_id,
+            settings,
+            folders,
+            kill,
+        });
         tokio::spawn(link.clone().pump(child, queue));
         link
     }
@@ -90,7 +98,10 @@ impl Link {
         match reply["error"]["code"].as_i64() {
             Some(code) => Err(Failure::Refused {
                 code,
-                message: reply["error"]["message"].as_str().unwrap_or_default().to_owned(),
+                message: reply["error"]["message"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned(),
             }),
             None => Ok(reply["result"].take()),
         }
@@ -98,7 +109,11 @@ impl Link {
 
     /// Waits until `holds` does, or until the server is gone.
     pub(crate) async fn until(&self, mut holds: impl FnMut(&State) -> bool) {
-        let _ = self.state.subscribe().wait_for(|state| state.ended.is_some() || holds(state)).await;
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| state.ended.is_some() || holds(state))
+            .await;
     }
 
     pub(crate) async fn ending(&self) -> String {
@@ -124,8 +139,9 @@ impl Link {
             while let (Some(message), Some(stdin)) = (queue.recv().await, &mut stdin) {
                 let body = message.to_string();
                 // If this fails, the reader will learn why.
-                let _ =
-                    stdin.write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await;
+                let _ = stdin
+                    .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
+                    .await;
             }
         };
         let why = tokio::select! {
@@ -150,7 +166,9 @@ impl Link {
             });
             let exit = step.await;
             while let Some(body) = take_frame(&mut unread) {
-                serde_json::from_slice(&body).into_iter().for_each(|message| self.receive(message));
+                serde_json::from_slice(&body)
+                    .into_iter()
+                    .for_each(|message| self.receive(message));
             }
             match exit {
                 Ok(None) if unread.len() > MAX_MESSAGE_BYTES => {
@@ -174,12 +192,15 @@ impl Link {
             (Some(method), Some(id)) => {
                 let reply = match self.answer(method, &message["params"]) {
                     Some(result) => json!({ "id": id, "result": result }),
-                    None => json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": method } }),
+                    None => {
+                        json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": method } })
+                    }
                 };
                 self.send(reply, Value::Null);
             }
             (Some(method), None) => {
-                self.state.send_if_modified(|state| state.note(method, &message["params"]));
+                self.state
+                    .send_if_modified(|state| state.note(method, &message["params"]));
             }
             (None, id) => {
                 if let Some(caller) = id.and_then(|id| lock(&self.waiting).remove(&id.as_u64()?)) {
@@ -191,8 +212,13 @@ impl Link {
 
     fn answer(&self, method: &str, params: &Value) -> Option<Value> {
         let section = |item: &Value| {
-            let keys = item["section"].as_str().unwrap_or_default().split('.').filter(|key| !key.is_empty());
-            keys.fold(&self.settings, |settings, key| &settings[key]).clone()
+            let keys = item["section"]
+                .as_str()
+                .unwrap_or_default()
+                .split('.')
+                .filter(|key| !key.is_empty());
+            keys.fold(&self.settings, |settings, key| &settings[key])
+                .clone()
         };
         Some(match method {
             "workspace/configuration" => params["items"].as_array()?.iter().map(section).collect(),
@@ -214,8 +240,9 @@ impl Link {
 fn take_frame(unread: &mut Vec<u8>) -> Option<Vec<u8>> {
     let start = memchr::memmem::find(unread, b"\r\n\r\n")? + 4;
     let head = String::from_utf8_lossy(unread.get(..start)?).to_ascii_lowercase();
-    let length =
-        head.rsplit_once("content-length:").and_then(|(_, rest)| rest.lines().next()?.trim().parse().ok());
+    let length = head
+        .rsplit_once("content-length:")
+        .and_then(|(_, rest)| rest.lines().next()?.trim().parse().ok());
     let end = start.saturating_add(length.unwrap_or(0));
     (end <= unread.len()).then(|| unread.drain(..end).skip(start).collect())
 }

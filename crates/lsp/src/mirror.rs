@@ -41,13 +41,25 @@ pub(crate) fn survey(root: &AbsPath, spec: &Spec) -> Stamps {
         .build();
     let concerns = |entry: &ignore::DirEntry| {
         spec.language(entry.path()).is_some()
-            || PROJECT_FILES.split_whitespace().any(|name| entry.file_name() == name)
+            || PROJECT_FILES
+                .split_whitespace()
+                .any(|name| entry.file_name() == name)
     };
     let stamp = |entry: ignore::DirEntry| {
-        let metadata = entry.metadata().ok().filter(|metadata| metadata.is_file())?;
-        Some((AbsPath::new(entry.path())?, (metadata.modified().ok(), metadata.len())))
+        let metadata = entry
+            .metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())?;
+        Some((
+            AbsPath::new(entry.path())?,
+            (metadata.modified().ok(), metadata.len()),
+        ))
     };
-    walk.take(MAX_WALKED_ENTRIES).flatten().filter(concerns).filter_map(stamp).collect()
+    walk.take(MAX_WALKED_ENTRIES)
+        .flatten()
+        .filter(concerns)
+        .filter_map(stamp)
+        .collect()
 }
 
 impl Mirror {
@@ -60,20 +72,40 @@ impl Mirror {
         link: &Link,
     ) -> Vec<AbsPath> {
         let before = std::mem::replace(&mut self.stamps, now);
-        let differing = self.stamps.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp));
-        let changed = differing
-            .map(|(path, _)| (path.clone(), if before.contains_key(path) { CHANGED } else { CREATED }));
-        let deleted =
-            before.keys().filter(|path| !self.stamps.contains_key(*path)).map(|path| (path.clone(), DELETED));
+        let differing = self
+            .stamps
+            .iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp));
+        let changed = differing.map(|(path, _)| {
+            (
+                path.clone(),
+                if before.contains_key(path) {
+                    CHANGED
+                } else {
+                    CREATED
+                },
+            )
+        });
+        let deleted = before
+            .keys()
+            .filter(|path| !self.stamps.contains_key(*path))
+            .map(|path| (path.clone(), DELETED));
         let events: Vec<_> = changed.chain(deleted).collect();
         if !events.is_empty() {
-            let changes: Value =
-                events.iter().map(|(path, kind)| json!({ "uri": uri_of(path), "type": kind })).collect();
-            link.notify("workspace/didChangeWatchedFiles", json!({ "changes": changes }));
+            let changes: Value = events
+                .iter()
+                .map(|(path, kind)| json!({ "uri": uri_of(path), "type": kind }))
+                .collect();
+            link.notify(
+                "workspace/didChangeWatchedFiles",
+                json!({ "changes": changes }),
+            );
         }
         let mut sent = self.refresh(spec, link);
         // Some servers look again only at files that are open.
-        let present = events.into_iter().filter(|(path, kind)| *kind != DELETED && !denied.hides(path));
+        let present = events
+            .into_iter()
+            .filter(|(path, kind)| *kind != DELETED && !denied.hides(path));
         sent.extend(
             present
                 .map(|(path, _)| path)
@@ -86,14 +118,21 @@ impl Mirror {
     /// Brings the open files up to date, and returns those that had changed.
     pub(crate) fn refresh(&mut self, spec: &Spec, link: &Link) -> Vec<AbsPath> {
         let open: Vec<_> = self.open.iter().map(|(path, _)| path.clone()).collect();
-        open.into_iter().filter(|path| self.show(path, spec, link)).collect()
+        open.into_iter()
+            .filter(|path| self.show(path, spec, link))
+            .collect()
     }
 
     /// Opens a file, or updates it. Returns whether the server was sent its text.
     pub(crate) fn show(&mut self, path: &AbsPath, spec: &Spec, link: &Link) -> bool {
-        let known =
-            self.open.iter().position(|(open, _)| open == path).and_then(|index| self.open.remove(index));
-        let Some((text, language)) = spec.language(path).and_then(|id| Some((read_source(path).ok()?, id)))
+        let known = self
+            .open
+            .iter()
+            .position(|(open, _)| open == path)
+            .and_then(|index| self.open.remove(index));
+        let Some((text, language)) = spec
+            .language(path)
+            .and_then(|id| Some((read_source(path).ok()?, id)))
         else {
             known.iter().for_each(|_| close(path, link));
             return false;
@@ -102,7 +141,13 @@ impl Mirror {
         if is_new {
             self.version += 1;
             let (uri, version) = (uri_of(path), self.version);
-            link.state.send_modify(|state| state.files.entry(path.clone()).or_default().outdate(version));
+            link.state.send_modify(|state| {
+                state
+                    .files
+                    .entry(path.clone())
+                    .or_default()
+                    .outdate(version)
+            });
             if known.is_some() {
                 let document = json!({ "uri": uri, "version": version });
                 link.notify(
@@ -118,7 +163,10 @@ impl Mirror {
         }
         self.open.push_back((path.clone(), text));
         if self.open.len() > MAX_OPEN_FILES {
-            self.open.pop_front().iter().for_each(|(oldest, _)| close(oldest, link));
+            self.open
+                .pop_front()
+                .iter()
+                .for_each(|(oldest, _)| close(oldest, link));
         }
         is_new
     }
@@ -130,10 +178,17 @@ impl Mirror {
 
 /// Some servers run their slower checks only for this.
 pub(crate) fn saved(path: &AbsPath, link: &Link) {
-    link.notify("textDocument/didSave", json!({ "textDocument": { "uri": uri_of(path) } }));
+    link.notify(
+        "textDocument/didSave",
+        json!({ "textDocument": { "uri": uri_of(path) } }),
+    );
 }
 
 fn close(path: &AbsPath, link: &Link) {
-    link.notify("textDocument/didClose", json!({ "textDocument": { "uri": uri_of(path) } }));
-    link.state.send_modify(|state| drop(state.files.remove(path)));
+    link.notify(
+        "textDocument/didClose",
+        json!({ "textDocument": { "uri": uri_of(path) } }),
+    );
+    link.state
+        .send_modify(|state| drop(state.files.remove(path)));
 }

@@ -33,7 +33,11 @@ impl Ledger {
     /// What was wrong before the first edit is not that edit's doing.
     fn begin(&mut self, path: &AbsPath, state: &State) {
         if self.edited.is_empty() {
-            self.known = state.files.iter().map(|(path, it)| (path.clone(), tally(it.possible()))).collect();
+            self.known = state
+                .files
+                .iter()
+                .map(|(path, it)| (path.clone(), tally(it.possible())))
+                .collect();
         }
         self.edited.insert(path.clone());
     }
@@ -49,13 +53,19 @@ impl Ledger {
             let count = known.entry(diagnostic.message.clone()).or_default();
             *count += 1;
             let matters = diagnostic.is_error() || self.edited.contains(path);
-            if matters && before.get(&diagnostic.message).is_none_or(|old| *count > *old) {
+            if matters
+                && before
+                    .get(&diagnostic.message)
+                    .is_none_or(|old| *count > *old)
+            {
                 new.push(diagnostic.clone());
             }
         }
         // What has not been checked again is neither new nor mended.
         for (message, count) in tally(findings.possible()) {
-            known.entry(message).or_insert_with_key(|key| count.min(before.get(key).copied().unwrap_or(0)));
+            known
+                .entry(message)
+                .or_insert_with_key(|key| count.min(before.get(key).copied().unwrap_or(0)));
         }
         let is_clean = known.is_empty();
         self.known.insert(path.clone(), known);
@@ -105,16 +115,23 @@ async fn check(server: &Server, path: &AbsPath, host: &dyn Host) {
         return tracing::debug!("{} did not start: {cause}", server.spec.command);
     }
     lock(&server.ledger).begin(path, &server.link.state.borrow());
-    if server.sync(path, true, &host.policy().read_filter()).await.is_empty() {
+    if server
+        .sync(path, true, &host.policy().read_filter())
+        .await
+        .is_empty()
+    {
         return;
     }
     if server.answers_for_diagnostics() {
         server.settle(&[]).await;
         // A fix in one file may mend another.
         let reported = lock(&server.ledger).reported.clone();
-        for path in
-            std::iter::once(path).chain(reported.iter().filter(|other| *other != path).take(MAX_FILES))
-        {
+        for path in std::iter::once(path).chain(
+            reported
+                .iter()
+                .filter(|other| *other != path)
+                .take(MAX_FILES),
+        ) {
             server.pull_diagnostics(path).await;
         }
     }
@@ -138,16 +155,28 @@ fn report(server: &Server, host: &dyn Host) -> Option<String> {
     for (path, findings) in &state.files {
         let is_edited = ledger.edited.contains(path);
         if (is_edited || path.starts_with(&server.root)) && !denied.hides(path) {
-            news.extend(ledger.update(path, findings).map(|new| ((!is_edited, path), new)));
+            news.extend(
+                ledger
+                    .update(path, findings)
+                    .map(|new| ((!is_edited, path), new)),
+            );
         }
     }
     let left_out = news.len().saturating_sub(MAX_FILES);
     let mut text = String::new();
     for ((_, path), new) in news.into_iter().take(MAX_FILES) {
-        describe(&mut text, path, &path.shown_from(&cwd).display().to_string(), new);
+        describe(
+            &mut text,
+            path,
+            &path.shown_from(&cwd).display().to_string(),
+            new,
+        );
     }
     if left_out > 0 {
-        let _ = write!(text, "\n[{left_out} more files have changes in their problems.]");
+        let _ = write!(
+            text,
+            "\n[{left_out} more files have changes in their problems.]"
+        );
     }
     let program = server.spec.command.rsplit('/').next().unwrap_or_default();
     (!text.is_empty()).then(|| format!("Since your edit, {program} reports:{text}"))
@@ -165,10 +194,20 @@ fn describe(text: &mut String, path: &AbsPath, shown: &str, mut new: Vec<Diagnos
     let source = read_source(path).unwrap_or_default();
     for diagnostic in new.iter().take(MAX_PER_FILE) {
         let start = diagnostic.range.start;
-        let kind = if diagnostic.is_error() { "error" } else { "warning" };
-        let message =
-            clip(&diagnostic.message, MAX_MESSAGE_CHARS).split_whitespace().collect::<Vec<_>>().join(" ");
-        let _ = write!(text, "\n{shown}:{}: {kind}: {message}", start.show(source.lines().nth(start.line)));
+        let kind = if diagnostic.is_error() {
+            "error"
+        } else {
+            "warning"
+        };
+        let message = clip(&diagnostic.message, MAX_MESSAGE_CHARS)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        let _ = write!(
+            text,
+            "\n{shown}:{}: {kind}: {message}",
+            start.show(source.lines().nth(start.line))
+        );
         let _ = match &diagnostic.code {
             Value::Null => Ok(()),
             Value::String(code) => write!(text, " [{code}]"),

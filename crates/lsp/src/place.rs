@@ -23,14 +23,22 @@ pub(crate) struct Range {
 impl Position {
     /// The place that follows `before` on a line that counts from 0.
     pub(crate) fn after(before: &str, line: usize) -> Self {
-        Self { line, character: before.encode_utf16().count() }
+        Self {
+            line,
+            character: before.encode_utf16().count(),
+        }
     }
 
     /// `line:column`. `text` is the line's own.
     pub(crate) fn show(self, text: Option<&str>) -> String {
-        let in_characters = |text: &str| char::decode_utf16(text.encode_utf16().take(self.character)).count();
+        let in_characters =
+            |text: &str| char::decode_utf16(text.encode_utf16().take(self.character)).count();
         let column = text.map_or(self.character, in_characters);
-        format!("{}:{}", self.line.saturating_add(1), column.saturating_add(1))
+        format!(
+            "{}:{}",
+            self.line.saturating_add(1),
+            column.saturating_add(1)
+        )
     }
 }
 
@@ -41,21 +49,30 @@ pub(crate) fn find_word(line: &str, name: &str) -> Option<usize> {
         let (before, rest) = line.split_at(start);
         !before.ends_with(is_part) && !rest.split_at(name.len()).1.starts_with(is_part)
     };
-    line.match_indices(name).map(|(start, _)| start).find(stands_alone)
+    line.match_indices(name)
+        .map(|(start, _)| start)
+        .find(stands_alone)
 }
 
 pub(crate) fn uri_of(path: &AbsPath) -> String {
-    Url::from_file_path(&**path).map(String::from).unwrap_or_default()
+    Url::from_file_path(&**path)
+        .map(String::from)
+        .unwrap_or_default()
 }
 
 pub(crate) fn path_of(uri: &Value) -> Option<AbsPath> {
-    let url = Url::parse(uri.as_str()?).ok().filter(|url| url.scheme() == "file")?;
+    let url = Url::parse(uri.as_str()?)
+        .ok()
+        .filter(|url| url.scheme() == "file")?;
     Some(real(&AbsPath::new(url.to_file_path().ok()?)?))
 }
 
 /// Servers resolve links, so a file must be known to them by one name.
 pub(crate) fn real(path: &AbsPath) -> AbsPath {
-    path.canonicalize().ok().and_then(AbsPath::new).unwrap_or_else(|| path.clone())
+    path.canonicalize()
+        .ok()
+        .and_then(AbsPath::new)
+        .unwrap_or_else(|| path.clone())
 }
 
 /// A file's text as an editor would hold it.

@@ -48,18 +48,23 @@ impl Servers {
         let root = spec.root(path, &project);
         let mut slots = lock(&self.0);
         // A library's source is best known to a server whose project uses it.
-        let fits =
-            |server: &Server| *server.spec == spec && (server.root == root || !path.starts_with(&project));
-        let old = slots.iter().rposition(|slot| fits(&slot.server)).map(|index| slots.remove(index));
+        let fits = |server: &Server| {
+            *server.spec == spec && (server.root == root || !path.starts_with(&project))
+        };
+        let old = slots
+            .iter()
+            .rposition(|slot| fits(&slot.server))
+            .map(|index| slots.remove(index));
         let mut restarts = 0;
         if let Some(slot) = old {
             let (server, crashes) = (slot.server.clone(), slot.restarts);
             let outcome = match server.link.ended() {
                 _ if server.never_started() => (!insists).then(|| Ok(server.clone())),
                 None => Some(Ok(server.clone())),
-                Some(why) if crashes >= spec.restarts() => {
-                    Some(Err(format!("{} has crashed, and is not restarted again: {why}.", spec.command)))
-                }
+                Some(why) if crashes >= spec.restarts() => Some(Err(format!(
+                    "{} has crashed, and is not restarted again: {why}.",
+                    spec.command
+                ))),
                 Some(_) => None,
             };
             if let Some(outcome) = outcome {
@@ -74,13 +79,20 @@ impl Servers {
         if slots.len() >= MAX_SERVERS {
             slots.remove(0);
         }
-        slots.push(Slot { server: server.clone(), restarts, follower: None });
+        slots.push(Slot {
+            server: server.clone(),
+            restarts,
+            follower: None,
+        });
         Ok(server)
     }
 }
 
 pub(crate) fn cannot_start(command: &str, cause: &str, path: &AbsPath) -> String {
-    format!("The language server {command} cannot start: {cause}.{}", install_hint(path))
+    format!(
+        "The language server {command} cannot start: {cause}.{}",
+        install_hint(path)
+    )
 }
 
 #[async_trait]
@@ -94,25 +106,44 @@ impl Extension for Servers {
         let host = context.host.clone();
         // A lone call would end before its server had anything to say.
         let path = touched.filter(|_| changes && host.has_model() && !host.workspace().bare)?;
-        let spec =
-            choose(path, &host.config(), &host.workspace().env).ok().filter(Spec::gives_diagnostics)?;
-        let (path, deadline) = (real(path), Instant::now().checked_add(spec.diagnostics_limit())?);
-        let server =
-            self.get(spec, &path, host.as_ref(), false).inspect_err(|why| tracing::debug!("{why}")).ok()?;
+        let spec = choose(path, &host.config(), &host.workspace().env)
+            .ok()
+            .filter(Spec::gives_diagnostics)?;
+        let (path, deadline) = (
+            real(path),
+            Instant::now().checked_add(spec.diagnostics_limit())?,
+        );
+        let server = self
+            .get(spec, &path, host.as_ref(), false)
+            .inspect_err(|why| tracing::debug!("{why}"))
+            .ok()?;
 
         let (sender, first) = oneshot::channel();
         let followed = server.clone();
         let task = tokio::spawn(async move {
-            timeout(FOLLOW_LIMIT, follow(&followed, &path, host.as_ref(), deadline, sender)).await
+            timeout(
+                FOLLOW_LIMIT,
+                follow(&followed, &path, host.as_ref(), deadline, sender),
+            )
+            .await
         });
-        if let Some(slot) = lock(&self.0).iter_mut().find(|slot| Arc::ptr_eq(&slot.server, &server)) {
-            slot.follower.replace(task.abort_handle()).iter().for_each(AbortHandle::abort);
+        if let Some(slot) = lock(&self.0)
+            .iter_mut()
+            .find(|slot| Arc::ptr_eq(&slot.server, &server))
+        {
+            slot.follower
+                .replace(task.abort_handle())
+                .iter()
+                .for_each(AbortHandle::abort);
         }
         first.await.ok()?
     }
 
     async fn stop(&self) {
-        let servers: Vec<_> = lock(&self.0).drain(..).map(|slot| slot.server.clone()).collect();
+        let servers: Vec<_> = lock(&self.0)
+            .drain(..)
+            .map(|slot| slot.server.clone())
+            .collect();
         join_all(servers.iter().map(|server| server.stop())).await;
     }
 }

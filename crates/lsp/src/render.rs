@@ -58,34 +58,62 @@ pub(crate) fn start(item: &Value) -> Position {
 }
 
 fn uri(item: &Value) -> &Value {
-    item.get("targetUri").or(item.get("uri")).unwrap_or(&item["location"]["uri"])
+    item.get("targetUri")
+        .or(item.get("uri"))
+        .unwrap_or(&item["location"]["uri"])
 }
 
 fn title(symbol: &Value) -> String {
-    let kind =
-        symbol["kind"].as_u64().and_then(|kind| KINDS.split_whitespace().nth(kind.checked_sub(1)? as usize));
-    let container = symbol["containerName"].as_str().filter(|name| !name.is_empty());
-    let container = container.map(|name| format!(" in {name}")).unwrap_or_default();
-    format!("{} {}{container}", kind.unwrap_or("symbol"), symbol["name"].as_str().unwrap_or_default())
+    let kind = symbol["kind"]
+        .as_u64()
+        .and_then(|kind| KINDS.split_whitespace().nth(kind.checked_sub(1)? as usize));
+    let container = symbol["containerName"]
+        .as_str()
+        .filter(|name| !name.is_empty());
+    let container = container
+        .map(|name| format!(" in {name}"))
+        .unwrap_or_default();
+    format!(
+        "{} {}{container}",
+        kind.unwrap_or("symbol"),
+        symbol["name"].as_str().unwrap_or_default()
+    )
 }
 
 pub(crate) fn hover(answer: &Value) -> String {
-    let parts = list(&answer["contents"]).iter().filter_map(|part| part.as_str().or(part["value"].as_str()));
-    clip(parts.collect::<Vec<_>>().join("\n\n").trim(), MAX_HOVER_CHARS).to_owned()
+    let parts = list(&answer["contents"])
+        .iter()
+        .filter_map(|part| part.as_str().or(part["value"].as_str()));
+    clip(
+        parts.collect::<Vec<_>>().join("\n\n").trim(),
+        MAX_HOVER_CHARS,
+    )
+    .to_owned()
 }
 
 impl<'a> Listing<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
         let denied = context.host.policy().read_filter();
-        Self { context, denied, sources: HashMap::new(), lines: Vec::new(), left_out: 0 }
+        Self {
+            context,
+            denied,
+            sources: HashMap::new(),
+            lines: Vec::new(),
+            left_out: 0,
+        }
     }
 
     pub(crate) fn locations(&mut self, answer: &Value) {
-        let mut places: Vec<_> = list(answer).iter().map(|item| (uri(item), start(item))).collect();
+        let mut places: Vec<_> = list(answer)
+            .iter()
+            .map(|item| (uri(item), start(item)))
+            .collect();
         places.sort_by_key(|(uri, start)| (uri.as_str(), *start));
         places.dedup();
         places.into_iter().for_each(|(uri, start)| {
-            self.add(uri, start, |Place { file, at, code }| format!("{file}:{at}: {code}"))
+            self.add(uri, start, |Place { file, at, code }| {
+                format!("{file}:{at}: {code}")
+            })
         });
     }
 
@@ -131,19 +159,31 @@ impl<'a> Listing<'a> {
             self.left_out += 1;
             return;
         }
-        let file = path
-            .as_ref()
-            .map_or_else(|| uri.as_str().unwrap_or_default().to_owned(), |path| self.context.show(path));
-        let read =
-            |path: &AbsPath| read_source(path).unwrap_or_default().lines().map(str::to_owned).collect();
+        let file = path.as_ref().map_or_else(
+            || uri.as_str().unwrap_or_default().to_owned(),
+            |path| self.context.show(path),
+        );
+        let read = |path: &AbsPath| {
+            read_source(path)
+                .unwrap_or_default()
+                .lines()
+                .map(str::to_owned)
+                .collect()
+        };
         let source = path.map(|path| &*self.sources.entry(path).or_insert_with_key(read));
-        let code = source.and_then(|lines| lines.get(start.line)).map(String::as_str);
-        let (at, code) = (start.show(code), clip(code.unwrap_or_default().trim(), MAX_CODE_CHARS));
+        let code = source
+            .and_then(|lines| lines.get(start.line))
+            .map(String::as_str);
+        let (at, code) = (
+            start.show(code),
+            clip(code.unwrap_or_default().trim(), MAX_CODE_CHARS),
+        );
         self.lines.push(write(Place { file, at, code }));
     }
 
     pub(crate) fn finish(mut self) -> String {
-        self.lines.extend((self.left_out > 0).then(|| format!("[{} more are left out.]", self.left_out)));
+        self.lines
+            .extend((self.left_out > 0).then(|| format!("[{} more are left out.]", self.left_out)));
         self.lines.join("\n")
     }
 }

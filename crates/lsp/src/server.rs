@@ -37,23 +37,46 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn spawn(spec: Spec, root: AbsPath, workspace: &Workspace) -> Result<Arc<Self>, String> {
+    pub(crate) fn spawn(
+        spec: Spec,
+        root: AbsPath,
+        workspace: &Workspace,
+    ) -> Result<Arc<Self>, String> {
         let mut env = workspace.env.clone();
-        spec.env.iter().for_each(|(name, value)| env.set(name, value));
+        spec.env
+            .iter()
+            .for_each(|(name, value)| env.set(name, value));
         let program = match spec.command.contains('/') {
-            true => root.join_typed(&spec.command, &workspace.places.home).to_path_buf(),
+            true => root
+                .join_typed(&spec.command, &workspace.places.home)
+                .to_path_buf(),
             false => find_program(&spec.command, &env).ok_or("it is not on the PATH")?,
         };
         let launch = Launch::new(Kind::Lsp, program, &root, &env).args(&spec.args);
-        let child = workspace.supervisor.spawn(launch).map_err(|error| error.to_string())?;
+        let child = workspace
+            .supervisor
+            .spawn(launch)
+            .map_err(|error| error.to_string())?;
         let link = Link::new(child, spec.settings.clone(), folders(&root));
         let (ledger, mirror, greeted) = Default::default();
-        let server = Arc::new(Self { spec: Arc::new(spec), root, link, ledger, mirror, greeted });
+        let server = Arc::new(Self {
+            spec: Arc::new(spec),
+            root,
+            link,
+            ledger,
+            mirror,
+            greeted,
+        });
         // In a task of its own, so that a caller who gives up does not leave the greeting half done.
         let greeter = server.clone();
         tokio::spawn(async move {
-            let greeted = greeter.greet().await.inspect_err(|_| greeter.link.kill.cancel());
-            greeter.greeted.set(greeted.map_err(|failure| failure.to_string()))
+            let greeted = greeter
+                .greet()
+                .await
+                .inspect_err(|_| greeter.link.kill.cancel());
+            greeter
+                .greeted
+                .set(greeted.map_err(|failure| failure.to_string()))
         });
         Ok(server)
     }
@@ -94,31 +117,57 @@ impl Server {
             "initializationOptions": self.spec.initialization_options,
             "capabilities": capabilities,
         });
-        let (stamps, answer) =
-            tokio::join!(self.survey(), self.link.request("initialize", params, self.spec.startup_limit()));
+        let (stamps, answer) = tokio::join!(
+            self.survey(),
+            self.link
+                .request("initialize", params, self.spec.startup_limit())
+        );
         let mut answer = answer?;
         lock(&self.mirror).stamps = stamps;
         if answer["serverInfo"]["name"] == "rust-analyzer" {
-            self.link.state.send_modify(|state| state.is_quiescent = Some(false));
+            self.link
+                .state
+                .send_modify(|state| state.is_quiescent = Some(false));
         }
         self.link.notify("initialized", json!({}));
-        let settings = if self.spec.settings.is_null() { json!({}) } else { self.spec.settings.clone() };
-        self.link.notify("workspace/didChangeConfiguration", json!({ "settings": settings }));
-        Ok(answer.get_mut("capabilities").map(Value::take).unwrap_or_default())
+        let settings = if self.spec.settings.is_null() {
+            json!({})
+        } else {
+            self.spec.settings.clone()
+        };
+        self.link.notify(
+            "workspace/didChangeConfiguration",
+            json!({ "settings": settings }),
+        );
+        Ok(answer
+            .get_mut("capabilities")
+            .map(Value::take)
+            .unwrap_or_default())
     }
 
     async fn survey(&self) -> Stamps {
         let (root, spec) = (self.root.clone(), self.spec.clone());
-        tokio::task::spawn_blocking(move || survey(&root, &spec)).await.unwrap_or_default()
+        tokio::task::spawn_blocking(move || survey(&root, &spec))
+            .await
+            .unwrap_or_default()
     }
 
     /// Sends `path`, and whatever else has changed on disk. Returns the files whose text was sent.
-    pub(crate) async fn sync(&self, path: &AbsPath, was_edited: bool, denied: &ReadFilter) -> Vec<AbsPath> {
+    pub(crate) async fn sync(
+        &self,
+        path: &AbsPath,
+        was_edited: bool,
+        denied: &ReadFilter,
+    ) -> Vec<AbsPath> {
         let stamps = self.survey().await;
         let mut mirror = lock(&self.mirror);
         let was_open = mirror.is_open(path);
         let mut sent = mirror.catch_up(stamps, denied, &self.spec, &self.link);
-        sent.extend(mirror.show(path, &self.spec, &self.link).then(|| path.clone()));
+        sent.extend(
+            mirror
+                .show(path, &self.spec, &self.link)
+                .then(|| path.clone()),
+        );
         if was_edited && !was_open {
             saved(path, &self.link);
         }
@@ -134,8 +183,11 @@ impl Server {
     pub(crate) async fn settle(&self, sent: &[AbsPath]) {
         let is_ready = |state: &State| state.indexing().is_none();
         if !sent.is_empty() && !self.answers_for_diagnostics() {
-            let is_heard =
-                |state: &State| sent.iter().filter_map(|path| state.files.get(path)).all(|it| it.is_heard());
+            let is_heard = |state: &State| {
+                sent.iter()
+                    .filter_map(|path| state.files.get(path))
+                    .all(|it| it.is_heard())
+            };
             let _ = timeout(FIRST_WORD_LIMIT, self.link.until(is_heard)).await;
         }
         let mut may_resume = !sent.is_empty();
@@ -149,8 +201,14 @@ impl Server {
     pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, Failure> {
         let mut attempt = 1;
         loop {
-            match self.link.request(method, params.clone(), self.spec.request_limit()).await {
-                Err(Failure::Refused { code, .. }) if TRANSIENT.contains(&code) && attempt < MAX_ATTEMPTS => {
+            match self
+                .link
+                .request(method, params.clone(), self.spec.request_limit())
+                .await
+            {
+                Err(Failure::Refused { code, .. })
+                    if TRANSIENT.contains(&code) && attempt < MAX_ATTEMPTS =>
+                {
                     sleep(LULL * attempt).await;
                     attempt += 1;
                 }
@@ -167,9 +225,15 @@ impl Server {
         let version = |state: &State| state.files.get(path).map(|findings| findings.version());
         let asked = version(&self.link.state.borrow());
         let params = json!({ "textDocument": { "uri": uri_of(path) } });
-        let Ok(report) = self.ask("textDocument/diagnostic", params).await else { return };
+        let Ok(report) = self.ask("textDocument/diagnostic", params).await else {
+            return;
+        };
         self.link.state.send_modify(|state| {
-            if let Some(findings) = state.files.get_mut(path).filter(|it| Some(it.version()) == asked) {
+            if let Some(findings) = state
+                .files
+                .get_mut(path)
+                .filter(|it| Some(it.version()) == asked)
+            {
                 findings.pulled = Some(Diagnostic::list(&report["items"]));
             }
         });

@@ -44,8 +44,13 @@ pub(crate) struct Diagnostic {
 impl Diagnostic {
     /// Errors and warnings. Hints are not worth a model's attention.
     pub(crate) fn list(json: &Value) -> Vec<Self> {
-        let all = json.as_array().into_iter().flatten().filter_map(|item| Self::deserialize(item).ok());
-        all.filter(|diagnostic| diagnostic.severity.is_none_or(|severity| severity <= 2)).collect()
+        let all = json
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|item| Self::deserialize(item).ok());
+        all.filter(|diagnostic| diagnostic.severity.is_none_or(|severity| severity <= 2))
+            .collect()
     }
 
     pub(crate) fn is_error(&self) -> bool {
@@ -69,7 +74,10 @@ impl Findings {
 
     /// What is known to be wrong now.
     pub(crate) fn current(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.pulled.iter().flatten().chain(self.pushed.iter().filter(|_| !self.is_stale))
+        self.pulled
+            .iter()
+            .flatten()
+            .chain(self.pushed.iter().filter(|_| !self.is_stale))
     }
 
     /// The same, with what was wrong before and has not been checked again.
@@ -83,26 +91,38 @@ impl State {
     pub(crate) fn note(&mut self, method: &str, params: &Value) -> bool {
         match method {
             "textDocument/publishDiagnostics" => {
-                let Some(path) = path_of(&params["uri"]) else { return false };
+                let Some(path) = path_of(&params["uri"]) else {
+                    return false;
+                };
                 let findings = self.files.entry(path).or_default();
-                if params["version"].as_i64().is_some_and(|version| version < findings.version) {
+                if params["version"]
+                    .as_i64()
+                    .is_some_and(|version| version < findings.version)
+                {
                     return false;
                 }
-                (findings.pushed, findings.is_stale) = (Diagnostic::list(&params["diagnostics"]), false);
+                (findings.pushed, findings.is_stale) =
+                    (Diagnostic::list(&params["diagnostics"]), false);
             }
             "$/progress" => match params["value"]["kind"].as_str() {
                 Some("begin") => {
-                    let title = params["value"]["title"].as_str().filter(|title| !title.is_empty());
-                    self.progress
-                        .insert(params["token"].to_string(), title.unwrap_or("analysing").to_owned());
+                    let title = params["value"]["title"]
+                        .as_str()
+                        .filter(|title| !title.is_empty());
+                    self.progress.insert(
+                        params["token"].to_string(),
+                        title.unwrap_or("analysing").to_owned(),
+                    );
                 }
                 Some("end") => drop(self.progress.remove(&params["token"].to_string())),
                 _ => return false,
             },
             "experimental/serverStatus" => {
                 self.is_quiescent = params["quiescent"].as_bool();
-                self.complaint =
-                    params["message"].as_str().filter(|_| params["health"] != "ok").map(str::to_owned);
+                self.complaint = params["message"]
+                    .as_str()
+                    .filter(|_| params["health"] != "ok")
+                    .map(str::to_owned);
             }
             _ => return false,
         }

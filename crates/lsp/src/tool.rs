@@ -73,16 +73,27 @@ impl Tool for Lsp {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(context.show(&input.file_path), [Access::Read(input.file_path.0.clone())]))
+        Ok(Plan::new(
+            context.show(&input.file_path),
+            [Access::Read(input.file_path.0.clone())],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let answer = context.cancel.run_until_cancelled(self.answer(&input, context)).await;
-        answer.ok_or("The user interrupted this call.")?.map(Output::text)
+        let answer = context
+            .cancel
+            .run_until_cancelled(self.answer(&input, context))
+            .await;
+        answer
+            .ok_or("The user interrupted this call.")?
+            .map(Output::text)
     }
 }
 
@@ -95,16 +106,22 @@ impl Lsp {
         let (command, mut may_retry) = (&spec.command, true);
         loop {
             let server = self.0.get(spec.clone(), &path, host, true)?;
-            server.ready().await.map_err(|cause| cannot_start(command, &cause, &path))?;
-            let sent = server.sync(&path, false, &host.policy().read_filter()).await;
+            server
+                .ready()
+                .await
+                .map_err(|cause| cannot_start(command, &cause, &path))?;
+            let sent = server
+                .sync(&path, false, &host.policy().read_filter())
+                .await;
             let _ = timeout(spec.request_limit(), server.settle(&sent)).await;
             let indexing = server.link.state.borrow().indexing().map(str::to_owned);
             return match query(&server, input, &path, &aim, context).await {
                 Ok(found) => qualify(found, indexing, &server),
                 Err(Failure::Ended(_)) if std::mem::take(&mut may_retry) => continue,
-                Err(Failure::Refused { code: METHOD_NOT_FOUND, .. }) => {
-                    Err(format!("{command} does not have this operation.").into())
-                }
+                Err(Failure::Refused {
+                    code: METHOD_NOT_FOUND,
+                    ..
+                }) => Err(format!("{command} does not have this operation.").into()),
                 Err(failure) => Err(format!("{command} failed: {failure}.").into()),
             };
         }
@@ -132,7 +149,10 @@ fn qualify(found: String, indexing: Option<String>, server: &Server) -> Result<S
 }
 
 fn aim(input: &Input, text: &str) -> Result<Aim, ToolError> {
-    if matches!(input.operation, Operation::DocumentSymbol | Operation::WorkspaceSymbol) {
+    if matches!(
+        input.operation,
+        Operation::DocumentSymbol | Operation::WorkspaceSymbol
+    ) {
         return Ok(Aim::Nowhere);
     }
     let (name, column) = match &input.character {
@@ -141,12 +161,18 @@ fn aim(input: &Input, text: &str) -> Result<Aim, ToolError> {
         None => (input.query.as_deref().map(str::trim), None),
     };
     let locate = |index: usize, line: &str, name: &str| {
-        Some(Position::after(line.split_at(find_word(line, name)?).0, index))
+        Some(Position::after(
+            line.split_at(find_word(line, name)?).0,
+            index,
+        ))
     };
     let Some(index) = input.line.map(|line| line.saturating_sub(1)) else {
-        let name =
-            name.ok_or("Point at a symbol with `line` and `character`, or give its name in `query`.")?;
-        let first = text.lines().enumerate().find_map(|(index, line)| locate(index, line, name));
+        let name = name
+            .ok_or("Point at a symbol with `line` and `character`, or give its name in `query`.")?;
+        let first = text
+            .lines()
+            .enumerate()
+            .find_map(|(index, line)| locate(index, line, name));
         return Ok(Aim::Named(
             name.to_owned(),
             first.ok_or_else(|| format!("`{name}` is not in that file."))?,
@@ -156,16 +182,21 @@ fn aim(input: &Input, text: &str) -> Result<Aim, ToolError> {
         .lines()
         .nth(index)
         .ok_or_else(|| format!("That file's last line is {}.", text.lines().count()))?;
-    let before =
-        column.map(|column| clip(line, column.saturating_sub(1))).filter(|before| before.len() < line.len());
+    let before = column
+        .map(|column| clip(line, column.saturating_sub(1)))
+        .filter(|before| before.len() < line.len());
     // A column that is on the name picks among several uses of it, and one that is not was miscounted.
     let is_on_name = |before: &&str| {
         name.is_none_or(|name| {
-            line.match_indices(name).any(|(start, _)| (start..start + name.len()).contains(&before.len()))
+            line.match_indices(name)
+                .any(|(start, _)| (start..start + name.len()).contains(&before.len()))
         })
     };
     let named = || locate(index, line, name?);
-    let position = before.filter(is_on_name).map(|before| Position::after(before, index)).or_else(named);
+    let position = before
+        .filter(is_on_name)
+        .map(|before| Position::after(before, index))
+        .or_else(named);
     let missed = || {
         format!(
             "No `character` or `query` points at anything on line {}, which is: {}",
@@ -189,14 +220,23 @@ async fn query(
         Aim::Nowhere => {}
         Aim::At(position) => params["position"] = json!(position),
         Aim::Named(name, first_use) => {
-            let symbols = server.ask("textDocument/documentSymbol", params.clone()).await.unwrap_or_default();
+            let symbols = server
+                .ask("textDocument/documentSymbol", params.clone())
+                .await
+                .unwrap_or_default();
             params["position"] = json!(declaration(&symbols, name).unwrap_or(*first_use));
         }
     }
     let mut listing = Listing::new(context);
     match input.operation {
-        Operation::Hover => return Ok(render::hover(&server.ask("textDocument/hover", params).await?)),
-        Operation::GoToDefinition => listing.locations(&server.ask("textDocument/definition", params).await?),
+        Operation::Hover => {
+            return Ok(render::hover(
+                &server.ask("textDocument/hover", params).await?,
+            ));
+        }
+        Operation::GoToDefinition => {
+            listing.locations(&server.ask("textDocument/definition", params).await?)
+        }
         Operation::GoToImplementation => {
             listing.locations(&server.ask("textDocument/implementation", params).await?)
         }
@@ -204,21 +244,32 @@ async fn query(
             params["context"] = json!({ "includeDeclaration": true });
             listing.locations(&server.ask("textDocument/references", params).await?);
         }
-        Operation::DocumentSymbol => {
-            listing.outline(&uri, &server.ask("textDocument/documentSymbol", params).await?, 0)
-        }
+        Operation::DocumentSymbol => listing.outline(
+            &uri,
+            &server.ask("textDocument/documentSymbol", params).await?,
+            0,
+        ),
         Operation::WorkspaceSymbol => {
             let params = json!({ "query": input.query.as_deref().unwrap_or_default() });
             listing.symbols(&server.ask("workspace/symbol", params).await?);
         }
-        Operation::PrepareCallHierarchy => {
-            listing.symbols(&server.ask("textDocument/prepareCallHierarchy", params).await?)
-        }
+        Operation::PrepareCallHierarchy => listing.symbols(
+            &server
+                .ask("textDocument/prepareCallHierarchy", params)
+                .await?,
+        ),
         Operation::IncomingCalls | Operation::OutgoingCalls => {
             let is_incoming = matches!(input.operation, Operation::IncomingCalls);
-            let method =
-                if is_incoming { "callHierarchy/incomingCalls" } else { "callHierarchy/outgoingCalls" };
-            for item in list(&server.ask("textDocument/prepareCallHierarchy", params).await?) {
+            let method = if is_incoming {
+                "callHierarchy/incomingCalls"
+            } else {
+                "callHierarchy/outgoingCalls"
+            };
+            for item in list(
+                &server
+                    .ask("textDocument/prepareCallHierarchy", params)
+                    .await?,
+            ) {
                 listing.calls(item, &server.ask(method, json!({ "item": item })).await?);
             }
         }
@@ -227,8 +278,12 @@ async fn query(
 }
 
 fn declaration(symbols: &Value, name: &str) -> Option<Position> {
-    let own =
-        list(symbols).iter().find(|symbol| symbol["name"] == name && symbol["selectionRange"].is_object());
-    own.map(render::start)
-        .or_else(|| list(symbols).iter().find_map(|symbol| declaration(&symbol["children"], name)))
+    let own = list(symbols)
+        .iter()
+        .find(|symbol| symbol["name"] == name && symbol["selectionRange"].is_object());
+    own.map(render::start).or_else(|| {
+        list(symbols)
+            .iter()
+            .find_map(|symbol| declaration(&symbol["children"], name))
+    })
 }

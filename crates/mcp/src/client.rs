@@ -8,7 +8,8 @@ use helve_protocol::{
     Answer, Command, CommandInfo, Event, Listing, ListingKind, Question, ToolUse, mcp_name,
 };
 use helve_tool::{
-    AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Host, Output, ToolError, async_trait, lock,
+    AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Host, Output, ToolError,
+    async_trait, lock,
 };
 use serde_json::{Map, Value, json};
 
@@ -21,7 +22,8 @@ use crate::{content, definition, oauth};
 const LOGIN: &str = "mcp-login";
 
 /// Sends a message to a named server inside the host program, and gives its reply.
-pub type HostServers = Arc<dyn Fn(String, Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+pub type HostServers =
+    Arc<dyn Fn(String, Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -44,7 +46,11 @@ pub struct Mcp {
 
 impl Mcp {
     pub fn new(options: Options) -> Arc<Self> {
-        Arc::new(Self { options, servers: Mutex::default(), agents_servers: Mutex::default() })
+        Arc::new(Self {
+            options,
+            servers: Mutex::default(),
+            agents_servers: Mutex::default(),
+        })
     }
 
     pub fn built_in_tools(self: &Arc<Self>) -> [AnyTool; 3] {
@@ -78,16 +84,34 @@ impl Mcp {
 
     pub(crate) fn server(&self, name: &str) -> Result<Arc<Server>, String> {
         let servers = self.servers();
-        let names = || servers.iter().map(|server| server.name()).collect::<Vec<_>>().join(", ");
-        let found = servers.iter().find(|server| mcp_name(server.name(), "") == mcp_name(name, "")).cloned();
-        found.ok_or_else(|| format!("There is no MCP server named {name}. There are: {}.", names()))
+        let names = || {
+            servers
+                .iter()
+                .map(|server| server.name())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let found = servers
+            .iter()
+            .find(|server| mcp_name(server.name(), "") == mcp_name(name, ""))
+            .cloned();
+        found.ok_or_else(|| {
+            format!(
+                "There is no MCP server named {name}. There are: {}.",
+                names()
+            )
+        })
     }
 
     fn prompts(&self) -> Vec<(String, Arc<Server>, Value)> {
         let of_server = |server: Arc<Server>| {
             let prompts = lock(&server.offers).prompts.clone();
             prompts.into_iter().filter_map(move |it| {
-                Some((mcp_name(server.name(), it["name"].as_str()?), server.clone(), it))
+                Some((
+                    mcp_name(server.name(), it["name"].as_str()?),
+                    server.clone(),
+                    it,
+                ))
             })
         };
         self.servers().into_iter().flat_map(of_server).collect()
@@ -99,8 +123,14 @@ impl Extension for Mcp {
     /// A person is never kept waiting. A script is, so that its first request is the same every time.
     async fn start(&self, main: Arc<dyn Host>) {
         let mut definitions = definition::load(&main.config(), &self.options);
-        definitions.retain(|definition| self.options.only.as_ref().is_none_or(|only| only(&definition.name)));
-        let new = |definition| Server::new(definition, main.clone(), self.options.host_servers.clone());
+        definitions.retain(|definition| {
+            self.options
+                .only
+                .as_ref()
+                .is_none_or(|only| only(&definition.name))
+        });
+        let new =
+            |definition| Server::new(definition, main.clone(), self.options.host_servers.clone());
         *lock(&self.servers) = definitions.into_iter().map(new).collect();
         let is_attended = main.workspace().attendance == Attendance::Person;
         let starts = self.servers().into_iter().map(|server| {
@@ -118,32 +148,48 @@ impl Extension for Mcp {
     }
 
     fn tools(&self) -> Vec<AnyTool> {
-        lock(&self.servers).iter().flat_map(|server| lock(&server.offers).tools.clone()).collect()
+        lock(&self.servers)
+            .iter()
+            .flat_map(|server| lock(&server.offers).tools.clone())
+            .collect()
     }
 
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         let (servers, mut briefings) = (self.servers(), Vec::new());
         for server in &servers {
             let offers = lock(&server.offers);
-            let (instructions, first_tool) = (offers.instructions.clone(), offers.tools.first().cloned());
+            let (instructions, first_tool) =
+                (offers.instructions.clone(), offers.tools.first().cloned());
             drop(offers);
-            let concerns =
-                || host.agent().is_none() || first_tool.is_some_and(|tool| host.offers(tool.name()));
+            let concerns = || {
+                host.agent().is_none() || first_tool.is_some_and(|tool| host.offers(tool.name()))
+            };
             briefings.extend(instructions.filter(|_| concerns()).map(|text| {
                 Briefing::new(
                     format!("mcp:{}", server.name()),
-                    format!("The MCP server {} says of its tools:\n{text}", server.name()),
+                    format!(
+                        "The MCP server {} says of its tools:\n{text}",
+                        server.name()
+                    ),
                 )
             }));
         }
-        let pending: Vec<_> =
-            servers.iter().filter(|it| it.status() == Status::Pending).map(|it| it.name()).collect();
-        briefings.extend((!servers.is_empty() && host.agent().is_none()).then(|| match pending.is_empty() {
-            true => Briefing::update("mcp", "No MCP server is still connecting."),
-            false => Briefing::new(
-                "mcp",
-                format!("These MCP servers are still connecting: {}", pending.join(", ")),
-            ),
+        let pending: Vec<_> = servers
+            .iter()
+            .filter(|it| it.status() == Status::Pending)
+            .map(|it| it.name())
+            .collect();
+        briefings.extend((!servers.is_empty() && host.agent().is_none()).then(|| {
+            match pending.is_empty() {
+                true => Briefing::update("mcp", "No MCP server is still connecting."),
+                false => Briefing::new(
+                    "mcp",
+                    format!(
+                        "These MCP servers are still connecting: {}",
+                        pending.join(", ")
+                    ),
+                ),
+            }
         }));
         briefings
     }
@@ -151,21 +197,33 @@ impl Extension for Mcp {
     fn commands(&self) -> Vec<CommandInfo> {
         let command = |(name, _, prompt): (String, _, Value)| CommandInfo {
             name,
-            description: prompt["description"].as_str().unwrap_or_default().to_owned(),
+            description: prompt["description"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             argument_hint: argument_names(&prompt).join(" "),
         };
-        let login = self.servers().iter().any(|server| !server.definition.entry.url.is_empty()).then(|| {
-            CommandInfo {
+        let login = self
+            .servers()
+            .iter()
+            .any(|server| !server.definition.entry.url.is_empty())
+            .then(|| CommandInfo {
                 name: LOGIN.to_owned(),
                 description: "Sign in to an MCP server".to_owned(),
                 argument_hint: "server".to_owned(),
-            }
-        });
-        self.prompts().into_iter().map(command).chain(login).collect()
+            });
+        self.prompts()
+            .into_iter()
+            .map(command)
+            .chain(login)
+            .collect()
     }
 
     fn listings(&self) -> Vec<Listing> {
-        self.servers().iter().map(|server| listing(server)).collect()
+        self.servers()
+            .iter()
+            .map(|server| listing(server))
+            .collect()
     }
 
     async fn expand(
@@ -176,49 +234,72 @@ impl Extension for Mcp {
     ) -> Option<Result<Output, ToolError>> {
         if name == LOGIN {
             let done = self.sign_in(arguments.trim()).await.map_err(ToolError);
-            return Some(done.map(|text| Output { ends_turn: true, ..Output::text(text) }));
+            return Some(done.map(|text| Output {
+                ends_turn: true,
+                ..Output::text(text)
+            }));
         }
-        let (_, server, prompt) = self.prompts().into_iter().find(|(known, ..)| known == name)?;
+        let (_, server, prompt) = self
+            .prompts()
+            .into_iter()
+            .find(|(known, ..)| known == name)?;
         Some(get_prompt(&server, &prompt, arguments, context).await)
     }
 
     fn call_to_attach(&self, mention: &str) -> Option<ToolUse> {
         self.servers().iter().find_map(|server| {
             let uri = mention.strip_prefix(server.name())?.strip_prefix(':')?;
-            Some(ToolUse::new(ReadResource::NAME, json!({ "server": server.name(), "uri": uri })))
+            Some(ToolUse::new(
+                ReadResource::NAME,
+                json!({ "server": server.name(), "uri": uri }),
+            ))
         })
     }
 
     async fn handle(&self, command: &Command, main: Arc<dyn Host>) {
-        let Command::ChangeServer { name, change } = command else { return };
+        let Command::ChangeServer { name, change } = command else {
+            return;
+        };
         let outcome = async {
             let server = self.server(name)?;
-            server.change(*change).await.map(|()| server.status().word())
+            server
+                .change(*change)
+                .await
+                .map(|()| server.status().word())
         };
-        main.emit(Event::ServerChanged { name: name.clone(), outcome: outcome.await });
+        main.emit(Event::ServerChanged {
+            name: name.clone(),
+            outcome: outcome.await,
+        });
     }
 
     async fn equip(&self, spec: &mut AgentSpec, parent: Arc<dyn Host>) {
-        for definition in
-            definition::inline(&spec.servers, &format!("the agent {}", spec.kind), &parent.config())
-        {
+        for definition in definition::inline(
+            &spec.servers,
+            &format!("the agent {}", spec.kind),
+            &parent.config(),
+        ) {
             let server = {
                 let mut servers = lock(&self.agents_servers);
                 let is_same = |it: &&Arc<Server>| {
                     it.name() == definition.name && it.definition.entry == definition.entry
                 };
                 servers.iter().find(is_same).cloned().unwrap_or_else(|| {
-                    servers.push_mut(Server::new(definition, parent.clone(), None)).clone()
+                    servers
+                        .push_mut(Server::new(definition, parent.clone(), None))
+                        .clone()
                 })
             };
             server.clone().start().await;
-            spec.own_tools.extend(lock(&server.offers).tools.iter().cloned());
+            spec.own_tools
+                .extend(lock(&server.offers).tools.iter().cloned());
         }
     }
 
     async fn stop(&self) {
-        let servers =
-            [&self.servers, &self.agents_servers].map(|servers| std::mem::take(&mut *lock(servers))).concat();
+        let servers = [&self.servers, &self.agents_servers]
+            .map(|servers| std::mem::take(&mut *lock(servers)))
+            .concat();
         join_all(servers.iter().map(|server| server.close())).await;
     }
 }
@@ -231,13 +312,19 @@ pub(crate) fn listing(server: &Server) -> Listing {
         Status::NeedsSignIn => format!("Sign in with /{LOGIN} {name}"),
         Status::Pending | Status::Disabled => String::new(),
     };
-    Listing { kind: ListingKind::McpServer, name, status: status.word().to_owned(), description }
+    Listing {
+        kind: ListingKind::McpServer,
+        name,
+        status: status.word().to_owned(),
+        description,
+    }
 }
 
 /// A yes is remembered for the project.
 async fn approve(server: &Server) -> bool {
     let (name, host) = (server.name(), &server.host);
-    let reason = format!("This project's .mcp.json wants to start the server {name}. A yes is remembered.");
+    let reason =
+        format!("This project's .mcp.json wants to start the server {name}. A yes is remembered.");
     let question = Question::new(
         ToolUse::new("MCP server", json!({ "name": name })),
         server.definition.entry.target(),
@@ -272,15 +359,26 @@ async fn get_prompt(
     context: &Context,
 ) -> Result<Output, ToolError> {
     let names = argument_names(prompt);
-    let values = typed_text.splitn(names.len(), ' ').filter(|value| !value.is_empty());
+    let values = typed_text
+        .splitn(names.len(), ' ')
+        .filter(|value| !value.is_empty());
     let arguments: Value = names.iter().map(ToString::to_string).zip(values).collect();
     let connection = server.connection().await?;
     let got = connection
         .service
-        .get_prompt(typed(json!({ "name": prompt["name"], "arguments": arguments }))?)
+        .get_prompt(typed(
+            json!({ "name": prompt["name"], "arguments": arguments }),
+        )?)
         .await;
     let got = json!(got.map_err(|error| server.describe(connection.explain(&error)))?);
-    let items =
-        got["messages"].as_array().into_iter().flatten().map(|message| message["content"].clone()).collect();
-    Ok(Output { content: content::for_model(items, None, None, context).await?, ..Output::default() })
+    let items = got["messages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|message| message["content"].clone())
+        .collect();
+    Ok(Output {
+        content: content::for_model(items, None, None, context).await?,
+        ..Output::default()
+    })
 }

@@ -51,18 +51,37 @@ impl Connection {
         let (pipe, pump) = match entry.r#type {
             Kind::Stdio => {
                 let mut env = host.workspace().env.clone();
-                env.set("CLAUDE_PROJECT_DIR", host.workspace().places.project.as_os_str());
+                env.set(
+                    "CLAUDE_PROJECT_DIR",
+                    host.workspace().places.project.as_os_str(),
+                );
                 for (name, value) in &entry.env {
-                    env.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                    env.set(
+                        name,
+                        value
+                            .as_str()
+                            .map_or_else(|| value.to_string(), str::to_owned),
+                    );
                 }
-                let cwd = host.workspace().places.project.join(entry.cwd.as_deref().unwrap_or_default());
-                let launch = Launch::new(Purpose::Mcp, &entry.command, &cwd, &env).args(&entry.args);
-                let child = host.workspace().supervisor.spawn(launch).map_err(|error| error.to_string())?;
+                let cwd = host
+                    .workspace()
+                    .places
+                    .project
+                    .join(entry.cwd.as_deref().unwrap_or_default());
+                let launch =
+                    Launch::new(Purpose::Mcp, &entry.command, &cwd, &env).args(&entry.args);
+                let child = host
+                    .workspace()
+                    .supervisor
+                    .spawn(launch)
+                    .map_err(|error| error.to_string())?;
                 transport::stdio(child, last_words.clone())
             }
             Kind::Sdk => {
-                let link =
-                    server.host_servers.clone().ok_or("only a host program can run an `sdk` server")?;
+                let link = server
+                    .host_servers
+                    .clone()
+                    .ok_or("only a host program can run an `sdk` server")?;
                 transport::in_host(server.definition.name.clone(), link)
             }
             Kind::Sse => open_sse(server, last_words.clone()).await?,
@@ -83,14 +102,29 @@ impl Connection {
                             ))
                             .await
                     }
-                    None => handler.serve(StreamableHttpClientTransport::with_client(client, config)).await,
+                    None => {
+                        handler
+                            .serve(StreamableHttpClientTransport::with_client(client, config))
+                            .await
+                    }
                 };
                 let service = service.map_err(|error| refusal(&error, &last_words))?;
-                return Ok(Self { service, last_words, pump: None.into() });
+                return Ok(Self {
+                    service,
+                    last_words,
+                    pump: None.into(),
+                });
             }
         };
-        let service = handler.serve(pipe).await.map_err(|error| refusal(&error, &last_words))?;
-        Ok(Self { service, last_words, pump: Some(pump).into() })
+        let service = handler
+            .serve(pipe)
+            .await
+            .map_err(|error| refusal(&error, &last_words))?;
+        Ok(Self {
+            service,
+            last_words,
+            pump: Some(pump).into(),
+        })
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -111,12 +145,22 @@ impl Connection {
         let (mut items, mut params) = (Vec::new(), json!({}));
         for _ in 0..MAX_PAGES {
             let request = typed(json!({ "method": format!("{kind}/list"), "params": params }))?;
-            let mut page =
-                json!(self.service.send_request(request).await.map_err(|error| self.explain(&error))?);
-            items.extend(
-                page.get_mut(kind).and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default(),
+            let mut page = json!(
+                self.service
+                    .send_request(request)
+                    .await
+                    .map_err(|error| self.explain(&error))?
             );
-            match page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
+            items.extend(
+                page.get_mut(kind)
+                    .and_then(Value::as_array_mut)
+                    .map(std::mem::take)
+                    .unwrap_or_default(),
+            );
+            match page["nextCursor"]
+                .as_str()
+                .filter(|cursor| !cursor.is_empty())
+            {
                 Some(cursor) => params = json!({ "cursor": cursor }),
                 None => return Ok(items),
             }
@@ -130,7 +174,9 @@ impl Connection {
             (None, ServiceError::McpError(error)) => {
                 format!("{} (error {})", error.message, error.code.0).into()
             }
-            (None, error) => ending(&self.last_words).unwrap_or_else(|| root_cause(error)).into(),
+            (None, error) => ending(&self.last_words)
+                .unwrap_or_else(|| root_cause(error))
+                .into(),
         }
     }
 }
@@ -162,28 +208,43 @@ async fn open_sse(
     if let Some(manager) = oauth::signed_in(server).await {
         let token = manager.get_access_token().await.ok();
         headers.extend(
-            token.and_then(|token| Some((AUTHORIZATION, format!("Bearer {token}").try_into().ok()?))),
+            token.and_then(|token| {
+                Some((AUTHORIZATION, format!("Bearer {token}").try_into().ok()?))
+            }),
         );
     }
     let (url, client) = http_client(server, headers).await?;
-    let response =
-        transport::open_sse(&client, url).await.map_err(|error| root_cause(&error.without_url()))?;
-    let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
+    let response = transport::open_sse(&client, url)
+        .await
+        .map_err(|error| root_cause(&error.without_url()))?;
+    let challenge = response
+        .headers()
+        .get(WWW_AUTHENTICATE)
+        .and_then(|value| value.to_str().ok());
     match response.status() {
-        StatusCode::UNAUTHORIZED => Err(Trouble::NeedsSignIn(challenge.unwrap_or_default().to_owned())),
+        StatusCode::UNAUTHORIZED => Err(Trouble::NeedsSignIn(
+            challenge.unwrap_or_default().to_owned(),
+        )),
         status if status.is_success() => Ok(transport::sse(response, client, last_words).await?),
         status => Err(format!("it answered {status}").into()),
     }
 }
 
 async fn http_client(server: &Server, headers: HeaderMap) -> Result<(Url, Client), String> {
-    let url =
-        Url::parse(&server.definition.entry.url).map_err(|error| format!("its url is not valid: {error}"))?;
-    let client = client_builder(server, &url, headers).await?.build().map_err(|error| root_cause(&error))?;
+    let url = Url::parse(&server.definition.entry.url)
+        .map_err(|error| format!("its url is not valid: {error}"))?;
+    let client = client_builder(server, &url, headers)
+        .await?
+        .build()
+        .map_err(|error| root_cause(&error))?;
     Ok((url, client))
 }
 
-async fn client_builder(server: &Server, url: &Url, mut headers: HeaderMap) -> Result<ClientBuilder, String> {
+async fn client_builder(
+    server: &Server,
+    url: &Url,
+    mut headers: HeaderMap,
+) -> Result<ClientBuilder, String> {
     let (entry, host) = (&server.definition.entry, server.host.as_ref());
     let mut chosen = entry.headers.clone();
     if let Some(helper) = &entry.headers_helper {
@@ -194,12 +255,15 @@ async fn client_builder(server: &Server, url: &Url, mut headers: HeaderMap) -> R
         );
     }
     for (name, value) in chosen {
-        let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+        let header = HeaderName::try_from(&name)
+            .ok()
+            .zip(HeaderValue::try_from(value.trim()).ok());
         let (name, mut value) = header.ok_or_else(|| format!("its header {name} is not valid"))?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    let builder = helve_web::client_builder(url, &host.config().env).map_err(|error| error.to_string())?;
+    let builder =
+        helve_web::client_builder(url, &host.config().env).map_err(|error| error.to_string())?;
     Ok(builder.default_headers(headers))
 }
 
@@ -208,16 +272,30 @@ async fn run_headers_helper<T: DeserializeOwned>(
     server: &Server,
     host: &dyn Host,
 ) -> Result<T, String> {
-    let mut launch =
-        Launch::sh(Purpose::Helper, command, &host.workspace().places.project, &host.workspace().env);
-    launch.env.set("CLAUDE_CODE_MCP_SERVER_NAME", &server.definition.name);
-    launch.env.set("CLAUDE_CODE_MCP_SERVER_URL", &server.definition.entry.url);
-    let child = host.workspace().supervisor.spawn(launch).map_err(|error| error.to_string())?;
-    let ran = child.capture(Duration::from_secs(10), 1 << 20).await.map_err(|error| error.to_string())?;
+    let mut launch = Launch::sh(
+        Purpose::Helper,
+        command,
+        &host.workspace().places.project,
+        &host.workspace().env,
+    );
+    launch
+        .env
+        .set("CLAUDE_CODE_MCP_SERVER_NAME", &server.definition.name);
+    launch
+        .env
+        .set("CLAUDE_CODE_MCP_SERVER_URL", &server.definition.entry.url);
+    let child = host
+        .workspace()
+        .supervisor
+        .spawn(launch)
+        .map_err(|error| error.to_string())?;
+    let ran = child
+        .capture(Duration::from_secs(10), 1 << 20)
+        .await
+        .map_err(|error| error.to_string())?;
     match ran.exit {
-        Some(Exit(0)) => {
-            serde_json::from_str(&ran.stdout).map_err(|_| "it printed no JSON object of strings".to_owned())
-        }
+        Some(Exit(0)) => serde_json::from_str(&ran.stdout)
+            .map_err(|_| "it printed no JSON object of strings".to_owned()),
         Some(Exit(status)) => Err(format!("exit status {status}: {}", ran.stderr.trim())),
         None => Err("it took over 10 s".to_owned()),
     }
@@ -230,7 +308,9 @@ pub(crate) struct Handler {
 
 impl Handler {
     fn new(server: &Arc<Server>) -> Self {
-        Self { server: Arc::downgrade(server) }
+        Self {
+            server: Arc::downgrade(server),
+        }
     }
 
     fn refresh(&self) {
@@ -240,7 +320,9 @@ impl Handler {
     }
 
     fn server(&self) -> Result<Arc<Server>, ErrorData> {
-        self.server.upgrade().ok_or_else(|| ErrorData::internal_error("the session has ended", None))
+        self.server
+            .upgrade()
+            .ok_or_else(|| ErrorData::internal_error("the session has ended", None))
     }
 }
 
@@ -254,10 +336,19 @@ impl ClientHandler for Handler {
         typed(info).unwrap_or_default()
     }
 
-    #[allow(deprecated, reason = "servers on every protocol before 2026-07-28 still ask")]
-    async fn list_roots(&self, _: RequestContext<RoleClient>) -> Result<ListRootsResult, ErrorData> {
+    #[allow(
+        deprecated,
+        reason = "servers on every protocol before 2026-07-28 still ask"
+    )]
+    async fn list_roots(
+        &self,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ListRootsResult, ErrorData> {
         let policy = self.server()?.host.policy();
-        let uris = policy.working_dirs().iter().filter_map(|dir| Url::from_file_path(dir).ok());
+        let uris = policy
+            .working_dirs()
+            .iter()
+            .filter_map(|dir| Url::from_file_path(dir).ok());
         let roots: Value = uris.map(|uri| json!({ "uri": uri.as_str() })).collect();
         typed(json!({ "roots": roots })).map_err(|why| ErrorData::internal_error(why, None))
     }
@@ -268,13 +359,18 @@ impl ClientHandler for Handler {
         context: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
         let (server, request) = (self.server()?, json!(request));
-        let answer = context.ct.run_until_cancelled(elicitation::answer(&server, &request)).await;
+        let answer = context
+            .ct
+            .run_until_cancelled(elicitation::answer(&server, &request))
+            .await;
         typed(answer.unwrap_or(json!({ "action": "cancel" })))
             .map_err(|why| ErrorData::internal_error(why, None))
     }
 
     async fn on_progress(&self, _: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
-        self.server.upgrade().inspect(|server| server.progress.notify_waiters());
+        self.server
+            .upgrade()
+            .inspect(|server| server.progress.notify_waiters());
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

@@ -20,30 +20,52 @@ pub(crate) async fn for_model(
     blocking(move || {
         let (mut texts, mut pictures) = (Vec::new(), Vec::new());
         for item in items.as_array().into_iter().flatten() {
-            match convert(item.get("resource").unwrap_or(item), pictures.len() < MAX_PICTURES, &workspace) {
+            match convert(
+                item.get("resource").unwrap_or(item),
+                pictures.len() < MAX_PICTURES,
+                &workspace,
+            ) {
                 Block::Text { text } => texts.push(text),
                 picture => pictures.push(picture),
             }
         }
         // Servers are meant to repeat structured content as text, and not all do.
         let is_repeated = |value: &Value| {
-            texts.iter().any(|text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value))
+            texts
+                .iter()
+                .any(|text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value))
         };
         let structured = structured.filter(|value| !value.is_null() && !is_repeated(value));
         texts.extend(structured.map(|value| value.to_string()));
 
         let text = texts.join("\n");
-        let max_tokens = workspace.env.parse("MAX_MCP_OUTPUT_TOKENS").unwrap_or(MAX_TOKENS);
-        let by_tokens = if estimate_tokens(&text) > max_tokens { max_tokens } else { u64::MAX };
-        let text =
-            save_long_text(text, max_chars.unwrap_or(by_tokens).try_into().unwrap_or(usize::MAX), &workspace);
+        let max_tokens = workspace
+            .env
+            .parse("MAX_MCP_OUTPUT_TOKENS")
+            .unwrap_or(MAX_TOKENS);
+        let by_tokens = if estimate_tokens(&text) > max_tokens {
+            max_tokens
+        } else {
+            u64::MAX
+        };
+        let text = save_long_text(
+            text,
+            max_chars
+                .unwrap_or(by_tokens)
+                .try_into()
+                .unwrap_or(usize::MAX),
+            &workspace,
+        );
         Ok([Block::text(text)].into_iter().chain(pictures).collect())
     })
     .await
 }
 
 fn convert(item: &Value, may_be_picture: bool, workspace: &Workspace) -> Block {
-    let (text, kind) = (|key: &str| item[key].as_str(), item["mimeType"].as_str().unwrap_or("binary data"));
+    let (text, kind) = (
+        |key: &str| item[key].as_str(),
+        item["mimeType"].as_str().unwrap_or("binary data"),
+    );
     if let Some(text) = text("text") {
         return Block::text(text);
     }
@@ -54,13 +76,17 @@ fn convert(item: &Value, may_be_picture: bool, workspace: &Workspace) -> Block {
             text("description").unwrap_or_default()
         ));
     };
-    let converted =
-        BASE64_STANDARD.decode(encoded.trim()).map_err(|error| error.to_string()).and_then(|bytes| {
+    let converted = BASE64_STANDARD
+        .decode(encoded.trim())
+        .map_err(|error| error.to_string())
+        .and_then(|bytes| {
             if kind.starts_with("image/") && kind != "image/svg+xml" && may_be_picture {
                 return Ok(helve_media::prepare_picture(&bytes)?.block);
             }
-            let extension =
-                kind.rsplit('/').next().filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
+            let extension = kind
+                .rsplit('/')
+                .next()
+                .filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
             let (_, path) = workspace.new_file("mcp", extension.unwrap_or("bin"));
             let saved = helve_process::create_private_dir(&workspace.scratch_dir)
                 .and_then(|()| std::fs::write(&path, bytes));

@@ -92,11 +92,19 @@ struct Loader<'a> {
 /// Of two with one name, the first source wins: managed, flags, local, project, user, plugins.
 pub(crate) fn load(config: &Config, options: &Options) -> Vec<Definition> {
     let (places, sources) = (config.places(), config.request.sources);
-    let mut loader = Loader { config, found: Vec::new() };
+    let mut loader = Loader {
+        config,
+        found: Vec::new(),
+    };
     let managed = loader.read(&places.managed_dir.join("managed-mcp.json"));
     loader.add("managed-mcp.json", &managed[KEY], false);
     if managed.is_null() {
-        for json in options.given.iter().rev().filter(|_| !config.is_plugin_only("mcp")) {
+        for json in options
+            .given
+            .iter()
+            .rev()
+            .filter(|_| !config.is_plugin_only("mcp"))
+        {
             loader.add("--mcp-config", json.get(KEY).unwrap_or(json), false);
         }
         if !options.is_strict && sources.discovery {
@@ -108,9 +116,17 @@ pub(crate) fn load(config: &Config, options: &Options) -> Vec<Definition> {
 
 /// The servers that an agent's definition spells out. Those that it only names are the session's own.
 pub(crate) fn inline(servers: &Value, label: &str, config: &Config) -> Vec<Definition> {
-    let mut loader = Loader { config, found: Vec::new() };
-    let entries = servers.as_array().map_or(std::slice::from_ref(servers), Vec::as_slice);
-    entries.iter().filter(|entry| entry.is_object()).for_each(|entry| loader.add(label, entry, false));
+    let mut loader = Loader {
+        config,
+        found: Vec::new(),
+    };
+    let entries = servers
+        .as_array()
+        .map_or(std::slice::from_ref(servers), Vec::as_slice);
+    entries
+        .iter()
+        .filter(|entry| entry.is_object())
+        .for_each(|entry| loader.add(label, entry, false));
     loader.allowed()
 }
 
@@ -126,7 +142,9 @@ impl Loader<'_> {
         let root = places.trust_root().to_string();
         let here = |key: &str, name: &String| {
             files.iter().any(|(_, json)| {
-                json["projects"][&root][key].as_array().is_some_and(|it| it.contains(&json!(name)))
+                json["projects"][&root][key]
+                    .as_array()
+                    .is_some_and(|it| it.contains(&json!(name)))
             })
         };
         for (label, json) in files.iter().filter(|_| sources.local) {
@@ -134,25 +152,38 @@ impl Loader<'_> {
         }
 
         let top = places.checkout.as_ref().unwrap_or(&places.project);
-        for folder in
-            places.project.ancestors().take_while(|folder| sources.project && folder.starts_with(top))
+        for folder in places
+            .project
+            .ancestors()
+            .take_while(|folder| sources.project && folder.starts_with(top))
         {
             let (file, first_new) = (folder.join(".mcp.json"), self.found.len());
             self.add(&places.show(&file), &self.read(&file)[KEY], true);
             if self.found.len() > first_new {
                 let settings: Settings = config.section();
-                let lists = |names: &[String], key, name: &String| names.contains(name) || here(key, name);
+                let lists =
+                    |names: &[String], key, name: &String| names.contains(name) || here(key, name);
                 for mut server in self.found.split_off(first_new) {
                     server.is_unapproved = !settings.enable_all_project_mcp_servers
-                        && !lists(&settings.enabled_mcpjson_servers, "enabledMcpjsonServers", &server.name);
-                    let is_off =
-                        lists(&settings.disabled_mcpjson_servers, "disabledMcpjsonServers", &server.name);
+                        && !lists(
+                            &settings.enabled_mcpjson_servers,
+                            "enabledMcpjsonServers",
+                            &server.name,
+                        );
+                    let is_off = lists(
+                        &settings.disabled_mcpjson_servers,
+                        "disabledMcpjsonServers",
+                        &server.name,
+                    );
                     self.found.extend((!is_off).then_some(server));
                 }
             }
         }
 
-        files.iter().filter(|_| sources.user).for_each(|(label, json)| self.add(label, &json[KEY], false));
+        files
+            .iter()
+            .filter(|_| sources.user)
+            .for_each(|(label, json)| self.add(label, &json[KEY], false));
         for plugin in config.plugins() {
             for mut part in plugin.parts(KEY, ".mcp.json", config) {
                 fill_json(&mut part, &look_up_in(&plugin.placeholders()));
@@ -161,7 +192,12 @@ impl Loader<'_> {
                         .as_object_mut()
                         .and_then(|it| it.entry("env").or_insert(json!({})).as_object_mut())
                     {
-                        env.extend(plugin.variables().into_iter().map(|(name, value)| (name, value.into())));
+                        env.extend(
+                            plugin
+                                .variables()
+                                .into_iter()
+                                .map(|(name, value)| (name, value.into())),
+                        );
                     }
                     self.add(
                         &format!("the plugin {}", plugin.name),
@@ -171,7 +207,8 @@ impl Loader<'_> {
                     // A plugin's copy of a server that the user has set up already would double its tools.
                     if let Some((new, earlier)) = self.found.split_last()
                         && earlier.iter().any(|other| {
-                            !other.name.starts_with("plugin:") && other.entry.target() == new.entry.target()
+                            !other.name.starts_with("plugin:")
+                                && other.entry.target() == new.entry.target()
                         })
                     {
                         self.found.pop();
@@ -179,31 +216,39 @@ impl Loader<'_> {
                 }
             }
         }
-        self.found.retain(|server| !here("disabledMcpServers", &server.name));
+        self.found
+            .retain(|server| !here("disabledMcpServers", &server.name));
     }
 
     fn read(&self, file: &AbsPath) -> Value {
         let json = read_json(file, self.config.places());
-        json.inspect_err(|error| self.config.warn(format!("{error}. Its servers are left out.")))
-            .ok()
-            .flatten()
-            .unwrap_or_default()
+        json.inspect_err(|error| {
+            self.config
+                .warn(format!("{error}. Its servers are left out."))
+        })
+        .ok()
+        .flatten()
+        .unwrap_or_default()
     }
 
     fn add(&mut self, label: &str, servers: &Value, is_projects: bool) {
         for (name, json) in servers.as_object().into_iter().flatten() {
             if self.found.iter().all(|other| other.name != *name) {
-                let warn =
-                    |problem: String| self.config.warn(format!("{label}: the MCP server {name} {problem}"));
+                let warn = |problem: String| {
+                    self.config
+                        .warn(format!("{label}: the MCP server {name} {problem}"))
+                };
                 match Entry::new(
                     json.clone(),
                     is_projects && !self.config.trust().project,
                     self.config,
                     &warn,
                 ) {
-                    Ok(entry) => {
-                        self.found.push(Definition { name: name.clone(), entry, is_unapproved: false })
-                    }
+                    Ok(entry) => self.found.push(Definition {
+                        name: name.clone(),
+                        entry,
+                        is_unapproved: false,
+                    }),
                     Err(problem) => warn(format!("is left out: {problem}")),
                 }
             }
@@ -216,8 +261,12 @@ impl Loader<'_> {
         }
         let mut settings: Settings = self.config.section();
         let mut managed = self.config.managed_layers();
-        if let Some(layer) = managed.rfind(|layer| layer.json["allowManagedMcpServersOnly"] == true) {
-            settings.allowed_mcp_servers = self.config.section_of::<Settings>(layer).allowed_mcp_servers;
+        if let Some(layer) = managed.rfind(|layer| layer.json["allowManagedMcpServersOnly"] == true)
+        {
+            settings.allowed_mcp_servers = self
+                .config
+                .section_of::<Settings>(layer)
+                .allowed_mcp_servers;
         }
         self.found.retain(|server| {
             let lists = |patterns: &[Value]| patterns.iter().any(|pattern| server.fits(pattern));
@@ -237,11 +286,19 @@ impl Loader<'_> {
 
 impl Definition {
     fn fits(&self, pattern: &Value) -> bool {
-        let Entry { command, args, url, .. } = &self.entry;
-        let fits_url =
-            |pattern| reqwest::Url::parse(url).is_ok_and(|url| helve_web::url_matches(pattern, &url));
+        let Entry {
+            command, args, url, ..
+        } = &self.entry;
+        let fits_url = |pattern| {
+            reqwest::Url::parse(url).is_ok_and(|url| helve_web::url_matches(pattern, &url))
+        };
         pattern["serverName"] == self.name
-            || pattern["serverCommand"] == [command].into_iter().chain(args).cloned().collect::<Value>()
+            || pattern["serverCommand"]
+                == [command]
+                    .into_iter()
+                    .chain(args)
+                    .cloned()
+                    .collect::<Value>()
             || pattern["serverUrl"].as_str().is_some_and(fits_url)
     }
 }
@@ -254,17 +311,24 @@ impl Entry {
         warn: &dyn Fn(String),
     ) -> Result<Self, String> {
         // The helper is a shell command, which reads its variables for itself.
-        let helper = json.as_object_mut().and_then(|entry| entry.shift_remove("headersHelper"));
+        let helper = json
+            .as_object_mut()
+            .and_then(|entry| entry.shift_remove("headersHelper"));
         let is_remote = json.get("url").is_some();
         fill_json(&mut json, &|placeholder| {
-            let (name, default) =
-                placeholder.split_once(":-").map_or((placeholder, None), |(name, it)| (name, Some(it)));
+            let (name, default) = placeholder
+                .split_once(":-")
+                .map_or((placeholder, None), |(name, it)| (name, Some(it)));
             let is_withheld = is_untrusted && is_remote && helve_config::routes_requests(name);
             let value = config.env.get(name).filter(|_| !is_withheld).or(default);
             if value.is_none() {
                 warn(format!(
                     "uses ${name}, which {}",
-                    if is_withheld { "needs `helve trust`" } else { "is not set" }
+                    if is_withheld {
+                        "needs `helve trust`"
+                    } else {
+                        "is not set"
+                    }
                 ));
             }
             value.map(str::to_owned)
@@ -302,18 +366,33 @@ fn own_file(places: &Places) -> AbsPath {
     places.settings_dir.join("mcp.json")
 }
 
-pub fn add_server(name: &str, entry: Value, scope: Scope, config: &Config) -> Result<AbsPath, String> {
+pub fn add_server(
+    name: &str,
+    entry: Value,
+    scope: Scope,
+    config: &Config,
+) -> Result<AbsPath, String> {
     Entry::new(entry.clone(), false, config, &|_| {})?;
     let mut is_new = true;
     let file = edit(scope, config.places(), |servers| {
         is_new = !servers.contains_key(name);
         servers.entry(name).or_insert(entry);
     })?;
-    if is_new { Ok(file) } else { Err(format!("{file} has a server named {name} already; remove it first")) }
+    if is_new {
+        Ok(file)
+    } else {
+        Err(format!(
+            "{file} has a server named {name} already; remove it first"
+        ))
+    }
 }
 
 /// Returns the files that held it.
-pub fn remove_server(name: &str, scopes: &[Scope], places: &Places) -> Result<Vec<AbsPath>, String> {
+pub fn remove_server(
+    name: &str,
+    scopes: &[Scope],
+    places: &Places,
+) -> Result<Vec<AbsPath>, String> {
     let holds = |&scope: &Scope| {
         let (file, keys) = locate(scope, places);
         let json = read_json(&file, places).ok().flatten().unwrap_or_default();
@@ -331,9 +410,14 @@ fn locate(scope: Scope, places: &Places) -> (AbsPath, Vec<String>) {
     match scope {
         Scope::Project => (places.project.join(".mcp.json"), vec![KEY.into()]),
         Scope::User => (own_file(places), vec![KEY.into()]),
-        Scope::Local => {
-            (own_file(places), vec!["projects".into(), places.trust_root().to_string(), KEY.into()])
-        }
+        Scope::Local => (
+            own_file(places),
+            vec![
+                "projects".into(),
+                places.trust_root().to_string(),
+                KEY.into(),
+            ],
+        ),
     }
 }
 
@@ -345,10 +429,15 @@ fn edit(
     let (file, keys) = locate(scope, places);
     let mut is_misshapen = true;
     let edited = edit_settings(&file, places, |json| {
-        let servers =
-            keys.iter().try_fold(json, |json, key| json.entry(key).or_insert(json!({})).as_object_mut());
+        let servers = keys.iter().try_fold(json, |json, key| {
+            json.entry(key).or_insert(json!({})).as_object_mut()
+        });
         is_misshapen = servers.map(change).is_none();
     });
     edited.map_err(|error| error.to_string())?;
-    if is_misshapen { Err(format!("in {file}, `{KEY}` is not an object")) } else { Ok(file) }
+    if is_misshapen {
+        Err(format!("in {file}, `{KEY}` is not an object"))
+    } else {
+        Ok(file)
+    }
 }

@@ -11,40 +11,67 @@ const SKIP: &str = "Leave it out";
 const QUESTIONS_AT_ONCE: usize = 4;
 
 pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
-    let (host, name, schema) = (server.host.as_ref(), server.name(), &request["requestedSchema"]);
-    let mode = if request["url"].is_string() { "url" } else { "form" };
+    let (host, name, schema) = (
+        server.host.as_ref(),
+        server.name(),
+        &request["requestedSchema"],
+    );
+    let mode = if request["url"].is_string() {
+        "url"
+    } else {
+        "form"
+    };
     let fields = json!({
         "mcp_server_name": name, "message": request["message"], "mode": mode, "url": request["url"],
         "elicitation_id": request["elicitationId"], "requested_schema": schema,
     });
     let mut answer = match by_hook(host.fire(HookEvent::Elicitation, Some(name), fields).await) {
         Some(answer) => answer,
-        None => by_user(name, request, host).await.unwrap_or(json!({ "action": "decline" })),
+        None => by_user(name, request, host)
+            .await
+            .unwrap_or(json!({ "action": "decline" })),
     };
     let fields = json!({ "mcp_server_name": name, "action": answer["action"], "content": answer["content"], "mode": mode });
-    answer = by_hook(host.fire(HookEvent::ElicitationResult, Some(name), fields).await).unwrap_or(answer);
+    answer = by_hook(
+        host.fire(HookEvent::ElicitationResult, Some(name), fields)
+            .await,
+    )
+    .unwrap_or(answer);
     if answer["action"] != "accept" || mode == "url" {
         return json!({ "action": answer["action"] });
     }
     let defaults = properties(schema)
         .filter_map(|(name, property)| Some((name.clone(), property.get("default")?.clone())));
-    let content: Map<_, _> =
-        defaults.chain(answer["content"].as_object().cloned().unwrap_or_default()).collect();
+    let content: Map<_, _> = defaults
+        .chain(answer["content"].as_object().cloned().unwrap_or_default())
+        .collect();
     json!({ "action": "accept", "content": content })
 }
 
 fn by_hook(ruling: Ruling) -> Option<Value> {
     let declined = ruling.blocked.map(|_| json!({ "action": "decline" }));
-    declined.or(ruling.specific.contains_key("action").then(|| ruling.specific.into()))
+    declined.or(ruling
+        .specific
+        .contains_key("action")
+        .then(|| ruling.specific.into()))
 }
 
 /// A form is put as AskUserQuestion's questions, which every front end can show. `None` declines.
 async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value> {
-    let (reason, url) =
-        (format!("The MCP server {server} asks: {}", request["message"].as_str()?), request["url"].as_str());
+    let (reason, url) = (
+        format!(
+            "The MCP server {server} asks: {}",
+            request["message"].as_str()?
+        ),
+        request["url"].as_str(),
+    );
     let fields: Vec<_> = properties(&request["requestedSchema"]).collect();
     let ask = async |name: &str, input, subject: &str| match host
-        .ask(Question::new(ToolUse::new(name, input), subject.to_owned(), reason.clone()))
+        .ask(Question::new(
+            ToolUse::new(name, input),
+            subject.to_owned(),
+            reason.clone(),
+        ))
         .await?
     {
         Answer::Allow { updated_input, .. } => Some(updated_input.unwrap_or_default()),
@@ -52,7 +79,11 @@ async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value
     };
     if fields.is_empty() {
         ask(
-            if url.is_some() { "Open a page" } else { "Confirm" },
+            if url.is_some() {
+                "Open a page"
+            } else {
+                "Confirm"
+            },
             json!({ "url": url }),
             url.unwrap_or(server),
         )
@@ -61,12 +92,15 @@ async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value
     }
     let mut content = Map::new();
     for fields in fields.chunks(QUESTIONS_AT_ONCE) {
-        let questions: Vec<_> =
-            fields.iter().map(|(name, property)| question(&reason, name, property)).collect();
+        let questions: Vec<_> = fields
+            .iter()
+            .map(|(name, property)| question(&reason, name, property))
+            .collect();
         let answered = ask("AskUserQuestion", json!({ "questions": questions }), server).await?;
         for ((name, property), question) in fields.iter().zip(&questions) {
-            let text =
-                answered["answers"][question["question"].as_str()?].as_str().filter(|&text| text != SKIP);
+            let text = answered["answers"][question["question"].as_str()?]
+                .as_str()
+                .filter(|&text| text != SKIP);
             content.extend(text.map(|text| ((*name).clone(), as_value(text, property))));
         }
     }
@@ -85,11 +119,23 @@ fn question(reason: &str, name: &str, property: &Value) -> Value {
         .filter_map(|key| item[key].as_array())
         .flatten()
         .map(|it| it["const"].clone());
-    let mut choices: Vec<_> = item["enum"].as_array().into_iter().flatten().cloned().chain(titled).collect();
+    let mut choices: Vec<_> = item["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .cloned()
+        .chain(titled)
+        .collect();
     if property["type"] == "boolean" {
         choices = vec![true.into(), false.into()];
     } else if choices.is_empty() {
-        choices.extend(property.get("default").cloned().into_iter().chain([SKIP.into()]));
+        choices.extend(
+            property
+                .get("default")
+                .cloned()
+                .into_iter()
+                .chain([SKIP.into()]),
+        );
     }
     let option = |choice: &Value| json!({ "label": choice.as_str().map_or(choice.to_string(), str::to_owned), "description": "" });
     json!({
@@ -101,7 +147,9 @@ fn question(reason: &str, name: &str, property: &Value) -> Value {
 fn as_value(text: &str, property: &Value) -> Value {
     match property["type"].as_str() {
         Some("array") => text.split(", ").collect(),
-        Some("boolean" | "number" | "integer") => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+        Some("boolean" | "number" | "integer") => {
+            serde_json::from_str(text).unwrap_or_else(|_| text.into())
+        }
         _ => text.into(),
     }
 }

@@ -31,12 +31,24 @@ struct RemoteTool {
 
 pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool> {
     let host = &server.host;
-    let size: u64 = listed.iter().map(|tool| estimate_tokens(&tool.to_string())).sum();
-    let setting = host.workspace().env.get("ENABLE_TOOL_SEARCH").unwrap_or_default();
+    let size: u64 = listed
+        .iter()
+        .map(|tool| estimate_tokens(&tool.to_string()))
+        .sum();
+    let setting = host
+        .workspace()
+        .env
+        .get("ENABLE_TOOL_SEARCH")
+        .unwrap_or_default();
     let allowance = match setting.strip_prefix("auto") {
         Some(percent) => {
             let window = host.model().map_or(0, |model| model.context_window);
-            window / 100 * percent.trim_start_matches(':').parse().unwrap_or(10).min(100)
+            window / 100
+                * percent
+                    .trim_start_matches(':')
+                    .parse()
+                    .unwrap_or(10)
+                    .min(100)
         }
         None if host.workspace().env.is_on("ENABLE_TOOL_SEARCH") => 0,
         None => UP_FRONT_TOKENS,
@@ -46,8 +58,11 @@ pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool
     let adapt = |mut tool: Value| {
         let own_name = tool["name"].as_str().unwrap_or_default().to_owned();
         let name = mcp_name(server.name(), &own_name);
-        let schema = match as_object_schema(tool.get_mut("inputSchema").map(Value::take).unwrap_or_default())
-        {
+        let schema = match as_object_schema(
+            tool.get_mut("inputSchema")
+                .map(Value::take)
+                .unwrap_or_default(),
+        ) {
             Ok(_) if own_name.is_empty() || name.len() > MAX_NAME_CHARS => {
                 Err("its name is empty or too long".to_owned())
             }
@@ -57,12 +72,20 @@ pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool
             schema => schema,
         };
         let left_out = |why: &String| {
-            format!("The MCP server {}: its tool {own_name:?} is left out: {why}.", server.name())
+            format!(
+                "The MCP server {}: its tool {own_name:?} is left out: {why}.",
+                server.name()
+            )
         };
         Some(AnyTool::new(RemoteTool {
-            schema: schema.inspect_err(|why| host.emit(Event::warning(left_out(why)))).ok()?,
-            description: clip(tool["description"].as_str().unwrap_or(&own_name), MAX_DESCRIPTION_CHARS)
-                .to_owned(),
+            schema: schema
+                .inspect_err(|why| host.emit(Event::warning(left_out(why))))
+                .ok()?,
+            description: clip(
+                tool["description"].as_str().unwrap_or(&own_name),
+                MAX_DESCRIPTION_CHARS,
+            )
+            .to_owned(),
             only_reads: tool["annotations"]["readOnlyHint"] == true,
             deferred: deferred && tool["_meta"]["anthropic/alwaysLoad"] != true,
             meta: tool["_meta"].clone(),
@@ -82,24 +105,46 @@ fn as_object_schema(schema: Value) -> Result<Value, String> {
         Value::Null => Map::new(),
         _ => return Err("its schema is not an object".to_owned()),
     };
-    let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-    let (whole, combinators) =
-        (Value::from(schema.clone()), ["anyOf", "oneOf", "allOf"].map(|key| schema.shift_remove(key)));
-    for branch in combinators.iter().flatten().filter_map(Value::as_array).flatten() {
-        let target =
-            branch["$ref"].as_str().and_then(|reference| whole.pointer(reference.strip_prefix('#')?));
-        for (name, property) in target.unwrap_or(branch)["properties"].as_object().into_iter().flatten() {
+    let mut properties = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
+    let (whole, combinators) = (
+        Value::from(schema.clone()),
+        ["anyOf", "oneOf", "allOf"].map(|key| schema.shift_remove(key)),
+    );
+    for branch in combinators
+        .iter()
+        .flatten()
+        .filter_map(Value::as_array)
+        .flatten()
+    {
+        let target = branch["$ref"]
+            .as_str()
+            .and_then(|reference| whole.pointer(reference.strip_prefix('#')?));
+        for (name, property) in target.unwrap_or(branch)["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
             properties.entry(name).or_insert_with(|| property.clone());
         }
     }
     let is_fit = |name: &str| {
-        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        (1..=64).contains(&name.len())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
     };
     if let Some(name) = properties.keys().find(|name| !is_fit(name)) {
         return Err(format!("no model API takes a parameter named {name:?}"));
     }
     schema.shift_remove("$schema");
-    schema.extend([("type".to_owned(), json!("object")), ("properties".to_owned(), properties.into())]);
+    schema.extend([
+        ("type".to_owned(), json!("object")),
+        ("properties".to_owned(), properties.into()),
+    ]);
     let schema = Value::from(schema);
     if has_sound_keywords(&schema) {
         Ok(schema)
@@ -110,20 +155,28 @@ fn as_object_schema(schema: Value) -> Result<Value, String> {
 
 /// Catches the slips for which an API would refuse every request that holds the schema.
 fn has_sound_keywords(schema: &Value) -> bool {
-    const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+    const TYPES: [&str; 7] = [
+        "object", "array", "string", "number", "integer", "boolean", "null",
+    ];
     let is_type = |name: &Value| TYPES.iter().any(|known| name == known);
-    let Some(keywords) = schema.as_object() else { return schema.is_boolean() };
-    keywords.iter().all(|(keyword, value)| match (keyword.as_str(), value) {
-        ("type", Value::Array(names)) => names.iter().all(is_type),
-        ("type", name) => is_type(name),
-        ("required" | "enum", value) => value.is_array(),
-        ("properties" | "$defs", Value::Object(members)) => members.values().all(has_sound_keywords),
-        ("anyOf" | "oneOf" | "allOf" | "items", Value::Array(members)) => {
-            members.iter().all(has_sound_keywords)
-        }
-        ("items", member) => has_sound_keywords(member),
-        _ => true,
-    })
+    let Some(keywords) = schema.as_object() else {
+        return schema.is_boolean();
+    };
+    keywords
+        .iter()
+        .all(|(keyword, value)| match (keyword.as_str(), value) {
+            ("type", Value::Array(names)) => names.iter().all(is_type),
+            ("type", name) => is_type(name),
+            ("required" | "enum", value) => value.is_array(),
+            ("properties" | "$defs", Value::Object(members)) => {
+                members.values().all(has_sound_keywords)
+            }
+            ("anyOf" | "oneOf" | "allOf" | "items", Value::Array(members)) => {
+                members.iter().all(has_sound_keywords)
+            }
+            ("items", member) => has_sound_keywords(member),
+            _ => true,
+        })
 }
 
 #[async_trait]
@@ -139,7 +192,10 @@ impl Tool for RemoteTool {
     }
 
     fn traits(&self) -> Traits {
-        Traits { deferred: self.deferred, ..Traits::default() }
+        Traits {
+            deferred: self.deferred,
+            ..Traits::default()
+        }
     }
 
     fn own_schema(&self) -> Option<Value> {
@@ -153,7 +209,10 @@ impl Tool for RemoteTool {
     async fn plan(&self, input: &Value, _: &Context) -> Result<Plan, ToolError> {
         let insists = self.meta["anthropic/requiresUserInteraction"] == true;
         let needs_person = insists.then(|| "Its server wants each call approved.".to_owned());
-        Ok(Plan { needs_person, ..Plan::new(input.to_string(), [Access::Opaque]) })
+        Ok(Plan {
+            needs_person,
+            ..Plan::new(input.to_string(), [Access::Opaque])
+        })
     }
 
     async fn run(&self, input: Value, context: &Context) -> Result<Output, ToolError> {
@@ -162,31 +221,48 @@ impl Tool for RemoteTool {
             let connection = server.connection().await?;
             let request = typed(json!({ "name": self.own_name, "arguments": input }))?;
             let result = connection.service.call_tool(request).await;
-            result.map(|result| json!(result)).map_err(|error| server.describe(connection.explain(&error)))
+            result
+                .map(|result| json!(result))
+                .map_err(|error| server.describe(connection.explain(&error)))
         };
         let result = tokio::select! {
             result = Box::pin(call) => result?,
             why = overdue(&server) => return Err(format!("The MCP server {} {why}.", server.name()).into()),
             () = context.cancel.cancelled() => return Err("The user interrupted this call, which may have been done.".into()),
         };
-        let max_chars =
-            self.meta["anthropic/maxResultSizeChars"].as_u64().map(|chars| chars.min(MAX_RESULT_CHARS));
-        let (failed, structured) = (result["isError"] == true, result.get("structuredContent").cloned());
-        let content = content::for_model(result["content"].clone(), structured, max_chars, context).await?;
-        Ok(Output { content, failed, detail: Detail::None, ..Output::default() })
+        let max_chars = self.meta["anthropic/maxResultSizeChars"]
+            .as_u64()
+            .map(|chars| chars.min(MAX_RESULT_CHARS));
+        let (failed, structured) = (
+            result["isError"] == true,
+            result.get("structuredContent").cloned(),
+        );
+        let content =
+            content::for_model(result["content"].clone(), structured, max_chars, context).await?;
+        Ok(Output {
+            content,
+            failed,
+            detail: Detail::None,
+            ..Output::default()
+        })
     }
 }
 
 /// Returns when a call has taken too long in all, or has shown no sign of life for too long.
 async fn overdue(server: &Server) -> String {
     let entry = &server.definition.entry;
-    let chosen = entry.timeout.map(|millis| Duration::from_millis(millis.max(1000)));
+    let chosen = entry
+        .timeout
+        .map(|millis| Duration::from_millis(millis.max(1000)));
     let total = chosen.or(server.host.workspace().env.millis("MCP_TOOL_TIMEOUT"));
     let idle = Duration::from_secs(if entry.r#type.is_remote() { 300 } else { 1800 });
     if let Some(total) = total {
         tokio::time::sleep(total).await;
         return format!("gave no answer within {} s", total.as_secs_f32());
     }
-    while tokio::time::timeout(idle, server.progress.notified()).await.is_ok() {}
+    while tokio::time::timeout(idle, server.progress.notified())
+        .await
+        .is_ok()
+    {}
     format!("was silent for {} minutes", idle.as_secs() / 60)
 }

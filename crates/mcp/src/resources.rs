@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, lock, save_long_text};
+use helve_tool::{
+    Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, lock, save_long_text,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +12,10 @@ use crate::server::Server;
 use crate::{Mcp, content};
 
 const MAX_LIST_CHARS: usize = 50_000;
-const TRAITS: Traits = Traits { read_only: true, ..Traits::DEFERRED };
+const TRAITS: Traits = Traits {
+    read_only: true,
+    ..Traits::DEFERRED
+};
 
 pub(crate) struct ListResources(pub Arc<Mcp>);
 pub(crate) struct ReadResource(pub Arc<Mcp>);
@@ -52,29 +57,51 @@ impl Tool for ListResources {
     }
 
     async fn run(&self, input: ListInput, context: &Context) -> Result<Output, ToolError> {
-        let servers = input
-            .server
-            .map_or(Ok(self.0.servers()), |name| self.0.server(&name).map(|server| vec![server]))?;
+        let servers = input.server.map_or(Ok(self.0.servers()), |name| {
+            self.0.server(&name).map(|server| vec![server])
+        })?;
         let mut lines = Vec::new();
-        for server in servers.iter().filter(|server| lock(&server.offers).has_resources) {
+        for server in servers
+            .iter()
+            .filter(|server| lock(&server.offers).has_resources)
+        {
             lines.extend(list(server).await.unwrap_or_else(|why| vec![why]));
         }
-        let text = if lines.is_empty() { "There are no resources.".to_owned() } else { lines.join("\n") };
-        Ok(Output::text(save_long_text(text, MAX_LIST_CHARS, context.workspace())))
+        let text = if lines.is_empty() {
+            "There are no resources.".to_owned()
+        } else {
+            lines.join("\n")
+        };
+        Ok(Output::text(save_long_text(
+            text,
+            MAX_LIST_CHARS,
+            context.workspace(),
+        )))
     }
 }
 
 async fn list(server: &Arc<Server>) -> Result<Vec<String>, String> {
-    let resources =
-        server.connection().await?.list("resources").await.map_err(|trouble| server.describe(trouble))?;
+    let resources = server
+        .connection()
+        .await?
+        .list("resources")
+        .await
+        .map_err(|trouble| server.describe(trouble))?;
     // `ui://` pages are for hosts that draw MCP Apps.
-    let readable = resources
-        .iter()
-        .filter(|resource| resource["uri"].as_str().is_some_and(|uri| !uri.starts_with("ui://")));
+    let readable = resources.iter().filter(|resource| {
+        resource["uri"]
+            .as_str()
+            .is_some_and(|uri| !uri.starts_with("ui://"))
+    });
     let line = |resource: &Value| {
-        let parts =
-            ["uri", "name", "mimeType", "description"].into_iter().filter_map(|key| resource[key].as_str());
-        format!("{}: {}", server.name(), parts.collect::<Vec<_>>().join(" · "))
+        let parts = ["uri", "name", "mimeType", "description"]
+            .into_iter()
+            .filter_map(|key| resource[key].as_str());
+        format!(
+            "{}: {}",
+            server.name(),
+            parts.collect::<Vec<_>>().join(" · ")
+        )
     };
     Ok(readable.map(line).collect())
 }
@@ -110,7 +137,10 @@ impl Tool for ReadResource {
     async fn run(&self, input: ReadInput, context: &Context) -> Result<Output, ToolError> {
         let server = self.0.server(&input.server)?;
         let connection = server.connection().await?;
-        let read = connection.service.read_resource(typed(json!({ "uri": input.uri }))?).await;
+        let read = connection
+            .service
+            .read_resource(typed(json!({ "uri": input.uri }))?)
+            .await;
         let read = json!(read.map_err(|error| server.describe(connection.explain(&error)))?);
         Ok(Output {
             content: content::for_model(read["contents"].clone(), None, None, context).await?,

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use helve_protocol::{Answer, Authority, Block, Command, Event, FinishedCall, MediaSource, PermissionChange};
+use helve_protocol::{
+    Answer, Authority, Block, Command, Event, FinishedCall, MediaSource, PermissionChange,
+};
 use helve_protocol::{Question, Session, ToolUse};
 use helve_tool::{AnyTool, clip};
 use rmcp::model::*;
@@ -27,7 +29,10 @@ struct Lender {
 
 /// Serves on standard input and output until the client goes. `warn` must not write to standard output.
 pub async fn serve(session: Session, tools: &[AnyTool], warn: fn(&str)) -> Result<(), String> {
-    let Session { commands, mut events } = session;
+    let Session {
+        commands,
+        mut events,
+    } = session;
     let offered = loop {
         match events.recv().await.ok_or("the session did not start")? {
             Event::Started(info) => break info.tools,
@@ -35,22 +40,39 @@ pub async fn serve(session: Session, tools: &[AnyTool], warn: fn(&str)) -> Resul
             _ => {}
         }
     };
-    let is_lent =
-        |tool: &&AnyTool| offered.iter().any(|name| name == tool.name()) && !tool.traits().loads_tools;
-    let (tools, events) =
-        (tools.iter().filter(is_lent).map(describe).collect(), std::sync::Arc::new(Mutex::new(events)));
-    let lender = Lender { tools, commands: commands.clone(), events: events.clone(), warn };
+    let is_lent = |tool: &&AnyTool| {
+        offered.iter().any(|name| name == tool.name()) && !tool.traits().loads_tools
+    };
+    let (tools, events) = (
+        tools.iter().filter(is_lent).map(describe).collect(),
+        std::sync::Arc::new(Mutex::new(events)),
+    );
+    let lender = Lender {
+        tools,
+        commands: commands.clone(),
+        events: events.clone(),
+        warn,
+    };
     let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(MAX_LINE_BYTES);
     let outcome = match lender.serve(transport).await {
-        Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
-        Err(error) => {
-            Err(format!("the client did not open with MCP's handshake: {}", clip(&error.to_string(), 300)))
-        }
+        Ok(service) => service
+            .waiting()
+            .await
+            .map(drop)
+            .map_err(|error| error.to_string()),
+        Err(error) => Err(format!(
+            "the client did not open with MCP's handshake: {}",
+            clip(&error.to_string(), 300)
+        )),
     };
     let _ = commands.send(Command::Quit { reason: "other" });
     let mut events = events.lock().await;
-    while events.recv().await.is_some_and(|event| !matches!(event, Event::Ended)) {}
+    while events
+        .recv()
+        .await
+        .is_some_and(|event| !matches!(event, Event::Ended))
+    {}
     outcome
 }
 
@@ -72,7 +94,9 @@ impl ServerHandler for Lender {
 
     /// Later versions have no request from server to client, which is how a call is asked about.
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
-        Cow::Borrowed(ProtocolVersion::known_up_to(&ProtocolVersion::LATEST_WITH_INITIALIZE))
+        Cow::Borrowed(ProtocolVersion::known_up_to(
+            &ProtocolVersion::LATEST_WITH_INITIALIZE,
+        ))
     }
 
     async fn list_tools(
@@ -80,7 +104,9 @@ impl ServerHandler for Lender {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        typed(json!(self.tools)).map(ListToolsResult::with_all_items).map_err(internal)
+        typed(json!(self.tools))
+            .map(ListToolsResult::with_all_items)
+            .map_err(internal)
     }
 
     async fn call_tool(
@@ -89,13 +115,15 @@ impl ServerHandler for Lender {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let call = ToolUse::new(request.name, request.arguments.unwrap_or_default().into());
-        let finished =
-            self.run(call, &context).await.ok_or_else(|| internal("the call was cancelled".to_owned()))?;
+        let finished = self
+            .run(call, &context)
+            .await
+            .ok_or_else(|| internal("the call was cancelled".to_owned()))?;
         let item = |block: &Block| match block {
             Block::Text { text } => Some(json!({ "type": "text", "text": text })),
-            Block::Image { source: MediaSource::Base64 { media_type, data } } => {
-                Some(json!({ "type": "image", "mimeType": media_type, "data": data }))
-            }
+            Block::Image {
+                source: MediaSource::Base64 { media_type, data },
+            } => Some(json!({ "type": "image", "mimeType": media_type, "data": data })),
             _ => None,
         };
         let content: Value = finished.result.content.iter().filter_map(item).collect();
@@ -106,9 +134,19 @@ impl ServerHandler for Lender {
 }
 
 impl Lender {
-    async fn run(&self, call: ToolUse, context: &RequestContext<RoleServer>) -> Option<Box<FinishedCall>> {
+    async fn run(
+        &self,
+        call: ToolUse,
+        context: &RequestContext<RoleServer>,
+    ) -> Option<Box<FinishedCall>> {
         let mut events = context.ct.run_until_cancelled(self.events.lock()).await?;
-        self.commands.send(Command::Call { call, authority: Authority::Model, shared: false }).ok()?;
+        self.commands
+            .send(Command::Call {
+                call,
+                authority: Authority::Model,
+                shared: false,
+            })
+            .ok()?;
         let (mut finished, mut is_cancelled) = (None, false);
         loop {
             let event = tokio::select! {
@@ -120,8 +158,17 @@ impl Lender {
             };
             match event {
                 Event::Asked(question) => {
-                    if let Some(answer) = context.ct.run_until_cancelled(ask(&question, context)).await {
-                        self.commands.send(Command::Answer { question: question.id, answer }).ok()?;
+                    if let Some(answer) = context
+                        .ct
+                        .run_until_cancelled(ask(&question, context))
+                        .await
+                    {
+                        self.commands
+                            .send(Command::Answer {
+                                question: question.id,
+                                answer,
+                            })
+                            .ok()?;
                     }
                 }
                 Event::Notice(notice) => (self.warn)(&notice.text),
@@ -135,30 +182,48 @@ impl Lender {
 
 async fn ask(question: &Question, context: &RequestContext<RoleServer>) -> Answer {
     let deny = Answer::deny;
-    let message = format!("Allow {}?\n{}\n{}", question.call.name, question.subject, question.reason);
+    let message = format!(
+        "Allow {}?\n{}\n{}",
+        question.call.name, question.subject, question.reason
+    );
     let request = typed(
         json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": {} } }),
     );
-    let can_ask =
-        context.client_capabilities().is_some_and(|capabilities| capabilities.elicitation.is_some());
+    let can_ask = context
+        .client_capabilities()
+        .is_some_and(|capabilities| capabilities.elicitation.is_some());
     if let (true, Ok(request)) = (can_ask, request)
         && let Ok(answer) = context.peer.create_elicitation(request).await
     {
         let allow = Answer::allow();
-        return if answer.action == ElicitationAction::Accept { allow } else { deny(String::new()) };
+        return if answer.action == ElicitationAction::Accept {
+            allow
+        } else {
+            deny(String::new())
+        };
     }
-    let flags = question.suggestions.iter().map(|update| match &update.change {
-        PermissionChange::AddRules { rules, .. } => {
-            rules.iter().map(|rule| format!(" --allowedTools '{rule}'")).collect()
-        }
-        PermissionChange::SetMode { mode } => format!(" --permission-mode {mode}"),
-        PermissionChange::AddDirectories { directories } => format!(" --add-dir {}", directories.join(" ")),
-        _ => String::new(),
-    });
+    let flags = question
+        .suggestions
+        .iter()
+        .map(|update| match &update.change {
+            PermissionChange::AddRules { rules, .. } => rules
+                .iter()
+                .map(|rule| format!(" --allowedTools '{rule}'"))
+                .collect(),
+            PermissionChange::SetMode { mode } => format!(" --permission-mode {mode}"),
+            PermissionChange::AddDirectories { directories } => {
+                format!(" --add-dir {}", directories.join(" "))
+            }
+            _ => String::new(),
+        });
     let remedy = Some(flags.collect::<String>())
         .filter(|flags| !flags.is_empty())
         .map(|flags| format!(" It would run with{flags}."));
-    deny(format!("I cannot be asked through this client. {}{}", question.reason, remedy.unwrap_or_default()))
+    deny(format!(
+        "I cannot be asked through this client. {}{}",
+        question.reason,
+        remedy.unwrap_or_default()
+    ))
 }
 
 fn internal(why: String) -> ErrorData {

@@ -53,7 +53,16 @@ impl Server {
     ) -> Arc<Self> {
         let (offers, progress, connection, closing) = Default::default();
         let status = watch::Sender::new(Status::Pending);
-        Arc::new(Self { definition, host, host_servers, offers, progress, status, connection, closing })
+        Arc::new(Self {
+            definition,
+            host,
+            host_servers,
+            offers,
+            progress,
+            status,
+            connection,
+            closing,
+        })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -86,7 +95,11 @@ impl Server {
     }
 
     pub(crate) async fn settled(&self) {
-        let _ = self.status.subscribe().wait_for(|status| *status != Status::Pending).await;
+        let _ = self
+            .status
+            .subscribe()
+            .wait_for(|status| *status != Status::Pending)
+            .await;
     }
 
     /// The first connection. A failure is reported, and costs only this server.
@@ -119,14 +132,19 @@ impl Server {
                 }
             }
         };
-        let outcome =
-            self.closing.run_until_cancelled(connect).await.unwrap_or(Err("the session has ended".into()));
+        let outcome = self
+            .closing
+            .run_until_cancelled(connect)
+            .await
+            .unwrap_or(Err("the session has ended".into()));
         self.status.send_replace(match &outcome {
             Ok(_) => Status::Connected,
             Err(Trouble::NeedsSignIn(_)) => Status::NeedsSignIn,
             Err(Trouble::Other(why)) => Status::Failed(why.clone()),
         });
-        Ok(slot.insert(Arc::new(outcome.map_err(|trouble| self.describe(trouble))?)).clone())
+        Ok(slot
+            .insert(Arc::new(outcome.map_err(|trouble| self.describe(trouble))?))
+            .clone())
     }
 
     pub(crate) fn describe(&self, trouble: Trouble) -> String {
@@ -165,20 +183,37 @@ impl Server {
     }
 
     async fn connect(self: &Arc<Self>) -> Result<Connection, Trouble> {
-        let limit = self.host.workspace().env.millis("MCP_TIMEOUT").unwrap_or(START_TIMEOUT);
+        let limit = self
+            .host
+            .workspace()
+            .env
+            .millis("MCP_TIMEOUT")
+            .unwrap_or(START_TIMEOUT);
         let connect = async {
             let connection = Connection::open(self).await?;
             self.learn(&connection).await.map(|()| connection)
         };
-        let late = |_| Err(format!("it did not start within {} s (MCP_TIMEOUT)", limit.as_secs_f32()).into());
-        tokio::time::timeout(limit, Box::pin(connect)).await.unwrap_or_else(late)
+        let late = |_| {
+            Err(format!(
+                "it did not start within {} s (MCP_TIMEOUT)",
+                limit.as_secs_f32()
+            )
+            .into())
+        };
+        tokio::time::timeout(limit, Box::pin(connect))
+            .await
+            .unwrap_or_else(late)
     }
 
     async fn learn(self: &Arc<Self>, connection: &Connection) -> Result<(), Trouble> {
         let info = json!(connection.service.peer_info());
         let has = |kind: &str| !info["capabilities"][kind].is_null();
         let (tools, prompts) = tokio::join!(connection.list("tools"), async {
-            if has("prompts") { connection.list("prompts").await.unwrap_or_default() } else { Vec::new() }
+            if has("prompts") {
+                connection.list("prompts").await.unwrap_or_default()
+            } else {
+                Vec::new()
+            }
         });
         // Some servers have tools and do not say so.
         let tools = tools.or_else(|trouble| match trouble {

@@ -53,7 +53,10 @@ impl Transport<RoleClient> for Pipe {
         let outgoing = self.outgoing.clone();
         async move {
             let outgoing = outgoing.ok_or(io::ErrorKind::BrokenPipe)?;
-            outgoing.send(serde_json::to_value(message)?).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
+            outgoing
+                .send(serde_json::to_value(message)?)
+                .await
+                .map_err(|_| io::ErrorKind::BrokenPipe.into())
         }
     }
 
@@ -67,31 +70,43 @@ impl Transport<RoleClient> for Pipe {
     }
 }
 
-fn pipe<F: Future<Output = ()> + Send + 'static>(work: impl FnOnce(Far) -> F) -> (Pipe, JoinHandle<()>) {
+fn pipe<F: Future<Output = ()> + Send + 'static>(
+    work: impl FnOnce(Far) -> F,
+) -> (Pipe, JoinHandle<()>) {
     let ((to_server, outgoing), (incoming, from_server)) = (channel(16), channel(16));
     (
-        Pipe { outgoing: Some(to_server), incoming: from_server },
+        Pipe {
+            outgoing: Some(to_server),
+            incoming: from_server,
+        },
         tokio::spawn(work(Far { outgoing, incoming })),
     )
 }
 
 /// The task ends once the child's whole tree has.
 pub(crate) fn stdio(mut child: Child, last_words: LastWords) -> (Pipe, JoinHandle<()>) {
-    pipe(async move |Far { mut outgoing, incoming }| {
-        let Some(mut stdin) = child.take_stdin() else { return };
-        let write = async move {
-            while let Some(message) = outgoing.recv().await {
-                let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+    pipe(
+        async move |Far {
+                        mut outgoing,
+                        incoming,
+                    }| {
+            let Some(mut stdin) = child.take_stdin() else {
+                return;
+            };
+            let write = async move {
+                while let Some(message) = outgoing.recv().await {
+                    let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+                }
+                drop(stdin);
+                tokio::time::sleep(GRACE).await;
+            };
+            tokio::select! {
+                () = write => {}
+                ending = read_lines(&mut child, &incoming) => *lock(&last_words) = ending,
             }
-            drop(stdin);
-            tokio::time::sleep(GRACE).await;
-        };
-        tokio::select! {
-            () = write => {}
-            ending = read_lines(&mut child, &incoming) => *lock(&last_words) = ending,
-        }
-        child.stop().await;
-    })
+            child.stop().await;
+        },
+    )
 }
 
 /// Returns how the server ended. Lines that are not messages are a server's logging, and are skipped.
@@ -142,7 +157,11 @@ pub(crate) async fn sse(
     let mut unbroken = 0;
     let bounded = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(io::Error::other)?;
-        unbroken = if chunk.contains(&b'\n') { 0 } else { unbroken + chunk.len() };
+        unbroken = if chunk.contains(&b'\n') {
+            0
+        } else {
+            unbroken + chunk.len()
+        };
         if unbroken > MAX_MESSAGE_BYTES {
             Err(io::Error::other("a message is over 64 MiB"))
         } else {
@@ -151,19 +170,27 @@ pub(crate) async fn sse(
     });
     let mut events = Box::pin(SseStream::from_bytes_stream(bounded));
     let endpoint = loop {
-        let event =
-            events.next().await.ok_or("its stream ended at once")?.map_err(|error| root_cause(&error))?;
+        let event = events
+            .next()
+            .await
+            .ok_or("its stream ended at once")?
+            .map_err(|error| root_cause(&error))?;
         if event.event.as_deref() == Some("endpoint") {
-            break url.join(event.data.unwrap_or_default().trim()).map_err(|error| error.to_string())?;
+            break url
+                .join(event.data.unwrap_or_default().trim())
+                .map_err(|error| error.to_string())?;
         }
     };
     if endpoint.origin() != url.origin() {
-        return Err("it wants its requests, and their credentials, sent to another origin".to_owned());
+        return Err(
+            "it wants its requests, and their credentials, sent to another origin".to_owned(),
+        );
     }
     Ok(pipe(async move |Far { outgoing, incoming }| {
         let read = async {
             while let Some(Ok(event)) = events.next().await {
-                if let Some(message) = event.data.and_then(|data| serde_json::from_str(&data).ok()) {
+                if let Some(message) = event.data.and_then(|data| serde_json::from_str(&data).ok())
+                {
                     let _ = incoming.send(message).await;
                 }
             }
@@ -178,12 +205,25 @@ pub(crate) async fn sse(
 }
 
 pub(crate) async fn open_sse(client: &Client, url: Url) -> reqwest::Result<reqwest::Response> {
-    client.get(url).header(ACCEPT, "text/event-stream").send().await
+    client
+        .get(url)
+        .header(ACCEPT, "text/event-stream")
+        .send()
+        .await
 }
 
-async fn post_all(mut outgoing: Receiver<Value>, client: &Client, endpoint: Url) -> reqwest::Result<()> {
+async fn post_all(
+    mut outgoing: Receiver<Value>,
+    client: &Client,
+    endpoint: Url,
+) -> reqwest::Result<()> {
     while let Some(message) = outgoing.recv().await {
-        client.post(endpoint.clone()).json(&message).send().await?.error_for_status()?;
+        client
+            .post(endpoint.clone())
+            .json(&message)
+            .send()
+            .await?
+            .error_for_status()?;
     }
     Ok(())
 }
@@ -194,42 +234,52 @@ pub(crate) async fn websocket(
     last_words: LastWords,
 ) -> Result<(Pipe, JoinHandle<()>), String> {
     let mut socket = address.connect(client, MAX_MESSAGE_BYTES).await?;
-    Ok(pipe(async move |Far { mut outgoing, incoming }| {
-        let relay = async {
-            loop {
-                tokio::select! {
-                    message = outgoing.recv() => match message {
-                        Some(message) => socket.send(message.to_string()).await?,
-                        None => return Ok(()),
-                    },
-                    heard = socket.next() => match heard? {
-                        Incoming::Text(text) => if let Ok(message) = serde_json::from_str(&text) {
-                            let _ = incoming.send(message).await;
+    Ok(pipe(
+        async move |Far {
+                        mut outgoing,
+                        incoming,
+                    }| {
+            let relay = async {
+                loop {
+                    tokio::select! {
+                        message = outgoing.recv() => match message {
+                            Some(message) => socket.send(message.to_string()).await?,
+                            None => return Ok(()),
                         },
-                        Incoming::Binary { .. } => {}
-                        Incoming::Closed { code, reason } => return Err(format!("it closed with code {code}. {reason}")),
-                    },
+                        heard = socket.next() => match heard? {
+                            Incoming::Text(text) => if let Ok(message) = serde_json::from_str(&text) {
+                                let _ = incoming.send(message).await;
+                            },
+                            Incoming::Binary { .. } => {}
+                            Incoming::Closed { code, reason } => return Err(format!("it closed with code {code}. {reason}")),
+                        },
+                    }
                 }
-            }
-        };
-        *lock(&last_words) = relay.await.err().unwrap_or_default();
-    }))
+            };
+            *lock(&last_words) = relay.await.err().unwrap_or_default();
+        },
+    ))
 }
 
 pub(crate) fn in_host(name: String, host: HostServers) -> (Pipe, JoinHandle<()>) {
-    pipe(async move |Far { mut outgoing, incoming }| {
-        while let Some(message) = outgoing.recv().await {
-            let id = message.get("method").and(message.get("id")).cloned();
-            let (reply, incoming) = (host(name.clone(), message), incoming.clone());
-            tokio::spawn(async move {
-                let failure =
-                    |why| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32603, "message": why } });
-                if let (Some(_), Ok(reply)) =
-                    (&id, serde_json::from_value(reply.await.unwrap_or_else(failure)))
-                {
-                    let _ = incoming.send(reply).await;
-                }
-            });
-        }
-    })
+    pipe(
+        async move |Far {
+                        mut outgoing,
+                        incoming,
+                    }| {
+            while let Some(message) = outgoing.recv().await {
+                let id = message.get("method").and(message.get("id")).cloned();
+                let (reply, incoming) = (host(name.clone(), message), incoming.clone());
+                tokio::spawn(async move {
+                    let failure = |why| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32603, "message": why } });
+                    if let (Some(_), Ok(reply)) = (
+                        &id,
+                        serde_json::from_value(reply.await.unwrap_or_else(failure)),
+                    ) {
+                        let _ = incoming.send(reply).await;
+                    }
+                });
+            }
+        },
+    )
 }

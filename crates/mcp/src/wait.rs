@@ -28,7 +28,10 @@ impl Tool for WaitForServers {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -36,13 +39,18 @@ impl Tool for WaitForServers {
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(input.servers.clone().unwrap_or_default().join(", "), []))
+        Ok(Plan::new(
+            input.servers.clone().unwrap_or_default().join(", "),
+            [],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let named = |names: Vec<String>| names.iter().map(|name| self.0.server(name)).collect();
-        let servers: Vec<_> =
-            input.servers.filter(|names| !names.is_empty()).map_or(Ok(self.0.servers()), named)?;
+        let servers: Vec<_> = input
+            .servers
+            .filter(|names| !names.is_empty())
+            .map_or(Ok(self.0.servers()), named)?;
         for server in &servers {
             context.cancel.run_until_cancelled(server.settled()).await;
         }

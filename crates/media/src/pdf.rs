@@ -40,14 +40,22 @@ impl Pdf {
 
     /// The file itself, unless an API would refuse it: one that is large, encrypted or cut short.
     pub(crate) fn document(&self) -> Option<Block> {
-        let holds = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).any(|window| window == word);
+        let holds =
+            |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).any(|window| window == word);
         let is_fit = self.bytes.len() <= MAX_DOCUMENT_BYTES
             && self.bytes.starts_with(b"%PDF-")
-            && self.bytes.rchunks(1024).next().is_some_and(|end| holds(end, b"%%EOF"))
+            && self
+                .bytes
+                .rchunks(1024)
+                .next()
+                .is_some_and(|end| holds(end, b"%%EOF"))
             && !holds(&self.bytes, b"/Encrypt");
         let media_type = "application/pdf".to_owned();
         is_fit.then(|| Block::Document {
-            source: MediaSource::Base64 { media_type, data: BASE64_STANDARD.encode(&*self.bytes) },
+            source: MediaSource::Base64 {
+                media_type,
+                data: BASE64_STANDARD.encode(&*self.bytes),
+            },
         })
     }
 
@@ -63,12 +71,26 @@ impl Pdf {
     }
 
     pub(crate) fn picture(&self, index: usize) -> Result<Block, String> {
-        let page = self.parsed.pages().get(index).ok_or("there is no such page")?;
+        let page = self
+            .parsed
+            .pages()
+            .get(index)
+            .ok_or("there is no such page")?;
         let (width, height) = page.render_dimensions();
         let scale = PAGE_SIDE / width.max(height);
-        let size = PixmapSettings { x_scale: scale, y_scale: scale, bg_color: WHITE };
+        let size = PixmapSettings {
+            x_scale: scale,
+            y_scale: scale,
+            bg_color: WHITE,
+        };
         let (cache, interpreter) = (RenderCache::new(), InterpreterSettings::default());
-        let drawn = hayro::render(page, &cache, &interpreter, &RenderSettings::default(), &size);
+        let drawn = hayro::render(
+            page,
+            &cache,
+            &interpreter,
+            &RenderSettings::default(),
+            &size,
+        );
         Ok(prepare_picture(&drawn.into_png().map_err(|error| error.to_string())?)?.block)
     }
 }

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use hayro::hayro_interpret::font::{Glyph, GlyphRun};
 use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro::hayro_interpret::{
-    BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
-    InterpreterSettings, SoftMask, TransformExt, interpret_page,
+    BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps,
+    InterpreterCache, InterpreterSettings, SoftMask, TransformExt, interpret_page,
 };
 use hayro::hayro_syntax::object::{self, Dict};
 use hayro::hayro_syntax::page::Page;
@@ -25,8 +25,17 @@ pub(crate) fn extract<'a>(page: &'a Page<'a>, cache: &InterpreterCache<'a>) -> S
     let (width, height) = page.render_dimensions();
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
     let transform = page.initial_transform(true).to_kurbo();
-    let mut context = Context::new(transform, bounds, cache, page.xref(), InterpreterSettings::default());
-    let mut typist = Typist { bounds, ..Typist::default() };
+    let mut context = Context::new(
+        transform,
+        bounds,
+        cache,
+        page.xref(),
+        InterpreterSettings::default(),
+    );
+    let mut typist = Typist {
+        bounds,
+        ..Typist::default()
+    };
     interpret_page(page, &mut context, &mut typist);
     typist.text.trim_end().to_owned()
 }
@@ -51,7 +60,11 @@ impl Typist {
             false => (Point::new(width, 0.0), Point::new(EM, 0.0)),
         };
         let em = place * direction - start;
-        let spot = (glyph.char_code(), start.x.round() as i64, start.y.round() as i64);
+        let spot = (
+            glyph.char_code(),
+            start.x.round() as i64,
+            start.y.round() as i64,
+        );
         // In tiny print, neighbours round to one spot.
         let is_repeat = !self.drawn.insert(spot) && (place * step - start).length() > 1.0;
         if is_repeat || !self.bounds.inflate(1.0, 1.0).contains(start) {
@@ -79,12 +92,15 @@ impl Typist {
     }
 
     fn separate(&mut self, start: Point, em: Vec2) {
-        let Some((end, last_size)) = self.pen.filter(|_| !self.text.is_empty()) else { return };
+        let Some((end, last_size)) = self.pen.filter(|_| !self.text.is_empty()) else {
+            return;
+        };
         let gap = (start - end) / em.length().max(last_size);
         let (along, across) = (gap.dot(em.normalize()), gap.cross(em.normalize()).abs());
         if across > LINE_GAP {
             self.text.truncate(self.text.trim_end().len());
-            self.text.push_str(if across > PARAGRAPH_GAP { "\n\n" } else { "\n" });
+            self.text
+                .push_str(if across > PARAGRAPH_GAP { "\n\n" } else { "\n" });
         } else if !(-1.0..WORD_GAP).contains(&along) {
             self.space();
         }
@@ -108,7 +124,12 @@ fn advance(glyph: &Glyph<'_>) -> f64 {
 /// A PDF's own strings are UTF-16 after a mark, and otherwise much like Windows-1252.
 fn actual_text(properties: &Dict<'_>) -> Option<String> {
     let text = properties.get::<object::String<'_>>(b"ActualText".as_slice())?;
-    Some(encoding_rs::WINDOWS_1252.decode(text.as_bytes()).0.into_owned())
+    Some(
+        encoding_rs::WINDOWS_1252
+            .decode(text.as_bytes())
+            .0
+            .into_owned(),
+    )
 }
 
 impl<'a> Device<'a> for Typist {

@@ -44,27 +44,36 @@ impl PdfView {
             }
         };
         if let Some(document) = self.takes_file.then(|| pdf.document()).flatten() {
-            return Ok(vec![Block::text(format!("[A PDF, whole. Pages: {total}.]")), document]);
+            return Ok(vec![
+                Block::text(format!("[A PDF, whole. Pages: {total}.]")),
+                document,
+            ]);
         }
 
         let (mut blocks, mut tokens) = (Vec::new(), 0);
         for (text, number) in pdf.texts(range.clone()).zip(range.start + 1..) {
             tokens += estimate_tokens(&text);
             if tokens > max_tokens && !blocks.is_empty() {
-                let rest = format!("[PARTIAL view. Go on with pages=\"{number}-{}\".]", range.end);
+                let rest = format!(
+                    "[PARTIAL view. Go on with pages=\"{number}-{}\".]",
+                    range.end
+                );
                 blocks.push(Block::text(rest));
                 break;
             }
             let shown = match text.as_str() {
                 "" => "[This page has no text. It is blank, or a scan.]".to_owned(),
-                _ if tokens > max_tokens => {
-                    text.chars().take(max_tokens as usize).chain("\n[The rest is cut.]".chars()).collect()
-                }
+                _ if tokens > max_tokens => text
+                    .chars()
+                    .take(max_tokens as usize)
+                    .chain("\n[The rest is cut.]".chars())
+                    .collect(),
                 _ => text.clone(),
             };
             blocks.push(Block::text(format!("[Page {number} of {total}]\n{shown}")));
             if self.sees_pictures.unwrap_or(text.is_empty()) {
-                let failed = |cause| Block::text(format!("[The page could not be drawn: {cause}.]"));
+                let failed =
+                    |cause| Block::text(format!("[The page could not be drawn: {cause}.]"));
                 blocks.push(pdf.picture(number - 1).unwrap_or_else(failed));
             }
         }
@@ -75,15 +84,29 @@ impl PdfView {
 /// `3`, `1-5` or `7-`, as indices. A range may run past the end.
 fn page_range(pages: &str, total: usize) -> Result<Range<usize>, String> {
     let (first, last) = pages.split_once(['-', '–']).unwrap_or((pages, pages));
-    let number = |text: &str| text.trim().parse::<usize>().ok().filter(|&number| number > 0);
-    let last = if last.trim().is_empty() { Some(usize::MAX) } else { number(last) };
-    let Some((first, last)) = number(first).zip(last).filter(|(first, last)| first <= last) else {
+    let number = |text: &str| {
+        text.trim()
+            .parse::<usize>()
+            .ok()
+            .filter(|&number| number > 0)
+    };
+    let last = if last.trim().is_empty() {
+        Some(usize::MAX)
+    } else {
+        number(last)
+    };
+    let Some((first, last)) = number(first)
+        .zip(last)
+        .filter(|(first, last)| first <= last)
+    else {
         return Err("`pages` must be a page or a range, such as \"3\" or \"1-5\"".to_owned());
     };
     let range = first - 1..last.min(total);
     match range.len() {
         0 => Err(format!("its last page is {total}")),
         1..=MAX_RANGE_PAGES => Ok(range),
-        count => Err(format!("that is {count} pages, and one read takes at most {MAX_RANGE_PAGES}")),
+        count => Err(format!(
+            "that is {count} pages, and one read takes at most {MAX_RANGE_PAGES}"
+        )),
     }
 }

@@ -19,14 +19,19 @@ pub struct Picture {
 
 /// The format is told from the bytes. Decoding is refused if it would take over 512 MiB.
 pub fn prepare_picture(bytes: &[u8]) -> Result<Picture, String> {
-    let format = image::guess_format(bytes).map_err(|_| "it is not a PNG, JPEG, GIF or WebP picture")?;
+    let format =
+        image::guess_format(bytes).map_err(|_| "it is not a PNG, JPEG, GIF or WebP picture")?;
     prepare(bytes, format).map_err(|error| format!("the picture cannot be decoded: {error}"))
 }
 
 /// The same, from base64 that may be broken into lines.
 pub fn prepare_encoded_picture(encoded: &str) -> Result<Picture, String> {
     let encoded: String = encoded.split_whitespace().collect();
-    prepare_picture(&BASE64_STANDARD.decode(encoded).map_err(|_| "it is not valid base64")?)
+    prepare_picture(
+        &BASE64_STANDARD
+            .decode(encoded)
+            .map_err(|_| "it is not valid base64")?,
+    )
 }
 
 fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
@@ -40,7 +45,11 @@ fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
             media_type: format.to_mime_type().to_owned(),
             data: BASE64_STANDARD.encode(bytes),
         };
-        Picture { block: Block::Image { source }, original_size, size }
+        Picture {
+            block: Block::Image { source },
+            original_size,
+            size,
+        }
     };
     if image.width().max(image.height()) > MAX_SIDE {
         image = image.thumbnail(MAX_SIDE, MAX_SIDE);
@@ -56,16 +65,27 @@ fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
     if format != ImageFormat::Jpeg {
         image.write_to(Cursor::new(&mut encoded), ImageFormat::Png)?;
         if encoded.len() <= MAX_BYTES {
-            return Ok(picture(&encoded, ImageFormat::Png, (image.width(), image.height())));
+            return Ok(picture(
+                &encoded,
+                ImageFormat::Png,
+                (image.width(), image.height()),
+            ));
         }
     }
     loop {
         encoded.clear();
         JpegEncoder::new_with_quality(&mut encoded, 75).encode_image(&on_white(&image))?;
         if encoded.len() <= MAX_BYTES {
-            return Ok(picture(&encoded, ImageFormat::Jpeg, (image.width(), image.height())));
+            return Ok(picture(
+                &encoded,
+                ImageFormat::Jpeg,
+                (image.width(), image.height()),
+            ));
         }
-        image = image.thumbnail(image.width().div_ceil(4) * 3, image.height().div_ceil(4) * 3);
+        image = image.thumbnail(
+            image.width().div_ceil(4) * 3,
+            image.height().div_ceil(4) * 3,
+        );
     }
 }
 

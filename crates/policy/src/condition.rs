@@ -17,11 +17,28 @@ pub struct Condition {
 impl Condition {
     pub fn new(rule: &str, project: &AbsPath, home: &AbsPath) -> Result<Self, RuleError> {
         let rule = Rule::parse(rule)?;
-        let anchors = Anchors { source: project, project, home };
-        let path = rule.specifier().map(|text| PathMatcher::new(text, &anchors, false).0);
-        let matcher = rule.specifier().map_or(Matcher::WholeTool, |text| Matcher::Text(text.to_owned()));
-        let entry = Entry { behavior: Behavior::Ask, rule, source: String::new(), matcher };
-        Ok(Self { entry, path, home: home.clone() })
+        let anchors = Anchors {
+            source: project,
+            project,
+            home,
+        };
+        let path = rule
+            .specifier()
+            .map(|text| PathMatcher::new(text, &anchors, false).0);
+        let matcher = rule
+            .specifier()
+            .map_or(Matcher::WholeTool, |text| Matcher::Text(text.to_owned()));
+        let entry = Entry {
+            behavior: Behavior::Ask,
+            rule,
+            source: String::new(),
+            matcher,
+        };
+        Ok(Self {
+            entry,
+            path,
+            home: home.clone(),
+        })
     }
 
     /// In doubt it matches, since the hook may be a guard.
@@ -38,22 +55,27 @@ impl Condition {
     fn matches_path(&self, call: &Call<'_>, kind: PathKind, path: &AbsPath) -> bool {
         let rule = &self.entry.rule;
         (rule.names(call.tool) || rule.tool() == kind.family())
-            && self
-                .path
-                .as_ref()
-                .is_some_and(|matcher| Place::of(path).spellings().any(|path| matcher.matches(path)))
+            && self.path.as_ref().is_some_and(|matcher| {
+                Place::of(path)
+                    .spellings()
+                    .any(|path| matcher.matches(path))
+            })
     }
 
     fn matches_script(&self, script: &Script) -> bool {
         let language = judge::Language::of(script);
-        let Some(pattern) = self.entry.text_for(language.family()) else { return false };
+        let Some(pattern) = self.entry.text_for(language.family()) else {
+            return false;
+        };
         let analysis = judge::analyse(script, &self.home);
         let names_arguments = pattern.trim_end_matches([':', ' ', '*']).contains(' ');
         analysis.unparsed.is_some()
             || analysis.hidden.is_some()
             || analysis.commands.iter().any(|command| {
                 names_arguments && command.has_expansions
-                    || command.spellings().any(|text| language.matches(pattern, text))
+                    || command
+                        .spellings()
+                        .any(|text| language.matches(pattern, text))
             })
     }
 }

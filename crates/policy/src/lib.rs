@@ -18,4 +18,6 @@ pub use decision::{Call, Decision, Suggestion, Verdict};
 pub use path::{PathKind, PathPattern};
 pub use policy::{Options, Policy, PolicySetup, ReadFilter};
 pub use reason::Reason;
-pub use rule::{Behavior, Rule, RuleError, RuleList, RuleProblem, RuleSource, domain_matches, split_rules};
+pub use rule::{
+    Behavior, Rule, RuleError, RuleList, RuleProblem, RuleSource, domain_matches, split_rules,
+};

@@ -67,8 +67,14 @@ impl Policy {
             lists: Vec::new(),
             problems: Vec::new(),
         };
-        setup.additional_dirs.into_iter().for_each(|dir| policy.add_dir(dir));
-        setup.rules.into_iter().for_each(|list| policy.add_rules(list));
+        setup
+            .additional_dirs
+            .into_iter()
+            .for_each(|dir| policy.add_dir(dir));
+        setup
+            .rules
+            .into_iter()
+            .for_each(|list| policy.add_rules(list));
         policy
     }
 
@@ -95,9 +101,14 @@ impl Policy {
     }
 
     pub fn add_rules(&mut self, list: RuleList) {
-        let RuleList { behavior, rules, source } = &list;
+        let RuleList {
+            behavior,
+            rules,
+            source,
+        } = &list;
         for text in rules {
-            let (entry, fault) = Entry::compile(text, *behavior, source, &self.project, &self.home.written);
+            let (entry, fault) =
+                Entry::compile(text, *behavior, source, &self.project, &self.home.written);
             self.problems.extend(fault.map(|fault| RuleProblem {
                 rule: text.clone(),
                 behavior: *behavior,
@@ -142,28 +153,43 @@ impl Policy {
 
     /// Whether a bare deny rule takes the tool away from the model.
     pub fn hides(&self, tool: &str) -> bool {
-        self.entries
-            .iter()
-            .any(|entry| entry.behavior == Behavior::Deny && entry.is_bare() && entry.rule.names(tool))
+        self.entries.iter().any(|entry| {
+            entry.behavior == Behavior::Deny && entry.is_bare() && entry.rule.names(tool)
+        })
     }
 
     pub fn read_filter(&self) -> ReadFilter {
-        let denies =
-            |entry: &Entry| entry.behavior == Behavior::Deny && entry.path_for(PathKind::Read).is_some();
-        ReadFilter(self.entries.iter().any(denies).then(|| Arc::clone(&self.entries)))
+        let denies = |entry: &Entry| {
+            entry.behavior == Behavior::Deny && entry.path_for(PathKind::Read).is_some()
+        };
+        ReadFilter(
+            self.entries
+                .iter()
+                .any(denies)
+                .then(|| Arc::clone(&self.entries)),
+        )
     }
 
     /// What `WebFetch(domain:)` rules say of a host.
     pub fn decide_host(&self, host: &str) -> Option<Behavior> {
-        [Behavior::Deny, Behavior::Ask, Behavior::Allow].into_iter().find(|behavior| {
-            self.entries.iter().any(|entry| entry.behavior == *behavior && judge::names_host(entry, host))
-        })
+        [Behavior::Deny, Behavior::Ask, Behavior::Allow]
+            .into_iter()
+            .find(|behavior| {
+                self.entries
+                    .iter()
+                    .any(|entry| entry.behavior == *behavior && judge::names_host(entry, host))
+            })
     }
 
     /// The path rules of one kind, in order.
     pub fn path_patterns(&self, behavior: Behavior, kind: PathKind) -> Vec<PathPattern> {
-        let entries = self.entries.iter().filter(|entry| entry.behavior == behavior);
-        entries.filter_map(|entry| Some(entry.path_for(kind)?.pattern.clone())).collect()
+        let entries = self
+            .entries
+            .iter()
+            .filter(|entry| entry.behavior == behavior);
+        entries
+            .filter_map(|entry| Some(entry.path_for(kind)?.pattern.clone()))
+            .collect()
     }
 }
 
@@ -175,8 +201,13 @@ impl ReadFilter {
     /// `path` is absolute. Its links are followed only when there is a rule to hold it against.
     pub fn hides(&self, path: &Path) -> bool {
         self.0.as_ref().is_some_and(|entries| {
-            let denied = |path: &Path| first_on_path(entries, Behavior::Deny, PathKind::Read, path).is_some();
-            denied(&nfc(path)) || path.canonicalize().is_ok_and(|real| real != path && denied(&nfc(&real)))
+            let denied = |path: &Path| {
+                first_on_path(entries, Behavior::Deny, PathKind::Read, path).is_some()
+            };
+            denied(&nfc(path))
+                || path
+                    .canonicalize()
+                    .is_ok_and(|real| real != path && denied(&nfc(&real)))
         })
     }
 }

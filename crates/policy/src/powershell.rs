@@ -78,7 +78,9 @@ impl Word {
             Kind::Literal | Kind::Parameter if self.text.starts_with('~') => {
                 Arg::new(&self.text, Value::Unknown)
             }
-            Kind::Literal if self.text.contains(['*', '?', '[']) => Arg::new(&self.text, Value::Glob),
+            Kind::Literal if self.text.contains(['*', '?', '[']) => {
+                Arg::new(&self.text, Value::Glob)
+            }
             Kind::Literal | Kind::Parameter => Arg::literal(&self.text),
             Kind::Block | Kind::Computed => Arg::new(&self.text, Value::Unknown),
         }
@@ -87,8 +89,14 @@ impl Word {
     /// As a cmdlet reads it, where `\` parts folders and `Env:` is a drive.
     fn path(&self, home: &AbsPath) -> Arg {
         let text = self.text.replace('\\', "/");
-        let text = text.strip_prefix("~/").map_or(text.clone(), |rest| format!("{home}/{rest}"));
-        let kind = if text.contains([':', '`']) { Kind::Computed } else { self.kind };
+        let text = text
+            .strip_prefix("~/")
+            .map_or(text.clone(), |rest| format!("{home}/{rest}"));
+        let kind = if text.contains([':', '`']) {
+            Kind::Computed
+        } else {
+            self.kind
+        };
         Self { text, kind }.arg()
     }
 }
@@ -101,7 +109,10 @@ pub(crate) fn canonical(command: &str) -> String {
         .strip_prefix("microsoft.powershell.")
         .and_then(|name| Some(name.split_once('\\')?.1))
         .unwrap_or(name);
-    let cmdlet = ALIASES.iter().find(|(_, aliases)| listed(aliases, name)).map_or(name, |(cmdlet, _)| cmdlet);
+    let cmdlet = ALIASES
+        .iter()
+        .find(|(_, aliases)| listed(aliases, name))
+        .map_or(name, |(cmdlet, _)| cmdlet);
     format!("{cmdlet}{rest}")
 }
 
@@ -113,7 +124,10 @@ pub(crate) fn analyse(script: &Script, digest: Option<&str>, home: &AbsPath) -> 
         return Analysis::refused("PowerShell's parser gave no answer");
     };
     if let Some(error) = digest.errors.first() {
-        return Analysis::refused(format!("it does not parse ({})", error.trim_end_matches('.')));
+        return Analysis::refused(format!(
+            "it does not parse ({})",
+            error.trim_end_matches('.')
+        ));
     }
 
     let mut analysis = Analysis::default();
@@ -122,51 +136,91 @@ pub(crate) fn analyse(script: &Script, digest: Option<&str>, home: &AbsPath) -> 
             name.chars().all(char::is_alphanumeric) && !name.to_lowercase().starts_with("ps")
         })
     };
-    if !digest.kinds.iter().all(|kind| listed(PLAIN_SYNTAX, kind.trim_end_matches("Ast")))
+    if !digest
+        .kinds
+        .iter()
+        .all(|kind| listed(PLAIN_SYNTAX, kind.trim_end_matches("Ast")))
         || !digest.assigned.iter().all(is_local)
     {
         let text = script.text.trim().to_owned();
-        analysis.commands.push(Command { text, effect: Effect::RunsOthers, ..Command::default() });
+        analysis.commands.push(Command {
+            text,
+            effect: Effect::RunsOthers,
+            ..Command::default()
+        });
     }
     // The tree does not give the order of running, so after any move every relative path is unknown.
     let moves = |call: &Invocation| {
-        call.words
-            .first()
-            .is_some_and(|name| listed("set-location push-location pop-location", &canonical(&name.text)))
+        call.words.first().is_some_and(|name| {
+            listed(
+                "set-location push-location pop-location",
+                &canonical(&name.text),
+            )
+        })
     };
-    let stays = digest.commands.len() + digest.redirections.len() == 1 || !digest.commands.iter().any(moves);
+    let stays = digest.commands.len() + digest.redirections.len() == 1
+        || !digest.commands.iter().any(moves);
     let cwd = stays.then_some(&script.cwd);
     for call in &digest.commands {
         invocation(call, cwd, home, &mut analysis);
     }
-    for target in digest.redirections.iter().filter(|target| !target.text.eq_ignore_ascii_case("$null")) {
+    for target in digest
+        .redirections
+        .iter()
+        .filter(|target| !target.text.eq_ignore_ascii_case("$null"))
+    {
         let files = shell::files(&target.path(home), Use::Write, true, cwd);
-        analysis.commands.push(Command { files, ..Command::default() });
+        analysis.commands.push(Command {
+            files,
+            ..Command::default()
+        });
     }
     analysis
 }
 
 fn invocation(call: &Invocation, cwd: Option<&AbsPath>, home: &AbsPath, analysis: &mut Analysis) {
-    let Some((first, words)) = call.words.split_first() else { return };
+    let Some((first, words)) = call.words.split_first() else {
+        return;
+    };
     let name = canonical(&first.text);
-    if first.kind == Kind::Computed || listed("invoke-expression set-alias new-alias pwsh powershell", &name)
+    if first.kind == Kind::Computed
+        || listed(
+            "invoke-expression set-alias new-alias pwsh powershell",
+            &name,
+        )
     {
         analysis.hidden = Some("it runs text that is computed");
     }
     let is_cmdlet = name.contains('-') && !name.contains('/');
-    let mut command = Command { effect: Effect::Unknown, ..Command::default() };
+    let mut command = Command {
+        effect: Effect::Unknown,
+        ..Command::default()
+    };
     // On Unix `ls`, `cat` and `rm` are the system's programs, though rules also know them as aliases.
     if !is_cmdlet || listed("ls cat rm rmdir cp mv kill", &first.text) {
-        let inner = shell::external(&call.words.iter().map(Word::arg).collect::<Vec<_>>(), cwd, home);
+        let inner = shell::external(
+            &call.words.iter().map(Word::arg).collect::<Vec<_>>(),
+            cwd,
+            home,
+        );
         analysis.hidden = analysis.hidden.or(inner.hidden);
         analysis.unparsed = analysis.unparsed.take().or(inner.unparsed);
         command = inner.commands.into_iter().next_back().unwrap_or(command);
     } else {
         cmdlet(&name, words, call.piped, cwd, home, &mut command);
     }
-    command.disguises.push(call.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" "));
+    command.disguises.push(
+        call.words
+            .iter()
+            .map(|word| word.text.as_str())
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
     command.has_expansions = call.text.contains('$');
-    analysis.commands.push(Command { text: call.text.clone(), ..command });
+    analysis.commands.push(Command {
+        text: call.text.clone(),
+        ..command
+    });
 }
 
 fn cmdlet(
@@ -178,7 +232,9 @@ fn cmdlet(
     command: &mut Command,
 ) {
     let has = |prefix: &str| {
-        words.iter().any(|word| word.kind == Kind::Parameter && word.text.to_lowercase().starts_with(prefix))
+        words.iter().any(|word| {
+            word.kind == Kind::Parameter && word.text.to_lowercase().starts_with(prefix)
+        })
     };
     let usage = match name {
         // Given a name and not a block, it calls that method on each object.
@@ -187,7 +243,9 @@ fn cmdlet(
         }
         _ if listed(PRINTING, name) => return command.effect = Effect::Reads,
         _ if listed(READING, name) => Use::Read,
-        "remove-item" => Use::Remove { recursive: has("-r") },
+        "remove-item" => Use::Remove {
+            recursive: has("-r"),
+        },
         _ if listed(WRITING, name) || listed(TRANSFERRING, name) => Use::Write,
         _ => return,
     };
@@ -212,16 +270,31 @@ fn cmdlet(
     if piped && name != "select-string" && (paths.is_empty() || usage == Use::Read) {
         paths.push(Arg::new("the pipeline", Value::Unknown));
     } else if paths.is_empty() && usage == Use::Read {
-        paths.push(Arg::literal(if name == "set-location" { home.to_string() } else { ".".to_owned() }));
+        paths.push(Arg::literal(if name == "set-location" {
+            home.to_string()
+        } else {
+            ".".to_owned()
+        }));
     }
-    command.files.extend(paths.iter().flat_map(|path| shell::files(path, usage, false, cwd)));
+    command.files.extend(
+        paths
+            .iter()
+            .flat_map(|path| shell::files(path, usage, false, cwd)),
+    );
 }
 
 /// Whether this exit code of the script's last program means "no match" or the like rather than failure.
 pub fn exit_is_an_answer(script: &str, code: i32) -> bool {
-    let last = script.trim().rsplit(['\n', ';', '|']).next().unwrap_or_default().to_lowercase();
+    let last = script
+        .trim()
+        .rsplit(['\n', ';', '|'])
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     let mut words = last.split_whitespace().filter(|word| *word != "&");
-    let program = words.next().and_then(|path| path.trim_matches(['"', '\'']).rsplit(['/', '\\']).next());
+    let program = words
+        .next()
+        .and_then(|path| path.trim_matches(['"', '\'']).rsplit(['/', '\\']).next());
     match program.unwrap_or_default() {
         "where.exe" | "fc.exe" => code == 1,
         program => match program.trim_end_matches(".exe") {

@@ -63,14 +63,25 @@ pub enum Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Rule { subject, behavior, rule, source } => {
-                write!(f, "{} matches the {behavior} rule {rule} in {source}.", Quoted(subject))
+            Self::Rule {
+                subject,
+                behavior,
+                rule,
+                source,
+            } => {
+                write!(
+                    f,
+                    "{} matches the {behavior} rule {rule} in {source}.",
+                    Quoted(subject)
+                )
             }
             Self::Mode(mode) => write!(f, "The {mode} mode allows this."),
             Self::Hook => f.write_str("A PreToolUse hook allows this."),
             Self::Harmless => f.write_str("This call needs no permission."),
             Self::ReadOnly => f.write_str("The command is read-only."),
-            Self::InWorkingDir => f.write_str("Reading in a working directory needs no permission."),
+            Self::InWorkingDir => {
+                f.write_str("Reading in a working directory needs no permission.")
+            }
             Self::OwnFolder => f.write_str("The path is in one of helve's own folders."),
             Self::Sandboxed => f.write_str("The command runs in the sandbox."),
             Self::NoRule { subject } => write!(f, "No rule allows {}.", Quoted(subject)),
@@ -82,21 +93,44 @@ impl fmt::Display for Reason {
             Self::Change { subject } => write!(f, "No rule allows changing {}.", Quoted(subject)),
             Self::Outside { subject, project } => {
                 let (subject, project) = (Quoted(subject), Quoted(project));
-                write!(f, "{subject} is outside the working directories. The project is in {project}.")
+                write!(
+                    f,
+                    "{subject} is outside the working directories. The project is in {project}."
+                )
             }
             Self::UnknownPath { subject } => {
-                write!(f, "The files that {} names are not known until it runs.", Quoted(subject))
+                write!(
+                    f,
+                    "The files that {} names are not known until it runs.",
+                    Quoted(subject)
+                )
             }
             Self::Protected { subject } => {
-                write!(f, "{} is a protected path, which no rule can open to changes.", Quoted(subject))
+                write!(
+                    f,
+                    "{} is a protected path, which no rule can open to changes.",
+                    Quoted(subject)
+                )
             }
             Self::Critical { subject } => {
-                write!(f, "Removing {} could destroy a project, home or system folder.", Quoted(subject))
+                write!(
+                    f,
+                    "Removing {} could destroy a project, home or system folder.",
+                    Quoted(subject)
+                )
             }
             Self::Unclear(why) => write!(f, "The command cannot be checked: {why}."),
-            Self::Socket { host } => write!(f, "A connection to {} needs approval every time.", Quoted(host)),
-            Self::Planning { subject } => write!(f, "The plan mode holds changes to {}.", Quoted(subject)),
-            Self::NotAsking(reason) => write!(f, "{reason} The dontAsk mode denies whatever would ask."),
+            Self::Socket { host } => write!(
+                f,
+                "A connection to {} needs approval every time.",
+                Quoted(host)
+            ),
+            Self::Planning { subject } => {
+                write!(f, "The plan mode holds changes to {}.", Quoted(subject))
+            }
+            Self::NotAsking(reason) => {
+                write!(f, "{reason} The dontAsk mode denies whatever would ask.")
+            }
         }
     }
 }
@@ -108,6 +142,10 @@ impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut chars = self.0.chars().map(|c| if c.is_control() { ' ' } else { c });
         let head: String = chars.by_ref().take(200).collect();
-        write!(f, "`{head}{}`", if chars.next().is_some() { "…" } else { "" })
+        write!(
+            f,
+            "`{head}{}`",
+            if chars.next().is_some() { "…" } else { "" }
+        )
     }
 }

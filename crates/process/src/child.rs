@@ -62,9 +62,19 @@ impl Child {
         }
         let receiver = |fd: io::Result<OwnedFd>| Receiver::from_owned_fd(fd?);
         Ok(Self {
-            running: process.id().map(|id| (Pid::from_raw(id.cast_signed()), ticket)),
-            stdout: process.stdout.take().map(|pipe| receiver(pipe.into_owned_fd())).transpose()?,
-            stderr: process.stderr.take().map(|pipe| receiver(pipe.into_owned_fd())).transpose()?,
+            running: process
+                .id()
+                .map(|id| (Pid::from_raw(id.cast_signed()), ticket)),
+            stdout: process
+                .stdout
+                .take()
+                .map(|pipe| receiver(pipe.into_owned_fd()))
+                .transpose()?,
+            stderr: process
+                .stderr
+                .take()
+                .map(|pipe| receiver(pipe.into_owned_fd()))
+                .transpose()?,
             process,
             buffer: Vec::with_capacity(CHUNK),
             exited: None,
@@ -103,9 +113,16 @@ impl Child {
                 return Ok(None);
             }
         };
-        let pipe = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
+        let pipe = if stream == Stream::Stdout {
+            &mut self.stdout
+        } else {
+            &mut self.stderr
+        };
         self.buffer.clear();
-        match pipe.as_ref().map(|pipe| pipe.try_read_buf(&mut self.buffer)) {
+        match pipe
+            .as_ref()
+            .map(|pipe| pipe.try_read_buf(&mut self.buffer))
+        {
             Some(Ok(1..)) => sink(stream, &self.buffer),
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
             _ => *pipe = None,
@@ -117,7 +134,11 @@ impl Child {
     pub async fn capture(mut self, limit: Duration, max_bytes: usize) -> io::Result<Captured> {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let mut keep = |stream, bytes: &[u8]| {
-            let kept = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
+            let kept = if stream == Stream::Stdout {
+                &mut stdout
+            } else {
+                &mut stderr
+            };
             kept.extend(bytes.iter().take(max_bytes.saturating_sub(kept.len())));
         };
         let run = async {
@@ -130,7 +151,11 @@ impl Child {
         let exit = tokio::time::timeout(limit, run).await.ok().transpose()?;
         self.stop().await;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok(Captured { exit, stdout: text(&stdout), stderr: text(&stderr) })
+        Ok(Captured {
+            exit,
+            stdout: text(&stdout),
+            stderr: text(&stderr),
+        })
     }
 
     /// Ends the tree if the process still runs, and waits until it is gone.
@@ -151,8 +176,14 @@ impl Child {
     /// Reads past the runtime, which may not yet have noticed that a pipe is readable.
     fn drain_once(&mut self, sink: &mut impl FnMut(Stream, &[u8])) -> usize {
         let mut chunk = [0; 8 * 1024];
-        for (stream, pipe) in [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)] {
-            match pipe.as_ref().map(|pipe| nix::unistd::read(pipe.as_fd(), &mut chunk)) {
+        for (stream, pipe) in [
+            (Stream::Stdout, &mut self.stdout),
+            (Stream::Stderr, &mut self.stderr),
+        ] {
+            match pipe
+                .as_ref()
+                .map(|pipe| nix::unistd::read(pipe.as_fd(), &mut chunk))
+            {
                 Some(Ok(0)) => *pipe = None,
                 Some(Ok(count)) => {
                     sink(stream, &chunk[..count]);
@@ -175,7 +206,10 @@ impl Drop for Child {
             let _ = std::thread::Builder::new().spawn(ending);
         }
         // What was left running with `&` would die of SIGPIPE if nobody read its output.
-        for mut pipe in [self.stdout.take(), self.stderr.take()].into_iter().flatten() {
+        for mut pipe in [self.stdout.take(), self.stderr.take()]
+            .into_iter()
+            .flatten()
+        {
             runtime.spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
     }

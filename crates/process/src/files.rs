@@ -2,7 +2,9 @@
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{
+    DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
+};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
@@ -41,7 +43,10 @@ pub fn replace_file(path: &Path, content: &[u8], recovery_dir: &Path) -> io::Res
     };
     require_regular(&old)?;
     if old.permissions().readonly() {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is marked read-only"));
+        return Err(io::Error::new(
+            ErrorKind::PermissionDenied,
+            "it is marked read-only",
+        ));
     }
     // A rename asks only the folder's permission, so the file's own is checked by opening it.
     let file = OpenOptions::new().write(true).open(&path)?;
@@ -63,7 +68,12 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
         .recursive(true)
         .mode(0o700)
         .create(path)
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+        .map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot create {}: {error}", path.display()),
+            )
+        })
 }
 
 /// Copies a folder, less any `.git`. Links stay links, and are not followed.
@@ -88,7 +98,8 @@ pub fn is_root() -> bool {
 }
 
 pub fn is_own(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw())
+    path.metadata()
+        .is_ok_and(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw())
 }
 
 fn require_regular(metadata: &Metadata) -> io::Result<()> {
@@ -97,7 +108,10 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
     } else if metadata.is_file() {
         Ok(())
     } else {
-        Err(io::Error::new(ErrorKind::InvalidInput, "it is a pipe, socket or device, not a regular file"))
+        Err(io::Error::new(
+            ErrorKind::InvalidInput,
+            "it is a pipe, socket or device, not a regular file",
+        ))
     }
 }
 
@@ -105,7 +119,9 @@ fn require_regular(metadata: &Metadata) -> io::Result<()> {
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MAX_LINK_HOPS {
-        let Ok(target) = path.read_link() else { return Ok(path) };
+        let Ok(target) = path.read_link() else {
+            return Ok(path);
+        };
         path.pop();
         path.push(target);
     }
@@ -113,7 +129,10 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn temporary(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".helve-").permissions(Permissions::from_mode(mode)).tempfile_in(folder)
+    tempfile::Builder::new()
+        .prefix(".helve-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder)
 }
 
 /// An empty file beside `path` with its owner and extended attributes, which include ACLs.
@@ -124,24 +143,52 @@ fn twin(path: &Path, folder: &Path, old: &Metadata) -> io::Result<NamedTempFile>
         fchown(twin.as_file(), Some(old.uid()), Some(old.gid()))?;
     }
     for name in xattr::list(path).into_iter().flatten() {
-        xattr::set(twin.path(), &name, &xattr::get(path, &name)?.unwrap_or_default())?;
+        xattr::set(
+            twin.path(),
+            &name,
+            &xattr::get(path, &name)?.unwrap_or_default(),
+        )?;
     }
     Ok(twin)
 }
 
-fn rewrite_in_place(file: &File, path: &Path, content: &[u8], recovery_dir: &Path) -> io::Result<()> {
+fn rewrite_in_place(
+    file: &File,
+    path: &Path,
+    content: &[u8],
+    recovery_dir: &Path,
+) -> io::Result<()> {
     let old = std::fs::read(path)?;
     create_private_dir(recovery_dir)?;
-    let name: String = path.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect();
-    let mut copy = tempfile::Builder::new().prefix(&format!("{name}.")).tempfile_in(recovery_dir)?;
+    let name: String = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .take(48)
+        .collect();
+    let mut copy = tempfile::Builder::new()
+        .prefix(&format!("{name}."))
+        .tempfile_in(recovery_dir)?;
     copy.write_all(&old)?;
     copy.as_file().sync_data()?;
 
-    let write = |bytes: &[u8]| file.write_all_at(bytes, 0).and_then(|()| file.set_len(bytes.len() as u64));
-    let Err(error) = write(content).and_then(|()| file.sync_data()) else { return Ok(()) };
+    let write = |bytes: &[u8]| {
+        file.write_all_at(bytes, 0)
+            .and_then(|()| file.set_len(bytes.len() as u64))
+    };
+    let Err(error) = write(content).and_then(|()| file.sync_data()) else {
+        return Ok(());
+    };
     if write(&old).is_ok() {
         return Err(error);
     }
     let (_, kept) = copy.keep()?;
-    Err(io::Error::new(error.kind(), format!("{error}; its earlier content is saved in {}", kept.display())))
+    Err(io::Error::new(
+        error.kind(),
+        format!(
+            "{error}; its earlier content is saved in {}",
+            kept.display()
+        ),
+    ))
 }

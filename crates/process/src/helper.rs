@@ -27,8 +27,12 @@ impl Helper {
 
     /// A path that other programs can open. After an upgrade it leads to the new version.
     pub(crate) fn file(&self) -> io::Result<PathBuf> {
-        let Ok(target) = self.0.read_link() else { return self.0.canonicalize() };
-        let replaced = target.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        let Ok(target) = self.0.read_link() else {
+            return self.0.canonicalize();
+        };
+        let replaced = target
+            .to_str()
+            .and_then(|path| path.strip_suffix(" (deleted)"));
         replaced.map_or_else(|| self.0.canonicalize(), |path| Ok(path.into()))
     }
 

@@ -33,7 +33,14 @@ pub enum Kind {
 impl Launch {
     pub fn new(kind: Kind, program: impl Into<PathBuf>, cwd: &AbsPath, env: &Env) -> Self {
         let (cwd, env) = (cwd.clone(), env.clone());
-        Self { kind, program: program.into(), args: Vec::new(), cwd, env, input: None }
+        Self {
+            kind,
+            program: program.into(),
+            args: Vec::new(),
+            cwd,
+            env,
+            input: None,
+        }
     }
 
     /// A command line from the user's settings, run by `sh`.
@@ -42,7 +49,8 @@ impl Launch {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -55,10 +63,14 @@ impl Launch {
 /// Looks `name` up on the session's `PATH`. Relative entries are skipped, since they would let a
 /// project supply the program.
 pub fn find_program(name: &str, env: &Env) -> Option<PathBuf> {
-    std::env::split_paths(env.get_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref()))
-        .map(|folder| folder.join(name))
-        .filter(|path| path.is_absolute())
-        .find(|path| {
-            path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
-        })
+    std::env::split_paths(
+        env.get_os("PATH")
+            .unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref()),
+    )
+    .map(|folder| folder.join(name))
+    .filter(|path| path.is_absolute())
+    .find(|path| {
+        path.metadata()
+            .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+    })
 }

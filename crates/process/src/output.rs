@@ -26,7 +26,14 @@ pub struct Output {
 impl Output {
     /// Nothing is written to `path` while the output fits in `head_capacity` bytes.
     pub fn new(path: AbsPath, head_capacity: usize) -> Self {
-        Self { head: Vec::new(), head_capacity, tail: VecDeque::new(), total: 0, path, file: None }
+        Self {
+            head: Vec::new(),
+            head_capacity,
+            tail: VecDeque::new(),
+            total: 0,
+            path,
+            file: None,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -36,9 +43,11 @@ impl Output {
         if let Err(error) = self.append(bytes) {
             self.file = Some(Err(error));
         }
-        self.head.extend(bytes.iter().take(self.head_capacity - self.head.len()));
+        self.head
+            .extend(bytes.iter().take(self.head_capacity - self.head.len()));
         self.tail.extend(bytes);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        self.tail
+            .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         self.total += bytes.len() as u64;
     }
 
@@ -57,30 +66,43 @@ impl Output {
 
     /// Everything, if it fitted in memory.
     pub fn whole(&self) -> Option<String> {
-        (self.total == self.head.len() as u64).then(|| String::from_utf8_lossy(&self.head).into_owned())
+        (self.total == self.head.len() as u64)
+            .then(|| String::from_utf8_lossy(&self.head).into_owned())
     }
 
     pub fn first_chars(&self, count: usize) -> String {
-        String::from_utf8_lossy(&self.head).chars().take(count).collect()
+        String::from_utf8_lossy(&self.head)
+            .chars()
+            .take(count)
+            .collect()
     }
 
     /// `count` must be well under 16,000, so that a character split at the tail's start is not in it.
     pub fn last_chars(&mut self, count: usize) -> String {
         let text = String::from_utf8_lossy(self.tail.make_contiguous());
-        text.chars().skip(text.chars().count().saturating_sub(count)).collect()
+        text.chars()
+            .skip(text.chars().count().saturating_sub(count))
+            .collect()
     }
 
     fn open(&mut self) {
         self.file.get_or_insert_with(|| {
-            self.path.parent().map_or(Ok(()), |folder| create_private_dir(&folder))?;
-            let mut file = OpenOptions::new().append(true).create_new(true).open(&self.path)?;
+            self.path
+                .parent()
+                .map_or(Ok(()), |folder| create_private_dir(&folder))?;
+            let mut file = OpenOptions::new()
+                .append(true)
+                .create_new(true)
+                .open(&self.path)?;
             file.write_all(&self.head)?;
             Ok((file, self.head.len() as u64))
         });
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Some(Ok((file, length))) = &mut self.file else { return Ok(()) };
+        let Some(Ok((file, length))) = &mut self.file else {
+            return Ok(());
+        };
         if *length + bytes.len() as u64 > MAX_FILE_BYTES {
             file.set_len(MAX_FILE_BYTES / 2)?;
             file.write_all(b"\n[output left out here, to keep this file under 64 MiB]\n")?;

@@ -74,7 +74,12 @@ pub(crate) fn run() -> ExitCode {
             }
             length @ ..0 => {
                 let mut body = vec![0; length.unsigned_abs() as usize];
-                litter.extend(io::stdin().read_exact(&mut body).ok().map(|()| (ticket, body)));
+                litter.extend(
+                    io::stdin()
+                        .read_exact(&mut body)
+                        .ok()
+                        .map(|()| (ticket, body)),
+                );
             }
             pid => drop(running.insert(ticket, Pid::from_raw(pid))),
         }

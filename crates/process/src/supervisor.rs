@@ -44,7 +44,10 @@ pub(crate) struct Ticket {
 impl Supervisor {
     /// The default has no helper, so its children are not cleaned up if this process is killed.
     pub fn new(helper: Helper) -> Self {
-        Self(Arc::new(Shared { helper: Some(helper), ..Shared::default() }))
+        Self(Arc::new(Shared {
+            helper: Some(helper),
+            ..Shared::default()
+        }))
     }
 
     /// Takes the memory cap from `env`. Only the first call counts.
@@ -61,23 +64,35 @@ impl Supervisor {
             .env_clear()
             .envs(launch.env.iter())
             .env("PWD", launch.cwd.as_os_str())
-            .stdin(if launch.input.is_some() || matches!(launch.kind, Kind::Mcp | Kind::Lsp) {
-                Stdio::piped()
-            } else {
-                Stdio::null()
-            })
+            .stdin(
+                if launch.input.is_some() || matches!(launch.kind, Kind::Mcp | Kind::Lsp) {
+                    Stdio::piped()
+                } else {
+                    Stdio::null()
+                },
+            )
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        Self::detach(&mut command, &ticket, capped.as_ref().map(|capped| capped.cgroup.clone()));
+        Self::detach(
+            &mut command,
+            &ticket,
+            capped.as_ref().map(|capped| capped.cgroup.clone()),
+        );
         let process = command.spawn().map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot start {}: {error}", launch.program.display()))
+            io::Error::new(
+                error.kind(),
+                format!("cannot start {}: {error}", launch.program.display()),
+            )
         })?;
         Child::new(process, launch.input, ticket, capped)
     }
 
     /// helve's own executable with a limit on its memory, for work that input could make endless.
     pub fn helper_within(&self, mebibytes: u64) -> Option<Launch> {
-        let script = format!("ulimit -c 0; ulimit -d {}; exec \"$0\" \"$@\"", mebibytes * 1024);
+        let script = format!(
+            "ulimit -c 0; ulimit -d {}; exec \"$0\" \"$@\"",
+            mebibytes * 1024
+        );
         let (root, env) = (helve_protocol::AbsPath::root(), Env::default());
         Some(Launch::sh(Kind::Helper, &script, &root, &env).args([self.helper()?.file().ok()?]))
     }
@@ -88,20 +103,37 @@ impl Supervisor {
 
     pub(crate) fn litter(&self, sort: Sort, path: &Path) -> Litter {
         let ticket = self.ticket();
-        ticket.reaper.iter().for_each(|reaper| reaper.littered(ticket.number, sort, path));
-        Litter { sort, path: path.to_owned(), _ticket: ticket }
+        ticket
+            .reaper
+            .iter()
+            .for_each(|reaper| reaper.littered(ticket.number, sort, path));
+        Litter {
+            sort,
+            path: path.to_owned(),
+            _ticket: ticket,
+        }
     }
 
     fn ticket(&self) -> Ticket {
         let reaper = self.0.reaper.get_or_init(|| {
             let started = Reaper::start(self.0.helper.as_ref()?).map(Arc::new);
-            started.inspect_err(|error| tracing::warn!("cannot start the reaper: {error}")).ok()
+            started
+                .inspect_err(|error| tracing::warn!("cannot start the reaper: {error}"))
+                .ok()
         });
-        Ticket { number: self.0.next_ticket.fetch_add(1, Ordering::Relaxed), reaper: reaper.clone() }
+        Ticket {
+            number: self.0.next_ticket.fetch_add(1, Ordering::Relaxed),
+            reaper: reaper.clone(),
+        }
     }
 
     fn capped(&self, kind: Kind) -> Option<Capped> {
-        let cap = self.0.memory_cap.get()?.as_ref().filter(|cap| cap.covers(kind))?;
+        let cap = self
+            .0
+            .memory_cap
+            .get()?
+            .as_ref()
+            .filter(|cap| cap.covers(kind))?;
         let created = self.0.cgroup.get_or_init(|| {
             let created = cap.create_cgroup();
             let cgroup = created
@@ -111,7 +143,11 @@ impl Supervisor {
             Some((Arc::new(cgroup), litter))
         });
         let (cgroup, _) = created.as_ref()?;
-        Some(Capped { kills_before: cgroup.kills(), cgroup: cgroup.clone(), cap: cap.written.clone() })
+        Some(Capped {
+            kills_before: cgroup.kills(),
+            cgroup: cgroup.clone(),
+            cap: cap.written.clone(),
+        })
     }
 
     /// Gives the child a session of its own, which has no terminal, and makes it known to the reaper.

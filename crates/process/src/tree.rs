@@ -43,7 +43,8 @@ fn signal(leaders: &[Pid], members: &HashSet<Pid>, signal: Signal) {
         let _ = killpg(leader, signal);
     }
     // A second SIGTERM makes many programs abandon their clean-up, so the groups get no other.
-    let in_a_group = |pid| nix::unistd::getpgid(Some(pid)).is_ok_and(|group| leaders.contains(&group));
+    let in_a_group =
+        |pid| nix::unistd::getpgid(Some(pid)).is_ok_and(|group| leaders.contains(&group));
     for &member in members.iter().filter(|&&member| !in_a_group(member)) {
         let _ = kill(member, signal);
     }
@@ -53,7 +54,9 @@ fn signal(leaders: &[Pid], members: &HashSet<Pid>, signal: Signal) {
 #[cfg(target_os = "linux")]
 fn find_members(leaders: &[Pid], known: &HashSet<Pid>) -> HashSet<Pid> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let live: Vec<Process> = entries.filter_map(|entry| Process::read(entry.file_name().to_str()?)).collect();
+    let live: Vec<Process> = entries
+        .filter_map(|entry| Process::read(entry.file_name().to_str()?))
+        .collect();
     let mut members = HashSet::new();
     let mut found: Vec<&Process> = live
         .iter()
@@ -70,7 +73,11 @@ fn find_members(leaders: &[Pid], known: &HashSet<Pid>) -> HashSet<Pid> {
 /// Without `/proc`, a leader stands for its group for as long as the group exists.
 #[cfg(not(target_os = "linux"))]
 fn find_members(leaders: &[Pid], _known: &HashSet<Pid>) -> HashSet<Pid> {
-    leaders.iter().copied().filter(|&leader| killpg(leader, None).is_ok()).collect()
+    leaders
+        .iter()
+        .copied()
+        .filter(|&leader| killpg(leader, None).is_ok())
+        .collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -91,6 +98,10 @@ impl Process {
         // The program's name comes first, in parentheses, and may hold anything.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         let (state, parent, session) = (fields.next()?, pid(fields.next()?)?, pid(fields.nth(1)?)?);
-        (state != "Z").then_some(Self { id, parent, session })
+        (state != "Z").then_some(Self {
+            id,
+            parent,
+            session,
+        })
     }
 }

@@ -98,7 +98,12 @@ pub enum Delivery {
 
 impl Prompt {
     pub fn new(content: Vec<Block>) -> Self {
-        Self { id: Uuid::new_v4(), typed: crate::text_of(&content), content, delivery: Delivery::OwnTurn }
+        Self {
+            id: Uuid::new_v4(),
+            typed: crate::text_of(&content),
+            content,
+            delivery: Delivery::OwnTurn,
+        }
     }
 
     /// The name and the arguments, if this has the form `/name arguments`.
@@ -113,9 +118,9 @@ impl Prompt {
 impl From<Prompt> for Command {
     fn from(prompt: Prompt) -> Self {
         match prompt.slash_command() {
-            Some(("compact", focus)) => {
-                Self::Compact { focus: (!focus.is_empty()).then(|| focus.to_owned()) }
-            }
+            Some(("compact", focus)) => Self::Compact {
+                focus: (!focus.is_empty()).then(|| focus.to_owned()),
+            },
             _ => Self::Prompt(prompt),
         }
     }

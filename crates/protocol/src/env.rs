@@ -17,7 +17,10 @@ impl Env {
     }
 
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.0
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// `None` if the variable is unset or does not parse.
@@ -27,7 +30,9 @@ impl Env {
 
     /// A positive number of milliseconds.
     pub fn millis(&self, name: &str) -> Option<Duration> {
-        self.parse(name).filter(|&millis| millis > 0).map(Duration::from_millis)
+        self.parse(name)
+            .filter(|&millis| millis > 0)
+            .map(Duration::from_millis)
     }
 
     pub fn switch(&self, name: &str) -> Option<bool> {
@@ -51,13 +56,20 @@ impl Env {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 }
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        Self(Arc::new(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+        Self(Arc::new(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        ))
     }
 }
 

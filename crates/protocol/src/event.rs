@@ -279,7 +279,11 @@ pub enum TurnEnd {
 impl TurnEnd {
     /// A failure that no server caused.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self::Failed(Failure { message: message.into(), kind: "invalid_request", status: None })
+        Self::Failed(Failure {
+            message: message.into(),
+            kind: "invalid_request",
+            status: None,
+        })
     }
 }
 
@@ -291,9 +295,15 @@ impl fmt::Display for TurnEnd {
             Self::Interrupted => f.write_str("Interrupted."),
             Self::MaxTurns(limit) => write!(f, "Stopped at the limit of {limit} model requests."),
             Self::OverBudget(limit) => write!(f, "Stopped at the budget of ${limit}."),
-            Self::NoStructuredOutput => f.write_str("The model gave no value that fits the schema."),
+            Self::NoStructuredOutput => {
+                f.write_str("The model gave no value that fits the schema.")
+            }
             Self::StoppedByHook(reason) => write!(f, "Stopped by a hook: {reason}"),
-            Self::Deferred(call) => write!(f, "A hook deferred a call to {}. Resume to retry it.", call.name),
+            Self::Deferred(call) => write!(
+                f,
+                "A hook deferred a call to {}. Resume to retry it.",
+                call.name
+            ),
             Self::Failed(failure) => f.write_str(&failure.message),
         }
     }
@@ -316,15 +326,23 @@ pub struct Spending {
 
 /// `None` if any model's price is not known.
 pub fn total_cost(spending: &BTreeMap<String, Spending>) -> Option<f64> {
-    spending.values().try_fold(0.0, |total, spent| Some(total + spent.cost_usd?))
+    spending
+        .values()
+        .try_fold(0.0, |total, spent| Some(total + spent.cost_usd?))
 }
 
 impl Event {
     pub fn info(text: impl Into<String>) -> Self {
-        Self::Notice(Notice { level: Level::Info, text: text.into() })
+        Self::Notice(Notice {
+            level: Level::Info,
+            text: text.into(),
+        })
     }
 
     pub fn warning(text: impl Into<String>) -> Self {
-        Self::Notice(Notice { level: Level::Warning, text: text.into() })
+        Self::Notice(Notice {
+            level: Level::Warning,
+            text: text.into(),
+        })
     }
 }

@@ -18,13 +18,17 @@ mod text;
 mod usage;
 
 pub use access::{Access, Dialect, PermissionMode, Script};
-pub use checkpoint::{CheckpointReport, CheckpointRequest, RestorePoint, RestorePreview, SavedSession};
+pub use checkpoint::{
+    CheckpointReport, CheckpointRequest, RestorePoint, RestorePreview, SavedSession,
+};
 pub use command::{Authority, Command, Delivery, Prompt, ServerChange, Session};
 pub use detail::{Change, ChangeKind, CommandOutput, Detail, FileView, Hunk, Search};
 pub use env::Env;
 pub use event::*;
 pub use hook::{HookEvent, HookPermission, Ruling};
-pub use message::{Block, MediaSource, Message, Role, ToolResult, ToolSpec, ToolUse, mcp_name, text_of};
+pub use message::{
+    Block, MediaSource, Message, Role, ToolResult, ToolSpec, ToolUse, mcp_name, text_of,
+};
 pub use path::AbsPath;
 pub use permission::*;
 pub use report::{CommandInfo, Listing, ListingKind, Report};

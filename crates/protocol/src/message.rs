@@ -17,7 +17,11 @@ pub struct Message {
 
 impl Message {
     pub fn user(content: Vec<Block>) -> Self {
-        Self { role: Role::User, content, model: None }
+        Self {
+            role: Role::User,
+            content,
+            model: None,
+        }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &ToolUse> {
@@ -73,7 +77,9 @@ impl Block {
         const MEDIA_TOKENS: u64 = 1600;
         match self {
             Self::Text { text } | Self::Thinking { thinking: text, .. } => estimate_tokens(text),
-            Self::ToolUse(call) => estimate_tokens(&call.name) + estimate_tokens(&call.input.to_string()),
+            Self::ToolUse(call) => {
+                estimate_tokens(&call.name) + estimate_tokens(&call.input.to_string())
+            }
             Self::ToolResult(result) => result.content.iter().map(Self::estimate_tokens).sum(),
             Self::Image { .. } | Self::Document { .. } => MEDIA_TOKENS,
             Self::RedactedThinking { .. } | Self::ToolReference { .. } => 0,
@@ -90,7 +96,11 @@ impl Block {
 
 /// The text blocks of `content`, a line apart.
 pub fn text_of(content: &[Block]) -> String {
-    content.iter().filter_map(Block::as_text).collect::<Vec<_>>().join("\n")
+    content
+        .iter()
+        .filter_map(Block::as_text)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +117,12 @@ pub struct ToolUse {
 impl ToolUse {
     /// A call that no model made.
     pub fn new(name: impl Into<String>, input: Value) -> Self {
-        Self { id: format!("call_{}", uuid::Uuid::new_v4().simple()), name: name.into(), input, extra: None }
+        Self {
+            id: format!("call_{}", uuid::Uuid::new_v4().simple()),
+            name: name.into(),
+            input,
+            extra: None,
+        }
     }
 }
 
@@ -155,5 +170,13 @@ impl ToolSpec {
 /// The name by which models and rules know an MCP server's tool or prompt.
 pub fn mcp_name(server: &str, name: &str) -> String {
     let name = format!("mcp__{server}__{name}");
-    name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+    name.chars()
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
 }

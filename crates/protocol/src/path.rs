@@ -54,7 +54,10 @@ impl AbsPath {
 
     /// The short form for showing: relative below `base`, and absolute elsewhere.
     pub fn shown_from(&self, base: &AbsPath) -> &Path {
-        self.strip_prefix(base).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(self)
+        self.strip_prefix(base)
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty())
+            .unwrap_or(self)
     }
 }
 
@@ -98,7 +101,10 @@ mod tests {
 
     #[test]
     fn joining_removes_dots_and_expands_home() {
-        let (base, home) = (AbsPath::new("/a/b").unwrap(), AbsPath::new("/home/me").unwrap());
+        let (base, home) = (
+            AbsPath::new("/a/b").unwrap(),
+            AbsPath::new("/home/me").unwrap(),
+        );
         for (typed, joined) in [
             ("c/./d/", "/a/b/c/d"),
             ("../../../x", "/x"),

@@ -25,13 +25,25 @@ pub struct Question {
 impl Question {
     /// The session fills in `id` and `agent`.
     pub fn new(call: ToolUse, subject: String, reason: String) -> Self {
-        Self { id: 0, agent: None, call, subject, reason, preview: Detail::None, suggestions: Vec::new() }
+        Self {
+            id: 0,
+            agent: None,
+            call,
+            subject,
+            reason,
+            preview: Detail::None,
+            suggestions: Vec::new(),
+        }
     }
 }
 
 /// The JSON is that of a PermissionRequest hook's `decision` and an SDK host's reply.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(tag = "behavior", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "behavior",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Answer {
     Allow {
         #[serde(default)]
@@ -61,12 +73,27 @@ pub struct PermissionUpdate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum PermissionChange {
-    AddRules { rules: Vec<RuleParts>, behavior: RuleBehavior },
-    ReplaceRules { rules: Vec<RuleParts>, behavior: RuleBehavior },
-    RemoveRules { rules: Vec<RuleParts>, behavior: RuleBehavior },
-    SetMode { mode: PermissionMode },
-    AddDirectories { directories: Vec<String> },
-    RemoveDirectories { directories: Vec<String> },
+    AddRules {
+        rules: Vec<RuleParts>,
+        behavior: RuleBehavior,
+    },
+    ReplaceRules {
+        rules: Vec<RuleParts>,
+        behavior: RuleBehavior,
+    },
+    RemoveRules {
+        rules: Vec<RuleParts>,
+        behavior: RuleBehavior,
+    },
+    SetMode {
+        mode: PermissionMode,
+    },
+    AddDirectories {
+        directories: Vec<String>,
+    },
+    RemoveDirectories {
+        directories: Vec<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,10 +126,14 @@ pub struct RuleParts {
 impl From<&str> for RuleParts {
     fn from(rule: &str) -> Self {
         match rule.strip_suffix(')').and_then(|open| open.split_once('(')) {
-            Some((tool, content)) => {
-                Self { tool_name: tool.to_owned(), rule_content: Some(content.to_owned()) }
-            }
-            None => Self { tool_name: rule.to_owned(), rule_content: None },
+            Some((tool, content)) => Self {
+                tool_name: tool.to_owned(),
+                rule_content: Some(content.to_owned()),
+            },
+            None => Self {
+                tool_name: rule.to_owned(),
+                rule_content: None,
+            },
         }
     }
 }
@@ -119,11 +150,18 @@ impl std::fmt::Display for RuleParts {
 impl Answer {
     /// This call, as it is, this once.
     pub fn allow() -> Self {
-        Self::Allow { updated_input: None, updated_permissions: Vec::new(), note: None }
+        Self::Allow {
+            updated_input: None,
+            updated_permissions: Vec::new(),
+            note: None,
+        }
     }
 
     /// The model is given `message`, and carries on.
     pub fn deny(message: impl Into<String>) -> Self {
-        Self::Deny { message: message.into(), interrupt: false }
+        Self::Deny {
+            message: message.into(),
+            interrupt: false,
+        }
     }
 }

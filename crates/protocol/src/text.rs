@@ -6,6 +6,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let show = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(show).collect::<String>().into()
+    let show = |c: char| {
+        if is_unsafe(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
+    text.replace("\r\n", "\n")
+        .chars()
+        .map(show)
+        .collect::<String>()
+        .into()
 }

@@ -30,8 +30,14 @@ impl AddAssign for Usage {
         for (sum, more) in [
             (&mut self.input_tokens, other.input_tokens),
             (&mut self.output_tokens, other.output_tokens),
-            (&mut self.cache_creation_input_tokens, other.cache_creation_input_tokens),
-            (&mut self.cache_read_input_tokens, other.cache_read_input_tokens),
+            (
+                &mut self.cache_creation_input_tokens,
+                other.cache_creation_input_tokens,
+            ),
+            (
+                &mut self.cache_read_input_tokens,
+                other.cache_read_input_tokens,
+            ),
         ] {
             *sum = sum.saturating_add(more);
         }

@@ -66,8 +66,12 @@ impl History {
         request: Request<'_>,
         concessions: &[Concession],
     ) -> Result<Body, Failure> {
-        self.encode(model, request, concessions)
-            .map_err(|error| Failure::new(Fault::Setup, format!("the request could not be encoded: {error}")))
+        self.encode(model, request, concessions).map_err(|error| {
+            Failure::new(
+                Fault::Setup,
+                format!("the request could not be encoded: {error}"),
+            )
+        })
     }
 
     fn encode(
@@ -87,7 +91,13 @@ impl History {
                 if caches {
                     marks = self.marks(request.options.one_off);
                 }
-                betas = anthropic::write_head(&mut head, model, request, concessions, !marks.is_empty())?;
+                betas = anthropic::write_head(
+                    &mut head,
+                    model,
+                    request,
+                    concessions,
+                    !marks.is_empty(),
+                )?;
             }
             Api::OpenAi => openai::write_head(&mut head, model, request, concessions)?,
             Api::Responses => responses::write_head(&mut head, model, request, concessions)?,
@@ -96,7 +106,10 @@ impl History {
         let mut from = usize::from(head.ends_with(b"[")).min(self.json.len());
         let mut pieces = vec![head.into()];
         for mark in marks {
-            pieces.extend([self.json.slice(from..mark), Bytes::from_static(anthropic::CACHE_MARK)]);
+            pieces.extend([
+                self.json.slice(from..mark),
+                Bytes::from_static(anthropic::CACHE_MARK),
+            ]);
             from = mark;
         }
         pieces.extend([self.json.slice(from..), Bytes::from_static(b"]}")]);
@@ -106,19 +119,33 @@ impl History {
     /// The end of this request, and the end of the one before. The API looks only some twenty blocks
     /// behind a mark for an earlier entry, and one reply can hold more calls than that.
     fn marks(&self, one_off: bool) -> Vec<usize> {
-        let Some((last, earlier)) = self.entries.split_last() else { return Vec::new() };
-        let before = earlier.iter().rfind(|entry| entry.message.role == Role::User);
-        before.into_iter().chain((!one_off).then_some(last)).filter_map(|entry| entry.mark).collect()
+        let Some((last, earlier)) = self.entries.split_last() else {
+            return Vec::new();
+        };
+        let before = earlier
+            .iter()
+            .rfind(|entry| entry.message.role == Role::User);
+        before
+            .into_iter()
+            .chain((!one_off).then_some(last))
+            .filter_map(|entry| entry.mark)
+            .collect()
     }
 
     fn update(
         &mut self,
         model: &Model,
-        Request { messages, tools, .. }: Request<'_>,
+        Request {
+            messages, tools, ..
+        }: Request<'_>,
         concessions: &[Concession],
     ) -> serde_json::Result<()> {
         let sight = Sight::of(model.facts(), concessions.contains(&Concession::NoMedia));
-        let reader = (model.name().to_owned(), !concessions.contains(&Concession::NoReasoningBack), sight);
+        let reader = (
+            model.name().to_owned(),
+            !concessions.contains(&Concession::NoReasoningBack),
+            sight,
+        );
         let same = |(entry, message): &(&Entry, &Arc<Message>)| {
             Arc::ptr_eq(&entry.message, message) || entry.message == **message
         };
@@ -135,37 +162,69 @@ impl History {
         // No copy is made, unless the last request is somehow still being sent.
         let mut json = Vec::from(std::mem::take(&mut self.json));
         json.truncate(self.entries.last().map_or(0, |entry| entry.end));
-        let written = messages.iter().enumerate().skip(kept).try_for_each(|(index, message)| {
-            let caller = if message.role == Role::User { index.checked_sub(1) } else { Some(index) };
-            let own_calls = caller.and_then(|index| messages.get(index)).is_some_and(|m| model.wrote(m));
-            let keeps_thinking = own_calls && self.reader.1 && index >= self.forgotten;
-            let turn = Turn { message: &sight.fit(message), model, tools, own_calls, keeps_thinking };
-            let mark = match model.provider().api {
-                Api::Anthropic => anthropic::write_message(&mut json, turn)?,
-                Api::OpenAi => openai::write_message(&mut json, turn).map(|()| None)?,
-                Api::Responses => responses::write_message(&mut json, turn).map(|()| None)?,
-            };
-            self.entries.push(Entry { message: message.clone(), end: json.len(), mark });
-            Ok(())
-        });
+        let written = messages
+            .iter()
+            .enumerate()
+            .skip(kept)
+            .try_for_each(|(index, message)| {
+                let caller = if message.role == Role::User {
+                    index.checked_sub(1)
+                } else {
+                    Some(index)
+                };
+                let own_calls = caller
+                    .and_then(|index| messages.get(index))
+                    .is_some_and(|m| model.wrote(m));
+                let keeps_thinking = own_calls && self.reader.1 && index >= self.forgotten;
+                let turn = Turn {
+                    message: &sight.fit(message),
+                    model,
+                    tools,
+                    own_calls,
+                    keeps_thinking,
+                };
+                let mark = match model.provider().api {
+                    Api::Anthropic => anthropic::write_message(&mut json, turn)?,
+                    Api::OpenAi => openai::write_message(&mut json, turn).map(|()| None)?,
+                    Api::Responses => responses::write_message(&mut json, turn).map(|()| None)?,
+                };
+                self.entries.push(Entry {
+                    message: message.clone(),
+                    end: json.len(),
+                    mark,
+                });
+                Ok(())
+            });
         self.json = json.into();
         written
     }
 }
 
 /// Starts the request's object with `parameters`, as the provider's `extraBody` changes them.
-pub(crate) fn open_request(out: &mut Vec<u8>, model: &Model, parameters: Value) -> serde_json::Result<()> {
-    let Value::Object(mut parameters) = parameters else { return Ok(()) };
+pub(crate) fn open_request(
+    out: &mut Vec<u8>,
+    model: &Model,
+    parameters: Value,
+) -> serde_json::Result<()> {
+    let Value::Object(mut parameters) = parameters else {
+        return Ok(());
+    };
     merge(&mut parameters, &model.provider().extra_body);
     parameters.retain(|key, value| {
         !value.is_null() && !["messages", "input", "system", "tools"].contains(&key.as_str())
     });
     out.push(b'{');
-    parameters.iter().try_for_each(|(key, value)| write_field(out, key, value))
+    parameters
+        .iter()
+        .try_for_each(|(key, value)| write_field(out, key, value))
 }
 
 /// `"key":value,`
-pub(crate) fn write_field(out: &mut Vec<u8>, key: &str, value: &impl Serialize) -> serde_json::Result<()> {
+pub(crate) fn write_field(
+    out: &mut Vec<u8>,
+    key: &str,
+    value: &impl Serialize,
+) -> serde_json::Result<()> {
     serde_json::to_writer(&mut *out, key)?;
     out.push(b':');
     serde_json::to_writer(&mut *out, value)?;
@@ -174,12 +233,20 @@ pub(crate) fn write_field(out: &mut Vec<u8>, key: &str, value: &impl Serialize) 
 }
 
 /// A result's content, with its tool references put in words unless they can all be `kept`.
-pub(crate) fn references_as_text(content: &[Block], kept: impl Fn(&str) -> bool) -> Cow<'_, [Block]> {
-    if content.iter().all(|block| !matches!(block, Block::ToolReference { tool_name } if !kept(tool_name))) {
+pub(crate) fn references_as_text(
+    content: &[Block],
+    kept: impl Fn(&str) -> bool,
+) -> Cow<'_, [Block]> {
+    if content
+        .iter()
+        .all(|block| !matches!(block, Block::ToolReference { tool_name } if !kept(tool_name)))
+    {
         return content.into();
     }
     let in_words = |block: &Block| match block {
-        Block::ToolReference { tool_name } => Block::text(format!("{tool_name} is now among your tools.")),
+        Block::ToolReference { tool_name } => {
+            Block::text(format!("{tool_name} is now among your tools."))
+        }
         other => other.clone(),
     };
     content.iter().map(in_words).collect()

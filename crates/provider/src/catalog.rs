@@ -32,13 +32,33 @@ const NO_MAX: &[Effort] = &[Low, Medium, High, XHigh];
 pub(crate) const BASIC_EFFORTS: &[Effort] = &[Low, Medium, High];
 const NO: ThinkingStyle = ThinkingStyle::None;
 const FLAT: Option<LongPrompt> = None;
-const HAIKU: Option<LongPrompt> = Some(LongPrompt { above: 100_000, input: 5.0, output: 5.0 });
-const GPT: Option<LongPrompt> = Some(LongPrompt { above: 272_000, input: 2.0, output: 1.5 });
-const GEMINI: Option<LongPrompt> = Some(LongPrompt { above: 200_000, input: 2.0, output: 1.5 });
+const HAIKU: Option<LongPrompt> = Some(LongPrompt {
+    above: 100_000,
+    input: 5.0,
+    output: 5.0,
+});
+const GPT: Option<LongPrompt> = Some(LongPrompt {
+    above: 272_000,
+    input: 2.0,
+    output: 1.5,
+});
+const GEMINI: Option<LongPrompt> = Some(LongPrompt {
+    above: 200_000,
+    input: 2.0,
+    output: 1.5,
+});
 
 /// Id, window, output limit, thinking, efforts, prices (input, output, cache read, cache write), and
 /// the surcharge for long prompts.
-type Row = (&'static str, u64, u64, ThinkingStyle, &'static [Effort], [f64; 4], Option<LongPrompt>);
+type Row = (
+    &'static str,
+    u64,
+    u64,
+    ThinkingStyle,
+    &'static [Effort],
+    [f64; 4],
+    Option<LongPrompt>,
+);
 
 #[rustfmt::skip]
 const MODELS: &[Row] = &[
@@ -120,7 +140,13 @@ fn listed(id: &str) -> Option<ModelFacts> {
     Some(ModelFacts {
         context_window,
         max_output_tokens,
-        price: Some(Price { input, output, cache_read: Some(read), cache_write: Some(write), long_prompt }),
+        price: Some(Price {
+            input,
+            output,
+            cache_read: Some(read),
+            cache_write: Some(write),
+            long_prompt,
+        }),
         thinking,
         efforts: efforts.into(),
         edits_unread_files: false,
@@ -131,8 +157,11 @@ fn listed(id: &str) -> Option<ModelFacts> {
 
 /// `gpt-5.5` from `gpt-5.5-2026-04-23`.
 fn undated(id: &str) -> &str {
-    let is_date = |rest: &str| rest.len() == 8 && rest.bytes().all(|b| b.is_ascii_digit() || b == b'-');
-    id.rsplit_once("-20").filter(|(_, rest)| is_date(rest)).map_or(id, |(id, _)| id)
+    let is_date =
+        |rest: &str| rest.len() == 8 && rest.bytes().all(|b| b.is_ascii_digit() || b == b'-');
+    id.rsplit_once("-20")
+        .filter(|(_, rest)| is_date(rest))
+        .map_or(id, |(id, _)| id)
 }
 
 /// A Claude model, however a gateway spells it: `claude-haiku-4-5-20251001`, `claude-3-5-haiku`,
@@ -144,10 +173,20 @@ struct Claude<'a> {
 
 impl<'a> Claude<'a> {
     fn parse(id: &'a str) -> Option<Self> {
-        let words = id.split_once("claude-")?.1.split([':', '@']).next()?.split(['-', '.']);
-        let family = words.clone().find(|word| word.starts_with(char::is_alphabetic))?;
+        let words = id
+            .split_once("claude-")?
+            .1
+            .split([':', '@'])
+            .next()?
+            .split(['-', '.']);
+        let family = words
+            .clone()
+            .find(|word| word.starts_with(char::is_alphabetic))?;
         let mut numbers = words.filter_map(|word| word.parse().ok());
-        Some(Self { family, version: (numbers.next()?, numbers.next().unwrap_or(0)) })
+        Some(Self {
+            family,
+            version: (numbers.next()?, numbers.next().unwrap_or(0)),
+        })
     }
 
     fn facts(&self) -> ModelFacts {
@@ -162,8 +201,16 @@ impl<'a> Claude<'a> {
                 4 => (200_000, 32_000, Budget, &[][..]),
                 _ => (200_000, 8_192, NO, &[][..]),
             };
-            ModelFacts { max_output_tokens, thinking, efforts: efforts.into(), ..unlisted(window) }
+            ModelFacts {
+                max_output_tokens,
+                thinking,
+                efforts: efforts.into(),
+                ..unlisted(window)
+            }
         };
-        ModelFacts { edits_unread_files: version > (4, 6), ..listed(&id).unwrap_or_else(like_its_generation) }
+        ModelFacts {
+            edits_unread_files: version > (4, 6),
+            ..listed(&id).unwrap_or_else(like_its_generation)
+        }
     }
 }

@@ -65,7 +65,10 @@ impl Client {
             let Some(fallback) = fallback.filter(|_| unavailable) else {
                 return Err(ProviderError::new(model, &failure, retries.made));
             };
-            on(Progress::Fallback { from: model.name().to_owned(), to: fallback.name().to_owned() });
+            on(Progress::Fallback {
+                from: model.name().to_owned(),
+                to: fallback.name().to_owned(),
+            });
             model = fallback;
         }
     }
@@ -78,7 +81,11 @@ impl Client {
         on: &mut Listener<'_>,
     ) -> Result<Reply, Failure> {
         // A concession is remembered only once it has worked, since its words may have matched by chance.
-        let mut concessions = self.concessions.get(model.name()).cloned().unwrap_or_default();
+        let mut concessions = self
+            .concessions
+            .get(model.name())
+            .cloned()
+            .unwrap_or_default();
         let mut may_renew_key = true;
         let mut attempt = 0;
         loop {
@@ -86,7 +93,8 @@ impl Client {
             let failure = match exchange(model, request, body, on).await {
                 Ok(reply) => {
                     concessions.retain(|&concession| concession != Concession::ForgetThinking);
-                    self.concessions.insert(model.name().to_owned(), concessions);
+                    self.concessions
+                        .insert(model.name().to_owned(), concessions);
                     return Ok(reply);
                 }
                 Err(failure) => failure,
@@ -100,21 +108,29 @@ impl Client {
             {
                 continue;
             }
-            let (delay, cause) = match Concession::answering(&failure, model.provider().api, &concessions) {
-                Some(concession) => {
-                    concessions.push(concession);
-                    (Duration::ZERO, concession.explanation().to_owned())
-                }
-                None => match retries.after(&failure) {
-                    Some(delay) => (delay, failure.cause()),
-                    None => return Err(failure),
-                },
-            };
+            let (delay, cause) =
+                match Concession::answering(&failure, model.provider().api, &concessions) {
+                    Some(concession) => {
+                        concessions.push(concession);
+                        (Duration::ZERO, concession.explanation().to_owned())
+                    }
+                    None => match retries.after(&failure) {
+                        Some(delay) => (delay, failure.cause()),
+                        None => return Err(failure),
+                    },
+                };
             attempt += 1;
             // Concessions are announced as retries, but do not use them up.
             let max_retries = retries.limit.saturating_add(attempt - retries.made);
             let (status, kind) = (failure.status, failure.kind());
-            on(Progress::Retry { attempt, max_retries, delay, status, kind, cause });
+            on(Progress::Retry {
+                attempt,
+                max_retries,
+                delay,
+                status,
+                kind,
+                cause,
+            });
             tokio::time::sleep(delay).await;
         }
     }

@@ -23,21 +23,57 @@ pub(crate) enum Concession {
 
 /// Tried in order: the API, words that the refusal must hold, and what to give up.
 const OBJECTIONS: &[(Api, &[&str], Concession)] = &[
-    (Api::Anthropic, &["signature", "thinking"], Concession::ForgetThinking),
-    (Api::Anthropic, &["thinking", "cannot be modified"], Concession::ForgetThinking),
+    (
+        Api::Anthropic,
+        &["signature", "thinking"],
+        Concession::ForgetThinking,
+    ),
+    (
+        Api::Anthropic,
+        &["thinking", "cannot be modified"],
+        Concession::ForgetThinking,
+    ),
     (Api::Anthropic, &["effort"], Concession::NoEffort),
     (Api::Anthropic, &["output_config"], Concession::NoEffort),
     (Api::Anthropic, &["thinking"], Concession::NoThinking),
     (Api::Anthropic, &["cache_control"], Concession::NoCacheMarks),
     // A model that refuses a chosen effort may still reason at its own, which is better than none.
     (Api::OpenAi, &["reasoning", "effort"], Concession::NoEffort),
-    (Api::OpenAi, &["reasoning_effort", "to 'none'"], Concession::EffortNone),
-    (Api::OpenAi, &["does not support thinking"], Concession::NoEffort),
-    (Api::OpenAi, &["reasoning", "unsupported"], Concession::NoReasoningBack),
-    (Api::OpenAi, &["reasoning", "not permitted"], Concession::NoReasoningBack),
-    (Api::OpenAi, &["stream_options"], Concession::NoStreamOptions),
-    (Api::OpenAi, &["max_completion_tokens", "instead"], Concession::MaxCompletionTokens),
-    (Api::Responses, &["encrypted content", "verified"], Concession::ForgetThinking),
+    (
+        Api::OpenAi,
+        &["reasoning_effort", "to 'none'"],
+        Concession::EffortNone,
+    ),
+    (
+        Api::OpenAi,
+        &["does not support thinking"],
+        Concession::NoEffort,
+    ),
+    (
+        Api::OpenAi,
+        &["reasoning", "unsupported"],
+        Concession::NoReasoningBack,
+    ),
+    (
+        Api::OpenAi,
+        &["reasoning", "not permitted"],
+        Concession::NoReasoningBack,
+    ),
+    (
+        Api::OpenAi,
+        &["stream_options"],
+        Concession::NoStreamOptions,
+    ),
+    (
+        Api::OpenAi,
+        &["max_completion_tokens", "instead"],
+        Concession::MaxCompletionTokens,
+    ),
+    (
+        Api::Responses,
+        &["encrypted content", "verified"],
+        Concession::ForgetThinking,
+    ),
     (Api::Responses, &["reasoning"], Concession::NoEffort),
     (Api::Responses, &["encrypted content"], Concession::NoEffort),
 ];
@@ -47,15 +83,22 @@ impl Concession {
     pub(crate) fn answering(failure: &Failure, api: Api, made: &[Self]) -> Option<Self> {
         let words = failure.words.to_lowercase();
         // Servers refuse a picture with all manner of statuses: llama.cpp with 500, OpenRouter with 404.
-        let is_about_media = ["image", "multimodal", "pdf"].iter().any(|word| words.contains(word));
-        if is_about_media && matches!(failure.status, Some(400..=500)) && !made.contains(&Self::NoMedia) {
+        let is_about_media = ["image", "multimodal", "pdf"]
+            .iter()
+            .any(|word| words.contains(word));
+        if is_about_media
+            && matches!(failure.status, Some(400..=500))
+            && !made.contains(&Self::NoMedia)
+        {
             return Some(Self::NoMedia);
         } else if failure.fault != Fault::Rejected {
             return None;
         }
         OBJECTIONS
             .iter()
-            .filter(|(its_api, phrases, _)| *its_api == api && phrases.iter().all(|p| words.contains(p)))
+            .filter(|(its_api, phrases, _)| {
+                *its_api == api && phrases.iter().all(|p| words.contains(p))
+            })
             .map(|&(_, _, concession)| concession)
             .find(|concession| !made.contains(concession))
     }
@@ -66,11 +109,15 @@ impl Concession {
             Self::NoThinking => "the server refused the thinking option, so it is left out",
             Self::NoEffort => "the server refused the effort level, so it is left out",
             Self::NoCacheMarks => "the server refused prompt caching, so it is turned off",
-            Self::EffortNone => "this model takes tools here only with reasoning off, so it is turned off",
+            Self::EffortNone => {
+                "this model takes tools here only with reasoning off, so it is turned off"
+            }
             Self::NoReasoningBack => "the server refused earlier reasoning, so it is left out",
             Self::NoMedia => "the server refused a picture or a PDF, so they are left out",
             Self::NoStreamOptions => "the server refused stream_options, so it is left out",
-            Self::MaxCompletionTokens => "the server wants max_completion_tokens in place of max_tokens",
+            Self::MaxCompletionTokens => {
+                "the server wants max_completion_tokens in place of max_tokens"
+            }
         }
     }
 }

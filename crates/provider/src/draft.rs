@@ -60,7 +60,9 @@ impl<'a> Draft<'a> {
         if self.has_begun() {
             return;
         }
-        let id = id.filter(|id| !id.is_empty()).map_or_else(|| fresh_id("msg"), str::to_owned);
+        let id = id
+            .filter(|id| !id.is_empty())
+            .map_or_else(|| fresh_id("msg"), str::to_owned);
         let message = json!({
             "id": id, "type": "message", "role": "assistant", "model": self.model.name(),
             "content": [], "stop_reason": null, "stop_sequence": null, "usage": self.usage,
@@ -80,10 +82,15 @@ impl<'a> Draft<'a> {
             if call.name.trim().is_empty() {
                 (call.name, is_nameless) = ("unnamed".to_owned(), true);
             }
-            let is_called =
-                |tool: &&ToolSpec| portable_name(&tool.name, self.model.provider().api) == call.name;
-            if let Some(tool) =
-                self.request.tools.iter().filter(|tool| tool.name.len() > call.name.len()).find(is_called)
+            let is_called = |tool: &&ToolSpec| {
+                portable_name(&tool.name, self.model.provider().api) == call.name
+            };
+            if let Some(tool) = self
+                .request
+                .tools
+                .iter()
+                .filter(|tool| tool.name.len() > call.name.len())
+                .find(is_called)
             {
                 call.name = tool.name.clone();
             }
@@ -92,18 +99,34 @@ impl<'a> Draft<'a> {
             }
         }
         let index = self.parts.len();
-        self.tell(StreamEvent::ContentBlockStart { index, content_block: block.clone() });
-        self.parts.push(Part { block, is_open: true, arguments: String::new(), is_nameless });
+        self.tell(StreamEvent::ContentBlockStart {
+            index,
+            content_block: block.clone(),
+        });
+        self.parts.push(Part {
+            block,
+            is_open: true,
+            arguments: String::new(),
+            is_nameless,
+        });
         index
     }
 
     pub(crate) fn push(&mut self, index: usize, delta: Delta) {
-        let Some(part) = self.parts.get_mut(index) else { return };
+        let Some(part) = self.parts.get_mut(index) else {
+            return;
+        };
         let (so_far, more) = match (&mut part.block, &delta) {
             (Block::Text { text }, Delta::Text { text: more }) => (text, more),
-            (Block::Thinking { thinking, .. }, Delta::Thinking { thinking: more }) => (thinking, more),
-            (Block::Thinking { signature, .. }, Delta::Signature { signature: more }) => (signature, more),
-            (Block::ToolUse(_), Delta::InputJson { partial_json }) => (&mut part.arguments, partial_json),
+            (Block::Thinking { thinking, .. }, Delta::Thinking { thinking: more }) => {
+                (thinking, more)
+            }
+            (Block::Thinking { signature, .. }, Delta::Signature { signature: more }) => {
+                (signature, more)
+            }
+            (Block::ToolUse(_), Delta::InputJson { partial_json }) => {
+                (&mut part.arguments, partial_json)
+            }
             _ => return,
         };
         so_far.push_str(more);
@@ -111,7 +134,11 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn close(&mut self, index: usize) {
-        if self.parts.get_mut(index).is_some_and(|part| std::mem::take(&mut part.is_open)) {
+        if self
+            .parts
+            .get_mut(index)
+            .is_some_and(|part| std::mem::take(&mut part.is_open))
+        {
             self.tell(StreamEvent::ContentBlockStop { index });
         }
     }
@@ -121,7 +148,9 @@ impl<'a> Draft<'a> {
         (0..self.parts.len()).for_each(|index| self.close(index));
         let (content, broken_calls) = self.settle_calls();
         // Servers mislabel their replies, so the calls received decide.
-        let has_calls = content.iter().any(|block| matches!(block, Block::ToolUse(_)));
+        let has_calls = content
+            .iter()
+            .any(|block| matches!(block, Block::ToolUse(_)));
         let stop_reason = match self.stop_reason {
             StopReason::EndTurn if has_calls => StopReason::ToolUse,
             StopReason::ToolUse if !has_calls => StopReason::EndTurn,
@@ -135,17 +164,29 @@ impl<'a> Draft<'a> {
             usage.output_tokens = estimate_blocks(&content);
         }
         let delta = json!({ "stop_reason": stop_reason, "stop_sequence": null });
-        self.tell(StreamEvent::MessageDelta { delta, usage: json!(usage) });
+        self.tell(StreamEvent::MessageDelta {
+            delta,
+            usage: json!(usage),
+        });
         self.tell(StreamEvent::MessageStop);
         // A search that fails is not charged for.
-        let fee = self.searches.iter().filter(|found| found.is_array()).count() as f64 * SEARCH_USD;
+        let fee = self
+            .searches
+            .iter()
+            .filter(|found| found.is_array())
+            .count() as f64
+            * SEARCH_USD;
         Reply {
             id: self.id.unwrap_or_default(),
             model: self.model.name().to_owned(),
             content,
             stop_reason,
             usage,
-            cost_usd: self.cost_usd.or(self.model.facts().price.map(|price| price.cost_usd(&usage) + fee)),
+            cost_usd: self.cost_usd.or(self
+                .model
+                .facts()
+                .price
+                .map(|price| price.cost_usd(&usage) + fee)),
             broken_calls,
             searches: self.searches,
         }
@@ -153,7 +194,10 @@ impl<'a> Draft<'a> {
 
     fn settle_calls(&mut self) -> (Vec<Block>, BTreeMap<String, String>) {
         use StopReason::{MaxTokens, ModelContextWindowExceeded, Refusal};
-        let was_cut = matches!(self.stop_reason, MaxTokens | ModelContextWindowExceeded | Refusal);
+        let was_cut = matches!(
+            self.stop_reason,
+            MaxTokens | ModelContextWindowExceeded | Refusal
+        );
         let count = self.parts.len();
         let mut broken = BTreeMap::new();
         let parts = std::mem::take(&mut self.parts).into_iter().enumerate();
@@ -190,7 +234,11 @@ fn input_of(call: &mut ToolUse, arguments: &str, may_be_cut: bool) -> Result<Val
             false => format!("its arguments are not valid JSON ({error})"),
         })?,
     };
-    if input.is_object() { Ok(input) } else { Err("its arguments must be a JSON object".to_owned()) }
+    if input.is_object() {
+        Ok(input)
+    } else {
+        Err("its arguments must be a JSON object".to_owned())
+    }
 }
 
 fn fresh_id(prefix: &str) -> String {
@@ -200,7 +248,15 @@ fn fresh_id(prefix: &str) -> String {
 fn estimate_request(request: Request<'_>) -> u64 {
     let system = request.system.iter().map(|text| estimate_tokens(text));
     let tools = request.tools.iter().map(ToolSpec::estimate_tokens);
-    system.chain(tools).chain(request.messages.iter().map(|message| estimate_blocks(&message.content))).sum()
+    system
+        .chain(tools)
+        .chain(
+            request
+                .messages
+                .iter()
+                .map(|message| estimate_blocks(&message.content)),
+        )
+        .sum()
 }
 
 fn estimate_blocks(blocks: &[Block]) -> u64 {

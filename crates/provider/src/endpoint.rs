@@ -77,7 +77,11 @@ impl Endpoint {
             RESPONSES => Api::Responses,
             _ => Api::OpenAi,
         });
-        let cloud = if is_anthropic { Cloud::from_env(env).map_err(SetupError::Cloud)? } else { None };
+        let cloud = if is_anthropic {
+            Cloud::from_env(env).map_err(SetupError::Cloud)?
+        } else {
+            None
+        };
         let setting = |key: &str| format!("providers.{provider}.{key}");
 
         let variable = built_in.and_then(|built_in| built_in.address_variable);
@@ -87,14 +91,28 @@ impl Endpoint {
             (_, url, _) => (url.as_ref().map(|url| url.0.as_str()), setting("baseUrl")),
         };
         let usual = built_in.map(|built_in| built_in.address);
-        let base = chosen.or(usual).and_then(|text| Url::parse(text.trim()).ok());
-        let base = base.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            SetupError::invalid(&address_source, "must be an address that starts with http:// or https://")
-        })?;
-        let address = format!("{}{}", base.origin().ascii_serialization(), base.path().trim_end_matches('/'));
+        let base = chosen
+            .or(usual)
+            .and_then(|text| Url::parse(text.trim()).ok());
+        let base = base
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| {
+                SetupError::invalid(
+                    &address_source,
+                    "must be an address that starts with http:// or https://",
+                )
+            })?;
+        let address = format!(
+            "{}{}",
+            base.origin().ascii_serialization(),
+            base.path().trim_end_matches('/')
+        );
         let is_gateway = usual != Some(&address);
 
-        let key_variable = config.api_key_env.as_deref().or(built_in.map(|built_in| built_in.key_variable));
+        let key_variable = config
+            .api_key_env
+            .as_deref()
+            .or(built_in.map(|built_in| built_in.key_variable));
         let scheme = match api {
             Api::OpenAi | Api::Responses => Scheme::Bearer,
             Api::Anthropic if is_anthropic => Scheme::ApiKey,
@@ -103,18 +121,27 @@ impl Endpoint {
         let key = match (&config.api_key, &config.api_key_env) {
             // A gateway in front of a cloud may want a token. The key for Anthropic is never sent to one.
             _ if cloud.is_some() => Key::variable(env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer)
-                .filter(|_| cloud.as_ref().is_some_and(|cloud| cloud.credential_source() == "none")),
+                .filter(|_| {
+                    cloud
+                        .as_ref()
+                        .is_some_and(|cloud| cloud.credential_source() == "none")
+                }),
             (Some(key), _) => Key::fixed(&setting("apiKey"), &key.0, scheme),
-            (None, None) if is_anthropic => Key::variable(env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer)
-                .or_else(|| Key::variable(env, "ANTHROPIC_API_KEY", scheme))
-                .or_else(|| helper.map(|helper| Key::helper(env, helper.clone()))),
+            (None, None) if is_anthropic => {
+                Key::variable(env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer)
+                    .or_else(|| Key::variable(env, "ANTHROPIC_API_KEY", scheme))
+                    .or_else(|| helper.map(|helper| Key::helper(env, helper.clone())))
+            }
             (None, _) => key_variable.and_then(|name| Key::variable(env, name, scheme)),
         };
         let key_wanted_in = key_variable.map_or_else(|| setting("apiKey"), str::to_owned);
         let needs_key =
             config.api_key_env.is_some() || !is_gateway && built_in.is_some_and(BuiltIn::is_hosted);
         if key.is_none() && needs_key && cloud.is_none() {
-            return Err(SetupError::NoKey { provider: provider.to_owned(), variable: key_wanted_in });
+            return Err(SetupError::NoKey {
+                provider: provider.to_owned(),
+                variable: key_wanted_in,
+            });
         }
 
         let mut headers = HeaderMap::new();
@@ -125,7 +152,10 @@ impl Endpoint {
         }
         for (name, value) in &config.headers {
             add_header(&mut headers, name, &value.0).ok_or_else(|| {
-                SetupError::invalid(&setting("headers"), "holds a name or value that HTTP does not allow")
+                SetupError::invalid(
+                    &setting("headers"),
+                    "holds a name or value that HTTP does not allow",
+                )
             })?;
         }
         extra_body.extend(config.extra_body.clone());
@@ -151,20 +181,28 @@ impl Endpoint {
     /// Built on first use, and shared by every conversation so that connections are too.
     pub(crate) async fn http(&self) -> Result<&reqwest::Client, String> {
         let build = || async {
-            let builder = client_builder(&self.url, &self.env).map_err(|error| error.to_string())?;
-            builder.build().map_err(|error| format!("TLS could not be set up: {}", root_cause(&error)))
+            let builder =
+                client_builder(&self.url, &self.env).map_err(|error| error.to_string())?;
+            builder
+                .build()
+                .map_err(|error| format!("TLS could not be set up: {}", root_cause(&error)))
         };
         self.http.get_or_try_init(build).await
     }
 
     /// What a server's words must not repeat, besides the key.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let headers = self.headers.values().filter_map(|value| value.to_str().ok());
+        let headers = self
+            .headers
+            .values()
+            .filter_map(|value| value.to_str().ok());
         let query = self.url.query().unwrap_or_default().split('&');
         // The last word leaves out a scheme such as `Bearer`. Short values are flags, not credentials.
         let values = headers.filter_map(|value| value.rsplit(' ').next());
         let values = values.chain(query.filter_map(|pair| Some(pair.split_once('=')?.1)));
-        values.filter(|value| value.len() >= 12).chain(self.url.password())
+        values
+            .filter(|value| value.len() >= 12)
+            .chain(self.url.password())
     }
 }
 
@@ -173,11 +211,17 @@ fn request_url(mut base: Url, api: Api, is_local_server: bool) -> Url {
     let path = base.path().trim_end_matches('/');
     let path = match api {
         Api::Anthropic => {
-            format!("{}/v1/messages", path.trim_end_matches("/messages").trim_end_matches("/v1"))
+            format!(
+                "{}/v1/messages",
+                path.trim_end_matches("/messages").trim_end_matches("/v1")
+            )
         }
         Api::OpenAi if path.is_empty() && is_local_server => "/v1/chat/completions".to_owned(),
         Api::Responses => format!("{}/responses", path.trim_end_matches("/responses")),
-        Api::OpenAi => format!("{}/chat/completions", path.trim_end_matches("/chat/completions")),
+        Api::OpenAi => format!(
+            "{}/chat/completions",
+            path.trim_end_matches("/chat/completions")
+        ),
     };
     base.set_path(&path);
     base
@@ -186,7 +230,12 @@ fn request_url(mut base: Url, api: Api, is_local_server: bool) -> Url {
 fn custom_headers(env: &Env) -> Result<HeaderMap, SetupError> {
     const NAME: &str = "ANTHROPIC_CUSTOM_HEADERS";
     let mut headers = HeaderMap::new();
-    for line in env.get(NAME).unwrap_or_default().lines().filter(|line| !line.trim().is_empty()) {
+    for line in env
+        .get(NAME)
+        .unwrap_or_default()
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+    {
         line.split_once(':')
             .and_then(|(name, value)| add_header(&mut headers, name, value))
             .ok_or_else(|| SetupError::invalid(NAME, "must be lines of the form `Name: value`"))?;
@@ -197,13 +246,19 @@ fn custom_headers(env: &Env) -> Result<HeaderMap, SetupError> {
 fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Option<()> {
     let mut value = HeaderValue::from_str(value.trim()).ok()?;
     value.set_sensitive(true);
-    headers.try_insert(HeaderName::try_from(name.trim()).ok()?, value).ok().map(drop)
+    headers
+        .try_insert(HeaderName::try_from(name.trim()).ok()?, value)
+        .ok()
+        .map(drop)
 }
 
 fn extra_body_of(env: &Env) -> Result<Map<String, Value>, SetupError> {
     const NAME: &str = "CLAUDE_CODE_EXTRA_BODY";
     env.get(NAME).map_or_else(
         || Ok(Map::new()),
-        |json| serde_json::from_str(json).map_err(|_| SetupError::invalid(NAME, "must be a JSON object")),
+        |json| {
+            serde_json::from_str(json)
+                .map_err(|_| SetupError::invalid(NAME, "must be a JSON object"))
+        },
     )
 }

@@ -17,9 +17,13 @@ For any other server, see docs/models.md.";
 pub enum SetupError {
     #[error("No model is set up. Choose one of these:\n{HOW_TO_SET_UP}")]
     NoModel,
-    #[error("There is no key for {provider}. Set {variable}, or choose another model:\n{HOW_TO_SET_UP}")]
+    #[error(
+        "There is no key for {provider}. Set {variable}, or choose another model:\n{HOW_TO_SET_UP}"
+    )]
     NoKey { provider: String, variable: String },
-    #[error("There is no provider `{name}`. Use one of {known}, or add it under `providers` in settings.")]
+    #[error(
+        "There is no provider `{name}`. Use one of {known}, or add it under `providers` in settings."
+    )]
     UnknownProvider { name: String, known: String },
     #[error("The availableModels setting does not allow `{name}`. It allows: {allowed}.")]
     NotAllowed { name: String, allowed: String },
@@ -95,7 +99,13 @@ impl ProviderError {
             message += &format!(" {advice}");
         }
         let (remedy, status, kind) = (remedy(failure.fault), failure.status, failure.kind());
-        Self { message, model: model.name().to_owned(), remedy, status, kind }
+        Self {
+            message,
+            model: model.name().to_owned(),
+            remedy,
+            status,
+            kind,
+        }
     }
 
     pub(crate) fn no_model() -> Self {
@@ -112,7 +122,10 @@ impl ProviderError {
 
 impl SetupError {
     pub(crate) fn invalid(name: &str, problem: &'static str) -> Self {
-        Self::Invalid { name: name.to_owned(), problem }
+        Self::Invalid {
+            name: name.to_owned(),
+            problem,
+        }
     }
 }
 
@@ -122,7 +135,9 @@ pub(crate) fn remedy(fault: Fault) -> Remedy {
         TooLong { window } => Remedy::Compact { window },
         BadKey | NoKey | Forbidden | Billing => Remedy::FixAccount,
         RateLimit | Overloaded | Server | Broken | Stalled | Unreachable => Remedy::TryLater,
-        NoSuchModel | WrongAddress | Rejected | Certificate | Oversized | Setup => Remedy::FixRequest,
+        NoSuchModel | WrongAddress | Rejected | Certificate | Oversized | Setup => {
+            Remedy::FixRequest
+        }
     }
 }
 
@@ -135,21 +150,31 @@ fn advice(model: &Model, failure: &Failure) -> Option<String> {
         }
         Fault::BadKey => format!("Check the key from {key}."),
         Fault::Forbidden => format!("Check that the key from {key} may use this model."),
-        Fault::Billing => "Add credit or raise the account's limit, or choose another model.".to_owned(),
+        Fault::Billing => {
+            "Add credit or raise the account's limit, or choose another model.".to_owned()
+        }
         Fault::NoSuchModel => "Check its name, or choose another with --model.".to_owned(),
         Fault::WrongAddress => format!("Check the address in {address}, and the model's name."),
         Fault::Unreachable => {
-            let proxy =
-                proxy_for(&provider.url, model.env()).map(|(name, _)| format!(" and the proxy in {name}"));
-            format!("Check that the server is up, and the address in {address}{}.", proxy.unwrap_or_default())
+            let proxy = proxy_for(&provider.url, model.env())
+                .map(|(name, _)| format!(" and the proxy in {name}"));
+            format!(
+                "Check that the server is up, and the address in {address}{}.",
+                proxy.unwrap_or_default()
+            )
         }
-        Fault::Certificate => "NODE_EXTRA_CA_CERTS adds a root to trust, and CLAUDE_CODE_CLIENT_CERT names \
+        Fault::Certificate => {
+            "NODE_EXTRA_CA_CERTS adds a root to trust, and CLAUDE_CODE_CLIENT_CERT names \
                                a certificate for a server that asks for one."
-            .to_owned(),
+                .to_owned()
+        }
         Fault::TooLong { .. } => "Compact it, or choose a model with a larger window.".to_owned(),
         Fault::Stalled => "For a slow model, raise API_TIMEOUT_MS.".to_owned(),
         Fault::RateLimit | Fault::Overloaded | Fault::Server | Fault::Broken => {
-            let wait = failure.retry_after.map(|wait| wait.as_secs()).filter(|&seconds| seconds > 0);
+            let wait = failure
+                .retry_after
+                .map(|wait| wait.as_secs())
+                .filter(|&seconds| seconds > 0);
             let when = wait.map_or("later".to_owned(), |seconds| format!("in {seconds} s"));
             format!("Try again {when}, or choose another model.")
         }

@@ -50,7 +50,12 @@ pub(crate) async fn exchange(
     let mut key = None;
     let attempt = async {
         if let Some(source) = &provider.key {
-            key = Some(source.sign(&mut headers).await.map_err(|why| Failure::new(Fault::NoKey, why))?);
+            key = Some(
+                source
+                    .sign(&mut headers)
+                    .await
+                    .map_err(|why| Failure::new(Fault::NoKey, why))?,
+            );
         }
         let mut decoder: Box<dyn Decoder> = match provider.api {
             Api::Anthropic => {
@@ -73,7 +78,8 @@ pub(crate) async fn exchange(
         Ok(draft.finish())
     };
     let outcome: Result<Reply, Failure> = attempt.await;
-    outcome.map_err(|failure| failure.scrubbed(key.as_deref().into_iter().chain(provider.secrets())))
+    outcome
+        .map_err(|failure| failure.scrubbed(key.as_deref().into_iter().chain(provider.secrets())))
 }
 
 struct Limits {
@@ -87,7 +93,10 @@ impl Limits {
         let chosen = env.millis("API_TIMEOUT_MS");
         Self {
             answer: chosen.unwrap_or(ANSWER_TIMEOUT),
-            idle: env.millis("CLAUDE_STREAM_IDLE_TIMEOUT_MS").or(chosen).unwrap_or(IDLE_TIMEOUT),
+            idle: env
+                .millis("CLAUDE_STREAM_IDLE_TIMEOUT_MS")
+                .or(chosen)
+                .unwrap_or(IDLE_TIMEOUT),
             pings_only: chosen.unwrap_or(PINGS_ONLY_TIMEOUT),
         }
     }
@@ -101,12 +110,21 @@ async fn send(
     limit: Duration,
 ) -> Result<Response, Failure> {
     let provider = model.provider();
-    let http = provider.http().await.map_err(|why| Failure::new(Fault::Setup, why))?;
+    let http = provider
+        .http()
+        .await
+        .map_err(|why| Failure::new(Fault::Setup, why))?;
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    headers.insert(CONTENT_LENGTH, pieces.iter().map(Bytes::len).sum::<usize>().into());
-    let body = reqwest::Body::wrap_stream(stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
+    headers.insert(
+        CONTENT_LENGTH,
+        pieces.iter().map(Bytes::len).sum::<usize>().into(),
+    );
+    let body =
+        reqwest::Body::wrap_stream(stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
     let sending = http.post(url).headers(headers).body(body).send();
-    let mut response = within(limit, "no answer came", sending).await?.map_err(Failure::transport)?;
+    let mut response = within(limit, "no answer came", sending)
+        .await?
+        .map_err(Failure::transport)?;
     if response.status().is_success() {
         return Ok(response);
     }
@@ -120,7 +138,11 @@ async fn send(
     };
     // The status is enough to act on, if the words do not come.
     let _ = timeout(ERROR_BODY_TIMEOUT.min(limit), reading).await;
-    Err(Failure::response(response.status(), response.headers(), &body))
+    Err(Failure::response(
+        response.status(),
+        response.headers(),
+        &body,
+    ))
 }
 
 async fn read(
@@ -129,21 +151,30 @@ async fn read(
     decoder: &mut dyn Decoder,
     draft: &mut Draft<'_>,
 ) -> Result<(), Failure> {
-    let is_framed =
-        response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/vnd.amazon.eventstream");
+    let is_framed = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind == "application/vnd.amazon.eventstream");
     let mut chunks = pin!(bounded(response, limits.idle));
     if is_framed {
         let mut frames = helve_cloud::Frames::default();
         let as_text = chunks.map(move |chunk| {
             let events = frames.push(&chunk?).map_err(Failure::broken)?;
-            Ok(events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>().into())
+            Ok(events
+                .iter()
+                .map(|event| format!("data: {event}\n\n"))
+                .collect::<String>()
+                .into())
         });
         return read_events(as_text, limits.pings_only, decoder, draft).await;
     }
     // Servers mislabel their replies, so the first byte decides what this one is.
     let first = within(limits.pings_only, "the reply did not begin", async {
         loop {
-            let chunk = chunks.next().await.ok_or_else(|| Failure::broken("it was empty"))??;
+            let chunk = chunks
+                .next()
+                .await
+                .ok_or_else(|| Failure::broken("it was empty"))??;
             // Some servers send blanks to keep the connection open.
             let start = chunk.slice_ref(chunk.trim_ascii_start());
             if !start.is_empty() {
@@ -153,7 +184,10 @@ async fn read(
     });
     let first = first.await??;
     match first.first() {
-        Some(b'<') => Err(Failure::new(Fault::WrongAddress, "the answer is a web page")),
+        Some(b'<') => Err(Failure::new(
+            Fault::WrongAddress,
+            "the answer is a web page",
+        )),
         Some(b'{' | b'[') => {
             let mut json = first.to_vec();
             within(limits.pings_only, "the reply did not end", async {
@@ -167,8 +201,15 @@ async fn read(
         }
         _ => {
             // The blank line ends a last event that the server left open.
-            let [first, last] = [first, Bytes::from_static(b"\n\n")].map(|chunk| stream::iter([Ok(chunk)]));
-            read_events(first.chain(chunks).chain(last), limits.pings_only, decoder, draft).await
+            let [first, last] =
+                [first, Bytes::from_static(b"\n\n")].map(|chunk| stream::iter([Ok(chunk)]));
+            read_events(
+                first.chain(chunks).chain(last),
+                limits.pings_only,
+                decoder,
+                draft,
+            )
+            .await
         }
     }
 }
@@ -182,13 +223,23 @@ async fn read_events(
     let mut events = pin!(SseStream::from_bytes_stream(chunks));
     let mut last_news = Instant::now();
     loop {
-        let next = timeout(pings_only.saturating_sub(last_news.elapsed()), events.next()).await;
+        let next = timeout(
+            pings_only.saturating_sub(last_news.elapsed()),
+            events.next(),
+        )
+        .await;
         let event = match next.map_err(|_| stalled("the reply did not go on", pings_only))? {
             Some(Ok(event)) => event,
             Some(Err(sse_stream::Error::Body(error))) => {
-                return Err(error.downcast().map_or_else(|other| Failure::broken(other.to_string()), |f| *f));
+                return Err(error
+                    .downcast()
+                    .map_or_else(|other| Failure::broken(other.to_string()), |f| *f));
             }
-            Some(Err(error)) => return Err(Failure::broken(format!("it is not an event stream ({error})"))),
+            Some(Err(error)) => {
+                return Err(Failure::broken(format!(
+                    "it is not an event stream ({error})"
+                )));
+            }
             None if decoder.closed(draft) => return Ok(()),
             None => return Err(Failure::broken("the stream closed before its end")),
         };
@@ -198,7 +249,10 @@ async fn read_events(
         }
         last_news = Instant::now();
         if decoder.event(data, draft)? {
-            let _ = timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = events.next().await {} }).await;
+            let _ = timeout(DRAIN_TIMEOUT, async {
+                while let Some(Ok(_)) = events.next().await {}
+            })
+            .await;
             return Ok(());
         }
     }
@@ -208,7 +262,9 @@ async fn read_events(
 fn bounded(response: Response, idle: Duration) -> impl Stream<Item = Result<Bytes, Failure>> {
     stream::try_unfold((response, 0), move |(mut response, size)| async move {
         let chunk = within(idle, "the reply did not go on", response.chunk()).await?;
-        let Some(chunk) = chunk.map_err(Failure::transport)? else { return Ok(None) };
+        let Some(chunk) = chunk.map_err(Failure::transport)? else {
+            return Ok(None);
+        };
         let size = size + chunk.len();
         if size > MAX_REPLY_BYTES {
             return Err(Failure::new(
@@ -221,13 +277,21 @@ fn bounded(response: Response, idle: Duration) -> impl Stream<Item = Result<Byte
 }
 
 pub(crate) fn parse(json: &[u8]) -> Result<Value, Failure> {
-    serde_json::from_slice(json).map_err(|error| Failure::broken(format!("it is not valid JSON ({error})")))
+    serde_json::from_slice(json)
+        .map_err(|error| Failure::broken(format!("it is not valid JSON ({error})")))
 }
 
-async fn within<T>(limit: Duration, what: &str, work: impl Future<Output = T>) -> Result<T, Failure> {
+async fn within<T>(
+    limit: Duration,
+    what: &str,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
     timeout(limit, work).await.map_err(|_| stalled(what, limit))
 }
 
 fn stalled(what: &str, limit: Duration) -> Failure {
-    Failure::new(Fault::Stalled, format!("timed out: {what} within {} s", limit.as_secs_f64()))
+    Failure::new(
+        Fault::Stalled,
+        format!("timed out: {what} within {} s", limit.as_secs_f64()),
+    )
 }

@@ -60,7 +60,10 @@ impl Price {
             + usage.cache_read_input_tokens as f64 * self.cache_read.unwrap_or(self.input)
             + usage.cache_creation_input_tokens as f64 * self.cache_write.unwrap_or(self.input);
         let output = usage.output_tokens as f64 * self.output;
-        match self.long_prompt.filter(|long| usage.prompt_tokens() > long.above) {
+        match self
+            .long_prompt
+            .filter(|long| usage.prompt_tokens() > long.above)
+        {
             Some(long) => (input * long.input + output * long.output) / 1e6,
             None => (input + output) / 1e6,
         }
@@ -71,10 +74,13 @@ impl ModelFacts {
     pub(crate) fn apply(&mut self, overrides: &FactOverrides) {
         let positive = |tokens: Option<u64>| tokens.filter(|&tokens| tokens > 0);
         self.context_window = positive(overrides.context_window).unwrap_or(self.context_window);
-        self.max_output_tokens = positive(overrides.max_output_tokens).unwrap_or(self.max_output_tokens);
+        self.max_output_tokens =
+            positive(overrides.max_output_tokens).unwrap_or(self.max_output_tokens);
         self.price = overrides.price.or(self.price);
         self.thinking = overrides.thinking.unwrap_or(self.thinking);
-        self.edits_unread_files = overrides.edits_unread_files.unwrap_or(self.edits_unread_files);
+        self.edits_unread_files = overrides
+            .edits_unread_files
+            .unwrap_or(self.edits_unread_files);
         self.vision = overrides.vision.unwrap_or(self.vision);
         self.pdf = overrides.pdf.unwrap_or(self.pdf);
         if let Some(efforts) = &overrides.efforts {

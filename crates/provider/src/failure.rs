@@ -78,7 +78,13 @@ const BEFORE_WINDOW: &[&str] = &[
 
 impl Failure {
     pub(crate) fn new(fault: Fault, words: impl Into<String>) -> Self {
-        Self { fault, status: None, words: words.into(), retry_after: None, should_retry: None }
+        Self {
+            fault,
+            status: None,
+            words: words.into(),
+            retry_after: None,
+            should_retry: None,
+        }
     }
 
     pub(crate) fn broken(words: impl Into<String>) -> Self {
@@ -101,16 +107,27 @@ impl Failure {
         let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
         let json = serde_json::from_slice(body).unwrap_or_else(|_| {
             let text = String::from_utf8_lossy(body.trim_ascii());
-            if text.starts_with(['<', '{', '[']) { Value::Null } else { text.into() }
+            if text.starts_with(['<', '{', '[']) {
+                Value::Null
+            } else {
+                text.into()
+            }
         });
         let mut failure = Self::reported(Some(status.as_u16()), &json);
         if failure.words.is_empty() {
-            failure.words = status.canonical_reason().unwrap_or("no reason given").to_owned();
+            failure.words = status
+                .canonical_reason()
+                .unwrap_or("no reason given")
+                .to_owned();
         }
         if let Some(location) = header("location").filter(|_| status.is_redirection()) {
-            failure.words = format!("it redirects to {}", location.split('?').next().unwrap_or_default());
+            failure.words = format!(
+                "it redirects to {}",
+                location.split('?').next().unwrap_or_default()
+            );
         }
-        let millis = header("retry-after-ms").and_then(|millis| seconds(millis.parse::<f64>().ok()? / 1e3));
+        let millis =
+            header("retry-after-ms").and_then(|millis| seconds(millis.parse::<f64>().ok()? / 1e3));
         failure.retry_after = millis.or_else(|| retry_after(header("retry-after")?));
         failure.should_retry = header("x-should-retry").and_then(|flag| flag.parse().ok());
         failure
@@ -120,20 +137,32 @@ impl Failure {
     pub(crate) fn reported(status: Option<u16>, json: &Value) -> Self {
         // Gemini wraps its error in a list, and vLLM has sent one with no `error` key.
         let json = json.get(0).unwrap_or(json);
-        let error = json.get("error").filter(|error| error.is_object()).unwrap_or(json);
-        let inner_status = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
-        let inner_status = inner_status.filter(|code| (400..600).contains(code)).map(|code| code as u16);
+        let error = json
+            .get("error")
+            .filter(|error| error.is_object())
+            .unwrap_or(json);
+        let inner_status = error["code"]
+            .as_u64()
+            .or_else(|| error["code"].as_str()?.parse().ok());
+        let inner_status = inner_status
+            .filter(|code| (400..600).contains(code))
+            .map(|code| code as u16);
         let status = status.or(inner_status);
         let words = words_of(error);
-        let labels = ["type", "code", "status"].map(|key| error[key].as_str().unwrap_or_default()).join(" ");
+        let labels = ["type", "code", "status"]
+            .map(|key| error[key].as_str().unwrap_or_default())
+            .join(" ");
         let said = format!("{labels} {words}").to_lowercase();
         let fault = match classify(status, &said) {
-            Fault::TooLong { .. } => {
-                Fault::TooLong { window: error["n_ctx"].as_u64().or(stated_window(&said)) }
-            }
+            Fault::TooLong { .. } => Fault::TooLong {
+                window: error["n_ctx"].as_u64().or(stated_window(&said)),
+            },
             fault => fault,
         };
-        Self { status, ..Self::new(fault, words) }
+        Self {
+            status,
+            ..Self::new(fault, words)
+        }
     }
 
     /// Makes the words one plain, bounded line with none of `secrets` in it.
@@ -142,8 +171,13 @@ impl Failure {
         for secret in secrets.filter(|secret| secret.len() >= 4) {
             self.words = self.words.replace(secret, "[hidden]");
         }
-        let words = self.words.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let words = self
+            .words
+            .split(|c: char| c.is_whitespace() || c.is_control());
+        let line = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
         self.words = line.chars().take(MAX_WORDS).collect();
         if self.words.len() < line.len() {
             self.words.push('…');
@@ -168,7 +202,9 @@ impl Failure {
     /// What happened, without the remedy.
     pub(crate) fn cause(&self) -> String {
         let what = match self.fault {
-            Fault::NoKey | Fault::Setup | Fault::Stalled | Fault::Oversized => return self.words.clone(),
+            Fault::NoKey | Fault::Setup | Fault::Stalled | Fault::Oversized => {
+                return self.words.clone();
+            }
             Fault::TooLong { .. } => "the conversation is too long",
             Fault::BadKey => "authentication failed",
             Fault::Forbidden => "access was refused",
@@ -183,7 +219,10 @@ impl Failure {
             Fault::Unreachable => "could not connect",
             Fault::Certificate => "a certificate was not accepted",
         };
-        let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+        let status = self
+            .status
+            .map(|status| format!(" (HTTP {status})"))
+            .unwrap_or_default();
         let colon = if self.words.is_empty() { "" } else { ": " };
         format!("{what}{status}{colon}{}", self.words)
     }
@@ -193,10 +232,23 @@ impl Failure {
 fn classify(status: Option<u16>, said: &str) -> Fault {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
     let lacks_model = said.contains("model")
-        && says(&["not_found", "not found", "does not exist", "not a valid model", "invalid model"]);
+        && says(&[
+            "not_found",
+            "not found",
+            "does not exist",
+            "not a valid model",
+            "invalid model",
+        ]);
     match status {
         Some(402) => Fault::Billing,
-        _ if says(&["insufficient_quota", "billing_error", "credit balance is too low"]) => Fault::Billing,
+        _ if says(&[
+            "insufficient_quota",
+            "billing_error",
+            "credit balance is too low",
+        ]) =>
+        {
+            Fault::Billing
+        }
         Some(429) => Fault::RateLimit,
         Some(401) => Fault::BadKey,
         Some(413) => Fault::TooLong { window: None },
@@ -204,7 +256,13 @@ fn classify(status: Option<u16>, said: &str) -> Fault {
         Some(503 | 529) => Fault::Overloaded,
         _ if says(&["overloaded"]) => Fault::Overloaded,
         Some(408 | 409 | 500..) => Fault::Server,
-        _ if says(&["authentication_error", "invalid_api_key", "api key not valid", "valid api key"]) => {
+        _ if says(&[
+            "authentication_error",
+            "invalid_api_key",
+            "api key not valid",
+            "valid api key",
+        ]) =>
+        {
             Fault::BadKey
         }
         Some(403) => Fault::Forbidden,
@@ -219,27 +277,52 @@ fn classify(status: Option<u16>, said: &str) -> Fault {
 }
 
 fn words_of(error: &Value) -> String {
-    let places = [error, &error["message"], &error["error"], &error["detail"], &error["detail"][0]["msg"]];
-    let words = places.into_iter().find_map(Value::as_str).unwrap_or_default();
+    let places = [
+        error,
+        &error["message"],
+        &error["error"],
+        &error["detail"],
+        &error["detail"][0]["msg"],
+    ];
+    let words = places
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default();
     // OpenRouter keeps what the real provider said, which may be JSON, as text under `metadata`.
-    let Some(raw) = error["metadata"]["raw"].as_str() else { return words.to_owned() };
-    let inner = serde_json::from_str(raw).map_or(raw.to_owned(), |json| Failure::reported(None, &json).words);
+    let Some(raw) = error["metadata"]["raw"].as_str() else {
+        return words.to_owned();
+    };
+    let inner = serde_json::from_str(raw)
+        .map_or(raw.to_owned(), |json| Failure::reported(None, &json).words);
     format!("{words}: {inner}")
 }
 
 fn stated_window(said: &str) -> Option<u64> {
     BEFORE_WINDOW.iter().find_map(|before| {
         let rest = said.split_once(before)?.1.trim_start_matches([' ', '(']);
-        let digits = rest.chars().take_while(|c| c.is_ascii_digit() || *c == ',').filter(|c| *c != ',');
-        digits.collect::<String>().parse().ok().filter(|&window| window > 0)
+        let digits = rest
+            .chars()
+            .take_while(|c| c.is_ascii_digit() || *c == ',')
+            .filter(|c| *c != ',');
+        digits
+            .collect::<String>()
+            .parse()
+            .ok()
+            .filter(|&window| window > 0)
     })
 }
 
 /// Seconds, or an HTTP date.
 fn retry_after(header: &str) -> Option<Duration> {
     seconds(header.parse().ok().or_else(|| {
-        let when = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
-        Some(when.duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
+        let when = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(header)
+            .ok()?;
+        Some(
+            when.duration_since(jiff::Timestamp::now())
+                .as_secs_f64()
+                .max(0.0),
+        )
     })?)
 }
 

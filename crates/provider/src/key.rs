@@ -25,7 +25,11 @@ pub(crate) struct Key {
 
 enum Supply {
     Fixed(String),
-    Helper { helper: Arc<dyn KeyHelper>, ttl: Duration, last: Mutex<Option<(String, Instant)>> },
+    Helper {
+        helper: Arc<dyn KeyHelper>,
+        ttl: Duration,
+        last: Mutex<Option<(String, Instant)>>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +43,11 @@ pub(crate) enum Scheme {
 impl Key {
     pub(crate) fn fixed(source: &str, key: &str, scheme: Scheme) -> Option<Self> {
         let key = Some(key.trim()).filter(|key| !key.is_empty())?;
-        Some(Self { source: source.to_owned(), supply: Supply::Fixed(key.to_owned()), scheme })
+        Some(Self {
+            source: source.to_owned(),
+            supply: Supply::Fixed(key.to_owned()),
+            scheme,
+        })
     }
 
     pub(crate) fn variable(env: &Env, name: &str, scheme: Scheme) -> Option<Self> {
@@ -47,9 +55,19 @@ impl Key {
     }
 
     pub(crate) fn helper(env: &Env, helper: Arc<dyn KeyHelper>) -> Self {
-        let ttl = env.parse("CLAUDE_CODE_API_KEY_HELPER_TTL_MS").map_or(HELPER_TTL, Duration::from_millis);
-        let supply = Supply::Helper { helper, ttl, last: Mutex::default() };
-        Self { source: "apiKeyHelper".to_owned(), supply, scheme: Scheme::Both }
+        let ttl = env
+            .parse("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")
+            .map_or(HELPER_TTL, Duration::from_millis);
+        let supply = Supply::Helper {
+            helper,
+            ttl,
+            last: Mutex::default(),
+        };
+        Self {
+            source: "apiKeyHelper".to_owned(),
+            supply,
+            scheme: Scheme::Both,
+        }
     }
 
     /// Adds the key to `headers`, and returns it so that it can be hidden if the server echoes it.
@@ -57,13 +75,18 @@ impl Key {
         let key = self.current().await?;
         let header = |text: &str| {
             let mut value = HeaderValue::from_str(text).map_err(|_| {
-                format!("the key from {} has a line break or a control character in it", self.source)
+                format!(
+                    "the key from {} has a line break or a control character in it",
+                    self.source
+                )
             })?;
             value.set_sensitive(true);
             Ok::<_, String>(value)
         };
         if self.scheme != Scheme::ApiKey {
-            headers.entry(AUTHORIZATION).or_insert(header(&format!("Bearer {key}"))?);
+            headers
+                .entry(AUTHORIZATION)
+                .or_insert(header(&format!("Bearer {key}"))?);
         }
         if self.scheme != Scheme::Bearer {
             headers.entry("x-api-key").or_insert(header(&key)?);
@@ -73,7 +96,9 @@ impl Key {
 
     /// Forgets a key that was refused. False if the next one would be the same.
     pub(crate) async fn renew(&self) -> bool {
-        let Supply::Helper { last, .. } = &self.supply else { return false };
+        let Supply::Helper { last, .. } = &self.supply else {
+            return false;
+        };
         *last.lock().await = None;
         true
     }
@@ -88,7 +113,12 @@ impl Key {
         if let Some((key, _)) = last.as_ref().filter(|(_, at)| at.elapsed() < *ttl) {
             return Ok(key.clone());
         }
-        let key = helper.key().await.map_err(|why| format!("apiKeyHelper failed: {why}"))?.trim().to_owned();
+        let key = helper
+            .key()
+            .await
+            .map_err(|why| format!("apiKeyHelper failed: {why}"))?
+            .trim()
+            .to_owned();
         if key.is_empty() {
             return Err("apiKeyHelper printed no key".to_owned());
         }

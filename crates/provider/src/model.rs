@@ -40,7 +40,9 @@ impl Model {
     /// The variable or setting that supplies the key, or `none`.
     pub fn key_source(&self) -> &str {
         let Endpoint { key, cloud, .. } = self.provider();
-        let of_cloud = cloud.as_ref().map_or("none", |cloud| cloud.credential_source());
+        let of_cloud = cloud
+            .as_ref()
+            .map_or("none", |cloud| cloud.credential_source());
         key.as_ref().map_or(of_cloud, |key| &key.source)
     }
 
@@ -63,20 +65,37 @@ impl Model {
     pub fn output_limit(&self, options: &RequestOptions) -> u64 {
         let facts = self.facts();
         // The model's whole limit would crowd the window, for replies that hardly ever come.
-        let usual =
-            if facts.context_window > 400_000 { 64_000 } else { 32_000.min(facts.context_window / 4) };
-        self.chosen_output_limit(options).unwrap_or(usual).min(facts.max_output_tokens).max(1)
+        let usual = if facts.context_window > 400_000 {
+            64_000
+        } else {
+            32_000.min(facts.context_window / 4)
+        };
+        self.chosen_output_limit(options)
+            .unwrap_or(usual)
+            .min(facts.max_output_tokens)
+            .max(1)
     }
 
     /// The effort in force: the one asked for, or the nearest below it that the model takes.
     pub fn effort(&self, options: &RequestOptions) -> Option<Effort> {
         let setting = || self.resolved.settings.effort_level.as_deref()?.parse().ok();
-        let asked = self.env().parse("CLAUDE_CODE_EFFORT_LEVEL").or(options.effort).or_else(setting)?;
-        self.facts().efforts.iter().copied().filter(|&level| level <= asked).max()
+        let asked = self
+            .env()
+            .parse("CLAUDE_CODE_EFFORT_LEVEL")
+            .or(options.effort)
+            .or_else(setting)?;
+        self.facts()
+            .efforts
+            .iter()
+            .copied()
+            .filter(|&level| level <= asked)
+            .max()
     }
 
     pub(crate) fn chosen_output_limit(&self, options: &RequestOptions) -> Option<u64> {
-        options.max_output_tokens.or(self.resolved.chosen_output_limit)
+        options
+            .max_output_tokens
+            .or(self.resolved.chosen_output_limit)
     }
 
     /// Never [`Thinking::Default`].
@@ -90,7 +109,11 @@ impl Model {
             },
             (asked, _) => asked,
         };
-        if asked == Thinking::Budget(0) { Thinking::Disabled } else { asked }
+        if asked == Thinking::Budget(0) {
+            Thinking::Disabled
+        } else {
+            asked
+        }
     }
 
     pub(crate) fn wrote(&self, message: &Message) -> bool {

@@ -28,8 +28,17 @@ pub struct ModelChoice {
 }
 
 impl Models {
-    pub fn new(env: Env, settings: ProviderSettings, key_helper: Option<Arc<dyn KeyHelper>>) -> Self {
-        Self { env, settings: Arc::new(settings), key_helper, endpoints: Arc::default() }
+    pub fn new(
+        env: Env,
+        settings: ProviderSettings,
+        key_helper: Option<Arc<dyn KeyHelper>>,
+    ) -> Self {
+        Self {
+            env,
+            settings: Arc::new(settings),
+            key_helper,
+            endpoints: Arc::default(),
+        }
     }
 
     /// `None` and `default` both mean the model that variables and settings choose.
@@ -41,32 +50,51 @@ impl Models {
             self.env.get("ANTHROPIC_DEFAULT_MODEL"),
         ];
         let names_one = |name: &&str| !name.is_empty() && !name.eq_ignore_ascii_case("default");
-        let Some(name) = candidates.into_iter().flatten().map(str::trim).find(names_one) else {
+        let Some(name) = candidates
+            .into_iter()
+            .flatten()
+            .map(str::trim)
+            .find(names_one)
+        else {
             return self.unnamed();
         };
         let model = self.named(name)?;
         let allowed = self.is_allowed(&model) && self.is_allowed(model.for_planning());
         match &self.settings.available_models {
-            Some(list) if !allowed => {
-                Err(SetupError::NotAllowed { name: name.into(), allowed: list.join(", ") })
-            }
+            Some(list) if !allowed => Err(SetupError::NotAllowed {
+                name: name.into(),
+                allowed: list.join(", "),
+            }),
             _ => Ok(model),
         }
     }
 
     /// The model for side work. It is never at another provider than `main`, unless the user said so.
     pub fn small(&self, main: &Model) -> Model {
-        let redirected =
-            self.expand("haiku") != ALIASES.iter().find(|a| a.name == "haiku").map_or("", |a| a.id);
+        let redirected = self.expand("haiku")
+            != ALIASES
+                .iter()
+                .find(|a| a.name == "haiku")
+                .map_or("", |a| a.id);
         let serves_haiku =
             main.provider().provider == ANTHROPIC && (redirected || main.name().contains("claude"));
-        serves_haiku.then(|| self.resolve(Some("haiku")).ok()).flatten().unwrap_or_else(|| main.clone())
+        serves_haiku
+            .then(|| self.resolve(Some("haiku")).ok())
+            .flatten()
+            .unwrap_or_else(|| main.clone())
     }
 
     /// The models of `--fallback-model`, or else of the setting, without those that `availableModels` bars.
     pub fn fallbacks(&self, flag: &[String]) -> Result<Vec<Model>, SetupError> {
-        let names = if flag.is_empty() { &self.settings.fallback_model } else { flag };
-        let names = names.iter().flat_map(|names| names.split(',')).filter(|name| !name.trim().is_empty());
+        let names = if flag.is_empty() {
+            &self.settings.fallback_model
+        } else {
+            flag
+        };
+        let names = names
+            .iter()
+            .flat_map(|names| names.split(','))
+            .filter(|name| !name.trim().is_empty());
         names
             .map(|name| self.resolve(Some(name)))
             .filter(|model| match model {
@@ -81,30 +109,52 @@ impl Models {
     /// The names worth offering in a picker. Each of them resolves.
     pub fn choices(&self) -> Vec<ModelChoice> {
         let aliases = ALIASES.iter().map(|alias| (alias.name, alias.purpose));
-        let configured = self.settings.available_models.iter().flatten().chain(self.settings.models.keys());
-        let others =
-            configured.map(String::as_str).filter(|name| name.contains('/') || name.contains("claude"));
+        let configured = self
+            .settings
+            .available_models
+            .iter()
+            .flatten()
+            .chain(self.settings.models.keys());
+        let others = configured
+            .map(String::as_str)
+            .filter(|name| name.contains('/') || name.contains("claude"));
         let names = [("default", "")].into_iter().chain(aliases);
-        let names = names.chain([("opusplan", "opus while planning")]).chain(others.map(|name| (name, "")));
+        let names = names
+            .chain([("opusplan", "opus while planning")])
+            .chain(others.map(|name| (name, "")));
         let mut choices: Vec<ModelChoice> = Vec::new();
         for (name, purpose) in names {
             if let Ok(model) = self.resolve(Some(name))
                 && choices.iter().all(|choice| choice.name != name)
             {
-                choices.push(ModelChoice { name: name.to_owned(), description: describe(&model, purpose) });
+                choices.push(ModelChoice {
+                    name: name.to_owned(),
+                    description: describe(&model, purpose),
+                });
             }
         }
         choices
     }
 
     fn unnamed(&self) -> Result<Model, SetupError> {
-        let allowed = self.settings.available_models.iter().flatten().map(String::as_str);
-        for name in DEFAULTS.iter().copied().chain(allowed.filter(|name| *name != "default")) {
+        let allowed = self
+            .settings
+            .available_models
+            .iter()
+            .flatten()
+            .map(String::as_str);
+        for name in DEFAULTS
+            .iter()
+            .copied()
+            .chain(allowed.filter(|name| *name != "default"))
+        {
             match self.named(name) {
                 Ok(model) if !self.is_allowed(&model) => {}
                 // A gateway for Claude Code serves Claude. What any other one serves is anyone's guess.
                 Ok(model)
-                    if name.contains('/') && DEFAULTS.contains(&name) && model.provider().is_gateway => {}
+                    if name.contains('/')
+                        && DEFAULTS.contains(&name)
+                        && model.provider().is_gateway => {}
                 Err(SetupError::NoKey { .. }) => {}
                 found => return found,
             }
@@ -116,7 +166,10 @@ impl Models {
         let (name, long) = split_suffix(name);
         if name.eq_ignore_ascii_case("opusplan") {
             let planner = Some(Arc::new(self.model("opus", long)?));
-            return Ok(Model { planner, ..self.model("sonnet", long)? });
+            return Ok(Model {
+                planner,
+                ..self.model("sonnet", long)?
+            });
         }
         self.model(name, long)
     }
@@ -128,8 +181,18 @@ impl Models {
             ANTHROPIC => id.to_owned(),
             provider => format!("{provider}/{id}"),
         };
-        let usual_id = || endpoint.cloud.as_ref().map_or(id.to_owned(), |cloud| cloud.model_id(id));
-        let wire_id = self.settings.model_overrides.get(&name).cloned().unwrap_or_else(usual_id);
+        let usual_id = || {
+            endpoint
+                .cloud
+                .as_ref()
+                .map_or(id.to_owned(), |cloud| cloud.model_id(id))
+        };
+        let wire_id = self
+            .settings
+            .model_overrides
+            .get(&name)
+            .cloned()
+            .unwrap_or_else(usual_id);
         let (mut facts, chosen_output_limit) = self.facts(&endpoint, &name, id);
         if (long || long_by_alias) && facts.context_window < LONG_CONTEXT {
             facts.context_window = LONG_CONTEXT;
@@ -139,8 +202,18 @@ impl Models {
             facts.context_window = window;
         }
         let settings = self.settings.clone();
-        let resolved = Resolved { name, id: wire_id, facts, chosen_output_limit, endpoint, settings };
-        Ok(Model { resolved: Arc::new(resolved), planner: None })
+        let resolved = Resolved {
+            name,
+            id: wire_id,
+            facts,
+            chosen_output_limit,
+            endpoint,
+            settings,
+        };
+        Ok(Model {
+            resolved: Arc::new(resolved),
+            planner: None,
+        })
     }
 
     /// The facts, and the output limit if the user chose one.
@@ -148,7 +221,11 @@ impl Models {
         let asked = self.tokens("CLAUDE_CODE_MAX_OUTPUT_TOKENS");
         let mut facts = catalog::facts(&endpoint.provider, id).unwrap_or_else(|| {
             // Ollama cuts a conversation short without a word, so the guess for it is lower.
-            let mut guess = catalog::unlisted(if endpoint.provider == "ollama" { 32_768 } else { 128_000 });
+            let mut guess = catalog::unlisted(if endpoint.provider == "ollama" {
+                32_768
+            } else {
+                128_000
+            });
             guess.max_output_tokens = asked.unwrap_or(guess.max_output_tokens);
             if endpoint.api != Api::Anthropic {
                 guess.efforts = BASIC_EFFORTS.into();
@@ -156,51 +233,92 @@ impl Models {
             guess
         });
         let mut in_settings = None;
-        for overrides in [id, name].into_iter().filter_map(|key| self.settings.models.get(key)) {
+        for overrides in [id, name]
+            .into_iter()
+            .filter_map(|key| self.settings.models.get(key))
+        {
             facts.apply(overrides);
-            in_settings = overrides.max_output_tokens.filter(|&tokens| tokens > 0).or(in_settings);
+            in_settings = overrides
+                .max_output_tokens
+                .filter(|&tokens| tokens > 0)
+                .or(in_settings);
         }
         (facts, asked.or(in_settings))
     }
 
     /// Splits a name into its provider and the id there.
     fn locate<'a>(&self, name: &'a str) -> Result<(Arc<Endpoint>, &'a str), SetupError> {
-        let Some((prefix, id)) = name.split_once('/') else { return Ok((self.endpoint(ANTHROPIC)?, name)) };
-        let known =
-            || BUILT_IN.iter().map(|p| p.name).chain(self.settings.providers.keys().map(String::as_str));
+        let Some((prefix, id)) = name.split_once('/') else {
+            return Ok((self.endpoint(ANTHROPIC)?, name));
+        };
+        let known = || {
+            BUILT_IN
+                .iter()
+                .map(|p| p.name)
+                .chain(self.settings.providers.keys().map(String::as_str))
+        };
         let is_known = known().any(|provider| provider == prefix);
         // Gateways for Claude Code have ids of their own, such as `anthropic/claude-opus-5`.
         if (prefix == ANTHROPIC || !is_known)
-            && let Some(gateway) = self.endpoint(ANTHROPIC).ok().filter(|endpoint| endpoint.is_gateway)
+            && let Some(gateway) = self
+                .endpoint(ANTHROPIC)
+                .ok()
+                .filter(|endpoint| endpoint.is_gateway)
         {
             return Ok((gateway, name));
         }
         if !is_known {
             let known = known().collect::<std::collections::BTreeSet<_>>();
             let known = known.into_iter().collect::<Vec<_>>().join(", ");
-            return Err(SetupError::UnknownProvider { name: prefix.to_owned(), known });
+            return Err(SetupError::UnknownProvider {
+                name: prefix.to_owned(),
+                known,
+            });
         }
         if id.is_empty() {
-            return Err(SetupError::invalid(name, "needs a model's name after the slash"));
+            return Err(SetupError::invalid(
+                name,
+                "needs a model's name after the slash",
+            ));
         }
         Ok((self.endpoint(prefix)?, id))
     }
 
     fn endpoint(&self, provider: &str) -> Result<Arc<Endpoint>, SetupError> {
-        let mut endpoints = self.endpoints.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut endpoints = self
+            .endpoints
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(endpoint) = endpoints.get(provider) {
             return Ok(endpoint.clone());
         }
-        let config = self.settings.providers.get(provider).cloned().unwrap_or_default();
-        let endpoint = Arc::new(Endpoint::new(provider, &config, &self.env, self.key_helper.as_ref())?);
+        let config = self
+            .settings
+            .providers
+            .get(provider)
+            .cloned()
+            .unwrap_or_default();
+        let endpoint = Arc::new(Endpoint::new(
+            provider,
+            &config,
+            &self.env,
+            self.key_helper.as_ref(),
+        )?);
         endpoints.insert(provider.to_owned(), endpoint.clone());
         Ok(endpoint)
     }
 
     fn expand<'a>(&'a self, name: &'a str) -> &'a str {
-        ALIASES.iter().find(|alias| alias.name.eq_ignore_ascii_case(name)).map_or(name, |alias| {
-            alias.variables.iter().find_map(|variable| self.env.get(variable)).map_or(alias.id, str::trim)
-        })
+        ALIASES
+            .iter()
+            .find(|alias| alias.name.eq_ignore_ascii_case(name))
+            .map_or(name, |alias| {
+                alias
+                    .variables
+                    .iter()
+                    .find_map(|variable| self.env.get(variable))
+                    .map_or(alias.id, str::trim)
+            })
     }
 
     /// An alias in `availableModels` allows its whole family, and an id its dated snapshots.
@@ -209,10 +327,17 @@ impl Models {
         let allows = |entry: &String| {
             let entry = split_suffix(entry.trim()).0;
             let id = split_suffix(self.expand(entry)).0;
-            let is_family = id != entry && name.contains(&format!("claude-{}-", entry.to_ascii_lowercase()));
-            is_family || name.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"))
+            let is_family =
+                id != entry && name.contains(&format!("claude-{}-", entry.to_ascii_lowercase()));
+            is_family
+                || name
+                    .strip_prefix(id)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"))
         };
-        self.settings.available_models.as_ref().is_none_or(|list| list.iter().any(allows))
+        self.settings
+            .available_models
+            .as_ref()
+            .is_none_or(|list| list.iter().any(allows))
     }
 
     fn tokens(&self, variable: &str) -> Option<u64> {
@@ -228,7 +353,9 @@ impl fmt::Debug for Models {
 
 /// The name without `[1m]`, and whether it had it.
 fn split_suffix(name: &str) -> (&str, bool) {
-    let bare = name.strip_suffix(LONG_CONTEXT_SUFFIX).or(name.strip_suffix("[1M]"));
+    let bare = name
+        .strip_suffix(LONG_CONTEXT_SUFFIX)
+        .or(name.strip_suffix("[1M]"));
     (bare.unwrap_or(name), bare.is_some())
 }
 
@@ -236,8 +363,15 @@ fn describe(model: &Model, purpose: &str) -> String {
     let facts = model.facts();
     let window = format!("{}k context", facts.context_window / 1000);
     let price = facts.price.map_or("price unknown".to_owned(), |price| {
-        format!("${} in and ${} out per million tokens", price.input, price.output)
+        format!(
+            "${} in and ${} out per million tokens",
+            price.input, price.output
+        )
     });
     let parts = [model.name(), purpose, &window, &price];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" · ")
 }

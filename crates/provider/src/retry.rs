@@ -34,7 +34,15 @@ pub(crate) struct Retries {
 impl Retries {
     pub(crate) fn new(env: &Env, has_fallback: bool) -> Self {
         let max = env.parse("CLAUDE_CODE_MAX_RETRIES").unwrap_or(MAX_RETRIES);
-        Self { made: 0, limit: max, max, has_fallback, overloads: 0, unreachables: 0, stalls: 0 }
+        Self {
+            made: 0,
+            limit: max,
+            max,
+            has_fallback,
+            overloads: 0,
+            unreachables: 0,
+            stalls: 0,
+        }
     }
 
     /// Counts a retry and returns the pause before it, or `None` to give this model up.
@@ -66,7 +74,9 @@ impl Retries {
 
     /// Up to a quarter is taken off at random, so that agents which failed together do not return together.
     fn backoff(&self) -> Duration {
-        let full = FIRST_DELAY.saturating_mul(2u32.saturating_pow(self.made)).min(MAX_DELAY);
+        let full = FIRST_DELAY
+            .saturating_mul(2u32.saturating_pow(self.made))
+            .min(MAX_DELAY);
         full.mul_f64(1.0 - fastrand::f64() / 4.0)
     }
 }

@@ -7,8 +7,7 @@ use helve_protocol::{Block, Message, ToolResult};
 use crate::ModelFacts;
 
 const NO_PICTURE: &str = "[A picture is left out here, because this model cannot see pictures.]";
-const NO_PDF: &str =
-    "[A PDF is left out here, because this model cannot take one. Read it with `pages` for its text.]";
+const NO_PDF: &str = "[A PDF is left out here, because this model cannot take one. Read it with `pages` for its text.]";
 
 /// The media that a model is sent.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -20,15 +19,20 @@ pub(crate) struct Sight {
 impl Sight {
     pub(crate) fn of(facts: &ModelFacts, was_refused: bool) -> Self {
         let pictures = facts.vision && !was_refused;
-        Self { pictures, pdf: pictures && facts.pdf }
+        Self {
+            pictures,
+            pdf: pictures && facts.pdf,
+        }
     }
 
     /// `message`, with a note in place of each thing that cannot be seen.
     pub(crate) fn fit(self, message: &Message) -> Cow<'_, Message> {
         match self.fit_all(&message.content) {
-            Some(content) => {
-                Cow::Owned(Message { role: message.role, content, model: message.model.clone() })
-            }
+            Some(content) => Cow::Owned(Message {
+                role: message.role,
+                content,
+                model: message.model.clone(),
+            }),
             None => Cow::Borrowed(message),
         }
     }
@@ -45,7 +49,11 @@ impl Sight {
         match block {
             Block::Image { .. } if !self.pictures => Some(Block::text(NO_PICTURE)),
             Block::Document { .. } if !self.pdf => Some(Block::text(NO_PDF)),
-            Block::ToolResult(ToolResult { tool_use_id, content, is_error }) => {
+            Block::ToolResult(ToolResult {
+                tool_use_id,
+                content,
+                is_error,
+            }) => {
                 let content = self.fit_all(content)?;
                 Some(Block::ToolResult(ToolResult {
                     tool_use_id: tool_use_id.clone(),

@@ -95,7 +95,9 @@ impl TryFrom<String> for Id {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_plain = text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         match is_plain && (1..=64).contains(&text.len()) {
             true => Ok(Self(text)),
             false => Err(format!("`{}` is not an id", clip(&text, 80))),
@@ -116,8 +118,10 @@ pub(crate) fn secret() -> String {
 
 /// Takes the same time wherever the two differ.
 pub(crate) fn is_secret(given: &str, secret: &str) -> bool {
-    let difference =
-        given.bytes().zip(secret.bytes()).fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
+    let difference = given
+        .bytes()
+        .zip(secret.bytes())
+        .fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
     !secret.is_empty() && given.len() == secret.len() && difference == 0
 }
 
@@ -136,7 +140,10 @@ impl Refusal {
     }
 
     pub(crate) fn too_large(what: &str, max_bytes: usize) -> Self {
-        Self(StatusCode::PAYLOAD_TOO_LARGE, format!("{what} is over the limit of {max_bytes} bytes."))
+        Self(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("{what} is over the limit of {max_bytes} bytes."),
+        )
     }
 }
 

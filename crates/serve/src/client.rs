@@ -23,20 +23,35 @@ pub(crate) struct Client<'a> {
 impl<'a> Client<'a> {
     pub(crate) fn find(context: &'a Context) -> Result<Self, ToolError> {
         let store = Store::new(&context.workspace().places);
-        let server = match (Destinations::of(&context.host.config()).serve, store.running_server()) {
+        let server = match (
+            Destinations::of(&context.host.config()).serve,
+            store.running_server(),
+        ) {
             (Some(endpoint), _) => Some((endpoint.clone(), endpoint.url)),
             (None, Some(address)) => {
                 let token = Some(store.token().map_err(|error| error.1)?);
-                Some((Endpoint { url: address.local, token }, address.public))
+                Some((
+                    Endpoint {
+                        url: address.local,
+                        token,
+                    },
+                    address.public,
+                ))
             }
             (None, None) => None,
         };
-        Ok(Self { context, store, server })
+        Ok(Self {
+            context,
+            store,
+            server,
+        })
     }
 
     /// `None` with no server.
     pub(crate) fn link(&self, path: &str) -> Option<String> {
-        self.server.as_ref().map(|(_, base)| format!("{}/{path}", base.trim_end_matches('/')))
+        self.server
+            .as_ref()
+            .map(|(_, base)| format!("{}/{path}", base.trim_end_matches('/')))
     }
 
     pub(crate) fn has_server(&self) -> bool {
@@ -46,11 +61,15 @@ impl<'a> Client<'a> {
     pub(crate) async fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<T, ToolError> {
         let answer = match &self.server {
             Some((server, _)) => {
-                let api =
-                    Endpoint { url: format!("{}/api", server.url.trim_end_matches('/')), ..server.clone() };
+                let api = Endpoint {
+                    url: format!("{}/api", server.url.trim_end_matches('/')),
+                    ..server.clone()
+                };
                 let body = serde_json::to_vec(&call).map_err(|error| error.to_string())?;
-                serde_json::from_slice::<Value>(&post(&api, "application/json", body, self.context).await?)
-                    .and_then(serde_json::from_value)
+                serde_json::from_slice::<Value>(
+                    &post(&api, "application/json", body, self.context).await?,
+                )
+                .and_then(serde_json::from_value)
             }
             None => {
                 let store = self.store.clone();
@@ -73,12 +92,20 @@ pub(crate) async fn post(
     let url = Url::parse(to.url.trim())
         .map_err(|error| format!("The `url` in the settings is no address: {error}"))?;
     let host = url.origin().ascii_serialization();
-    let failed =
-        |error: reqwest::Error| format!("{host} could not be reached: {}", helve_web::root_cause(&error));
-    let client =
-        helve_web::client_builder(&url, &context.workspace().env).map_err(|error| error.to_string())?;
-    let mut request =
-        client.timeout(TIME_LIMIT).build().map_err(failed)?.post(url).header("content-type", kind);
+    let failed = |error: reqwest::Error| {
+        format!(
+            "{host} could not be reached: {}",
+            helve_web::root_cause(&error)
+        )
+    };
+    let client = helve_web::client_builder(&url, &context.workspace().env)
+        .map_err(|error| error.to_string())?;
+    let mut request = client
+        .timeout(TIME_LIMIT)
+        .build()
+        .map_err(failed)?
+        .post(url)
+        .header("content-type", kind);
     if let Some(token) = &to.token {
         request = request.bearer_auth(token.trim());
     }
@@ -93,10 +120,15 @@ pub(crate) async fn post(
         }
         match response.status() {
             status if status.is_success() => Ok(answer),
-            status => {
-                Err(format!("{host} answered {status}: {}", clip(&String::from_utf8_lossy(&answer), 500)))
-            }
+            status => Err(format!(
+                "{host} answered {status}: {}",
+                clip(&String::from_utf8_lossy(&answer), 500)
+            )),
         }
     };
-    Ok(context.cancel.run_until_cancelled(exchange).await.ok_or("Interrupted.")??)
+    Ok(context
+        .cancel
+        .run_until_cancelled(exchange)
+        .await
+        .ok_or("Interrupted.")??)
 }

@@ -20,11 +20,17 @@ pub(crate) struct Endpoint {
 impl Destinations {
     /// Each comes whole from one layer, so that a token never goes to another layer's address.
     pub(crate) fn of(config: &Config) -> Self {
-        let layers = config.layers().iter().filter(|layer| !layer.scope.is_in_project());
-        layers.map(|layer| config.section_of::<Self>(layer)).fold(Self::default(), |lower, higher| Self {
-            serve: higher.serve.or(lower.serve),
-            ntfy: higher.ntfy.or(lower.ntfy),
-            feedback: higher.feedback.or(lower.feedback),
-        })
+        let layers = config
+            .layers()
+            .iter()
+            .filter(|layer| !layer.scope.is_in_project());
+        layers.map(|layer| config.section_of::<Self>(layer)).fold(
+            Self::default(),
+            |lower, higher| Self {
+                serve: higher.serve.or(lower.serve),
+                ntfy: higher.ntfy.or(lower.ntfy),
+                feedback: higher.feedback.or(lower.feedback),
+            },
+        )
     }
 }

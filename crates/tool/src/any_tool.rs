@@ -26,7 +26,10 @@ pub struct Prepared {
 
 impl AnyTool {
     pub fn new<T: Tool>(tool: T) -> Self {
-        Self { tool: Arc::new(tool), derived_schema: Arc::default() }
+        Self {
+            tool: Arc::new(tool),
+            derived_schema: Arc::default(),
+        }
     }
 
     pub fn description(&self) -> &str {
@@ -34,7 +37,9 @@ impl AnyTool {
     }
 
     fn derived_schema(&self) -> Option<&Value> {
-        self.derived_schema.get_or_init(|| self.tool.derive_schema()).as_ref()
+        self.derived_schema
+            .get_or_init(|| self.tool.derive_schema())
+            .as_ref()
     }
 
     pub fn name(&self) -> &str {
@@ -58,19 +63,29 @@ impl AnyTool {
         ToolSpec {
             name: self.name().to_owned(),
             description: self.description().to_owned(),
-            input_schema: derived.or_else(|| self.tool.own_schema()).unwrap_or_default(),
+            input_schema: derived
+                .or_else(|| self.tool.own_schema())
+                .unwrap_or_default(),
             deferred: false,
         }
     }
 
-    pub fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value> {
+    pub fn input_to_attach(
+        &self,
+        path: &AbsPath,
+        lines: Option<RangeInclusive<u64>>,
+    ) -> Option<Value> {
         self.tool.input_to_attach(path, lines)
     }
 
     pub fn prepare(&self, mut input: Value, host: &dyn Host) -> Result<Prepared, ToolError> {
-        let invalid = |problem: String| format!("{} did not run: {}.", self.name(), clip(&problem, 500));
+        let invalid =
+            |problem: String| format!("{} did not run: {}.", self.name(), clip(&problem, 500));
         if let Some(schema) = self.derived_schema() {
-            let tidier = Tidier { cwd: &host.cwd(), home: &host.workspace().places.home };
+            let tidier = Tidier {
+                cwd: &host.cwd(),
+                home: &host.workspace().places.home,
+            };
             tidier.tidy("input", &mut input, schema).map_err(invalid)?;
         }
         if !input.is_object() {
@@ -88,7 +103,9 @@ impl AnyTool {
             .clone()
             .find(|known| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= 2)
         {
-            Some(near) => format!("There is no tool named {name} in this session. Did you mean {near}?"),
+            Some(near) => {
+                format!("There is no tool named {name} in this session. Did you mean {near}?")
+            }
             None => format!(
                 "There is no tool named {name} in this session. It has: {}.",
                 names.collect::<Vec<_>>().join(", ")
@@ -149,7 +166,9 @@ impl<T: Tool> Erased for T {
     }
 
     fn derive_schema(&self) -> Option<Value> {
-        Tool::own_schema(self).is_none().then(schema::derive::<T::Input>)
+        Tool::own_schema(self)
+            .is_none()
+            .then(schema::derive::<T::Input>)
     }
 
     fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value> {

@@ -12,27 +12,42 @@ const MAX_DIFF_LINES: usize = 20_000;
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     // Only the changed stretch is split into lines, so a small edit of a huge file stays cheap.
     let lines = |text| str::split_inclusive(text, '\n');
-    let skipped =
-        lines(old).zip(lines(new)).take_while(|(old, new)| old == new).count().saturating_sub(CONTEXT_LINES);
+    let skipped = lines(old)
+        .zip(lines(new))
+        .take_while(|(old, new)| old == new)
+        .count()
+        .saturating_sub(CONTEXT_LINES);
     let skipped_bytes = lines(old).take(skipped).map(str::len).sum();
     let (old, new) = (old.split_at(skipped_bytes).1, new.split_at(skipped_bytes).1);
-    let same_end = lines(old).rev().zip(lines(new).rev()).take_while(|(old, new)| old == new);
+    let same_end = lines(old)
+        .rev()
+        .zip(lines(new).rev())
+        .take_while(|(old, new)| old == new);
     let same_end = same_end.count().saturating_sub(2 * CONTEXT_LINES);
-    let stretch =
-        |text| lines(text).take(lines(text).count() - same_end).take(MAX_DIFF_LINES).collect::<Vec<_>>();
+    let stretch = |text| {
+        lines(text)
+            .take(lines(text).count() - same_end)
+            .take(MAX_DIFF_LINES)
+            .collect::<Vec<_>>()
+    };
     let (old, new) = (stretch(old), stretch(new));
 
-    let diff = TextDiff::configure().timeout(DIFF_TIME_LIMIT).diff_slices(&old, &new);
+    let diff = TextDiff::configure()
+        .timeout(DIFF_TIME_LIMIT)
+        .diff_slices(&old, &new);
     let hunk = |operations: Vec<similar::DiffOp>| {
         let (first, last) = (operations.first()?, operations.last()?);
-        let lines = operations.iter().flat_map(|operation| diff.iter_changes(operation)).map(|line| {
-            let sign = match line.tag() {
-                ChangeTag::Equal => ' ',
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            };
-            format!("{sign}{}", line.value().trim_end_matches(['\r', '\n']))
-        });
+        let lines = operations
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+            .map(|line| {
+                let sign = match line.tag() {
+                    ChangeTag::Equal => ' ',
+                    ChangeTag::Delete => '-',
+                    ChangeTag::Insert => '+',
+                };
+                format!("{sign}{}", line.value().trim_end_matches(['\r', '\n']))
+            });
         Some(Hunk {
             old_start: skipped + first.old_range().start + 1,
             old_lines: last.old_range().end - first.old_range().start,
@@ -41,7 +56,10 @@ pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
             lines: lines.collect(),
         })
     };
-    diff.grouped_ops(CONTEXT_LINES).into_iter().filter_map(hunk).collect()
+    diff.grouped_ops(CONTEXT_LINES)
+        .into_iter()
+        .filter_map(hunk)
+        .collect()
 }
 
 #[cfg(test)]
@@ -54,7 +72,20 @@ mod tests {
         let [hunk] = &hunks(&old, &old.replace("\n50\n", "\nfifty\nmore\n"))[..] else {
             panic!("not one hunk")
         };
-        assert_eq!((hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines), (47, 7, 47, 8));
-        assert_eq!(hunk.lines, [" 47", " 48", " 49", "-50", "+fifty", "+more", " 51", " 52", " 53"]);
+        assert_eq!(
+            (
+                hunk.old_start,
+                hunk.old_lines,
+                hunk.new_start,
+                hunk.new_lines
+            ),
+            (47, 7, 47, 8)
+        );
+        assert_eq!(
+            hunk.lines,
+            [
+                " 47", " 48", " 49", "-50", "+fifty", "+more", " 51", " 52", " 53"
+            ]
+        );
     }
 }

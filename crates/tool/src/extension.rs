@@ -45,7 +45,12 @@ pub trait Extension: Send + Sync {
     }
 
     /// What `/name arguments` stands for, if that is one of this extension's commands.
-    async fn expand(&self, _name: &str, _arguments: &str, _: &Context) -> Option<Result<Output, ToolError>> {
+    async fn expand(
+        &self,
+        _name: &str,
+        _arguments: &str,
+        _: &Context,
+    ) -> Option<Result<Output, ToolError>> {
         None
     }
 
@@ -68,7 +73,12 @@ pub trait Extension: Send + Sync {
     async fn before_change(&self) {}
 
     /// A call has run, and may have shown or changed `touched`. Any text returned goes to the model.
-    async fn after_call(&self, _touched: Option<&AbsPath>, _changes: bool, _: &Context) -> Option<String> {
+    async fn after_call(
+        &self,
+        _touched: Option<&AbsPath>,
+        _changes: bool,
+        _: &Context,
+    ) -> Option<String> {
         None
     }
 
@@ -90,11 +100,18 @@ pub struct Briefing {
 
 impl Briefing {
     pub fn new(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { topic: topic.into(), text: text.into(), only_as_update: false }
+        Self {
+            topic: topic.into(),
+            text: text.into(),
+            only_as_update: false,
+        }
     }
 
     pub fn update(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { only_as_update: true, ..Self::new(topic, text) }
+        Self {
+            only_as_update: true,
+            ..Self::new(topic, text)
+        }
     }
 }
 

@@ -3,12 +3,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use helve_config::Config;
 use helve_policy::Policy;
-use helve_protocol::{AbsPath, AgentInfo, Answer, Authority, Event, HookEvent, PermissionUpdate, Question};
+use helve_protocol::{
+    AbsPath, AgentInfo, Answer, Authority, Event, HookEvent, PermissionUpdate, Question,
+};
 use helve_protocol::{ModelInfo, Ruling, Seen, TaskInfo, ToolUse};
 use serde_json::Value;
 
 use crate::{
-    AgentSpec, AnyTool, CancellationToken, Extension, HookSource, Output, Subagent, TaskWork, Workspace,
+    AgentSpec, AnyTool, CancellationToken, Extension, HookSource, Output, Subagent, TaskWork,
+    Workspace,
 };
 
 /// What a tool, a hook or an extension may ask of the conversation that it serves.
@@ -37,7 +40,11 @@ pub trait Host: Send + Sync {
     fn model(&self) -> Option<ModelInfo>;
 
     /// Uses another model, or another effort, until the turn ends.
-    fn switch_model_for_turn(&self, model: Option<&str>, effort: Option<&str>) -> Result<(), String>;
+    fn switch_model_for_turn(
+        &self,
+        model: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<(), String>;
 
     /// The project, or the worktree that stands in for it.
     fn root(&self) -> AbsPath;
@@ -58,10 +65,20 @@ pub trait Host: Send + Sync {
     fn offers(&self, tool: &str) -> bool;
 
     /// Runs a call through the gate.
-    async fn call_tool(&self, call: ToolUse, authority: Authority, cancel: &CancellationToken) -> Output;
+    async fn call_tool(
+        &self,
+        call: ToolUse,
+        authority: Authority,
+        cancel: &CancellationToken,
+    ) -> Output;
 
     /// The files that `text` mentions with `@`.
-    async fn attachments(&self, text: &str, authority: Authority, cancel: &CancellationToken) -> Vec<Output>;
+    async fn attachments(
+        &self,
+        text: &str,
+        authority: Authority,
+        cancel: &CancellationToken,
+    ) -> Vec<Output>;
 
     /// `path` has its links resolved.
     fn seen(&self, path: &AbsPath) -> Option<Seen>;
@@ -96,10 +113,20 @@ pub trait Host: Send + Sync {
     async fn ask(&self, question: Question) -> Option<Answer>;
 
     /// Puts one question to a model, outside the conversation. `None` picks a small model.
-    async fn ask_model(&self, model: Option<&str>, system: &str, prompt: &str) -> Result<String, String>;
+    async fn ask_model(
+        &self,
+        model: Option<&str>,
+        system: &str,
+        prompt: &str,
+    ) -> Result<String, String>;
 
     /// The same, offering a small model its API's own search `tool`. Returns what each search gave.
-    async fn search_by_model(&self, tool: Value, system: &str, prompt: &str) -> Result<Vec<Value>, String>;
+    async fn search_by_model(
+        &self,
+        tool: Value,
+        system: &str,
+        prompt: &str,
+    ) -> Result<Vec<Value>, String>;
 
     /// Runs the hooks for `event` whose matcher fits `subject`.
     async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> Ruling;

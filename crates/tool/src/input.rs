@@ -19,7 +19,11 @@ impl Tidier<'_> {
             if schema["format"] == PATH_FORMAT {
                 *text = self.path(name, text)?;
             } else if kind.is_some_and(|kind| kind != "string") {
-                let unquoted = if kind == Some("boolean") { text.to_lowercase() } else { text.clone() };
+                let unquoted = if kind == Some("boolean") {
+                    text.to_lowercase()
+                } else {
+                    text.clone()
+                };
                 *value = serde_json::from_str(&unquoted).unwrap_or_else(|_| value.take());
             }
         }
@@ -30,28 +34,40 @@ impl Tidier<'_> {
                 }
             }
             Value::Object(fields) => self.tidy_fields(fields, schema)?,
-            Value::Array(items) => {
-                items.iter_mut().try_for_each(|item| self.tidy(name, item, &schema["items"]))?
-            }
+            Value::Array(items) => items
+                .iter_mut()
+                .try_for_each(|item| self.tidy(name, item, &schema["items"]))?,
             _ => {}
         }
         Ok(())
     }
 
     fn tidy_fields(&self, fields: &mut Map<String, Value>, schema: &Value) -> Result<(), String> {
-        let Some(properties) = schema["properties"].as_object() else { return Ok(()) };
+        let Some(properties) = schema["properties"].as_object() else {
+            return Ok(());
+        };
         if let Some(unknown) = fields.keys().find(|name| !properties.contains_key(*name)) {
-            let current = properties.iter().filter(|(_, property)| property.get("deprecated").is_none());
-            let known = current.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+            let current = properties
+                .iter()
+                .filter(|(_, property)| property.get("deprecated").is_none());
+            let known = current
+                .map(|(name, _)| name.as_str())
+                .collect::<Vec<_>>()
+                .join(", ");
             return Err(format!(
                 "there is no parameter `{}`; the parameters are: {known}",
                 clip(unknown, 100)
             ));
         }
-        let is_required =
-            |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
+        let is_required = |name: &str| {
+            schema["required"]
+                .as_array()
+                .is_some_and(|names| names.iter().any(|n| n == name))
+        };
         fields.retain(|name, value| is_required(name) || !(value.is_null() || *value == ""));
-        fields.iter_mut().try_for_each(|(name, value)| self.tidy(name, value, &schema["properties"][name]))
+        fields
+            .iter_mut()
+            .try_for_each(|(name, value)| self.tidy(name, value, &schema["properties"][name]))
     }
 
     fn path(&self, name: &str, typed: &str) -> Result<String, String> {

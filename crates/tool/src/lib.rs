@@ -54,7 +54,11 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// The input with which this tool shows `path`, if it is the one to attach such an `@` mention.
-    fn input_to_attach(&self, _path: &AbsPath, _lines: Option<RangeInclusive<u64>>) -> Option<Value> {
+    fn input_to_attach(
+        &self,
+        _path: &AbsPath,
+        _lines: Option<RangeInclusive<u64>>,
+    ) -> Option<Value> {
         None
     }
 
@@ -100,8 +104,14 @@ impl Traits {
         gives_answer: false,
         inalienable: false,
     };
-    pub const DEFERRED: Self = Self { deferred: true, ..Self::NONE };
-    pub const READ_ONLY: Self = Self { read_only: true, ..Self::NONE };
+    pub const DEFERRED: Self = Self {
+        deferred: true,
+        ..Self::NONE
+    };
+    pub const READ_ONLY: Self = Self {
+        read_only: true,
+        ..Self::NONE
+    };
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,11 +125,17 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(subject: impl Into<String>, accesses: impl IntoIterator<Item = Access>) -> Self {
-        Self { subject: subject.into(), accesses: accesses.into_iter().collect(), needs_person: None }
+        Self {
+            subject: subject.into(),
+            accesses: accesses.into_iter().collect(),
+            needs_person: None,
+        }
     }
 }
 
 /// Locks here are held only for plain reads and writes, so what a panic leaves behind is still sound.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -23,7 +23,10 @@ pub struct Output {
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { content: vec![Block::text(text)], ..Self::default() }
+        Self {
+            content: vec![Block::text(text)],
+            ..Self::default()
+        }
     }
 
     pub fn with_detail(self, detail: Detail) -> Self {
@@ -33,7 +36,10 @@ impl Output {
 
 impl From<ToolError> for Output {
     fn from(error: ToolError) -> Self {
-        Self { failed: true, ..Self::text(error.0) }
+        Self {
+            failed: true,
+            ..Self::text(error.0)
+        }
     }
 }
 
@@ -51,12 +57,16 @@ impl<T: Into<String>> From<T> for ToolError {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| format!("The tool broke down: {error}"))?
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| format!("The tool broke down: {error}"))?
 }
 
 /// The first `max_chars` characters.
 pub fn clip(text: &str, max_chars: usize) -> &str {
-    text.char_indices().nth(max_chars).map_or(text, |(end, _)| text.split_at(end).0)
+    text.char_indices()
+        .nth(max_chars)
+        .map_or(text, |(end, _)| text.split_at(end).0)
 }
 
 /// Text above `max_chars` goes to a file, leaving its path and its start.
@@ -65,15 +75,18 @@ pub fn save_long_text(text: String, max_chars: usize, workspace: &Workspace) -> 
         return text;
     }
     let (_, path) = workspace.new_file("text", "txt");
-    let saved =
-        helve_process::create_private_dir(&workspace.scratch_dir).and_then(|()| std::fs::write(&path, &text));
+    let saved = helve_process::create_private_dir(&workspace.scratch_dir)
+        .and_then(|()| std::fs::write(&path, &text));
     match saved {
         Ok(()) => format!(
             "This is too long to show whole. It is saved in {path} and begins:\n{}",
             clip(&text, PREVIEW_CHARS)
         ),
         Err(error) => {
-            format!("{}\n[The rest is cut, and could not be saved: {error}]", clip(&text, max_chars))
+            format!(
+                "{}\n[The rest is cut, and could not be saved: {error}]",
+                clip(&text, max_chars)
+            )
         }
     }
 }

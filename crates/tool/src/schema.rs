@@ -51,7 +51,10 @@ pub(crate) fn derive<T: JsonSchema>() -> Value {
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     schema.remove("description");
-    schema.ensure_object().entry("properties").or_insert_with(|| serde_json::json!({}));
+    schema
+        .ensure_object()
+        .entry("properties")
+        .or_insert_with(|| serde_json::json!({}));
     schema.to_value()
 }
 
@@ -80,7 +83,10 @@ fn drop_null(schema: &mut Schema) {
         values.retain(|value| !value.is_null());
     }
     let kinds = schema.get("type").and_then(Value::as_array);
-    if let Some(kind) = kinds.and_then(|kinds| kinds.iter().find(|kind| *kind != "null")).cloned() {
+    if let Some(kind) = kinds
+        .and_then(|kinds| kinds.iter().find(|kind| *kind != "null"))
+        .cloned()
+    {
         schema.insert("type".into(), kind);
     }
 }

@@ -66,7 +66,10 @@ impl ToolFilter {
         match name.strip_suffix('*') {
             Some(prefix) => tool.name().starts_with(prefix),
             None if tool.answers_to(name) => true,
-            None => tool.name().strip_prefix(name).is_some_and(|rest| rest.starts_with("__")),
+            None => tool
+                .name()
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with("__")),
         }
     }
 }

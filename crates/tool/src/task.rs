@@ -23,6 +23,10 @@ pub struct TaskEnd {
 
 impl TaskEnd {
     pub fn new(status: TaskStatus, summary: String) -> Self {
-        Self { status, summary, wakes: true }
+        Self {
+            status,
+            summary,
+            wakes: true,
+        }
     }
 }

@@ -63,7 +63,8 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.add(shell::PowerShell::new(shell.clone(), config));
     kit.add(monitor::Monitor(shell));
     kit.extensions.push(Arc::new(shell::SandboxBriefing));
-    kit.extensions.push(Arc::new(monitor::PluginMonitors::default()));
+    kit.extensions
+        .push(Arc::new(monitor::PluginMonitors::default()));
     kit.add(task_stop::TaskStop(roster.clone()));
     kit.add(agents::Agent(roster.clone()));
     let peers = peers::Peers::new();
@@ -82,11 +83,23 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.add(todo::TodoWrite);
     kit.add(worktree::EnterWorktree);
     kit.add(worktree::ExitWorktree);
-    kit.readable.extend(library.skills().iter().filter(|it| it.has_own_folder).map(|it| it.folder.clone()));
-    kit.readable.retain(|folder| !folder.starts_with(&config.places().project));
-    kit.readable.extend(config.plugins().iter().map(|plugin| plugin.root.clone()));
-    kit.extensions.push(Arc::new(worktree::Isolation::new(options.worktree, options.is_fork)));
-    kit.extensions.push(Arc::new(agents::AgentTypes::new(library)));
+    kit.readable.extend(
+        library
+            .skills()
+            .iter()
+            .filter(|it| it.has_own_folder)
+            .map(|it| it.folder.clone()),
+    );
+    kit.readable
+        .retain(|folder| !folder.starts_with(&config.places().project));
+    kit.readable
+        .extend(config.plugins().iter().map(|plugin| plugin.root.clone()));
+    kit.extensions.push(Arc::new(worktree::Isolation::new(
+        options.worktree,
+        options.is_fork,
+    )));
+    kit.extensions
+        .push(Arc::new(agents::AgentTypes::new(library)));
     kit.extensions.push(skills);
     kit.extensions.push(Arc::new(memory::AutoMemory::default()));
     kit.extensions.push(Arc::new(tool_search::ToolSearch));
@@ -95,7 +108,8 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.add(helve_lsp::Lsp(language_servers.clone()));
     kit.extensions.push(language_servers);
     web::add_to(&mut kit);
-    kit.extensions.push(Arc::new(workflow::SavedWorkflows(config.clone())));
+    kit.extensions
+        .push(Arc::new(workflow::SavedWorkflows(config.clone())));
     schedule::add_to(&mut kit);
     person::add_to(&mut kit);
     kit

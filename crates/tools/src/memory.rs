@@ -16,19 +16,29 @@ pub(crate) struct AutoMemory(OnceLock<Option<String>>);
 impl Extension for AutoMemory {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         let make = || {
-            let config = Some(host.config()).filter(|config| is_on(config) && host.offers("Write"))?;
+            let config =
+                Some(host.config()).filter(|config| is_on(config) && host.offers("Write"))?;
             let places = config.places();
             let chosen = config
                 .value("autoMemoryDirectory")
                 .as_str()
                 .map(|it| places.home.join_typed(it, &places.home));
-            let name = places.trust_root().to_string().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            let theirs =
-                chosen.unwrap_or_else(|| places.claude_dir.join("projects").join(name).join("memory"));
+            let name = places
+                .trust_root()
+                .to_string()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+            let theirs = chosen
+                .unwrap_or_else(|| places.claude_dir.join("projects").join(name).join("memory"));
             Some(describe(&places.memory_dir(), &theirs, &config))
         };
-        let text = host.agent().is_none().then(|| self.0.get_or_init(make).as_ref()).flatten();
-        text.map(|text| Briefing::new("memory", text)).into_iter().collect()
+        let text = host
+            .agent()
+            .is_none()
+            .then(|| self.0.get_or_init(make).as_ref())
+            .flatten();
+        text.map(|text| Briefing::new("memory", text))
+            .into_iter()
+            .collect()
     }
 }
 
@@ -36,8 +46,14 @@ pub(crate) fn for_agent(name: &str, scope: MemoryScope, config: &Config) -> Opti
     let (places, name) = (config.places(), name.replace([':', '/', '.'], "-"));
     let in_project = |folder: &str| places.project.join(".claude").join(folder);
     let (ours, theirs) = match scope {
-        MemoryScope::User => (places.agent_memory_dir(), places.claude_dir.join("agent-memory")),
-        MemoryScope::Local => (places.memory_dir().join("agents"), in_project("agent-memory-local")),
+        MemoryScope::User => (
+            places.agent_memory_dir(),
+            places.claude_dir.join("agent-memory"),
+        ),
+        MemoryScope::Local => (
+            places.memory_dir().join("agents"),
+            in_project("agent-memory-local"),
+        ),
         MemoryScope::Project => (in_project("agent-memory"), in_project("agent-memory")),
     };
     is_on(config).then(|| describe(&ours.join(&name), &theirs.join(&name), config))
@@ -55,13 +71,21 @@ fn describe(folder: &AbsPath, seed: &AbsPath, config: &Config) -> String {
         && !folder.exists()
         && let Err(error) = helve_process::copy_tree(seed, folder)
     {
-        config.warn(format!("The memory in {seed} was not copied whole: {error}"));
+        config.warn(format!(
+            "The memory in {seed} was not copied whole: {error}"
+        ));
     }
     let mut text = include_str!("memory.md").replace("{folder}", &folder.to_string());
     if let Ok(index) = read_text(&folder.join("MEMORY.md"), 4) {
-        let index = index.lines().take(MAX_INDEX_LINES).collect::<Vec<_>>().join("\n");
-        text +=
-            &format!("\n`MEMORY.md` says this, which may be out of date:\n{}", clip(&index, MAX_INDEX_CHARS));
+        let index = index
+            .lines()
+            .take(MAX_INDEX_LINES)
+            .collect::<Vec<_>>()
+            .join("\n");
+        text += &format!(
+            "\n`MEMORY.md` says this, which may be out of date:\n{}",
+            clip(&index, MAX_INDEX_CHARS)
+        );
     }
     text
 }

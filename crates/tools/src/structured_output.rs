@@ -19,9 +19,14 @@ impl StructuredOutput {
         // A loader with no schemes, so that `$ref` reads no file.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         let describe = |error| format!("{error:#}");
-        compiler.add_resource(LOCATION, schema.clone()).map_err(describe)?;
+        compiler
+            .add_resource(LOCATION, schema.clone())
+            .map_err(describe)?;
         let index = compiler.compile(LOCATION, &mut schemas).map_err(describe)?;
-        Ok(Self { compiled: (schemas, index), schema })
+        Ok(Self {
+            compiled: (schemas, index),
+            schema,
+        })
     }
 
     fn is_wrapped(&self) -> bool {
@@ -42,7 +47,10 @@ impl Tool for StructuredOutput {
     }
 
     fn traits(&self) -> Traits {
-        Traits { gives_answer: true, ..Traits::default() }
+        Traits {
+            gives_answer: true,
+            ..Traits::default()
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -55,10 +63,13 @@ impl Tool for StructuredOutput {
             return Some(schema);
         }
         // References start at the root, so the definitions move there.
-        let definitions = ["$defs", "definitions"].map(|key| schema.as_object_mut()?.shift_remove_entry(key));
+        let definitions =
+            ["$defs", "definitions"].map(|key| schema.as_object_mut()?.shift_remove_entry(key));
         let mut wrapper =
             json!({ "type": "object", "properties": { WRAPPER: schema }, "required": [WRAPPER] });
-        wrapper.as_object_mut()?.extend(definitions.into_iter().flatten());
+        wrapper
+            .as_object_mut()?
+            .extend(definitions.into_iter().flatten());
         Some(wrapper)
     }
 
@@ -67,11 +78,22 @@ impl Tool for StructuredOutput {
     }
 
     async fn run(&self, input: Value, _: &Context) -> Result<Output, ToolError> {
-        let value = if self.is_wrapped() { input.get(WRAPPER).cloned().unwrap_or(input) } else { input };
+        let value = if self.is_wrapped() {
+            input.get(WRAPPER).cloned().unwrap_or(input)
+        } else {
+            input
+        };
         let (schemas, index) = &self.compiled;
         if let Err(error) = schemas.validate(&value, *index) {
-            return Err(format!("That does not fit the schema: {}", clip(&error.to_string(), 4000)).into());
+            return Err(format!(
+                "That does not fit the schema: {}",
+                clip(&error.to_string(), 4000)
+            )
+            .into());
         }
-        Ok(Output { final_value: Some(value), ..Output::text("Accepted.") })
+        Ok(Output {
+            final_value: Some(value),
+            ..Output::text("Accepted.")
+        })
     }
 }

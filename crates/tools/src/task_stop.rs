@@ -18,7 +18,10 @@ pub(crate) struct Input {
 
 impl Input {
     fn id(&self) -> Result<&str, ToolError> {
-        self.task_id.as_deref().or(self.shell_id.as_deref()).ok_or_else(|| "TaskStop needs `task_id`.".into())
+        self.task_id
+            .as_deref()
+            .or(self.shell_id.as_deref())
+            .ok_or_else(|| "TaskStop needs `task_id`.".into())
     }
 }
 
@@ -42,11 +45,26 @@ impl Tool for TaskStop {
         let agent = self.0.find(input.id()?);
         let id = agent.as_ref().map_or(input.id()?, |agent| agent.id());
         if let Some(task) = context.host.stop_task(id).await {
-            return Ok(Output::text(format!("Stopped {id} ({}).", task.description)));
+            return Ok(Output::text(format!(
+                "Stopped {id} ({}).",
+                task.description
+            )));
         }
-        let running: Vec<_> =
-            context.host.tasks().iter().map(|task| format!("{} ({})", task.id, task.description)).collect();
-        let others = if running.is_empty() { "none".to_owned() } else { running.join(", ") };
-        Err(format!("No task {} is running. Running now: {others}.", clip(id, 100)).into())
+        let running: Vec<_> = context
+            .host
+            .tasks()
+            .iter()
+            .map(|task| format!("{} ({})", task.id, task.description))
+            .collect();
+        let others = if running.is_empty() {
+            "none".to_owned()
+        } else {
+            running.join(", ")
+        };
+        Err(format!(
+            "No task {} is running. Running now: {others}.",
+            clip(id, 100)
+        )
+        .into())
     }
 }

@@ -29,7 +29,10 @@ impl Tool for ToolSearch {
     }
 
     fn traits(&self) -> Traits {
-        Traits { loads_tools: true, ..Traits::default() }
+        Traits {
+            loads_tools: true,
+            ..Traits::default()
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -48,53 +51,114 @@ impl Tool for ToolSearch {
         // The tool that is wanted may belong to a server that is still connecting.
         let wait = ToolUse::new("WaitForMcpServers", serde_json::json!({}));
         let mut found = search(&input, &context.host.tools());
-        if found.is_empty() && !context.host.call_tool(wait, Authority::User, &context.cancel).await.failed {
+        if found.is_empty()
+            && !context
+                .host
+                .call_tool(wait, Authority::User, &context.cancel)
+                .await
+                .failed
+        {
             found = search(&input, &context.host.tools());
         }
         if found.is_empty() {
-            return Ok(Output::text("No tool matches. Try other words, or a name from the list."));
+            return Ok(Output::text(
+                "No tool matches. Try other words, or a name from the list.",
+            ));
         }
-        let content = found.into_iter().map(|tool_name| Block::ToolReference { tool_name }).collect();
-        Ok(Output { content, ..Output::default() })
+        let content = found
+            .into_iter()
+            .map(|tool_name| Block::ToolReference { tool_name })
+            .collect();
+        Ok(Output {
+            content,
+            ..Output::default()
+        })
     }
 }
 
 impl Extension for ToolSearch {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         let tools = host.tools();
-        let names: Vec<_> = tools.iter().filter(|tool| tool.traits().deferred).map(AnyTool::name).collect();
+        let names: Vec<_> = tools
+            .iter()
+            .filter(|tool| tool.traits().deferred)
+            .map(AnyTool::name)
+            .collect();
         let is_due = !names.is_empty() && tools.iter().any(|tool| tool.traits().loads_tools);
-        let text = || format!("More tools, to be loaded with ToolSearch: {}", names.join(" "));
-        is_due.then(|| Briefing::new("deferred tools", text())).into_iter().collect()
+        let text = || {
+            format!(
+                "More tools, to be loaded with ToolSearch: {}",
+                names.join(" ")
+            )
+        };
+        is_due
+            .then(|| Briefing::new("deferred tools", text()))
+            .into_iter()
+            .collect()
     }
 }
 
 fn search(input: &Input, tools: &[AnyTool]) -> Vec<String> {
     let query = input.query.trim();
     let named = |name: &str| {
-        tools.iter().find(|tool| tool.answers_to(name.trim())).map(|tool| tool.name().to_owned())
+        tools
+            .iter()
+            .find(|tool| tool.answers_to(name.trim()))
+            .map(|tool| tool.name().to_owned())
     };
-    if let Some(names) = query.strip_prefix("select:").or(named(query).map(|_| query)) {
-        return names.split(',').filter_map(named).take(MAX_RESULTS).collect();
+    if let Some(names) = query
+        .strip_prefix("select:")
+        .or(named(query).map(|_| query))
+    {
+        return names
+            .split(',')
+            .filter_map(named)
+            .take(MAX_RESULTS)
+            .collect();
     }
     let query = query.to_lowercase();
-    let words: Vec<_> = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> = query
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let texts = |tool: &AnyTool| {
-        (tool.name().to_lowercase(), tool.description().to_lowercase(), tool.name().to_owned())
+        (
+            tool.name().to_lowercase(),
+            tool.description().to_lowercase(),
+            tool.name().to_owned(),
+        )
     };
-    let candidates: Vec<_> = tools.iter().filter(|tool| tool.traits().deferred).map(texts).collect();
+    let candidates: Vec<_> = tools
+        .iter()
+        .filter(|tool| tool.traits().deferred)
+        .map(texts)
+        .collect();
     let mut scores = vec![0.0; candidates.len()];
     for word in words {
-        let hits = candidates
-            .iter()
-            .map(|(name, text, _)| 3 * u8::from(name.contains(word)) + u8::from(text.contains(word)));
+        let hits = candidates.iter().map(|(name, text, _)| {
+            3 * u8::from(name.contains(word)) + u8::from(text.contains(word))
+        });
         let hits: Vec<_> = hits.collect();
         // A word that most tools have says little about any of them.
         let rarity = 1.0 / hits.iter().filter(|&&hit| hit > 0).count().max(1) as f64;
-        scores.iter_mut().zip(hits).for_each(|(score, hit)| *score += f64::from(hit) * rarity);
+        scores
+            .iter_mut()
+            .zip(hits)
+            .for_each(|(score, hit)| *score += f64::from(hit) * rarity);
     }
-    let mut ranked: Vec<_> = scores.into_iter().zip(candidates).filter(|&(score, _)| score > 0.0).collect();
+    let mut ranked: Vec<_> = scores
+        .into_iter()
+        .zip(candidates)
+        .filter(|&(score, _)| score > 0.0)
+        .collect();
     ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let count = input.max_results.unwrap_or(USUAL_RESULTS).clamp(1, MAX_RESULTS);
-    ranked.into_iter().take(count).map(|(_, (.., name))| name).collect()
+    let count = input
+        .max_results
+        .unwrap_or(USUAL_RESULTS)
+        .clamp(1, MAX_RESULTS);
+    ranked
+        .into_iter()
+        .take(count)
+        .map(|(_, (.., name))| name)
+        .collect()
 }

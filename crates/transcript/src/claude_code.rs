@@ -14,8 +14,13 @@ use crate::{Entry, FORMAT_VERSION};
 
 const MAX_FOLDER_NAME: usize = 200;
 /// How the user rows begin that hold a local command or its output, and no prompt.
-const NOT_PROMPTS: [&str; 5] =
-    ["<command-", "<local-command-", "<bash-", "<system-reminder>", "[Request interrupted"];
+const NOT_PROMPTS: [&str; 5] = [
+    "<command-",
+    "<local-command-",
+    "<bash-",
+    "<system-reminder>",
+    "[Request interrupted",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -38,13 +43,29 @@ struct Row {
 
 pub(crate) fn folder(places: &Places) -> AbsPath {
     let projects = places.claude_dir.join("projects");
-    let dashed = |unit| char::from_u32(u32::from(unit)).filter(char::is_ascii_alphanumeric).unwrap_or('-');
-    let name: String = places.project.to_string().encode_utf16().map(dashed).collect();
+    let dashed = |unit| {
+        char::from_u32(u32::from(unit))
+            .filter(char::is_ascii_alphanumeric)
+            .unwrap_or('-')
+    };
+    let name: String = places
+        .project
+        .to_string()
+        .encode_utf16()
+        .map(dashed)
+        .collect();
     // A long name is cut and given a hash, which is found rather than worked out.
-    let cut = name.get(..MAX_FOLDER_NAME).filter(|cut| cut.len() < name.len()).and_then(|cut| {
-        let mut names = projects.read_dir().ok()?.flatten().map(|entry| entry.file_name());
-        names.find(|name| name.to_string_lossy().starts_with(cut))
-    });
+    let cut = name
+        .get(..MAX_FOLDER_NAME)
+        .filter(|cut| cut.len() < name.len())
+        .and_then(|cut| {
+            let mut names = projects
+                .read_dir()
+                .ok()?
+                .flatten()
+                .map(|entry| entry.file_name());
+            names.find(|name| name.to_string_lossy().starts_with(cut))
+        });
     projects.join(cut.unwrap_or(name.into()))
 }
 
@@ -63,8 +84,12 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
     for row in &rows {
         for block in blocks(&row.message["content"]) {
             match block {
-                Block::ToolResult(result) => drop(results.insert(result.tool_use_id.clone(), result)),
-                block if row.r#type == "assistant" => replies.entry(row.reply_id()).or_default().push(block),
+                Block::ToolResult(result) => {
+                    drop(results.insert(result.tool_use_id.clone(), result))
+                }
+                block if row.r#type == "assistant" => {
+                    replies.entry(row.reply_id()).or_default().push(block)
+                }
                 _ => {}
             }
         }
@@ -75,10 +100,17 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
     for row in chain {
         if row.r#type == "user" {
             entries.extend(row.as_user_entry());
-        } else if let Some(content) = replies.remove(&row.reply_id()).filter(|_| row.r#type == "assistant") {
-            let calls = content
-                .iter()
-                .filter_map(|block| if let Block::ToolUse(call) = block { Some(call) } else { None });
+        } else if let Some(content) = replies
+            .remove(&row.reply_id())
+            .filter(|_| row.r#type == "assistant")
+        {
+            let calls = content.iter().filter_map(|block| {
+                if let Block::ToolUse(call) = block {
+                    Some(call)
+                } else {
+                    None
+                }
+            });
             let answered = calls.filter_map(|call| {
                 let subject = ["command", "file_path", "pattern", "url", "description"]
                     .iter()
@@ -92,22 +124,33 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
             });
             let answered: Vec<_> = answered.collect();
             let model = row.message["model"].as_str().unwrap_or_default().to_owned();
-            entries.push(Entry::Reply { model, content, usage: Usage::default() });
+            entries.push(Entry::Reply {
+                model,
+                content,
+                usage: Usage::default(),
+            });
             entries.extend(answered);
         }
     }
-    let latest = |field: fn(&Row) -> &Option<String>| rows.iter().rev().find_map(|row| field(row).clone());
-    let title =
-        latest(|row| &row.custom_title).or(latest(|row| &row.ai_title)).or(latest(|row| &row.summary));
+    let latest =
+        |field: fn(&Row) -> &Option<String>| rows.iter().rev().find_map(|row| field(row).clone());
+    let title = latest(|row| &row.custom_title)
+        .or(latest(|row| &row.ai_title))
+        .or(latest(|row| &row.summary));
     entries.extend(title.map(|title| Entry::Title { title }));
     Ok(entries)
 }
 
 /// The rows that lead to the latest message, oldest first.
 fn chain(rows: &[Row]) -> Vec<&Row> {
-    let by_id: HashMap<_, _> = rows.iter().filter_map(|row| Some((row.uuid.as_deref()?, row))).collect();
-    let leaf =
-        rows.iter().rev().find(|row| matches!(row.r#type.as_str(), "user" | "assistant") && !row.is_meta);
+    let by_id: HashMap<_, _> = rows
+        .iter()
+        .filter_map(|row| Some((row.uuid.as_deref()?, row)))
+        .collect();
+    let leaf = rows
+        .iter()
+        .rev()
+        .find(|row| matches!(row.r#type.as_str(), "user" | "assistant") && !row.is_meta);
     let mut visited = HashSet::new();
     let back = std::iter::successors(leaf, |row| by_id.get(row.parent_uuid.as_deref()?).copied());
     let mut chain: Vec<_> = back.take_while(|row| visited.insert(&row.uuid)).collect();
@@ -121,26 +164,50 @@ impl Row {
     }
 
     fn time(&self) -> Timestamp {
-        self.timestamp.as_deref().and_then(|time| time.parse().ok()).unwrap_or(Timestamp::UNIX_EPOCH)
+        self.timestamp
+            .as_deref()
+            .and_then(|time| time.parse().ok())
+            .unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
     fn header(&self, id: Uuid) -> Option<Entry> {
-        let (project, branch) =
-            (AbsPath::new(self.cwd.as_ref()?)?, self.git_branch.clone().filter(|name| !name.is_empty()));
-        Some(Entry::Session { version: FORMAT_VERSION, id, project, time: self.time(), branch })
+        let (project, branch) = (
+            AbsPath::new(self.cwd.as_ref()?)?,
+            self.git_branch.clone().filter(|name| !name.is_empty()),
+        );
+        Some(Entry::Session {
+            version: FORMAT_VERSION,
+            id,
+            project,
+            time: self.time(),
+            branch,
+        })
     }
 
     fn as_user_entry(&self) -> Option<Entry> {
         let mut content = blocks(&self.message["content"]);
         content.retain(|block| !matches!(block, Block::ToolResult(_)));
         let text = text_of(&content);
-        match self.uuid.as_deref().and_then(|id| id.parse().ok()).unwrap_or_else(Uuid::new_v4) {
+        match self
+            .uuid
+            .as_deref()
+            .and_then(|id| id.parse().ok())
+            .unwrap_or_else(Uuid::new_v4)
+        {
             _ if content.is_empty() => None,
             _ if self.is_compact_summary => Some(Entry::Compaction { content }),
             _ if self.is_meta || NOT_PROMPTS.iter().any(|start| text.starts_with(start)) => {
-                Some(Entry::Note { content, topic: None, seen: None })
+                Some(Entry::Note {
+                    content,
+                    topic: None,
+                    seen: None,
+                })
             }
-            id => Some(Entry::Prompt { id, time: self.time(), content }),
+            id => Some(Entry::Prompt {
+                id,
+                time: self.time(),
+                content,
+            }),
         }
     }
 }
@@ -158,7 +225,12 @@ fn blocks(content: &Value) -> Vec<Block> {
     };
     let mut blocks = match content {
         Value::String(text) => vec![Block::text(text)],
-        other => other.as_array().into_iter().flatten().filter_map(block).collect(),
+        other => other
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(block)
+            .collect(),
     };
     blocks.retain(|block| block.as_text().is_none_or(|text| !text.trim().is_empty()));
     blocks

@@ -36,9 +36,14 @@ impl Conversation {
                 self.unanswered = content.clone();
                 self.push_user(content, None);
             }
-            Entry::Reply { model, content, usage } => {
+            Entry::Reply {
+                model,
+                content,
+                usage,
+            } => {
                 if usage.prompt_tokens() > 0 {
-                    (self.counted_tokens, self.estimated_tokens_since) = (Some(usage.context_tokens()), 0);
+                    (self.counted_tokens, self.estimated_tokens_since) =
+                        (Some(usage.context_tokens()), 0);
                 } else {
                     self.estimated_tokens_since += Self::estimate(&content);
                 }
@@ -56,20 +61,30 @@ impl Conversation {
             Entry::Retraction if self.unanswered.is_empty() => {}
             Entry::Retraction => {
                 let content = std::mem::take(&mut self.unanswered);
-                self.estimated_tokens_since =
-                    self.estimated_tokens_since.saturating_sub(Self::estimate(&content));
+                self.estimated_tokens_since = self
+                    .estimated_tokens_since
+                    .saturating_sub(Self::estimate(&content));
                 self.history.retract(&content);
                 self.prompts.pop();
             }
-            Entry::Note { content, topic, seen } => {
+            Entry::Note {
+                content,
+                topic,
+                seen,
+            } => {
                 if topic.is_none() && !self.unanswered.is_empty() {
                     self.unanswered.extend_from_slice(&content);
                 }
-                self.topics.extend(topic.map(|topic| (topic.name, topic.digest)));
+                self.topics
+                    .extend(topic.map(|topic| (topic.name, topic.digest)));
                 self.push_user(content, seen);
             }
             Entry::Compaction { content } => {
-                (self.history, self.counted_tokens, self.estimated_tokens_since) = Default::default();
+                (
+                    self.history,
+                    self.counted_tokens,
+                    self.estimated_tokens_since,
+                ) = Default::default();
                 self.topics.clear();
                 self.loaded_tools.clear();
                 self.push_user(content, None);
@@ -78,7 +93,10 @@ impl Conversation {
             Entry::Model { name } => self.model = Some(name),
             Entry::Mode { mode } => self.mode = Some(mode),
             Entry::Title { title } => self.title = Some(title),
-            Entry::State { key, value: Value::Null } => drop(self.state.remove(&key)),
+            Entry::State {
+                key,
+                value: Value::Null,
+            } => drop(self.state.remove(&key)),
             Entry::State { key, value } => drop(self.state.insert(key, value)),
             Entry::Session { .. } | Entry::Unknown => {}
         }
@@ -95,7 +113,9 @@ impl Conversation {
 
     /// `fixed` is the size of the system prompt and tools, which only an API's own count includes.
     pub fn context_tokens(&self, fixed: u64) -> u64 {
-        self.counted_tokens.unwrap_or(fixed).saturating_add(self.estimated_tokens_since)
+        self.counted_tokens
+            .unwrap_or(fixed)
+            .saturating_add(self.estimated_tokens_since)
     }
 
     pub fn seen(&self, path: &AbsPath) -> Option<&Seen> {
@@ -111,8 +131,16 @@ impl Conversation {
     }
 
     pub fn deferred_call(&self) -> Option<ToolUse> {
-        let id = self.deferred.as_ref().filter(|id| self.history.is_open(id))?;
-        self.messages().iter().rev().flat_map(|message| message.calls()).find(|call| call.id == *id).cloned()
+        let id = self
+            .deferred
+            .as_ref()
+            .filter(|id| self.history.is_open(id))?;
+        self.messages()
+            .iter()
+            .rev()
+            .flat_map(|message| message.calls())
+            .find(|call| call.id == *id)
+            .cloned()
     }
 
     pub fn estimate(content: &[Block]) -> u64 {

@@ -85,6 +85,9 @@ pub struct Topic {
 
 impl Topic {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
-        Self { name: name.into(), digest: xxhash_rust::xxh3::xxh3_64(text.as_bytes()) }
+        Self {
+            name: name.into(),
+            digest: xxhash_rust::xxh3::xxh3_64(text.as_bytes()),
+        }
     }
 }

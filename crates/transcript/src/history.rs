@@ -21,19 +21,30 @@ impl History {
         for mut block in content {
             let is_valid = match &mut block {
                 Block::ToolResult(result) => self.accept(result),
-                Block::Text { .. } | Block::Image { .. } | Block::Document { .. } => !is_blank(&block),
-                Block::Thinking { .. } | Block::RedactedThinking { .. } | Block::ToolUse(_) => false,
+                Block::Text { .. } | Block::Image { .. } | Block::Document { .. } => {
+                    !is_blank(&block)
+                }
+                Block::Thinking { .. } | Block::RedactedThinking { .. } | Block::ToolUse(_) => {
+                    false
+                }
                 Block::ToolReference { .. } => false,
             };
             if !is_valid {
                 continue;
             }
-            match self.messages.last_mut().filter(|last| last.role == Role::User) {
+            match self
+                .messages
+                .last_mut()
+                .filter(|last| last.role == Role::User)
+            {
                 Some(last) => {
                     // Results must lead their message.
                     let content = &mut Arc::make_mut(last).content;
-                    let place =
-                        if is_result(&block) { content.partition_point(is_result) } else { content.len() };
+                    let place = if is_result(&block) {
+                        content.partition_point(is_result)
+                    } else {
+                        content.len()
+                    };
                     content.insert(place, block);
                 }
                 None => self.messages.push(Arc::new(Message::user(vec![block]))),
@@ -45,25 +56,43 @@ impl History {
         let mut ids = HashSet::new();
         content.retain(|block| match block {
             Block::ToolUse(call) => ids.insert(call.id.clone()),
-            Block::Text { .. } | Block::Thinking { .. } | Block::RedactedThinking { .. } => !is_blank(block),
+            Block::Text { .. } | Block::Thinking { .. } | Block::RedactedThinking { .. } => {
+                !is_blank(block)
+            }
             Block::ToolResult(_) | Block::Image { .. } | Block::Document { .. } => false,
             Block::ToolReference { .. } => false,
         });
-        if !content.iter().any(|block| matches!(block, Block::Text { .. } | Block::ToolUse(_))) {
+        if !content
+            .iter()
+            .any(|block| matches!(block, Block::Text { .. } | Block::ToolUse(_)))
+        {
             return;
         }
         self.close();
-        let message = Message { role: Role::Assistant, content, model: Some(model) };
+        let message = Message {
+            role: Role::Assistant,
+            content,
+            model: Some(model),
+        };
         self.open_calls = message.calls().map(|call| call.id.clone()).collect();
         self.messages.push(Arc::new(message));
     }
 
     /// Takes `content` back out of the user's last message.
     pub(crate) fn retract(&mut self, content: &[Block]) {
-        let Some(last) = self.messages.last_mut().filter(|last| last.role == Role::User) else { return };
+        let Some(last) = self
+            .messages
+            .last_mut()
+            .filter(|last| last.role == Role::User)
+        else {
+            return;
+        };
         let blocks = &mut Arc::make_mut(last).content;
         for block in content {
-            blocks.iter().rposition(|other| other == block).map(|index| blocks.remove(index));
+            blocks
+                .iter()
+                .rposition(|other| other == block)
+                .map(|index| blocks.remove(index));
         }
         if blocks.is_empty() {
             self.messages.pop();
@@ -80,7 +109,11 @@ impl History {
             })
         };
         self.push_user(self.open_calls.clone().into_iter().map(unanswered));
-        if self.messages.last().is_none_or(|last| last.role == Role::Assistant) {
+        if self
+            .messages
+            .last()
+            .is_none_or(|last| last.role == Role::Assistant)
+        {
             self.push_user([Block::text("[Go on.]")]);
         }
         &self.messages
@@ -107,7 +140,9 @@ impl History {
 
 fn is_blank(block: &Block) -> bool {
     // Python's `strip`, which servers use, also counts the separator controls as white space.
-    block.as_text().is_some_and(|text| text.chars().all(|c| c.is_whitespace() || c.is_control()))
+    block
+        .as_text()
+        .is_some_and(|text| text.chars().all(|c| c.is_whitespace() || c.is_control()))
 }
 
 fn is_result(block: &Block) -> bool {
@@ -125,7 +160,10 @@ mod tests {
     fn block() -> impl Strategy<Value = Block> {
         prop_oneof![
             "[ \na]{0,2}".prop_map(Block::text),
-            Just(Block::Thinking { thinking: "hm".into(), signature: "s".into() }),
+            Just(Block::Thinking {
+                thinking: "hm".into(),
+                signature: "s".into()
+            }),
             "[a-c]".prop_map(|id| Block::ToolUse(ToolUse {
                 id,
                 name: "T".into(),

@@ -61,7 +61,9 @@ pub struct Opened {
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("there is no conversation with the id or name {0}; --continue resumes this folder's latest")]
+    #[error(
+        "there is no conversation with the id or name {0}; --continue resumes this folder's latest"
+    )]
     NotFound(String),
     #[error("the session id {0} is taken; choose another, or pass it to --resume")]
     Taken(Uuid),
@@ -76,7 +78,13 @@ impl Store {
         let all_projects = places.state_dir.join("sessions");
         let folder = all_projects.join(folder_name(&places.project));
         let claude_folder = claude_code::folder(places);
-        Self { folder, claude_folder, all_projects, project: places.project.clone(), branch: places.branch() }
+        Self {
+            folder,
+            claude_folder,
+            all_projects,
+            project: places.project.clone(),
+            branch: places.branch(),
+        }
     }
 
     /// The folder of this project's transcripts and their sessions' scratch folders.
@@ -85,21 +93,31 @@ impl Store {
     }
 
     /// `new_id` names a new session or a fork.
-    pub fn open(&self, which: &Which, fork: bool, new_id: Option<Uuid>) -> Result<Opened, StoreError> {
+    pub fn open(
+        &self,
+        which: &Which,
+        fork: bool,
+        new_id: Option<Uuid>,
+    ) -> Result<Opened, StoreError> {
         let Some(source) = self.source(which)? else {
             let mut opened = self.create(new_id, Vec::new())?;
             if matches!(which, Which::Latest) {
-                opened
-                    .warnings
-                    .push("This folder has no conversation to continue, so this is a new one.".to_owned());
+                opened.warnings.push(
+                    "This folder has no conversation to continue, so this is a new one.".to_owned(),
+                );
             }
             return Ok(opened);
         };
 
         let (id, path) = (source.id, source.path.clone());
         let fork = fork || source.is_from_claude_code || which.cut().is_some();
-        let file = if fork { None } else { OpenOptions::new().append(true).open(&path).ok() };
-        let file = file.filter(|file| !matches!(file.file().try_lock(), Err(TryLockError::WouldBlock)));
+        let file = if fork {
+            None
+        } else {
+            OpenOptions::new().append(true).open(&path).ok()
+        };
+        let file =
+            file.filter(|file| !matches!(file.file().try_lock(), Err(TryLockError::WouldBlock)));
         let (mut conversation, mut copy) = (Conversation::default(), Vec::new());
         let replayed = source.replay(which.cut(), |entry, line| {
             if file.is_none() && !matches!(entry, Entry::Session { .. }) {
@@ -116,7 +134,11 @@ impl Store {
             ));
         }
         if file.is_some() {
-            let start = if replayed.ends_mid_line { b"\n".to_vec() } else { Vec::new() };
+            let start = if replayed.ends_mid_line {
+                b"\n".to_vec()
+            } else {
+                Vec::new()
+            };
             return Ok(Opened {
                 id,
                 origin: Origin::Resumed,
@@ -128,7 +150,8 @@ impl Store {
         let opened = self.create(new_id, copy)?;
         if source.is_from_claude_code {
             warnings.push(
-                "This is a copy of a Claude Code conversation. The original stays as it is.".to_owned(),
+                "This is a copy of a Claude Code conversation. The original stays as it is."
+                    .to_owned(),
             );
         } else if !fork {
             warnings.push(format!(
@@ -136,7 +159,12 @@ impl Store {
                 opened.id
             ));
         }
-        Ok(Opened { origin: Origin::Forked, conversation, warnings, ..opened })
+        Ok(Opened {
+            origin: Origin::Forked,
+            conversation,
+            warnings,
+            ..opened
+        })
     }
 
     fn create(&self, id: Option<Uuid>, copied: Vec<u8>) -> Result<Opened, StoreError> {
@@ -145,11 +173,22 @@ impl Store {
         }
         let id = id.unwrap_or_else(Uuid::new_v4);
         let (project, branch) = (self.project.clone(), self.branch.clone());
-        let header = Entry::Session { version: FORMAT_VERSION, id, project, time: Timestamp::now(), branch };
+        let header = Entry::Session {
+            version: FORMAT_VERSION,
+            id,
+            project,
+            time: Timestamp::now(),
+            branch,
+        };
         // A project path that is not UTF-8 has no JSON form, and nothing needs the header's copy.
-        let header =
-            serde_json::to_vec(&header).map(|line| [line, b"\n".to_vec()].concat()).unwrap_or_default();
-        let writer = Writer::new(self.folder.join(format!("{id}.jsonl")), None, [header, copied].concat());
+        let header = serde_json::to_vec(&header)
+            .map(|line| [line, b"\n".to_vec()].concat())
+            .unwrap_or_default();
+        let writer = Writer::new(
+            self.folder.join(format!("{id}.jsonl")),
+            None,
+            [header, copied].concat(),
+        );
         Ok(Opened {
             id,
             origin: Origin::New,
@@ -163,13 +202,22 @@ impl Store {
     pub fn rename(&self, id: Uuid, title: &str) -> Result<(), StoreError> {
         // A conversation that cannot be written, such as Claude Code's, gets its name in a copy.
         let mut opened = self.open(&Which::Named(id.to_string()), false, None)?;
-        Ok(opened.writer.append(&Entry::Title { title: title.to_owned() }, &Default::default())?)
+        Ok(opened.writer.append(
+            &Entry::Title {
+                title: title.to_owned(),
+            },
+            &Default::default(),
+        )?)
     }
 
     pub(crate) fn source(&self, which: &Which) -> Result<Option<Source>, StoreError> {
         let name = match which {
             Which::New => return Ok(None),
-            Which::Latest => return Ok(newest_first(sources(&self.folder, false)).into_iter().next()),
+            Which::Latest => {
+                return Ok(newest_first(sources(&self.folder, false))
+                    .into_iter()
+                    .next());
+            }
             Which::Named(name) => name.clone(),
             Which::Before { session, .. } => session.to_string(),
         };
@@ -180,21 +228,27 @@ impl Store {
     pub(crate) fn all(&self, everywhere: bool) -> Vec<Source> {
         let folders = self.folders().take(if everywhere { usize::MAX } else { 1 });
         newest_first(
-            folders.flat_map(|folder| sources(&folder, false)).chain(sources(&self.claude_folder, true)),
+            folders
+                .flat_map(|folder| sources(&folder, false))
+                .chain(sources(&self.claude_folder, true)),
         )
     }
 
     fn find(&self, name: &str) -> Option<Source> {
         match name.trim().parse() {
-            Ok(id) => self.find_id(id).or_else(|| Source::at(&self.claude_folder, id, true)),
-            Err(_) => {
-                self.all(false).into_iter().find(|source| source.describe().title.as_deref() == Some(name))
-            }
+            Ok(id) => self
+                .find_id(id)
+                .or_else(|| Source::at(&self.claude_folder, id, true)),
+            Err(_) => self
+                .all(false)
+                .into_iter()
+                .find(|source| source.describe().title.as_deref() == Some(name)),
         }
     }
 
     fn find_id(&self, id: Uuid) -> Option<Source> {
-        self.folders().find_map(|folder| Source::at(&folder, id, false))
+        self.folders()
+            .find_map(|folder| Source::at(&folder, id, false))
     }
 
     /// This project's first.
@@ -209,14 +263,25 @@ impl Store {
 
 impl Which {
     pub(crate) fn cut(&self) -> Option<Uuid> {
-        if let Self::Before { prompt, .. } = self { Some(*prompt) } else { None }
+        if let Self::Before { prompt, .. } = self {
+            Some(*prompt)
+        } else {
+            None
+        }
     }
 }
 
 fn sources(folder: &AbsPath, is_from_claude_code: bool) -> Vec<Source> {
     let files = folder.read_dir().into_iter().flatten().flatten();
-    let ids = files.filter_map(|file| file.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok());
-    ids.filter_map(|id| Source::at(folder, id, is_from_claude_code)).collect()
+    let ids = files.filter_map(|file| {
+        file.file_name()
+            .to_str()?
+            .strip_suffix(".jsonl")?
+            .parse()
+            .ok()
+    });
+    ids.filter_map(|id| Source::at(folder, id, is_from_claude_code))
+        .collect()
 }
 
 fn newest_first(sources: impl IntoIterator<Item = Source>) -> Vec<Source> {
@@ -234,8 +299,18 @@ pub(crate) struct Replayed {
 impl Source {
     fn at(folder: &AbsPath, id: Uuid, is_from_claude_code: bool) -> Option<Self> {
         let path = folder.join(format!("{id}.jsonl"));
-        let modified = path.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok()?;
-        Some(Self { id, path, modified, is_from_claude_code })
+        let modified = path
+            .metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())?
+            .modified()
+            .ok()?;
+        Some(Self {
+            id,
+            path,
+            modified,
+            is_from_claude_code,
+        })
     }
 
     /// Hands over each entry with its line, up to the prompt `cut`. A line that does not parse costs
@@ -249,7 +324,10 @@ impl Source {
         let (mut replayed, mut line) = (Replayed::default(), Vec::new());
         let is_cut = |entry: &Entry| matches!(entry, Entry::Prompt { id, .. } if Some(*id) == cut);
         if self.is_from_claude_code {
-            for entry in claude_code::read(lines, self.id)?.into_iter().take_while(|entry| !is_cut(entry)) {
+            for entry in claude_code::read(lines, self.id)?
+                .into_iter()
+                .take_while(|entry| !is_cut(entry))
+            {
                 let line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
                 each(entry, &line);
             }
@@ -258,7 +336,10 @@ impl Source {
         while lines.read_until(b'\n', &mut line)? > 0 {
             match serde_json::from_slice(&line) {
                 Ok(Entry::Session { version, .. }) if version > FORMAT_VERSION => {
-                    return Err(StoreError::TooNew { path: self.path.clone(), version });
+                    return Err(StoreError::TooNew {
+                        path: self.path.clone(),
+                        version,
+                    });
                 }
                 Ok(entry) if is_cut(&entry) => break,
                 Ok(entry) => each(entry, &line),

@@ -18,7 +18,11 @@ pub struct Writer {
 impl Writer {
     /// `start` is written before the first entry.
     pub(crate) fn new(path: AbsPath, file: Option<File>, start: Vec<u8>) -> Self {
-        Self { path, file, pending: start }
+        Self {
+            path,
+            file,
+            pending: start,
+        }
     }
 
     /// A transcript that belongs to a session, such as a subagent's.
@@ -34,8 +38,15 @@ impl Writer {
     pub fn append(&mut self, entry: &Entry, secrets: &Secrets) -> io::Result<()> {
         self.pending.extend(secrets.to_json(entry)?.as_bytes());
         self.pending.push(b'\n');
-        let is_substance = !matches!(entry, Entry::Session { .. } | Entry::Model { .. } | Entry::Mode { .. });
-        if is_substance || self.file.is_some() { self.flush() } else { Ok(()) }
+        let is_substance = !matches!(
+            entry,
+            Entry::Session { .. } | Entry::Model { .. } | Entry::Mode { .. }
+        );
+        if is_substance || self.file.is_some() {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -56,8 +67,13 @@ impl Writer {
 }
 
 fn create(path: &AbsPath) -> io::Result<File> {
-    path.parent().map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
-    let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+    path.parent()
+        .map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
+    let file = OpenOptions::new()
+        .append(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
     // Some network file systems have no locks, and a transcript matters more than its lock.
     let _ = file.file().try_lock();
     Ok(file)

@@ -51,14 +51,30 @@ struct Running {
 
 impl Activity {
     pub(crate) fn start_call(&mut self, id: String, tool: String, subject: String) {
-        self.calls.push(Running { id, tool, subject, tail: Vec::new() });
+        self.calls.push(Running {
+            id,
+            tool,
+            subject,
+            tail: Vec::new(),
+        });
     }
 
     pub(crate) fn set_tail(&mut self, id: &str, tail: &str) {
-        let last_state =
-            |line: &str| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default().to_owned();
+        let last_state = |line: &str| {
+            line.trim_end_matches('\r')
+                .rsplit('\r')
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
         if let Some(call) = self.calls.iter_mut().find(|call| call.id == id) {
-            call.tail = tail.trim_end().lines().rev().take(TAIL_ROWS).map(last_state).collect();
+            call.tail = tail
+                .trim_end()
+                .lines()
+                .rev()
+                .take(TAIL_ROWS)
+                .map(last_state)
+                .collect();
             call.tail.reverse();
         }
     }
@@ -71,18 +87,36 @@ impl Activity {
     pub(crate) fn follow(&mut self, agent: &AgentInfo, event: &Event) {
         let call = self.calls.iter_mut().find(|call| call.id == agent.call_id);
         if let (Some(call), Event::CallStarted { tool, subject, .. }) = (call, event) {
-            call.tail.push(format!("{tool} {}", format::first_line(subject)));
+            call.tail
+                .push(format!("{tool} {}", format::first_line(subject)));
             call.tail.drain(..call.tail.len().saturating_sub(TAIL_ROWS));
         }
     }
 
     /// The unfinished text and the running calls.
     pub(crate) fn work(&self, root: &AbsPath, width: usize) -> Vec<Line> {
-        let mut lines: Vec<_> =
-            self.stream.unsettled(width).iter().flat_map(|line| line.chopped(width)).collect();
+        let mut lines: Vec<_> = self
+            .stream
+            .unsettled(width)
+            .iter()
+            .flat_map(|line| line.chopped(width))
+            .collect();
         lines.extend((!self.calls.is_empty()).then(Line::default));
-        for Running { tool, subject, tail, .. } in &self.calls {
-            let heading = heading(Line::new("○ ", ACCENT), tool, subject, Line::default(), root, width);
+        for Running {
+            tool,
+            subject,
+            tail,
+            ..
+        } in &self.calls
+        {
+            let heading = heading(
+                Line::new("○ ", ACCENT),
+                tool,
+                subject,
+                Line::default(),
+                root,
+                width,
+            );
             lines.extend(heading.into_iter().take(MAX_HEADING_ROWS));
             lines.extend(tail.iter().map(|line| Line::dim("  │ ").and(line, DIM)));
         }
@@ -93,28 +127,54 @@ impl Activity {
     pub(crate) fn status(&self, checklist: &[ChecklistItem], width: usize) -> Line {
         let elapsed = self.started.0.elapsed();
         let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
-        if let Some((Retry { attempt, max_retries, delay, cause, .. }, since)) = &self.retry {
+        if let Some((
+            Retry {
+                attempt,
+                max_retries,
+                delay,
+                cause,
+                ..
+            },
+            since,
+        )) = &self.retry
+        {
             let left = delay.saturating_sub(since.elapsed()).as_secs_f32().ceil();
-            let when = Line::new(format!(" · retry {attempt}/{max_retries} in {left}s"), WARNING);
+            let when = Line::new(
+                format!(" · retry {attempt}/{max_retries} in {left}s"),
+                WARNING,
+            );
             return Line::new(format!("{spinner} {cause}"), WARNING)
                 .clipped(width.saturating_sub(when.width()))
                 .then(when);
         }
-        let active = checklist.iter().find(|item| item.status == Progress::InProgress);
+        let active = checklist
+            .iter()
+            .find(|item| item.status == Progress::InProgress);
         let doing = match (self.hooks.last(), &self.drafting) {
-            (Some(hook), _) => {
-                hook.status_message.clone().unwrap_or_else(|| format!("Running the {} hook", hook.name))
-            }
+            (Some(hook), _) => hook
+                .status_message
+                .clone()
+                .unwrap_or_else(|| format!("Running the {} hook", hook.name)),
             _ if self.is_compacting => "Compacting".to_owned(),
             (_, Some(tool)) => format!("Preparing {tool}"),
             _ if !self.thinking.is_empty() => "Thinking".to_owned(),
             _ => active
-                .map_or("Working", |item| item.active_form.as_deref().unwrap_or(&item.subject))
+                .map_or("Working", |item| {
+                    item.active_form.as_deref().unwrap_or(&item.subject)
+                })
                 .to_owned(),
         };
-        let tokens = (self.streamed_bytes >= 400)
-            .then(|| format!(" · ~{} tokens", format::tokens(self.streamed_bytes as u64 / 4)));
-        let detach = self.calls.iter().any(|call| call.tool == "Bash").then_some(" · ctrl+b to background");
+        let tokens = (self.streamed_bytes >= 400).then(|| {
+            format!(
+                " · ~{} tokens",
+                format::tokens(self.streamed_bytes as u64 / 4)
+            )
+        });
+        let detach = self
+            .calls
+            .iter()
+            .any(|call| call.tool == "Bash")
+            .then_some(" · ctrl+b to background");
         let notes = format!(
             " {}{} · esc to stop{}",
             format::duration(elapsed),
@@ -127,17 +187,31 @@ impl Activity {
 
 /// The items around the first that is not done.
 pub(crate) fn checklist(items: &[ChecklistItem]) -> Vec<Line> {
-    let Some(next) = items.iter().position(|item| item.status != Progress::Completed) else {
+    let Some(next) = items
+        .iter()
+        .position(|item| item.status != Progress::Completed)
+    else {
         return Vec::new();
     };
-    let first = next.saturating_sub(1).min(items.len().saturating_sub(CHECKLIST_ROWS));
+    let first = next
+        .saturating_sub(1)
+        .min(items.len().saturating_sub(CHECKLIST_ROWS));
     let row = |item: &ChecklistItem| match item.status {
         Progress::Completed => Line::new("  ✓ ", GOOD).and(&item.subject, DIM),
         Progress::InProgress => Line::new("  ▸ ", ACCENT).and(&item.subject, BOLD),
         Progress::Pending => Line::dim("  ☐ ").and(&item.subject, PLAIN),
     };
-    let done = items.iter().filter(|item| item.status == Progress::Completed).count();
-    let total =
-        (items.len() > CHECKLIST_ROWS).then(|| Line::dim(format!("  {done} of {} done", items.len())));
-    items.iter().skip(first).take(CHECKLIST_ROWS).map(row).chain(total).collect()
+    let done = items
+        .iter()
+        .filter(|item| item.status == Progress::Completed)
+        .count();
+    let total = (items.len() > CHECKLIST_ROWS)
+        .then(|| Line::dim(format!("  {done} of {} done", items.len())));
+    items
+        .iter()
+        .skip(first)
+        .take(CHECKLIST_ROWS)
+        .map(row)
+        .chain(total)
+        .collect()
 }

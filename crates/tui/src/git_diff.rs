@@ -20,13 +20,26 @@ git -c core.quotePath=false ls-files --others --exclude-standard | head -n 200 |
 exit 0
 "#;
 
-pub(crate) async fn changes(supervisor: Supervisor, root: AbsPath, env: Env) -> Result<Vec<Change>, String> {
+pub(crate) async fn changes(
+    supervisor: Supervisor,
+    root: AbsPath,
+    env: Env,
+) -> Result<Vec<Change>, String> {
     let run = async {
-        supervisor.spawn(Launch::sh(Kind::Helper, SCRIPT, &root, &env))?.capture(PATIENCE, MAX_BYTES).await
+        supervisor
+            .spawn(Launch::sh(Kind::Helper, SCRIPT, &root, &env))?
+            .capture(PATIENCE, MAX_BYTES)
+            .await
     };
-    match run.await.map_err(|error| format!("git did not run: {error}"))? {
+    match run
+        .await
+        .map_err(|error| format!("git did not run: {error}"))?
+    {
         ran if ran.exit == Some(Exit(0)) => Ok(parse(&ran.stdout, &root)),
-        ran => Err(format!("git gave no diff: {}", ran.stderr.lines().next().unwrap_or("it took too long"))),
+        ran => Err(format!(
+            "git gave no diff: {}",
+            ran.stderr.lines().next().unwrap_or("it took too long")
+        )),
     }
 }
 
@@ -35,11 +48,21 @@ fn parse(patch: &str, root: &AbsPath) -> Vec<Change> {
     for line in patch.lines() {
         if let Some(names) = line.strip_prefix("diff --git ") {
             // With renames off both names are the same, so the second half is the path.
-            let name = names.get(names.len() / 2..).unwrap_or(names).trim_start().trim_matches('"');
+            let name = names
+                .get(names.len() / 2..)
+                .unwrap_or(names)
+                .trim_start()
+                .trim_matches('"');
             let file_path = root.join(name.strip_prefix("b/").unwrap_or(name));
-            changes.push(Change { r#type: ChangeKind::Update, file_path, structured_patch: Vec::new() });
+            changes.push(Change {
+                r#type: ChangeKind::Update,
+                file_path,
+                structured_patch: Vec::new(),
+            });
         }
-        let Some(change) = changes.last_mut() else { continue };
+        let Some(change) = changes.last_mut() else {
+            continue;
+        };
         match change.structured_patch.last_mut() {
             _ if line.starts_with("@@ ") => change.structured_patch.extend(hunk(line)),
             Some(hunk) if line.starts_with([' ', '+', '-']) => hunk.lines.push(line.to_owned()),
@@ -58,5 +81,11 @@ fn hunk(header: &str) -> Option<Hunk> {
         start.parse().ok().zip(lines.parse().ok())
     };
     let ((old_start, old_lines), (new_start, new_lines)) = (range('-')?, range('+')?);
-    Some(Hunk { old_start, old_lines, new_start, new_lines, lines: Vec::new() })
+    Some(Hunk {
+        old_start,
+        old_lines,
+        new_start,
+        new_lines,
+        lines: Vec::new(),
+    })
 }

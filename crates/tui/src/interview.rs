@@ -21,7 +21,10 @@ impl Interview {
 
     pub fn say(&mut self, text: &str) -> io::Result<()> {
         let width = self.0.refresh()?.width;
-        self.0.screen.draw(&paragraph(&Line::default(), text, PLAIN, width), Frame::default())
+        self.0.screen.draw(
+            &paragraph(&Line::default(), text, PLAIN, width),
+            Frame::default(),
+        )
     }
 
     /// Each choice is a label and a note.
@@ -34,9 +37,15 @@ impl Interview {
         let items = choices
             .iter()
             .map(|&(label, note)| Item::new(label, [Action::Reply(label.to_owned())]).note(note));
-        let intro = intro.lines().map(Line::plain).chain([Line::default()]).collect();
+        let intro = intro
+            .lines()
+            .map(Line::plain)
+            .chain([Line::default()])
+            .collect();
         let reply = self.put(Picker::new(title, items).intro(intro)).await?;
-        Ok(choices.iter().position(|(label, _)| Some(*label) == reply.as_deref()))
+        Ok(choices
+            .iter()
+            .position(|(label, _)| Some(*label) == reply.as_deref()))
     }
 
     pub async fn ask(
@@ -45,7 +54,8 @@ impl Interview {
         suggestion: &str,
         is_secret: bool,
     ) -> io::Result<Option<String>> {
-        self.put(Field::new(title, suggestion, |text| vec![Action::Reply(text)]).secret(is_secret)).await
+        self.put(Field::new(title, suggestion, |text| vec![Action::Reply(text)]).secret(is_secret))
+            .await
     }
 
     async fn put(&mut self, mut dialog: impl Dialog) -> io::Result<Option<String>> {
@@ -60,7 +70,11 @@ impl Interview {
                     _ => Reaction::Ignored,
                 };
                 if let Reaction::Close(mut actions) = reaction {
-                    return Ok(if let Some(Action::Reply(text)) = actions.pop() { Some(text) } else { None });
+                    return Ok(if let Some(Action::Reply(text)) = actions.pop() {
+                        Some(text)
+                    } else {
+                        None
+                    });
                 }
             }
         }

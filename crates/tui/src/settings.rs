@@ -26,8 +26,12 @@ impl Settings {
     /// Such as `60s` or `5m`. Anything else means never.
     pub(crate) fn question_timeout(&self) -> Option<Duration> {
         let text = self.ask_user_question_timeout.as_deref()?;
-        let (number, unit) =
-            text.strip_suffix('s').map(|it| (it, 1)).or(text.strip_suffix('m').map(|it| (it, 60)))?;
-        Some(Duration::from_secs(u64::from(number.parse::<u32>().ok()?) * unit))
+        let (number, unit) = text
+            .strip_suffix('s')
+            .map(|it| (it, 1))
+            .or(text.strip_suffix('m').map(|it| (it, 60)))?;
+        Some(Duration::from_secs(
+            u64::from(number.parse::<u32>().ok()?) * unit,
+        ))
     }
 }

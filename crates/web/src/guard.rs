@@ -31,7 +31,11 @@ pub fn is_public(address: IpAddr) -> bool {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let is_special = matches!(
         address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [168, 63, 129, 16]
+        [0 | 224.., ..]
+            | [100, 64..=127, ..]
+            | [192, 0, 0, _]
+            | [198, 18 | 19, ..]
+            | [168, 63, 129, 16]
     );
     !(is_special
         || address.is_loopback()
@@ -58,13 +62,25 @@ pub fn literal_address(host: &str) -> Option<IpAddr> {
 }
 
 pub async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-    Ok(tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await?.collect())
+    Ok(
+        tokio::net::lookup_host((host.trim_matches(['[', ']']), port))
+            .await?
+            .collect(),
+    )
 }
 
 /// One private address among a name's is enough to refuse it.
-pub fn require_public(host: &str, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), PrivateAddress> {
+pub fn require_public(
+    host: &str,
+    addresses: impl IntoIterator<Item = IpAddr>,
+) -> Result<(), PrivateAddress> {
     let private = addresses.into_iter().find(|&address| !is_public(address));
-    private.map_or(Ok(()), |address| Err(PrivateAddress { host: host.to_owned(), address }))
+    private.map_or(Ok(()), |address| {
+        Err(PrivateAddress {
+            host: host.to_owned(),
+            address,
+        })
+    })
 }
 
 /// As [`client_builder`], but the client connects to `url`'s host only at public addresses. They are
@@ -74,7 +90,10 @@ pub async fn public_client_builder(url: &Url, env: &Env) -> Result<ClientBuilder
     require_public(host, literal_address(host))?;
     if proxy_for(url, env).is_some() {
         // The proxy resolves the name itself, and may know names that this machine does not.
-        require_public(host, resolve(host, 0).await.iter().flatten().map(SocketAddr::ip))?;
+        require_public(
+            host,
+            resolve(host, 0).await.iter().flatten().map(SocketAddr::ip),
+        )?;
     }
     Ok(client_builder(url, env)?.dns_resolver(PublicOnly(host.to_owned())))
 }
@@ -116,9 +135,19 @@ mod tests {
 
     #[test]
     fn every_spelling_of_an_address_is_seen_through() {
-        for host in ["2130706433", "0x7f.1", "0177.0.0.1", "127.1", "127.0.0.1.", "[::ffff:7f00:1]"] {
+        for host in [
+            "2130706433",
+            "0x7f.1",
+            "0177.0.0.1",
+            "127.1",
+            "127.0.0.1.",
+            "[::ffff:7f00:1]",
+        ] {
             let url = Url::parse(&format!("ws://{host}/")).unwrap();
-            assert!(require_public(host, literal_address(url.host_str().unwrap())).is_err(), "{host}");
+            assert!(
+                require_public(host, literal_address(url.host_str().unwrap())).is_err(),
+                "{host}"
+            );
         }
     }
 }

@@ -22,7 +22,10 @@ pub enum ClientError {
     #[error("{variable} is not a proxy's address")]
     Proxy { variable: &'static str },
     #[error("{variable}: {cause}")]
-    Unreadable { variable: &'static str, cause: io::Error },
+    Unreadable {
+        variable: &'static str,
+        cause: io::Error,
+    },
     #[error("NODE_EXTRA_CA_CERTS holds no PEM certificate")]
     NoRoots,
     #[error(
@@ -47,12 +50,19 @@ pub fn client_builder(url: &Url, env: &Env) -> Result<ClientBuilder, ClientError
     let mut needs_tls = url.scheme() == "https";
     if let Some((variable, address)) = proxy_for(url, env) {
         let proxy = Proxy::all(address).map_err(|_| ClientError::Proxy { variable })?;
-        let exceptions = env.get("no_proxy").or(env.get("NO_PROXY")).and_then(NoProxy::from_string);
+        let exceptions = env
+            .get("no_proxy")
+            .or(env.get("NO_PROXY"))
+            .and_then(NoProxy::from_string);
         builder = builder.proxy(proxy.no_proxy(exceptions));
         needs_tls |= address.starts_with("https:");
     }
     // Reading the system's roots takes longer than all the rest of helve's start.
-    if needs_tls { with_certificates(builder, env) } else { Ok(builder.tls_certs_only([])) }
+    if needs_tls {
+        with_certificates(builder, env)
+    } else {
+        Ok(builder.tls_certs_only([]))
+    }
 }
 
 /// The variable that names a proxy for `url`, and its value. A proxy cannot reach this machine's loopback.
@@ -61,14 +71,23 @@ pub fn proxy_for<'a>(url: &Url, env: &'a Env) -> Option<(&'static str, &'a str)>
     if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
         return None;
     }
-    let https = if url.scheme() == "https" { &["https_proxy", "HTTPS_PROXY"][..] } else { &[] };
-    let mut names = https.iter().chain(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]);
+    let https = if url.scheme() == "https" {
+        &["https_proxy", "HTTPS_PROXY"][..]
+    } else {
+        &[]
+    };
+    let mut names = https
+        .iter()
+        .chain(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]);
     names.find_map(|&name| Some((name, env.get(name)?.trim())))
 }
 
 /// The innermost error, which says what happened. The outer ones only say where, and quote the address.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 fn with_certificates(mut builder: ClientBuilder, env: &Env) -> Result<ClientBuilder, ClientError> {
@@ -77,11 +96,17 @@ fn with_certificates(mut builder: ClientBuilder, env: &Env) -> Result<ClientBuil
         contents.map_err(|cause| ClientError::Unreadable { variable, cause })
     };
     if let Some(pem) = read("NODE_EXTRA_CA_CERTS")? {
-        let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
+        let roots = Certificate::from_pem_bundle(&pem)
+            .ok()
+            .filter(|roots| !roots.is_empty());
         builder = builder.tls_certs_merge(roots.ok_or(ClientError::NoRoots)?);
     }
     if let Some(certificate) = read("CLAUDE_CODE_CLIENT_CERT")? {
-        let pem = [certificate, read("CLAUDE_CODE_CLIENT_KEY")?.unwrap_or_default()].join(&b'\n');
+        let pem = [
+            certificate,
+            read("CLAUDE_CODE_CLIENT_KEY")?.unwrap_or_default(),
+        ]
+        .join(&b'\n');
         builder = builder.identity(Identity::from_pem(&pem).map_err(|_| ClientError::Identity)?);
     }
     Ok(builder)

@@ -4,21 +4,32 @@ use reqwest::Url;
 /// reaches into the path, where anyone could spell an allowed name.
 pub fn url_matches(pattern: &str, url: &Url) -> bool {
     let (scheme, rest) = pattern.split_once("://").unwrap_or(("*", pattern));
-    let (authority, path) =
-        rest.split_once('/').unwrap_or((rest, if rest.ends_with('*') { "*" } else { "" }));
+    let (authority, path) = rest
+        .split_once('/')
+        .unwrap_or((rest, if rest.ends_with('*') { "*" } else { "" }));
     let host = url.host_str().unwrap_or_default();
-    let actual = url.port().map_or(host.to_owned(), |port| format!("{host}:{port}"));
+    let actual = url
+        .port()
+        .map_or(host.to_owned(), |port| format!("{host}:{port}"));
     fits(scheme, url.scheme())
         && fits(&authority.to_ascii_lowercase(), &actual)
         && fits(path, url.path().trim_start_matches('/'))
 }
 
 fn fits(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    let between = text
+        .strip_prefix(first)
+        .and_then(|text| text.strip_suffix(last));
     between
-        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+        .and_then(|text| {
+            middle
+                .split('*')
+                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
+        })
         .is_some()
 }
 
@@ -29,9 +40,18 @@ mod tests {
     #[test]
     fn a_wildcard_host_does_not_match_a_path() {
         let allowed = |pattern, url| url_matches(pattern, &Url::parse(url).unwrap());
-        assert!(allowed("https://*.example.com/*", "https://hooks.example.com/a/b"));
+        assert!(allowed(
+            "https://*.example.com/*",
+            "https://hooks.example.com/a/b"
+        ));
         assert!(allowed("http://localhost:*", "http://localhost:8080/hook"));
-        assert!(!allowed("https://*.example.com/*", "https://example.org/.example.com/"));
-        assert!(!allowed("https://example.com/hook", "https://example.com/other"));
+        assert!(!allowed(
+            "https://*.example.com/*",
+            "https://example.org/.example.com/"
+        ));
+        assert!(!allowed(
+            "https://example.com/hook",
+            "https://example.com/other"
+        ));
     }
 }

@@ -31,7 +31,11 @@ pub struct Meta {
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Request {
-    Agent { id: u32, prompt: String, options: Value },
+    Agent {
+        id: u32,
+        prompt: String,
+        options: Value,
+    },
     Phase(String),
     Log(String),
     Returned(Value),
@@ -51,11 +55,15 @@ impl Script {
     /// Checks the syntax and reads `meta`, without running the rest.
     pub fn parse(source: String) -> Result<Self, String> {
         if source.len() > MAX_SOURCE_BYTES {
-            return Err(format!("a script may have at most {MAX_SOURCE_BYTES} bytes"));
+            return Err(format!(
+                "a script may have at most {MAX_SOURCE_BYTES} bytes"
+            ));
         }
         let (before, after) = split_at_meta(&source).ok_or(NO_META)?;
-        let meta = Sandbox::new()?
-            .meta_of(&format!("{before}const meta ={after}"), &format!("{before}return 0,{after}"))?;
+        let meta = Sandbox::new()?.meta_of(
+            &format!("{before}const meta ={after}"),
+            &format!("{before}return 0,{after}"),
+        )?;
         let meta = serde_json::from_str(&meta).map_err(|error| format!("{NO_META}: {error}"))?;
         Ok(Self { meta, source })
     }
@@ -65,12 +73,15 @@ impl Script {
         let body = format!("{before}const meta ={after}");
         let ((to_host, requests), (outcomes, from_host)) = (channel(64), mpsc::channel());
         let run = move || {
-            let ended = Sandbox::new().and_then(|sandbox| sandbox.run(&body, &args, &to_host, &from_host));
+            let ended =
+                Sandbox::new().and_then(|sandbox| sandbox.run(&body, &args, &to_host, &from_host));
             if let Err(why) = ended {
                 let _ = to_host.blocking_send(Request::Failed(why));
             }
         };
-        let thread = std::thread::Builder::new().name("workflow".to_owned()).stack_size(THREAD_STACK_BYTES);
+        let thread = std::thread::Builder::new()
+            .name("workflow".to_owned())
+            .stack_size(THREAD_STACK_BYTES);
         thread.spawn(run).map_err(|error| error.to_string())?;
         Ok(Running { requests, outcomes })
     }
@@ -87,9 +98,9 @@ fn split_at_meta(source: &str) -> Option<(&str, &str)> {
     source.match_indices("export").find_map(|(index, _)| {
         let (before, rest) = source.split_at_checked(index)?;
         let words = ["export", "const", "meta", "="];
-        let after = words
-            .iter()
-            .try_fold(rest, |rest, word| rest.trim_start_matches([' ', '\t']).strip_prefix(word))?;
+        let after = words.iter().try_fold(rest, |rest, word| {
+            rest.trim_start_matches([' ', '\t']).strip_prefix(word)
+        })?;
         let lead = before.trim_end_matches([' ', '\t', '\u{feff}']);
         (lead.is_empty() || lead.ends_with('\n')).then_some((before, after))
     })

@@ -31,7 +31,10 @@ impl Sandbox {
         let deadline = Rc::new(Cell::new(Instant::now() + MAX_PARSING_TIME));
         let watched = deadline.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > watched.get())));
-        Ok(Self { context: Context::full(&runtime).map_err(|error| error.to_string())?, deadline })
+        Ok(Self {
+            context: Context::full(&runtime).map_err(|error| error.to_string())?,
+            deadline,
+        })
     }
 
     /// `whole` is only compiled. `probe` is the same text, made to return `meta` at once.
@@ -41,7 +44,9 @@ impl Sandbox {
                 let prelude: Object = ctx.eval(include_str!("prelude.js"))?;
                 compile(&ctx, whole)?;
                 let promise: rquickjs::Promise = compile(&ctx, probe)?.call(())?;
-                prelude.get::<_, Function>("stringify")?.call((promise.finish::<rquickjs::Value>()?,))
+                prelude
+                    .get::<_, Function>("stringify")?
+                    .call((promise.finish::<rquickjs::Value>()?,))
             };
             read().catch(&ctx).map_err(describe)
         })
@@ -98,7 +103,9 @@ impl Sandbox {
                     MAX_RUNNING_TIME.as_secs()
                 )
             }
-            why if why.contains("out of memory") => format!("{why}. A script has {MAX_MEMORY_MEBIBYTES} MiB"),
+            why if why.contains("out of memory") => {
+                format!("{why}. A script has {MAX_MEMORY_MEBIBYTES} MiB")
+            }
             why => why,
         })
     }
@@ -119,6 +126,10 @@ fn describe(error: CaughtError) -> String {
     match error {
         // With no memory for an error, QuickJS throws null.
         CaughtError::Value(value) if value.is_null() => "out of memory".to_owned(),
-        other => other.to_string().split_whitespace().collect::<Vec<_>>().join(" "),
+        other => other
+            .to_string()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
     }
 }

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Hit, Query, Sites, list};
 
-pub const INSTRUCTION: &str =
-    "Call web_search once, with the user's message as the query, word for word. Then reply only: Done.";
+pub const INSTRUCTION: &str = "Call web_search once, with the user's message as the query, word for word. Then reply only: Done.";
 
 pub fn tool(query: &Query) -> Value {
     // Later versions of the tool need a newer model than the small one may be.
@@ -15,8 +14,13 @@ pub fn tool(query: &Query) -> Value {
         Sites::Only(sites) => ("allowed_domains", sites),
         Sites::Except(sites) => ("blocked_domains", sites),
     };
-    let bare =
-        |site: &Url| format!("{}{}", site.host_str().unwrap_or_default(), site.path().trim_end_matches('/'));
+    let bare = |site: &Url| {
+        format!(
+            "{}{}",
+            site.host_str().unwrap_or_default(),
+            site.path().trim_end_matches('/')
+        )
+    };
     if !sites.is_empty() {
         tool[key] = sites.iter().map(bare).collect();
     }

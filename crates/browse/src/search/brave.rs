@@ -16,13 +16,21 @@ const RATE_WINDOW: Duration = Duration::from_millis(1100);
 const RETRIES: usize = 3;
 
 pub async fn search(mut url: Url, key: &str, query: &Query, env: &Env) -> Result<Vec<Hit>, String> {
-    let fits =
-        |words: &String| words.chars().count() <= MAX_CHARS && words.split_whitespace().count() <= MAX_WORDS;
-    let words = [query.with_operators(), query.words.clone()].into_iter().find(fits);
-    let words = words
-        .ok_or(format!("Brave takes a query of at most {MAX_CHARS} characters and {MAX_WORDS} words"))?;
-    let parameters =
-        [("q", &*words), ("count", "20"), ("result_filter", "web"), ("text_decorations", "false")];
+    let fits = |words: &String| {
+        words.chars().count() <= MAX_CHARS && words.split_whitespace().count() <= MAX_WORDS
+    };
+    let words = [query.with_operators(), query.words.clone()]
+        .into_iter()
+        .find(fits);
+    let words = words.ok_or(format!(
+        "Brave takes a query of at most {MAX_CHARS} characters and {MAX_WORDS} words"
+    ))?;
+    let parameters = [
+        ("q", &*words),
+        ("count", "20"),
+        ("result_filter", "web"),
+        ("text_decorations", "false"),
+    ];
     url.query_pairs_mut().extend_pairs(parameters);
     let mut token =
         HeaderValue::from_str(key.trim()).map_err(|_| "the Brave key holds a control character")?;
@@ -35,8 +43,13 @@ pub async fn search(mut url: Url, key: &str, query: &Query, env: &Env) -> Result
             // `web` is left out when nothing is found.
             return Ok(query.hits(list(&answer["web"]["results"]), "description", true));
         } else if status != StatusCode::TOO_MANY_REQUESTS {
-            let detail = answer["error"]["detail"].as_str().unwrap_or("no results came with it");
-            return Err(format!("Brave answered {status}: {}", detail.replace(key, "[key]")));
+            let detail = answer["error"]["detail"]
+                .as_str()
+                .unwrap_or("no results came with it");
+            return Err(format!(
+                "Brave answered {status}: {}",
+                detail.replace(key, "[key]")
+            ));
         } else if attempt < RETRIES {
             tokio::time::sleep(RATE_WINDOW).await;
         }

@@ -43,15 +43,24 @@ impl Sites {
                 .map_err(|_| format!("{typed:?} is not a domain"))
         };
         match (allowed, blocked) {
-            ([], _) => blocked.iter().map(site).collect::<Result<_, _>>().map(Self::Except),
-            (_, []) => allowed.iter().map(site).collect::<Result<_, _>>().map(Self::Only),
+            ([], _) => blocked
+                .iter()
+                .map(site)
+                .collect::<Result<_, _>>()
+                .map(Self::Except),
+            (_, []) => allowed
+                .iter()
+                .map(site)
+                .collect::<Result<_, _>>()
+                .map(Self::Only),
             _ => Err("give `allowed_domains` or `blocked_domains`, and not both".to_owned()),
         }
     }
 
     fn admit(&self, url: &Url) -> bool {
         let covers = |site: &Url| {
-            let [host, domain] = [url, site].map(|url| format!(".{}", url.host_str().unwrap_or_default()));
+            let [host, domain] =
+                [url, site].map(|url| format!(".{}", url.host_str().unwrap_or_default()));
             host.trim_end_matches('.').ends_with(&domain) && url.path().starts_with(site.path())
         };
         match self {
@@ -64,9 +73,14 @@ impl Sites {
 impl Query {
     /// The words, narrowed to the allowed sites in the syntax that most engines share.
     fn with_operators(&self) -> String {
-        let Sites::Only(sites) = &self.sites else { return self.words.clone() };
-        let sites: Vec<_> =
-            sites.iter().filter_map(Url::host_str).map(|host| format!("site:{host}")).collect();
+        let Sites::Only(sites) = &self.sites else {
+            return self.words.clone();
+        };
+        let sites: Vec<_> = sites
+            .iter()
+            .filter_map(Url::host_str)
+            .map(|host| format!("site:{host}"))
+            .collect();
         format!("{} {}", self.words, sites.join(" OR "))
     }
 
@@ -81,12 +95,21 @@ impl Query {
         for result in results {
             let text = |key: &str| {
                 let text = result[key].as_str().unwrap_or_default();
-                if is_html { html::to_text(text) } else { html::one_line(text).chars().take(1000).collect() }
+                if is_html {
+                    html::to_text(text)
+                } else {
+                    html::one_line(text).chars().take(1000).collect()
+                }
             };
             let url = result["url"].as_str().and_then(|url| Url::parse(url).ok());
-            let is_new = |url: &Url| hits.len() < MAX_HITS && hits.iter().all(|hit| hit.url != *url);
+            let is_new =
+                |url: &Url| hits.len() < MAX_HITS && hits.iter().all(|hit| hit.url != *url);
             if let Some(url) = url.filter(|url| is_new(url) && self.sites.admit(url)) {
-                hits.push(Hit { title: text("title"), url, snippet: text(snippet_key) });
+                hits.push(Hit {
+                    title: text("title"),
+                    url,
+                    snippet: text(snippet_key),
+                });
             }
         }
         hits
@@ -96,11 +119,23 @@ impl Query {
 /// The body is null if it is not JSON. The address is the user's own choice, so it may be private.
 async fn get_json(url: &Url, headers: HeaderMap, env: &Env) -> Result<(StatusCode, Value), String> {
     let builder = client_builder(url, env).map_err(|error| error.to_string())?;
-    let client = builder.timeout(TIME_LIMIT).build().map_err(|error| root_cause(&error))?;
-    let sent = client.get(url.clone()).headers(headers).header(ACCEPT, "application/json").send().await;
+    let client = builder
+        .timeout(TIME_LIMIT)
+        .build()
+        .map_err(|error| root_cause(&error))?;
+    let sent = client
+        .get(url.clone())
+        .headers(headers)
+        .header(ACCEPT, "application/json")
+        .send()
+        .await;
     let host = url.host_str().unwrap_or_default();
-    let response =
-        sent.map_err(|error| format!("{host} did not answer: {}", root_cause(&error.without_url())))?;
+    let response = sent.map_err(|error| {
+        format!(
+            "{host} did not answer: {}",
+            root_cause(&error.without_url())
+        )
+    })?;
     let status = response.status();
     let body = bounded_body(response, MAX_ANSWER_MEBIBYTES).await?;
     Ok((status, serde_json::from_slice(&body).unwrap_or_default()))

@@ -17,21 +17,44 @@ pub async fn search(base: Url, query: &Query, env: &Env) -> Result<Vec<Hit>, Str
 }
 
 async fn ask(mut url: Url, words: &str, query: &Query, env: &Env) -> Result<Vec<Hit>, String> {
-    url.set_path(&format!("{}/search", url.path().trim_end_matches('/').trim_end_matches("/search")));
+    url.set_path(&format!(
+        "{}/search",
+        url.path().trim_end_matches('/').trim_end_matches("/search")
+    ));
     // A word that starts with `!` would choose an engine, or redirect to one.
-    let words: Vec<_> = words.split_whitespace().map(|word| word.trim_start_matches('!')).collect();
-    url.query_pairs_mut().extend_pairs([("q", &*words.join(" ")), ("format", "json")]);
+    let words: Vec<_> = words
+        .split_whitespace()
+        .map(|word| word.trim_start_matches('!'))
+        .collect();
+    url.query_pairs_mut()
+        .extend_pairs([("q", &*words.join(" ")), ("format", "json")]);
     let (status, answer) = get_json(&url, HeaderMap::new(), env).await?;
     if status == StatusCode::FORBIDDEN {
-        return Err("SearXNG answered 403. Its settings.yml must list json under search.formats".to_owned());
+        return Err(
+            "SearXNG answered 403. Its settings.yml must list json under search.formats".to_owned(),
+        );
     } else if !answer["results"].is_array() {
-        return Err(format!("SearXNG answered {status}, with no list of results. Check `webSearch.url`"));
+        return Err(format!(
+            "SearXNG answered {status}, with no list of results. Check `webSearch.url`"
+        ));
     }
-    let (results, failures) = (list(&answer["results"]), list(&answer["unresponsive_engines"]));
+    let (results, failures) = (
+        list(&answer["results"]),
+        list(&answer["unresponsive_engines"]),
+    );
     if results.is_empty() && !failures.is_empty() {
-        let describe = |pair| list(pair).iter().filter_map(Value::as_str).collect::<Vec<_>>().join(": ");
+        let describe = |pair| {
+            list(pair)
+                .iter()
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(": ")
+        };
         let failures: Vec<_> = failures.iter().map(describe).collect();
-        return Err(format!("SearXNG found nothing, and these engines failed: {}", failures.join(", ")));
+        return Err(format!(
+            "SearXNG found nothing, and these engines failed: {}",
+            failures.join(", ")
+        ));
     }
     Ok(query.hits(results, "content", false))
 }

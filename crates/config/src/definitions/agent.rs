@@ -42,14 +42,21 @@ pub enum MemoryScope {
 impl AgentDefinition {
     /// `built_in` holds the texts of the definitions that any other of the same name replaces.
     pub fn load_all(config: &Config, built_in: &[&str]) -> Vec<Self> {
-        let shelves = Shelf::all(config, "agents", [Scope::Managed, Scope::Project, Scope::User]);
+        let shelves = Shelf::all(
+            config,
+            "agents",
+            [Scope::Managed, Scope::Project, Scope::User],
+        );
         let on_shelf = |shelf: &Shelf| {
             let read = |file| {
                 shelf.read(file, config, |fields, body, origin| {
                     Self::shelved(shelf, file, fields, body, origin)
                 })
             };
-            markdown_files(&shelf.path).iter().filter_map(read).collect::<Vec<_>>()
+            markdown_files(&shelf.path)
+                .iter()
+                .filter_map(read)
+                .collect::<Vec<_>>()
         };
         let mut agents: Vec<_> = shelves.iter().flat_map(on_shelf).collect();
         let after_managed = agents.partition_point(|agent| agent.origin.scope == Scope::Managed);
@@ -58,7 +65,13 @@ impl AgentDefinition {
         agents.extend(built_in.iter().filter_map(|text| {
             let (fields, body) = Frontmatter::split(text).ok()?;
             let fields = fields?;
-            Self::new(fields.text("name")?, &fields, body.trim(), Origin::built_in()).ok()
+            Self::new(
+                fields.text("name")?,
+                &fields,
+                body.trim(),
+                Origin::built_in(),
+            )
+            .ok()
         }));
         keep_first(&mut agents, |agent| &agent.name);
         agents.iter_mut().for_each(|agent| agent.restrict(config));
@@ -73,12 +86,20 @@ impl AgentDefinition {
         origin: Origin,
     ) -> Result<Option<Self>, Problem> {
         // A file with no frontmatter is somebody's notes.
-        let Some(fields) = fields else { return Ok(None) };
+        let Some(fields) = fields else {
+            return Ok(None);
+        };
         let path_name = shelf.name_of(file);
         let (folders, stem) = path_name.rsplit_once(':').unwrap_or(("", &path_name));
-        let name = fields.text("name").or_else(|| shelf.plugin.is_some().then(|| stem.to_owned()));
-        let mut agent =
-            Self::new(name.ok_or_else(|| fields.problem("name", "it is missing"))?, &fields, body, origin)?;
+        let name = fields
+            .text("name")
+            .or_else(|| shelf.plugin.is_some().then(|| stem.to_owned()));
+        let mut agent = Self::new(
+            name.ok_or_else(|| fields.problem("name", "it is missing"))?,
+            &fields,
+            body,
+            origin,
+        )?;
         if shelf.plugin.is_some() {
             agent.name = shelf.qualify(format!("{folders}:{}", agent.name).trim_start_matches(':'));
         }
@@ -88,8 +109,17 @@ impl AgentDefinition {
     fn from_flags(config: &Config) -> Vec<Self> {
         let build = |(name, json): (&String, &Value)| {
             let fields = Frontmatter::from_json(json.as_object().cloned().unwrap_or_default());
-            let origin = Origin { label: "--agents".to_owned(), scope: Scope::Flag, plugin: None };
-            let agent = Self::new(name.clone(), &fields, &fields.text("prompt").unwrap_or_default(), origin);
+            let origin = Origin {
+                label: "--agents".to_owned(),
+                scope: Scope::Flag,
+                plugin: None,
+            };
+            let agent = Self::new(
+                name.clone(),
+                &fields,
+                &fields.text("prompt").unwrap_or_default(),
+                origin,
+            );
             agent
                 .inspect_err(|problem| {
                     config.warn(format!("--agents: {name} is not loaded: {}", problem.text))
@@ -99,9 +129,17 @@ impl AgentDefinition {
         config.request.agents.iter().filter_map(build).collect()
     }
 
-    fn new(name: String, fields: &Frontmatter<'_>, prompt: &str, origin: Origin) -> Result<Self, Problem> {
+    fn new(
+        name: String,
+        fields: &Frontmatter<'_>,
+        prompt: &str,
+        origin: Origin,
+    ) -> Result<Self, Problem> {
         if name.contains(':') || name.starts_with('-') || name.chars().count() > MAX_NAME_CHARS {
-            return Err(fields.problem("name", "it may not hold `:`, start with `-`, or pass 256 characters"));
+            return Err(fields.problem(
+                "name",
+                "it may not hold `:`, start with `-`, or pass 256 characters",
+            ));
         }
         let memory = |text: &str| match text {
             "user" => Ok(MemoryScope::User),
@@ -123,8 +161,14 @@ impl AgentDefinition {
             model: fields.text("model"),
             effort: fields.text("effort"),
             mode: fields.parse("permissionMode", str::parse)?,
-            max_turns: fields.parse("maxTurns", str::parse)?.filter(|&turns| turns > 0),
-            skills: names("skills").into_iter().flatten().take(MAX_SKILLS).collect(),
+            max_turns: fields
+                .parse("maxTurns", str::parse)?
+                .filter(|&turns| turns > 0),
+            skills: names("skills")
+                .into_iter()
+                .flatten()
+                .take(MAX_SKILLS)
+                .collect(),
             hooks: fields.value("hooks").clone(),
             mcp_servers: fields.value("mcpServers").clone(),
             memory: fields.parse("memory", memory)?,
@@ -149,7 +193,9 @@ impl AgentDefinition {
             (self.hooks, self.mcp_servers, self.mode, self.initial_prompt) = Default::default();
         } else if self.origin.scope.is_in_project() && runs_things && !config.trust().project {
             let label = &self.origin.label;
-            config.warn(format!("{label}: its hooks and servers wait until you run `helve trust`."));
+            config.warn(format!(
+                "{label}: its hooks and servers wait until you run `helve trust`."
+            ));
             self.mcp_servers = Value::Null;
             self.drop_hooks();
         }
@@ -158,6 +204,7 @@ impl AgentDefinition {
     fn drop_hooks(&mut self) {
         self.hooks = Value::Null;
         // They may be what made that mode safe.
-        self.mode.take_if(|mode| *mode == PermissionMode::AcceptEdits);
+        self.mode
+            .take_if(|mode| *mode == PermissionMode::AcceptEdits);
     }
 }

@@ -33,7 +33,11 @@ struct Shelf {
 
 impl Origin {
     pub fn built_in() -> Self {
-        Self { label: "built in".to_owned(), scope: Scope::User, plugin: None }
+        Self {
+            label: "built in".to_owned(),
+            scope: Scope::User,
+            plugin: None,
+        }
     }
 
     /// Whether managed settings keep things of this `kind` from coming from here.
@@ -52,10 +56,16 @@ impl Shelf {
             Scope::Managed => vec![places.managed_dir.join(".claude")],
             Scope::User if sources.user => vec![places.claude_dir.clone()],
             Scope::Project if sources.project => {
-                let inside = places.project.ancestors().take_while(|folder| folder.starts_with(top));
-                let folders =
-                    inside.chain(config.request.added_dirs.iter().cloned()).map(|it| it.join(".claude"));
-                folders.filter(|folder| *folder != places.claude_dir).collect()
+                let inside = places
+                    .project
+                    .ancestors()
+                    .take_while(|folder| folder.starts_with(top));
+                let folders = inside
+                    .chain(config.request.added_dirs.iter().cloned())
+                    .map(|it| it.join(".claude"));
+                folders
+                    .filter(|folder| *folder != places.claude_dir)
+                    .collect()
             }
             _ => Vec::new(),
         };
@@ -67,7 +77,11 @@ impl Shelf {
             })
         });
         let of_plugins = config.plugins().iter().flat_map(|plugin| {
-            let shelf = |path| Self { path, scope: Scope::User, plugin: Some(plugin.clone()) };
+            let shelf = |path| Self {
+                path,
+                scope: Scope::User,
+                plugin: Some(plugin.clone()),
+            };
             plugin.folders(kind).into_iter().map(shelf)
         });
         own.chain(of_plugins).collect()
@@ -75,14 +89,24 @@ impl Shelf {
 
     /// `name` under the plugin's, if this is a plugin's shelf.
     fn qualify(&self, name: &str) -> String {
-        self.plugin.as_ref().map_or(name.to_owned(), |plugin| format!("{}:{name}", plugin.name))
+        self.plugin
+            .as_ref()
+            .map_or(name.to_owned(), |plugin| format!("{}:{name}", plugin.name))
     }
 
     /// `a/b.md` on this shelf is `a:b`.
     fn name_of(&self, file: &AbsPath) -> String {
-        let relative = file.strip_prefix(&self.path).ok().filter(|relative| relative.file_name().is_some());
-        let relative = relative.or(file.file_name().map(AsRef::as_ref)).unwrap_or(file);
-        relative.with_extension("").to_string_lossy().replace('/', ":")
+        let relative = file
+            .strip_prefix(&self.path)
+            .ok()
+            .filter(|relative| relative.file_name().is_some());
+        let relative = relative
+            .or(file.file_name().map(AsRef::as_ref))
+            .unwrap_or(file);
+        relative
+            .with_extension("")
+            .to_string_lossy()
+            .replace('/', ":")
     }
 
     fn read<T>(
@@ -92,9 +116,15 @@ impl Shelf {
         build: impl FnOnce(Option<Frontmatter<'_>>, &str, Origin) -> Result<Option<T>, Problem>,
     ) -> Option<T> {
         let label = config.places().show(file);
-        let origin = Origin { label: label.clone(), scope: self.scope, plugin: self.plugin.clone() };
-        let text =
-            read_text(file, MAX_MEBIBYTES).map_err(|error| Problem { line: 1, text: error.to_string() });
+        let origin = Origin {
+            label: label.clone(),
+            scope: self.scope,
+            plugin: self.plugin.clone(),
+        };
+        let text = read_text(file, MAX_MEBIBYTES).map_err(|error| Problem {
+            line: 1,
+            text: error.to_string(),
+        });
         let built = text.and_then(|text| {
             let text = text.replace("\r\n", "\n");
             let (fields, body) = Frontmatter::split(&text)?;

@@ -60,10 +60,16 @@ impl SkillDefinition {
         let skills = Shelf::all(config, "skills", scopes)
             .into_iter()
             .flat_map(|it| Self::in_folders(&it, project, config));
-        let commands = Shelf::all(config, "commands", scopes).into_iter().flat_map(|shelf| {
-            let read = |file: &AbsPath| Self::read(&shelf, file, shelf.name_of(file), project, config);
-            markdown_files(&shelf.path).iter().filter_map(read).collect::<Vec<_>>()
-        });
+        let commands = Shelf::all(config, "commands", scopes)
+            .into_iter()
+            .flat_map(|shelf| {
+                let read =
+                    |file: &AbsPath| Self::read(&shelf, file, shelf.name_of(file), project, config);
+                markdown_files(&shelf.path)
+                    .iter()
+                    .filter_map(read)
+                    .collect::<Vec<_>>()
+            });
         Self::settle(skills.chain(commands).collect(), config)
     }
 
@@ -73,7 +79,11 @@ impl SkillDefinition {
         if !sources.discovery || !sources.project {
             return Vec::new();
         }
-        let shelf = Shelf { path: folder.join(".claude/skills"), scope: Scope::Project, plugin: None };
+        let shelf = Shelf {
+            path: folder.join(".claude/skills"),
+            scope: Scope::Project,
+            plugin: None,
+        };
         Self::settle(Self::in_folders(&shelf, folder, config), config)
     }
 
@@ -86,8 +96,8 @@ impl SkillDefinition {
         let overrides = config.section::<Settings>().skill_overrides;
         for skill in skills.iter_mut() {
             let chosen = overrides.get(&skill.name).copied();
-            let stays_hidden =
-                skill.listing == SkillListing::UserInvocableOnly && chosen != Some(SkillListing::Off);
+            let stays_hidden = skill.listing == SkillListing::UserInvocableOnly
+                && chosen != Some(SkillListing::Off);
             skill.listing = chosen.filter(|_| !stays_hidden).unwrap_or(skill.listing);
             if skill.origin.is_barred("hooks", config) {
                 skill.hooks = Value::Null;
@@ -102,9 +112,18 @@ impl SkillDefinition {
         let own = shelf.plugin.is_some().then(|| shelf.path.clone());
         let read = |folder: AbsPath| {
             let file = Some(folder.join("SKILL.md")).filter(|file| file.is_file())?;
-            Self::read(shelf, &file, folder.file_name()?.to_string_lossy().into_owned(), base, config)
+            Self::read(
+                shelf,
+                &file,
+                folder.file_name()?.to_string_lossy().into_owned(),
+                base,
+                config,
+            )
         };
-        own.into_iter().chain(children(&shelf.path)).filter_map(read).collect()
+        own.into_iter()
+            .chain(children(&shelf.path))
+            .filter_map(read)
+            .collect()
     }
 
     fn read(
@@ -118,7 +137,10 @@ impl SkillDefinition {
             let fields = fields.unwrap_or_default();
             let has_own_folder = file.ends_with("SKILL.md");
             let is_typable = |name: &String| has_own_folder && !name.contains([' ', '/', '\n']);
-            let name = fields.text("name").filter(is_typable).unwrap_or_else(|| path_name.clone());
+            let name = fields
+                .text("name")
+                .filter(is_typable)
+                .unwrap_or_else(|| path_name.clone());
             let report = |problem| config.warn(format!("{}: {problem}", origin.label));
             Ok(Some(Self {
                 aliases: vec![shelf.qualify(&path_name), name.clone(), path_name],
@@ -132,11 +154,21 @@ impl SkillDefinition {
     }
 
     fn from_fields(fields: &Frontmatter<'_>, body: &str, origin: Origin) -> Result<Self, Problem> {
-        let first_line = || body.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned();
+        let first_line = || {
+            body.lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches(['#', ' '])
+                .to_owned()
+        };
         let description = fields.text("description").unwrap_or_else(first_line);
         let names = |key| fields.list(key, split_names).unwrap_or_default();
         let is_hidden = fields.switch("disable-model-invocation")?.unwrap_or(false);
-        let agent = || fields.text("agent").unwrap_or_else(|| "general-purpose".to_owned());
+        let agent = || {
+            fields
+                .text("agent")
+                .unwrap_or_else(|| "general-purpose".to_owned())
+        };
         Ok(Self {
             name: String::new(),
             aliases: Vec::new(),
@@ -149,7 +181,11 @@ impl SkillDefinition {
             body: body.to_owned(),
             folder: AbsPath::root(),
             has_own_folder: false,
-            listing: if is_hidden { SkillListing::UserInvocableOnly } else { SkillListing::On },
+            listing: if is_hidden {
+                SkillListing::UserInvocableOnly
+            } else {
+                SkillListing::On
+            },
             is_for_user: fields.switch("user-invocable")?.unwrap_or(true),
             allowed_tools: names("allowed-tools"),
             disallowed_tools: names("disallowed-tools"),

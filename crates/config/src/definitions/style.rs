@@ -37,28 +37,44 @@ impl OutputStyle {
         }
         let styles = Self::load_all(config);
         let named = |name: &str| {
-            let found = styles.iter().find(|style| style.name.eq_ignore_ascii_case(name));
+            let found = styles
+                .iter()
+                .find(|style| style.name.eq_ignore_ascii_case(name));
             if found.is_none() {
-                config.warn(format!("There is no output style named {name}, so the default applies."));
+                config.warn(format!(
+                    "There is no output style named {name}, so the default applies."
+                ));
             }
             found
         };
-        styles.iter().find(|style| style.is_forced).or_else(|| named(name?)).cloned()
+        styles
+            .iter()
+            .find(|style| style.is_forced)
+            .or_else(|| named(name?))
+            .cloned()
     }
 
     pub fn names(config: &Config) -> Vec<String> {
         let names = Self::load_all(config).into_iter().map(|style| style.name);
-        [Self::DEFAULT.to_owned()].into_iter().chain(names).collect()
+        [Self::DEFAULT.to_owned()]
+            .into_iter()
+            .chain(names)
+            .collect()
     }
 
     fn load_all(config: &Config) -> Vec<Self> {
         let mut styles = Vec::new();
-        for shelf in Shelf::all(config, "output-styles", [Scope::Managed, Scope::Project, Scope::User]) {
+        for shelf in Shelf::all(
+            config,
+            "output-styles",
+            [Scope::Managed, Scope::Project, Scope::User],
+        ) {
             styles.extend(markdown_files(&shelf.path).iter().filter_map(|file| {
                 shelf.read(file, config, |fields, body, _| {
                     let fields = fields.unwrap_or_default();
                     Ok(Some(Self {
-                        name: shelf.qualify(&fields.text("name").unwrap_or_else(|| shelf.name_of(file))),
+                        name: shelf
+                            .qualify(&fields.text("name").unwrap_or_else(|| shelf.name_of(file))),
                         text: body.to_owned(),
                         keeps_coding_instructions: fields
                             .switch("keep-coding-instructions")?

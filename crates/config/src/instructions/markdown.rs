@@ -13,7 +13,11 @@ pub struct Mention {
 impl Mention {
     /// The path that exists and that the mention stands for, with the lines that `#L10-20` picks.
     /// Punctuation after a mention belongs to the sentence unless a file is really named so.
-    pub fn locate(&self, base: &AbsPath, home: &AbsPath) -> Option<(AbsPath, Option<RangeInclusive<u64>>)> {
+    pub fn locate(
+        &self,
+        base: &AbsPath,
+        home: &AbsPath,
+    ) -> Option<(AbsPath, Option<RangeInclusive<u64>>)> {
         let existing = |typed: &str| {
             Some(base.join_typed(typed, home)).filter(|path| !typed.is_empty() && path.exists())
         };
@@ -24,12 +28,20 @@ impl Mention {
         let (typed, fragment) = trimmed.split_once('#').unwrap_or((trimmed, ""));
         let line = |number: &str| number.trim_start_matches('L').parse().ok();
         let (first, last) = fragment.split_once('-').unwrap_or((fragment, fragment));
-        Some((existing(typed)?, line(first).zip(line(last)).map(|(first, last)| first..=last)))
+        Some((
+            existing(typed)?,
+            line(first)
+                .zip(line(last))
+                .map(|(first, last)| first..=last),
+        ))
     }
 
     pub fn without_punctuation(&self) -> &str {
         let trimmed = self.text.trim_end_matches(|c| ".,;:!?)]}*_'\"".contains(c));
-        trimmed.split(['。', '、', '，', '）', '」']).next().unwrap_or_default()
+        trimmed
+            .split(['。', '、', '，', '）', '」'])
+            .next()
+            .unwrap_or_default()
     }
 }
 
@@ -38,16 +50,21 @@ pub fn mentions(text: &str) -> Vec<Mention> {
     if !text.contains('@') {
         return Vec::new();
     }
-    let code = spans(text, |event, _| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))));
+    let code = spans(text, |event, _| {
+        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)))
+    });
     let in_code = |at: usize| {
-        code.get(code.partition_point(|span| span.end <= at)).is_some_and(|span| span.contains(&at))
+        code.get(code.partition_point(|span| span.end <= at))
+            .is_some_and(|span| span.contains(&at))
     };
     let mut taken_until = 0;
     let mut found = Vec::new();
     for (at, _) in text.match_indices('@') {
         let (before, after) = text.split_at(at);
-        let starts_word =
-            before.chars().next_back().is_none_or(|c| c.is_whitespace() || "(*_。、「（".contains(c));
+        let starts_word = before
+            .chars()
+            .next_back()
+            .is_none_or(|c| c.is_whitespace() || "(*_。、「（".contains(c));
         if at >= taken_until && starts_word && !in_code(at) {
             let mention = parse_mention(after.trim_start_matches('@'));
             taken_until = at + mention.text.len();
@@ -60,7 +77,10 @@ pub fn mentions(text: &str) -> Vec<Mention> {
 fn parse_mention(text: &str) -> Mention {
     if let Some(quoted) = text.strip_prefix('"') {
         return Mention {
-            text: quoted.chars().take_while(|c| !matches!(c, '"' | '\n')).collect(),
+            text: quoted
+                .chars()
+                .take_while(|c| !matches!(c, '"' | '\n'))
+                .collect(),
             quoted: true,
         };
     }
@@ -69,7 +89,10 @@ fn parse_mention(text: &str) -> Mention {
     while let Some(c) = chars.next().filter(|c| !c.is_whitespace()) {
         path.push(chars.next_if(|&next| c == '\\' && next == ' ').unwrap_or(c));
     }
-    Mention { text: path, quoted: false }
+    Mention {
+        text: path,
+        quoted: false,
+    }
 }
 
 /// Block comments are notes for people, and would only cost the model tokens.
@@ -82,10 +105,16 @@ pub(super) fn without_comments(text: &str) -> String {
     for block in spans(text, |event, source| {
         *event == Event::Start(Tag::HtmlBlock) && source.trim_start().starts_with("<!--")
     }) {
-        let Some((_, after)) = text.get(block.clone()).and_then(|source| source.split_once("-->")) else {
+        let Some((_, after)) = text
+            .get(block.clone())
+            .and_then(|source| source.split_once("-->"))
+        else {
             continue;
         };
-        kept.extend([text.get(position..block.start).unwrap_or_default(), after.trim_start()]);
+        kept.extend([
+            text.get(position..block.start).unwrap_or_default(),
+            after.trim_start(),
+        ]);
         position = block.end;
     }
     kept + text.get(position..).unwrap_or_default()
@@ -106,13 +135,20 @@ mod tests {
     #[test]
     fn mentions_skip_code_and_addresses() {
         let text = "See @a.md, me@example.com, `@b.md`, @my\\ notes.md and @\"c d.md\".\n\n```\n@e.md\n```\n";
-        let found: Vec<_> = mentions(text).into_iter().map(|mention| mention.text).collect();
+        let found: Vec<_> = mentions(text)
+            .into_iter()
+            .map(|mention| mention.text)
+            .collect();
         assert_eq!(found, ["a.md,", "my notes.md", "c d.md"]);
     }
 
     #[test]
     fn only_block_comments_outside_code_are_removed() {
-        let text = "a <!-- inline -->\n\n<!-- one\n\ntwo --> kept\n\n```\n<!-- code -->\n```\n<!-- open";
-        assert_eq!(without_comments(text), "a <!-- inline -->\n\nkept\n\n```\n<!-- code -->\n```\n<!-- open");
+        let text =
+            "a <!-- inline -->\n\n<!-- one\n\ntwo --> kept\n\n```\n<!-- code -->\n```\n<!-- open";
+        assert_eq!(
+            without_comments(text),
+            "a <!-- inline -->\n\nkept\n\n```\n<!-- code -->\n```\n<!-- open"
+        );
     }
 }

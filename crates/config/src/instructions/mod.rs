@@ -74,11 +74,16 @@ impl Instructions {
     /// Returns the files that apply from the start, most general first.
     pub fn start(config: Arc<Config>) -> (Self, Vec<InstructionFile>) {
         let settings: InstructionSettings = config.section();
-        let choice = ["cc-plugin-agents-md@builtin", "agents-md@builtin"].iter().find_map(|id| {
-            Choice::deserialize(&settings.plugin_configs[id]["options"]["instructionFiles"]).ok()
-        });
+        let choice = ["cc-plugin-agents-md@builtin", "agents-md@builtin"]
+            .iter()
+            .find_map(|id| {
+                Choice::deserialize(&settings.plugin_configs[id]["options"]["instructionFiles"])
+                    .ok()
+            });
         let excludes = settings.claude_md_excludes.iter().filter_map(|pattern| {
-            Glob::new(pattern).inspect_err(|error| config.warn(format!("claudeMdExcludes: {error}"))).ok()
+            Glob::new(pattern)
+                .inspect_err(|error| config.warn(format!("claudeMdExcludes: {error}")))
+                .ok()
         });
         let mut this = Self {
             choice: choice.unwrap_or_default(),
@@ -104,14 +109,24 @@ impl Instructions {
         // The model has just seen this one for itself.
         self.loaded.insert(file.clone());
         let project = self.config.places().project.clone();
-        let folders: Vec<_> =
-            file.ancestors().skip(1).take_while(|folder| folder.starts_with(&project)).collect();
+        let folders: Vec<_> = file
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(&project))
+            .collect();
         for folder in folders.iter().rev() {
             if !self.visited.contains(folder) {
-                self.load_folder(folder, self.wants_agents_files([folder]), &LoadReason::Nested);
+                self.load_folder(
+                    folder,
+                    self.wants_agents_files([folder]),
+                    &LoadReason::Nested,
+                );
             }
         }
-        let due: Vec<_> = self.waiting.extract_if(.., |(paths, ..)| paths.covers(file)).collect();
+        let due: Vec<_> = self
+            .waiting
+            .extract_if(.., |(paths, ..)| paths.covers(file))
+            .collect();
         for (paths, scope, path, text) in due {
             self.add(path, scope, &text, LoadReason::PathMatch(paths.patterns), 0);
         }
@@ -119,13 +134,23 @@ impl Instructions {
     }
 
     fn is_on(&self) -> bool {
-        self.config.request.sources.discovery && !self.config.env.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS")
+        self.config.request.sources.discovery
+            && !self.config.env.is_on("CLAUDE_CODE_DISABLE_CLAUDE_MDS")
     }
 
     fn load_at_start(&mut self, config: &Config) {
         let (places, start) = (config.places(), &LoadReason::Start);
-        self.load(places.managed_dir.join("CLAUDE.md"), Scope::Managed, start.clone(), 0);
-        for layer in config.layers().iter().filter(|layer| layer.scope == Scope::Managed) {
+        self.load(
+            places.managed_dir.join("CLAUDE.md"),
+            Scope::Managed,
+            start.clone(),
+            0,
+        );
+        for layer in config
+            .layers()
+            .iter()
+            .filter(|layer| layer.scope == Scope::Managed)
+        {
             if let (Some(file), Some(text)) = (&layer.file, layer.json["claudeMd"].as_str()) {
                 self.add(file.clone(), Scope::Managed, text, start.clone(), 0);
             }
@@ -136,11 +161,19 @@ impl Instructions {
         let users_file = places.claude_dir.join("CLAUDE.md");
         if config.request.sources.user {
             self.load(users_file.clone(), Scope::User, start.clone(), 0);
-            self.load_rules(&places.claude_dir.join("rules"), &places.project, Scope::User, start);
+            self.load_rules(
+                &places.claude_dir.join("rules"),
+                &places.project,
+                Scope::User,
+                start,
+            );
         }
         let mut folders: Vec<_> = places.project.ancestors().collect();
         folders.reverse();
-        if config.env.is_on("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD") {
+        if config
+            .env
+            .is_on("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD")
+        {
             folders.extend_from_slice(&config.request.added_dirs);
         }
         let with_agents_files = self.wants_agents_files(&folders);
@@ -150,11 +183,14 @@ impl Instructions {
     }
 
     fn wants_agents_files<'a>(&self, folders: impl IntoIterator<Item = &'a AbsPath>) -> bool {
-        let mut claude_files =
-            folders.into_iter().flat_map(|folder| CLAUDE_FILES.map(|name| folder.join(name)));
+        let mut claude_files = folders
+            .into_iter()
+            .flat_map(|folder| CLAUDE_FILES.map(|name| folder.join(name)));
         match self.choice {
             Choice::Both => true,
-            Choice::ClaudeElseAgents => !claude_files.any(|file| !self.is_users(&file) && file.is_file()),
+            Choice::ClaudeElseAgents => {
+                !claude_files.any(|file| !self.is_users(&file) && file.is_file())
+            }
             Choice::ClaudeOnly | Choice::ManagedOnly => false,
         }
     }
@@ -169,13 +205,21 @@ impl Instructions {
         let [shared @ .., local] = CLAUDE_FILES;
         let sources = self.config.request.sources;
         if sources.project {
-            for name in shared.into_iter().chain(AGENTS_FILES.into_iter().filter(|_| with_agents_files)) {
+            for name in shared
+                .into_iter()
+                .chain(AGENTS_FILES.into_iter().filter(|_| with_agents_files))
+            {
                 if !self.is_users(&folder.join(name)) {
                     self.load(folder.join(name), Scope::Project, reason.clone(), 0);
                 }
             }
             if !self.is_users(&folder.join(".claude/rules")) {
-                self.load_rules(&folder.join(".claude/rules"), folder, Scope::Project, reason);
+                self.load_rules(
+                    &folder.join(".claude/rules"),
+                    folder,
+                    Scope::Project,
+                    reason,
+                );
             }
         }
         if sources.local {
@@ -185,9 +229,13 @@ impl Instructions {
 
     fn load_rules(&mut self, folder: &AbsPath, base: &AbsPath, scope: Scope, reason: &LoadReason) {
         for path in markdown_files(folder) {
-            let Some(text) = self.read(&path, scope) else { continue };
-            let report =
-                |problem| self.config.warn(format!("{}: {problem}", self.config.places().show(&path)));
+            let Some(text) = self.read(&path, scope) else {
+                continue;
+            };
+            let report = |problem| {
+                self.config
+                    .warn(format!("{}: {problem}", self.config.places().show(&path)))
+            };
             let (fields, body) = Frontmatter::split(&text).unwrap_or((None, &text));
             match fields.and_then(|fields| PathScope::new(&fields, base, report)) {
                 Some(paths) => self.waiting.push((paths, scope, path, body.to_owned())),
@@ -206,18 +254,25 @@ impl Instructions {
     fn read(&mut self, path: &AbsPath, scope: Scope) -> Option<String> {
         let text = read_text(path, MAX_MEBIBYTES).inspect_err(|error| {
             if !is_absent(error) && !path.is_dir() {
-                self.config.warn(format!("{} is left out: {error}", self.config.places().show(path)));
+                self.config.warn(format!(
+                    "{} is left out: {error}",
+                    self.config.places().show(path)
+                ));
             }
         });
         let (text, real) = (text.ok()?, AbsPath::new(path.canonicalize().ok()?)?);
-        let excluded =
-            scope != Scope::Managed && (self.excludes.is_match(path) || self.excludes.is_match(&real));
+        let excluded = scope != Scope::Managed
+            && (self.excludes.is_match(path) || self.excludes.is_match(&real));
         (!excluded && self.loaded.insert(real)).then(|| text.replace("\r\n", "\n"))
     }
 
     fn add(&mut self, path: AbsPath, scope: Scope, text: &str, reason: LoadReason, hops: usize) {
         let text = markdown::without_comments(text);
-        let imports = if hops < MAX_IMPORT_HOPS { mentions(&text) } else { Vec::new() };
+        let imports = if hops < MAX_IMPORT_HOPS {
+            mentions(&text)
+        } else {
+            Vec::new()
+        };
         if !text.trim().is_empty() {
             self.found.push(InstructionFile {
                 path: path.clone(),
@@ -228,9 +283,16 @@ impl Instructions {
         }
         let folder = path.parent().unwrap_or_else(AbsPath::root);
         for mention in imports.iter().filter(|mention| !mention.quoted) {
-            let Some((import, _)) = mention.locate(&folder, &self.config.places().home) else { continue };
+            let Some((import, _)) = mention.locate(&folder, &self.config.places().home) else {
+                continue;
+            };
             if self.may_import(&import, scope) {
-                self.load(import, scope, LoadReason::ImportedBy(path.clone()), hops + 1);
+                self.load(
+                    import,
+                    scope,
+                    LoadReason::ImportedBy(path.clone()),
+                    hops + 1,
+                );
             } else {
                 self.config.warn(format!(
                     "{} imports {import} from outside the project, so it is left out. To allow that, run \
@@ -243,9 +305,15 @@ impl Instructions {
 
     fn may_import(&self, import: &AbsPath, scope: Scope) -> bool {
         let places = self.config.places();
-        let root = places.checkout.as_ref().filter(|&root| *root != places.home).unwrap_or(&places.project);
+        let root = places
+            .checkout
+            .as_ref()
+            .filter(|&root| *root != places.home)
+            .unwrap_or(&places.project);
         !scope.is_in_project()
-            || import.canonicalize().is_ok_and(|real| real.starts_with(root))
+            || import
+                .canonicalize()
+                .is_ok_and(|real| real.starts_with(root))
             || self.config.trust().outside_imports
     }
 }

@@ -17,7 +17,10 @@ impl Agent {
         self.tell(Briefing::new("environment", self.environment()));
         self.tell(Briefing::new(
             "date",
-            format!("Today is {}.", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d")),
+            format!(
+                "Today is {}.",
+                jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d")
+            ),
         ));
         if !self.role.omits_instructions {
             let (instructions, files) = Instructions::start(self.config());
@@ -33,7 +36,12 @@ impl Agent {
 
     /// For every request.
     pub(crate) fn brief(&self) {
-        for briefing in self.shared.extensions.iter().flat_map(|extension| extension.briefings(self)) {
+        for briefing in self
+            .shared
+            .extensions
+            .iter()
+            .flat_map(|extension| extension.briefings(self))
+        {
             self.tell(briefing);
         }
         self.shared.show_warnings();
@@ -41,8 +49,12 @@ impl Agent {
 
     /// Brings in the instructions that apply to a file which a call has shown or changed.
     pub(crate) async fn touch(&self, file: &AbsPath) {
-        let files = lock(&self.state).instructions.as_mut().map(|instructions| instructions.touch(file));
-        self.tell_instructions(files.unwrap_or_default(), "nested_traversal", Some(file)).await;
+        let files = lock(&self.state)
+            .instructions
+            .as_mut()
+            .map(|instructions| instructions.touch(file));
+        self.tell_instructions(files.unwrap_or_default(), "nested_traversal", Some(file))
+            .await;
     }
 
     /// Returns whether it was news.
@@ -69,7 +81,13 @@ impl Agent {
         usual_reason: &str,
         trigger: Option<&AbsPath>,
     ) {
-        for InstructionFile { path, scope, text, reason } in files {
+        for InstructionFile {
+            path,
+            scope,
+            text,
+            reason,
+        } in files
+        {
             let (memory_type, whose) = match scope {
                 Scope::Managed => ("Managed", "The organisation's instructions"),
                 Scope::User | Scope::Flag => ("User", "The user's instructions for every project"),
@@ -78,7 +96,9 @@ impl Agent {
             };
             let note = format!("{whose}, from {path}. Follow them.\n\n{text}");
             let is_news = self.tell(Briefing::new(format!("instructions:{path}"), note));
-            lock(&self.state).instruction_files.push((path.clone(), text));
+            lock(&self.state)
+                .instruction_files
+                .push((path.clone(), text));
             if !is_news || path.ends_with("AGENTS.md") {
                 continue;
             }
@@ -93,7 +113,8 @@ impl Agent {
                     "globs": globs, "trigger_file_path": trigger.map(AbsPath::to_string), "parent_file_path": parent,
                 })
             };
-            self.fire_lazily(HookEvent::InstructionsLoaded, Some(load_reason), fields).await;
+            self.fire_lazily(HookEvent::InstructionsLoaded, Some(load_reason), fields)
+                .await;
         }
     }
 
@@ -101,24 +122,40 @@ impl Agent {
         let (workspace, root) = (self.workspace(), self.root());
         let mut lines = vec![format!("Working directory: {root}")];
         let policy = self.policy();
-        let others =
-            policy.working_dirs().iter().filter(|&dir| *dir != root && *dir != workspace.places.project);
+        let others = policy
+            .working_dirs()
+            .iter()
+            .filter(|&dir| *dir != root && *dir != workspace.places.project);
         lines.extend(others.map(|dir| format!("Also open to you: {dir}")));
-        lines.push(match (&workspace.places.checkout, workspace.places.branch()) {
-            (None, _) => "It is not in a git repository.".to_owned(),
-            (Some(_), Some(branch)) if root == workspace.places.project => format!("Git branch: {branch}"),
-            (Some(_), _) => "It is in a git repository.".to_owned(),
-        });
+        lines.push(
+            match (&workspace.places.checkout, workspace.places.branch()) {
+                (None, _) => "It is not in a git repository.".to_owned(),
+                (Some(_), Some(branch)) if root == workspace.places.project => {
+                    format!("Git branch: {branch}")
+                }
+                (Some(_), _) => "It is in a git repository.".to_owned(),
+            },
+        );
         lines.push(format!("Platform: {}", std::env::consts::OS));
         if workspace.attendance == Attendance::Nobody && self.agent().is_none() {
-            lines.push("Nobody can answer questions in this run. Only your last reply is shown.".to_owned());
+            lines.push(
+                "Nobody can answer questions in this run. Only your last reply is shown."
+                    .to_owned(),
+            );
         }
         if let Some(language) = self.config().value("language").as_str() {
-            lines.push(format!("The user wants replies in this language: {language}"));
+            lines.push(format!(
+                "The user wants replies in this language: {language}"
+            ));
         }
         let config = self.config();
-        for (key, what) in [("commit", "commit message"), ("pr", "pull request's description")] {
-            let text = config.value("attribution")[key].as_str().filter(|text| !text.trim().is_empty());
+        for (key, what) in [
+            ("commit", "commit message"),
+            ("pr", "pull request's description"),
+        ] {
+            let text = config.value("attribution")[key]
+                .as_str()
+                .filter(|text| !text.trim().is_empty());
             lines.extend(text.map(|text| format!("End each {what} that you write with: {text}")));
         }
         lines.join("\n")

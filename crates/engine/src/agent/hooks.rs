@@ -14,7 +14,8 @@ use crate::lock;
 impl Agent {
     pub(crate) fn listens(&self, event: HookEvent) -> bool {
         !self.role.serves_hook
-            && (lock(&self.shared.settings).hooks.listens(event) || lock(&self.state).hooks.listens(event))
+            && (lock(&self.shared.settings).hooks.listens(event)
+                || lock(&self.state).hooks.listens(event))
     }
 
     /// `fields` is built only if some hook listens.
@@ -27,8 +28,15 @@ impl Agent {
         if !self.listens(event) {
             return Ruling::default();
         }
-        self.fire_whole(Firing { event, subject, alias: None, overseer: None, call: None, input: fields() })
-            .await
+        self.fire_whole(Firing {
+            event,
+            subject,
+            alias: None,
+            overseer: None,
+            call: None,
+            input: fields(),
+        })
+        .await
     }
 
     /// Adds the fields that every event has to `firing.input`.
@@ -45,15 +53,19 @@ impl Agent {
         // Boxed because it is large and seldom reached, and would swell every caller's future.
         let ruling = Box::pin(hooks.fire(firing, &host)).await;
         if let Some(paths) = ruling.specific.get("watchPaths").and_then(Value::as_array) {
-            *lock(&self.shared.watched) =
-                paths.iter().filter_map(|path| AbsPath::new(path.as_str()?)).collect();
+            *lock(&self.shared.watched) = paths
+                .iter()
+                .filter_map(|path| AbsPath::new(path.as_str()?))
+                .collect();
         }
         ruling
     }
 
     fn common_input(&self, event: HookEvent) -> Value {
         let workspace = self.workspace();
-        let effort = self.chosen().and_then(|chosen| chosen.model.effort(&chosen.options));
+        let effort = self
+            .chosen()
+            .and_then(|chosen| chosen.model.effort(&chosen.options));
         let prompt_id = lock(&self.main().state).turn.prompt_id;
         json!({
             "session_id": workspace.session_id,
@@ -70,7 +82,10 @@ impl Agent {
     }
 
     pub(crate) fn note_context(&self, event: HookEvent, ruling: &Ruling) {
-        ruling.context.iter().for_each(|text| self.note(&format!("From a {event} hook:\n{text}")));
+        ruling
+            .context
+            .iter()
+            .for_each(|text| self.note(&format!("From a {event} hook:\n{text}")));
     }
 
     /// Takes up changes to the settings files, except those that a ConfigChange hook refuses.
@@ -84,12 +99,16 @@ impl Agent {
                 Scope::Managed => "policy_settings",
             };
             let fields = || json!({ "source": source, "file_path": file.to_string() });
-            let ruling = self.fire_lazily(HookEvent::ConfigChange, Some(source), fields).await;
+            let ruling = self
+                .fire_lazily(HookEvent::ConfigChange, Some(source), fields)
+                .await;
             let frozen = &mut lock(&self.shared.settings).frozen;
             frozen.retain(|other| other != file);
             if let Some(reason) = ruling.blocked.filter(|_| *scope != Scope::Managed) {
                 frozen.push(file.clone());
-                self.shared.send(Event::warning(format!("A hook refused the change to {file}: {reason}")));
+                self.shared.send(Event::warning(format!(
+                    "A hook refused the change to {file}: {reason}"
+                )));
             }
         }
         if !changed.is_empty() {

@@ -8,8 +8,12 @@ use helve_policy::{Behavior, Policy, RuleList, RuleSource};
 use helve_protocol::{
     AbsPath, AgentInfo, Answer, Authority, Destination, Event, HookEvent, PermissionChange,
 };
-use helve_protocol::{ModelInfo, PermissionUpdate, Question, Ruling, Seen, TaskInfo, ToolUse, text_of};
-use helve_tool::{AgentSpec, AnyTool, CancellationToken, HookSource, Host, Output, Subagent, TaskWork};
+use helve_protocol::{
+    ModelInfo, PermissionUpdate, Question, Ruling, Seen, TaskInfo, ToolUse, text_of,
+};
+use helve_tool::{
+    AgentSpec, AnyTool, CancellationToken, HookSource, Host, Output, Subagent, TaskWork,
+};
 use helve_tool::{Workspace, async_trait};
 use helve_transcript::Entry;
 use serde_json::{Value, json};
@@ -35,19 +39,27 @@ impl Host for Agent {
     }
 
     fn policy(&self) -> Policy {
-        let mut policy = lock(&self.shared.settings).permissions.policy_at(&self.root());
+        let mut policy = lock(&self.shared.settings)
+            .permissions
+            .policy_at(&self.root());
         if self.parent().is_some() && policy.mode() != self.mode() {
             policy.set_mode(self.mode());
         }
         for agent in std::iter::successors(Some(self), |agent| agent.parent().map(Arc::as_ref)) {
-            lock(&agent.state).turn.rules.iter().for_each(|list| policy.add_rules(list.clone()));
+            lock(&agent.state)
+                .turn
+                .rules
+                .iter()
+                .for_each(|list| policy.add_rules(list.clone()));
         }
         policy
     }
 
     fn update_permissions(&self, update: PermissionUpdate) -> Result<(), String> {
         let config = self.config();
-        lock(&self.shared.settings).permissions.grant(&update.change, &config)?;
+        lock(&self.shared.settings)
+            .permissions
+            .grant(&update.change, &config)?;
         if let PermissionChange::SetMode { mode } = update.change {
             self.main().record(Entry::Mode { mode });
             self.shared.send(Event::ModeChanged(mode));
@@ -61,17 +73,35 @@ impl Host for Agent {
     }
 
     fn grant_for_turn(&self, label: &str, allow: Vec<String>, deny: Vec<String>) {
-        let source = RuleSource { label: label.to_owned(), anchor: self.root() };
+        let source = RuleSource {
+            label: label.to_owned(),
+            anchor: self.root(),
+        };
         let config = self.config();
         let only_managed = permissions::only_managed_rules(&config);
-        let lists =
-            [(Behavior::Allow, if only_managed { Vec::new() } else { allow }), (Behavior::Deny, deny)];
-        let lists = lists.map(|(behavior, rules)| RuleList { behavior, rules, source: source.clone() });
-        lock(&self.state).turn.rules.extend(lists.into_iter().filter(|list| !list.rules.is_empty()));
+        let lists = [
+            (
+                Behavior::Allow,
+                if only_managed { Vec::new() } else { allow },
+            ),
+            (Behavior::Deny, deny),
+        ];
+        let lists = lists.map(|(behavior, rules)| RuleList {
+            behavior,
+            rules,
+            source: source.clone(),
+        });
+        lock(&self.state)
+            .turn
+            .rules
+            .extend(lists.into_iter().filter(|list| !list.rules.is_empty()));
     }
 
     fn revoke_for_turn(&self, label: &str) {
-        lock(&self.state).turn.rules.retain(|list| list.source.label != label);
+        lock(&self.state)
+            .turn
+            .rules
+            .retain(|list| list.source.label != label);
     }
 
     fn has_model(&self) -> bool {
@@ -79,10 +109,15 @@ impl Host for Agent {
     }
 
     fn model(&self) -> Option<ModelInfo> {
-        self.chosen().map(|chosen| crate::shared::describe(&chosen.model, &chosen.options))
+        self.chosen()
+            .map(|chosen| crate::shared::describe(&chosen.model, &chosen.options))
     }
 
-    fn switch_model_for_turn(&self, model: Option<&str>, effort: Option<&str>) -> Result<(), String> {
+    fn switch_model_for_turn(
+        &self,
+        model: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<(), String> {
         let chosen = self.choose(model, effort)?;
         lock(&self.state).turn.model = Some(chosen);
         Ok(())
@@ -117,11 +152,23 @@ impl Host for Agent {
         self.tool(tool).is_some()
     }
 
-    async fn call_tool(&self, call: ToolUse, authority: Authority, cancel: &CancellationToken) -> Output {
-        gate::pass(self, call, gate::Terms::new(authority), cancel).await.output
+    async fn call_tool(
+        &self,
+        call: ToolUse,
+        authority: Authority,
+        cancel: &CancellationToken,
+    ) -> Output {
+        gate::pass(self, call, gate::Terms::new(authority), cancel)
+            .await
+            .output
     }
 
-    async fn attachments(&self, text: &str, authority: Authority, cancel: &CancellationToken) -> Vec<Output> {
+    async fn attachments(
+        &self,
+        text: &str,
+        authority: Authority,
+        cancel: &CancellationToken,
+    ) -> Vec<Output> {
         self.attach_mentions(text, authority, cancel).await
     }
 
@@ -132,7 +179,9 @@ impl Host for Agent {
     fn edits_unread_files(&self) -> bool {
         // With no model, a lone call has had no chance to read, while another agent has.
         let is_lone_call = self.workspace().attendance == helve_tool::Attendance::Nobody;
-        self.chosen().map_or(is_lone_call, |chosen| chosen.model.facts().edits_unread_files)
+        self.chosen().map_or(is_lone_call, |chosen| {
+            chosen.model.facts().edits_unread_files
+        })
     }
 
     fn tokens_left(&self) -> u64 {
@@ -146,7 +195,10 @@ impl Host for Agent {
     fn stored(&self, prefix: &str) -> Vec<Value> {
         let journal = lock(&self.main().journal);
         let from_prefix = journal.conversation.state.range(prefix.to_owned()..);
-        from_prefix.take_while(|(key, _)| key.starts_with(prefix)).map(|(_, value)| value.clone()).collect()
+        from_prefix
+            .take_while(|(key, _)| key.starts_with(prefix))
+            .map(|(_, value)| value.clone())
+            .collect()
     }
 
     fn emit(&self, event: Event) {
@@ -156,7 +208,10 @@ impl Host for Agent {
             Notice(_) | TaskStarted(_) | TaskEnded { .. } | TerminalSequence(_) | Checklist(_)
         );
         match self.agent().filter(|_| !concerns_all) {
-            Some(agent) => self.shared.send(Subagent { agent: agent.clone(), event: Box::new(event) }),
+            Some(agent) => self.shared.send(Subagent {
+                agent: agent.clone(),
+                event: Box::new(event),
+            }),
             None => self.shared.send(event),
         }
     }
@@ -185,10 +240,19 @@ impl Host for Agent {
         if !self.can_ask() {
             return None;
         } else if let Some(tool) = &self.shared.answering_tool {
-            let ToolUse { name, input, id, .. } = question.call;
-            let call = ToolUse::new(tool, json!({ "tool_name": name, "input": input, "tool_use_id": id }));
+            let ToolUse {
+                name, input, id, ..
+            } = question.call;
+            let call = ToolUse::new(
+                tool,
+                json!({ "tool_name": name, "input": input, "tool_use_id": id }),
+            );
             let said = text_of(
-                &self.main().call_tool(call, Authority::User, &CancellationToken::new()).await.content,
+                &self
+                    .main()
+                    .call_tool(call, Authority::User, &CancellationToken::new())
+                    .await
+                    .content,
             );
             let unclear = |_| Answer::deny(format!("{tool} gave no decision: {said}"));
             return Some(serde_json::from_str(&said).unwrap_or_else(unclear));
@@ -199,24 +263,48 @@ impl Host for Agent {
             self.notify("permission_prompt", &message).await;
             std::future::pending().await
         };
-        let question = Question { agent: self.agent().cloned(), ..question };
+        let question = Question {
+            agent: self.agent().cloned(),
+            ..question
+        };
         tokio::select! {
             answer = self.shared.questions.ask(question, &self.shared.events) => answer,
             never = remind => never,
         }
     }
 
-    async fn ask_model(&self, model: Option<&str>, system: &str, prompt: &str) -> Result<String, String> {
+    async fn ask_model(
+        &self,
+        model: Option<&str>,
+        system: &str,
+        prompt: &str,
+    ) -> Result<String, String> {
         let chosen = self.choose(model, None)?.model;
-        let model = if model.is_some() { chosen } else { self.shared.models.small(&chosen) };
-        let reply = self.ask_aside(&model, system, prompt).await.map_err(|error| error.to_string())?;
+        let model = if model.is_some() {
+            chosen
+        } else {
+            self.shared.models.small(&chosen)
+        };
+        let reply = self
+            .ask_aside(&model, system, prompt)
+            .await
+            .map_err(|error| error.to_string())?;
         Ok(text_of(&reply.content))
     }
 
-    async fn search_by_model(&self, tool: Value, system: &str, prompt: &str) -> Result<Vec<Value>, String> {
+    async fn search_by_model(
+        &self,
+        tool: Value,
+        system: &str,
+        prompt: &str,
+    ) -> Result<Vec<Value>, String> {
         let model = self.shared.models.small(&self.choose(None, None)?.model);
-        let reply = self.ask_aside_with(&model, system, prompt, Some(tool)).await;
-        reply.map(|reply| reply.searches).map_err(|error| error.to_string())
+        let reply = self
+            .ask_aside_with(&model, system, prompt, Some(tool))
+            .await;
+        reply
+            .map(|reply| reply.searches)
+            .map_err(|error| error.to_string())
     }
 
     async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> Ruling {
@@ -248,7 +336,11 @@ impl Host for Agent {
     }
 
     async fn stop_task(&self, id: &str) -> Option<TaskInfo> {
-        self.shared.tasks.stop(|task| task.info.id == id, Tell::Nobody).await.pop()
+        self.shared
+            .tasks
+            .stop(|task| task.info.id == id, Tell::Nobody)
+            .await
+            .pop()
     }
 
     fn tasks(&self) -> Vec<TaskInfo> {
@@ -259,6 +351,7 @@ impl Host for Agent {
 impl Agent {
     pub(crate) async fn notify(&self, kind: &str, message: &str) {
         let fields = || json!({ "notification_type": kind, "message": message });
-        self.fire_lazily(HookEvent::Notification, Some(kind), fields).await;
+        self.fire_lazily(HookEvent::Notification, Some(kind), fields)
+            .await;
     }
 }

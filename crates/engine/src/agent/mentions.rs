@@ -23,18 +23,29 @@ impl Agent {
         }
         mentions.dedup();
         let mut attached = Vec::new();
-        for (name, call) in mentions.iter().filter_map(|it| self.call_to_attach(it)).take(MAX_ATTACHMENTS) {
+        for (name, call) in mentions
+            .iter()
+            .filter_map(|it| self.call_to_attach(it))
+            .take(MAX_ATTACHMENTS)
+        {
             let mut output = match call {
-                Ok(call) => gate::pass(self, call, Terms::quiet(authority), cancel).await.output,
+                Ok(call) => {
+                    gate::pass(self, call, Terms::quiet(authority), cancel)
+                        .await
+                        .output
+                }
                 Err(refusal) => refusal.into(),
             };
             if output.failed {
                 let why = text_of(&output.content);
-                output.content = vec![reminder(&format!("{name} was mentioned, and is not attached. {why}"))];
+                output.content = vec![reminder(&format!(
+                    "{name} was mentioned, and is not attached. {why}"
+                ))];
             } else {
-                output
-                    .content
-                    .insert(0, Block::text(format!("[Attached, because it was mentioned: {name}]")));
+                output.content.insert(
+                    0,
+                    Block::text(format!("[Attached, because it was mentioned: {name}]")),
+                );
             }
             attached.push(output);
         }
@@ -45,13 +56,32 @@ impl Agent {
     fn call_to_attach(&self, mention: &Mention) -> Option<(String, Result<ToolUse, ToolError>)> {
         let Some((path, lines)) = mention.locate(&self.cwd(), &self.workspace().places.home) else {
             let name = mention.without_punctuation();
-            let call = self.shared.extensions.iter().find_map(|extension| extension.call_to_attach(name))?;
+            let call = self
+                .shared
+                .extensions
+                .iter()
+                .find_map(|extension| extension.call_to_attach(name))?;
             return Some((name.to_owned(), Ok(call)));
         };
-        let call =
-            |tool: &AnyTool| Some(ToolUse::new(tool.name(), tool.input_to_attach(&path, lines.clone())?));
-        let (call, denied) = (self.tools().iter().find_map(call)?, self.policy().read_filter());
-        let is_denied = denied.hides(&path) || path.canonicalize().is_ok_and(|real| denied.hides(&real));
-        Some((path.to_string(), if is_denied { Err("A rule denies reading it.".into()) } else { Ok(call) }))
+        let call = |tool: &AnyTool| {
+            Some(ToolUse::new(
+                tool.name(),
+                tool.input_to_attach(&path, lines.clone())?,
+            ))
+        };
+        let (call, denied) = (
+            self.tools().iter().find_map(call)?,
+            self.policy().read_filter(),
+        );
+        let is_denied =
+            denied.hides(&path) || path.canonicalize().is_ok_and(|real| denied.hides(&real));
+        Some((
+            path.to_string(),
+            if is_denied {
+                Err("A rule denies reading it.".into())
+            } else {
+                Ok(call)
+            },
+        ))
     }
 }

@@ -106,9 +106,21 @@ impl Agent {
             denials: Denials::default(),
             is_resting: false,
         };
-        let (journal, state, inbox, client) =
-            (journal.into(), state.into(), Inbox::default(), Default::default());
-        Arc::new_cyclic(|this| Self { shared, role, journal, inbox, state, client, this: this.clone() })
+        let (journal, state, inbox, client) = (
+            journal.into(),
+            state.into(),
+            Inbox::default(),
+            Default::default(),
+        );
+        Arc::new_cyclic(|this| Self {
+            shared,
+            role,
+            journal,
+            inbox,
+            state,
+            client,
+            this: this.clone(),
+        })
     }
 
     #[expect(
@@ -129,12 +141,19 @@ impl Agent {
 
     pub(crate) fn context(&self, call_id: &str, cancel: &CancellationToken) -> Context {
         let detach = lock(&self.shared.detach).clone();
-        Context { host: self.arc(), call_id: call_id.to_owned(), cancel: cancel.clone(), detach }
+        Context {
+            host: self.arc(),
+            call_id: call_id.to_owned(),
+            cancel: cancel.clone(),
+            detach,
+        }
     }
 
     pub(crate) fn record(&self, entry: Entry) {
         let warning = lock(&self.journal).record(entry, &self.shared.secrets);
-        warning.into_iter().for_each(|warning| self.emit(Event::warning(warning)));
+        warning
+            .into_iter()
+            .for_each(|warning| self.emit(Event::warning(warning)));
     }
 
     pub(crate) fn note(&self, text: &str) {
@@ -142,7 +161,11 @@ impl Agent {
     }
 
     pub(crate) fn note_blocks(&self, content: Vec<Block>) {
-        self.record(Entry::Note { content, topic: None, seen: None });
+        self.record(Entry::Note {
+            content,
+            topic: None,
+            seen: None,
+        });
     }
 
     pub(crate) fn mode(&self) -> PermissionMode {
@@ -151,7 +174,8 @@ impl Agent {
             return lock(&self.shared.settings).permissions.policy.mode();
         };
         match (parent.mode(), self.role.mode) {
-            (Default | DontAsk, Some(own @ (Plan | DontAsk))) | (Default, Some(own @ AcceptEdits)) => own,
+            (Default | DontAsk, Some(own @ (Plan | DontAsk)))
+            | (Default, Some(own @ AcceptEdits)) => own,
             (inherited, _) => inherited,
         }
     }
@@ -161,15 +185,30 @@ impl Agent {
         let is_planning = self.mode() == PermissionMode::Plan;
         let state = lock(&self.state);
         let Chosen { model, options } = state.turn.model.as_ref().or(state.model.as_ref())?;
-        let model = if is_planning { model.for_planning() } else { model };
-        Some(Chosen { model: model.clone(), options: options.clone() })
+        let model = if is_planning {
+            model.for_planning()
+        } else {
+            model
+        };
+        Some(Chosen {
+            model: model.clone(),
+            options: options.clone(),
+        })
     }
 
     /// The present choice, with whichever of its parts are named replaced.
-    pub(crate) fn choose(&self, model: Option<&str>, effort: Option<&str>) -> Result<Chosen, String> {
+    pub(crate) fn choose(
+        &self,
+        model: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<Chosen, String> {
         let mut chosen = self.chosen().ok_or("this session has no model")?;
         if let Some(name) = model.filter(|&name| name != "inherit") {
-            chosen.model = self.shared.models.resolve(Some(name)).map_err(|error| error.to_string())?;
+            chosen.model = self
+                .shared
+                .models
+                .resolve(Some(name))
+                .map_err(|error| error.to_string())?;
         }
         if let Some(effort) = effort {
             chosen.options.effort = Some(effort.parse().map_err(|error| format!("{error}"))?);
@@ -200,12 +239,25 @@ impl Agent {
         server_tool: Option<serde_json::Value>,
     ) -> Result<Reply, ProviderError> {
         let thinking = helve_provider::Thinking::Disabled;
-        let options = RequestOptions { one_off: true, thinking, server_tool, ..RequestOptions::default() };
-        let messages = [Arc::new(helve_protocol::Message::user(vec![Block::text(prompt)]))];
-        let request =
-            Request { system: &[system.to_owned()], tools: &[], messages: &messages, options: &options };
+        let options = RequestOptions {
+            one_off: true,
+            thinking,
+            server_tool,
+            ..RequestOptions::default()
+        };
+        let messages = [Arc::new(helve_protocol::Message::user(vec![Block::text(
+            prompt,
+        )]))];
+        let request = Request {
+            system: &[system.to_owned()],
+            tools: &[],
+            messages: &messages,
+            options: &options,
+        };
         let models = std::slice::from_ref(model);
-        let reply = Client::default().complete(models, request, &mut |_| {}).await?;
+        let reply = Client::default()
+            .complete(models, request, &mut |_| {})
+            .await?;
         self.shared.spend(&reply, models, &options);
         Ok(reply)
     }

@@ -61,7 +61,10 @@ pub(super) async fn judge(agent: &Agent, call: &Call<'_>) -> Result<(), String> 
     if call.input.to_string().len() > MAX_ACTION_BYTES {
         return Err("It is too long to review.".to_owned());
     }
-    let model = agent.chosen().ok_or("There is no model to review it.")?.model;
+    let model = agent
+        .chosen()
+        .ok_or("There is no model to review it.")?
+        .model;
     let lists = agent.config().section::<Settings>().auto_mode;
     let rules = json!({
         "environment": with_defaults(lists.environment, &["The project's own repository and its remotes."]),
@@ -70,8 +73,11 @@ pub(super) async fn judge(agent: &Agent, call: &Call<'_>) -> Result<(), String> 
         "hard_deny": with_defaults(lists.hard_deny, &[]),
     });
     let user_messages = lock(&agent.main().journal).conversation.prompts.clone();
-    let instructions: Vec<_> =
-        lock(&agent.state).instruction_files.iter().map(|(_, text)| text.clone()).collect();
+    let instructions: Vec<_> = lock(&agent.state)
+        .instruction_files
+        .iter()
+        .map(|(_, text)| text.clone())
+        .collect();
     let evidence = json!({
         "user_messages": user_messages.iter().map(|text| clip(text, 10 * MAX_EARLIER_CHARS)).collect::<Vec<_>>(),
         "project_instructions": instructions,
@@ -79,34 +85,74 @@ pub(super) async fn judge(agent: &Agent, call: &Call<'_>) -> Result<(), String> 
         "earlier_actions": earlier_actions(agent),
         "action": { "tool": call.tool, "input": call.input },
     });
-    let reply = agent.ask_aside(&model, &format!("{SYSTEM}\n{rules:#}"), &evidence.to_string()).await;
-    read_verdict(&text_of(&reply.map_err(|error| format!("The review failed: {error}"))?.content))
+    let reply = agent
+        .ask_aside(
+            &model,
+            &format!("{SYSTEM}\n{rules:#}"),
+            &evidence.to_string(),
+        )
+        .await;
+    read_verdict(&text_of(
+        &reply
+            .map_err(|error| format!("The review failed: {error}"))?
+            .content,
+    ))
 }
 
 fn with_defaults(chosen: Option<Vec<String>>, defaults: &[&str]) -> Vec<String> {
     let defaults = || defaults.iter().map(ToString::to_string).collect();
-    let splice = |entry: String| if entry == "$defaults" { defaults() } else { vec![entry] };
-    chosen.map_or_else(defaults, |entries| entries.into_iter().flat_map(splice).collect())
+    let splice = |entry: String| {
+        if entry == "$defaults" {
+            defaults()
+        } else {
+            vec![entry]
+        }
+    };
+    chosen.map_or_else(defaults, |entries| {
+        entries.into_iter().flat_map(splice).collect()
+    })
 }
 
 fn earlier_actions(agent: &Agent) -> Vec<String> {
     let messages = lock(&agent.journal).conversation.messages().to_vec();
-    let calls: Vec<_> = messages.iter().flat_map(|message| message.calls()).collect();
-    let recent = calls.into_iter().rev().filter(|call| !agent.only_reads(call)).take(MAX_EARLIER);
+    let calls: Vec<_> = messages
+        .iter()
+        .flat_map(|message| message.calls())
+        .collect();
+    let recent = calls
+        .into_iter()
+        .rev()
+        .filter(|call| !agent.only_reads(call))
+        .take(MAX_EARLIER);
     let mut actions: Vec<_> = recent
-        .map(|call| format!("{} {}", call.name, clip(&call.input.to_string(), MAX_EARLIER_CHARS)))
+        .map(|call| {
+            format!(
+                "{} {}",
+                call.name,
+                clip(&call.input.to_string(), MAX_EARLIER_CHARS)
+            )
+        })
         .collect();
     actions.reverse();
     actions
 }
 
 fn read_verdict(answer: &str) -> Result<(), String> {
-    let last_line = answer.trim().lines().last().unwrap_or_default().trim_matches(['*', '`', ' ']);
+    let last_line = answer
+        .trim()
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .trim_matches(['*', '`', ' ']);
     match last_line.strip_prefix("VERDICT:").map(str::trim) {
         Some("allow") => Ok(()),
-        Some(verdict) if verdict.starts_with("block") => {
-            Err(clip(verdict.trim_start_matches("block").trim_start_matches([' ', '-']), 500).to_owned())
-        }
+        Some(verdict) if verdict.starts_with("block") => Err(clip(
+            verdict
+                .trim_start_matches("block")
+                .trim_start_matches([' ', '-']),
+            500,
+        )
+        .to_owned()),
         _ => Err("The review gave no verdict.".to_owned()),
     }
 }

@@ -35,11 +35,18 @@ pub(crate) struct Terms {
 
 impl Terms {
     pub(crate) fn new(authority: Authority) -> Self {
-        Self { authority, is_shown: authority == Authority::Model, may_defer: false }
+        Self {
+            authority,
+            is_shown: authority == Authority::Model,
+            may_defer: false,
+        }
     }
 
     pub(crate) fn quiet(authority: Authority) -> Self {
-        Self { is_shown: false, ..Self::new(authority) }
+        Self {
+            is_shown: false,
+            ..Self::new(authority)
+        }
     }
 }
 
@@ -81,10 +88,23 @@ struct Passage<'a> {
     passed: Passed,
 }
 
-pub(crate) async fn pass(agent: &Agent, call: ToolUse, terms: Terms, cancel: &CancellationToken) -> Passed {
+pub(crate) async fn pass(
+    agent: &Agent,
+    call: ToolUse,
+    terms: Terms,
+    cancel: &CancellationToken,
+) -> Passed {
     let context = agent.context(&call.id, cancel);
-    let mut passage = Passage { agent, terms, context, passed: Passed::new(call, Output::default()) };
-    let admitted = cancel.run_until_cancelled(passage.admit()).await.unwrap_or(Err(Stop::Interrupted));
+    let mut passage = Passage {
+        agent,
+        terms,
+        context,
+        passed: Passed::new(call, Output::default()),
+    };
+    let admitted = cancel
+        .run_until_cancelled(passage.admit())
+        .await
+        .unwrap_or(Err(Stop::Interrupted));
     passage.passed.output = match admitted {
         Ok(checked) => passage.run(checked).await,
         Err(Stop::Invalid(error)) => error.into(),
@@ -92,22 +112,42 @@ pub(crate) async fn pass(agent: &Agent, call: ToolUse, terms: Terms, cancel: &Ca
             passage.passed.denied = true;
             ToolError(reason).into()
         }
-        Err(Stop::Interrupted) => ToolError::from("The user interrupted before this call ran.").into(),
+        Err(Stop::Interrupted) => {
+            ToolError::from("The user interrupted before this call ran.").into()
+        }
     };
     passage.passed
 }
 
 impl Passed {
     pub(crate) fn new(call: ToolUse, output: Output) -> Self {
-        Self { call, subject: String::new(), output, denied: false, notes: Vec::new(), halt: None }
+        Self {
+            call,
+            subject: String::new(),
+            output,
+            denied: false,
+            notes: Vec::new(),
+            halt: None,
+        }
     }
 }
 
 impl Checked {
-    async fn new(agent: &Agent, name: &str, input: Value, context: &Context) -> Result<Self, ToolError> {
-        let tool = agent.tool(name).ok_or_else(|| AnyTool::unknown(name, &agent.tools()))?;
+    async fn new(
+        agent: &Agent,
+        name: &str,
+        input: Value,
+        context: &Context,
+    ) -> Result<Self, ToolError> {
+        let tool = agent
+            .tool(name)
+            .ok_or_else(|| AnyTool::unknown(name, &agent.tools()))?;
         let prepared = tool.prepare(input, agent)?;
-        Ok(Self { plan: prepared.plan(context).await?, tool, prepared })
+        Ok(Self {
+            plan: prepared.plan(context).await?,
+            tool,
+            prepared,
+        })
     }
 
     fn as_call(&self, hook_allows: bool) -> Call<'_> {
@@ -137,22 +177,40 @@ impl Passage<'_> {
     }
 
     async fn check(&mut self, input: Value) -> Result<Checked, ToolError> {
-        let checked = Checked::new(self.agent, &self.passed.call.name, input, &self.context).await?;
+        let checked =
+            Checked::new(self.agent, &self.passed.call.name, input, &self.context).await?;
         self.passed.subject = checked.plan.subject.clone();
-        let mut extensions =
-            self.agent.shared.extensions.iter().filter(|_| self.terms.authority != Authority::User);
-        let veto = extensions.find_map(|extension| extension.veto(&checked.plan.accesses, self.agent));
+        let mut extensions = self
+            .agent
+            .shared
+            .extensions
+            .iter()
+            .filter(|_| self.terms.authority != Authority::User);
+        let veto =
+            extensions.find_map(|extension| extension.veto(&checked.plan.accesses, self.agent));
         veto.map_or(Ok(checked), |reason| Err(reason.into()))
     }
 
-    async fn run(&mut self, Checked { tool, prepared, plan }: Checked) -> Output {
+    async fn run(
+        &mut self,
+        Checked {
+            tool,
+            prepared,
+            plan,
+        }: Checked,
+    ) -> Output {
         let (agent, context) = (self.agent, self.context.clone());
         if self.terms.is_shown {
-            let (id, tool, subject) = (context.call_id.clone(), tool.name().to_owned(), plan.subject.clone());
+            let (id, tool, subject) = (
+                context.call_id.clone(),
+                tool.name().to_owned(),
+                plan.subject.clone(),
+            );
             agent.emit(Event::CallStarted { id, tool, subject });
         }
         let is_heard = self.terms.authority == Authority::Model
-            && (agent.listens(HookEvent::PostToolUse) || agent.listens(HookEvent::PostToolUseFailure));
+            && (agent.listens(HookEvent::PostToolUse)
+                || agent.listens(HookEvent::PostToolUseFailure));
         let input = is_heard.then(|| prepared.input.clone());
         let (started, old_cwd, changes) = (Instant::now(), agent.cwd(), !prepared.only_reads());
         let overdue = async {
@@ -168,17 +226,26 @@ impl Passage<'_> {
 
         let afterwards = async {
             if let Some(input) = &input {
-                let call = Call { tool: tool.name(), input, accesses: &plan.accesses, hook_allows: false };
-                self.report(&tool, &call, &mut output, started.elapsed()).await;
+                let call = Call {
+                    tool: tool.name(),
+                    input,
+                    accesses: &plan.accesses,
+                    hook_allows: false,
+                };
+                self.report(&tool, &call, &mut output, started.elapsed())
+                    .await;
             }
             for extension in &agent.shared.extensions {
-                self.passed
-                    .notes
-                    .extend(extension.after_call(output.touched.as_ref(), changes, &context).await);
+                self.passed.notes.extend(
+                    extension
+                        .after_call(output.touched.as_ref(), changes, &context)
+                        .await,
+                );
             }
             let new_cwd = agent.cwd();
             if new_cwd != old_cwd {
-                let fields = || json!({ "old_cwd": old_cwd.to_string(), "new_cwd": new_cwd.to_string() });
+                let fields =
+                    || json!({ "old_cwd": old_cwd.to_string(), "new_cwd": new_cwd.to_string() });
                 agent.fire_lazily(HookEvent::CwdChanged, None, fields).await;
             }
         };
@@ -192,12 +259,22 @@ impl Passage<'_> {
                 && text.len() > MAX_RESULT_CHARS
                 && helve_protocol::estimate_tokens(text) > self.agent.tokens_left()
             {
-                *text = save_long_text(std::mem::take(text), MAX_RESULT_CHARS, self.agent.workspace());
+                *text = save_long_text(
+                    std::mem::take(text),
+                    MAX_RESULT_CHARS,
+                    self.agent.workspace(),
+                );
             }
         }
     }
 
-    async fn report(&mut self, tool: &AnyTool, call: &Call<'_>, output: &mut Output, took: Duration) {
+    async fn report(
+        &mut self,
+        tool: &AnyTool,
+        call: &Call<'_>,
+        output: &mut Output,
+        took: Duration,
+    ) {
         let duration_ms = took.as_millis();
         let (event, fields) = if output.failed {
             let error = text_of(&output.content);
@@ -206,21 +283,37 @@ impl Passage<'_> {
                 json!({ "error": error, "is_interrupt": false, "duration_ms": duration_ms }),
             )
         } else {
-            let response =
-                if output.detail == Detail::None { json!(output.content) } else { json!(output.detail) };
-            (HookEvent::PostToolUse, json!({ "tool_response": response, "duration_ms": duration_ms }))
+            let response = if output.detail == Detail::None {
+                json!(output.content)
+            } else {
+                json!(output.detail)
+            };
+            (
+                HookEvent::PostToolUse,
+                json!({ "tool_response": response, "duration_ms": duration_ms }),
+            )
         };
         let mut ruling = self.fire(event, tool, call, fields).await;
-        let replacement =
-            ["updatedToolOutput", "updatedMCPToolOutput"].map(|key| ruling.specific.shift_remove(key));
+        let replacement = ["updatedToolOutput", "updatedMCPToolOutput"]
+            .map(|key| ruling.specific.shift_remove(key));
         if let Some(replacement) = replacement.into_iter().flatten().next() {
             (output.content, output.detail) = (as_content(&replacement), Detail::Json(replacement));
         }
-        self.passed.notes.extend(ruling.blocked.map(|reason| format!("A {event} hook objects:\n{reason}")));
+        self.passed.notes.extend(
+            ruling
+                .blocked
+                .map(|reason| format!("A {event} hook objects:\n{reason}")),
+        );
     }
 
     /// Takes the ruling's context and its halt, and leaves the rest to the caller.
-    async fn fire(&mut self, event: HookEvent, tool: &AnyTool, call: &Call<'_>, mut fields: Value) -> Ruling {
+    async fn fire(
+        &mut self,
+        event: HookEvent,
+        tool: &AnyTool,
+        call: &Call<'_>,
+        mut fields: Value,
+    ) -> Ruling {
         if !self.agent.listens(event) {
             return Ruling::default();
         }
@@ -230,16 +323,25 @@ impl Passage<'_> {
             fields["tool_use_id"] = self.passed.call.id.clone().into();
         }
         // Whoever guards shell commands guards them under any tool's name.
-        let runs_bash =
-            |access: &Access| matches!(access, Access::Run(script) if script.dialect == Dialect::Bash);
+        let runs_bash = |access: &Access| matches!(access, Access::Run(script) if script.dialect == Dialect::Bash);
         let guards = matches!(event, HookEvent::PreToolUse | HookEvent::PermissionRequest);
         let overseer = (guards && call.accesses.iter().any(runs_bash)).then_some("Bash");
         let (subject, alias) = (Some(call.tool), tool.traits().alias);
-        let firing = Firing { event, subject, alias, overseer, call: Some(call), input: fields };
+        let firing = Firing {
+            event,
+            subject,
+            alias,
+            overseer,
+            call: Some(call),
+            input: fields,
+        };
         let mut ruling = self.agent.fire_whole(firing).await;
-        self.passed
-            .notes
-            .extend(ruling.context.drain(..).map(|text| format!("From a {event} hook:\n{text}")));
+        self.passed.notes.extend(
+            ruling
+                .context
+                .drain(..)
+                .map(|text| format!("From a {event} hook:\n{text}")),
+        );
         if let Some(reason) = ruling.halted.take() {
             self.passed.halt = Some(TurnEnd::StoppedByHook(reason));
         }
@@ -252,7 +354,11 @@ fn as_content(replacement: &Value) -> Vec<Block> {
     let blocks = replacement.get("content").unwrap_or(replacement);
     serde_json::from_value(blocks.clone()).unwrap_or_else(|_| {
         let pointers = ["", "/stdout", "/file/content", "/content"];
-        let text = pointers.into_iter().find_map(|pointer| replacement.pointer(pointer)?.as_str());
-        vec![Block::text(text.map_or_else(|| replacement.to_string(), str::to_owned))]
+        let text = pointers
+            .into_iter()
+            .find_map(|pointer| replacement.pointer(pointer)?.as_str());
+        vec![Block::text(
+            text.map_or_else(|| replacement.to_string(), str::to_owned),
+        )]
     })
 }

@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use helve_protocol::{Block, Command, Event, HookEvent, PermissionChange, Prompt, Session, TurnEnd};
+use helve_protocol::{
+    Block, Command, Event, HookEvent, PermissionChange, Prompt, Session, TurnEnd,
+};
 use helve_tool::{Attendance, CancellationToken, Host};
 use helve_transcript::{Entry, Origin};
 pub(crate) use open::open;
@@ -25,8 +27,10 @@ const IDLE_FOR: Duration = Duration::from_secs(60);
 
 /// Starts a session on the current runtime.
 pub fn start(setup: Setup) -> Result<Session, StartError> {
-    let (trigger, is_after_clear) =
-        setup.conversing.as_ref().map_or((None, false), |it| (it.setup_trigger, it.is_after_clear));
+    let (trigger, is_after_clear) = setup
+        .conversing
+        .as_ref()
+        .map_or((None, false), |it| (it.setup_trigger, it.is_after_clear));
     let converses = setup.conversing.is_some();
     let (agent, events, origin) = open(setup)?;
     let source = converses.then_some(match origin {
@@ -37,8 +41,13 @@ pub fn start(setup: Setup) -> Result<Session, StartError> {
     });
     let (commands, receiver) = unbounded_channel();
     let (quit, is_finishing, chores) = Default::default();
-    let runner =
-        Runner { agent, turn: Mutex::new(CancellationToken::child_token(&quit)), quit, is_finishing, chores };
+    let runner = Runner {
+        agent,
+        turn: Mutex::new(CancellationToken::child_token(&quit)),
+        quit,
+        is_finishing,
+        chores,
+    };
     tokio::spawn(runner.run(receiver, source, trigger));
     Ok(Session { commands, events })
 }
@@ -75,7 +84,9 @@ impl Runner {
             std::future::pending().await
         };
         let work = async {
-            self.quit.run_until_cancelled(self.start_up(source, trigger)).await;
+            self.quit
+                .run_until_cancelled(self.start_up(source, trigger))
+                .await;
             self.work().await;
         };
         tokio::select! {
@@ -87,11 +98,26 @@ impl Runner {
         lock(&self.chores).abort_all();
         agent.shared.tasks.stop(|_| true, Tell::Nobody).await;
         if source.is_some() {
-            agent.fire_lazily(HookEvent::SessionEnd, Some(reason), || json!({ "reason": reason })).await;
+            agent
+                .fire_lazily(
+                    HookEvent::SessionEnd,
+                    Some(reason),
+                    || json!({ "reason": reason }),
+                )
+                .await;
         }
-        join_all(agent.shared.extensions.iter().map(|extension| extension.stop())).await;
+        join_all(
+            agent
+                .shared
+                .extensions
+                .iter()
+                .map(|extension| extension.stop()),
+        )
+        .await;
         let unsaved = lock(&agent.journal).close();
-        unsaved.into_iter().for_each(|warning| agent.emit(Event::warning(warning)));
+        unsaved
+            .into_iter()
+            .for_each(|warning| agent.emit(Event::warning(warning)));
         if source.is_some() && agent.shared.transcript.is_none() {
             let _ = std::fs::remove_dir_all(&agent.workspace().scratch_dir);
         }
@@ -101,14 +127,26 @@ impl Runner {
     async fn start_up(&self, source: Option<&str>, trigger: Option<&str>) {
         let agent = &self.agent;
         agent.shared.show_warnings();
-        let extensions =
-            join_all(agent.shared.extensions.iter().map(|extension| extension.start(agent.clone())));
+        let extensions = join_all(
+            agent
+                .shared
+                .extensions
+                .iter()
+                .map(|extension| extension.start(agent.clone())),
+        );
         let hooks = async {
             if let Some(trigger) = trigger {
                 let ruling = agent
-                    .fire_lazily(HookEvent::Setup, Some(trigger), || json!({ "trigger": trigger }))
+                    .fire_lazily(
+                        HookEvent::Setup,
+                        Some(trigger),
+                        || json!({ "trigger": trigger }),
+                    )
                     .await;
-                ruling.context.into_iter().for_each(|text| agent.post(text, false));
+                ruling
+                    .context
+                    .into_iter()
+                    .for_each(|text| agent.post(text, false));
             }
             if let Some(source) = source {
                 self.announce_start(source).await;
@@ -116,8 +154,15 @@ impl Runner {
         };
         tokio::join!(extensions, hooks);
         if agent.listens(HookEvent::FileChanged) {
-            let (hooks, shared) = (lock(&agent.shared.settings).hooks.clone(), agent.shared.clone());
-            self.spawn(helve_hooks::watch_files(hooks, move || lock(&shared.watched).clone(), agent.clone()));
+            let (hooks, shared) = (
+                lock(&agent.shared.settings).hooks.clone(),
+                agent.shared.clone(),
+            );
+            self.spawn(helve_hooks::watch_files(
+                hooks,
+                move || lock(&shared.watched).clone(),
+                agent.clone(),
+            ));
         }
         agent.emit(Event::Started(Box::new(agent.session_info())));
         agent.shared.show_warnings();
@@ -129,7 +174,9 @@ impl Runner {
             let title = lock(&agent.journal).conversation.title.clone();
             json!({ "source": source, "model": agent.model().map(|model| model.name), "session_title": title })
         };
-        let ruling = agent.fire_lazily(HookEvent::SessionStart, Some(source), fields).await;
+        let ruling = agent
+            .fire_lazily(HookEvent::SessionStart, Some(source), fields)
+            .await;
         // Through the inbox, so that a session in which nothing is said leaves no transcript.
         ruling
             .context
@@ -137,12 +184,16 @@ impl Runner {
             .for_each(|text| agent.post(format!("From a SessionStart hook:\n{text}"), false));
         let text = |key: &str| ruling.specific.get(key).and_then(|value| value.as_str());
         if let Some(title) = text("sessionTitle") {
-            agent.record(Entry::Title { title: title.to_owned() });
+            agent.record(Entry::Title {
+                title: title.to_owned(),
+            });
         }
-        if let Some(message) =
-            text("initialUserMessage").filter(|_| agent.workspace().attendance != Attendance::Person)
+        if let Some(message) = text("initialUserMessage")
+            .filter(|_| agent.workspace().attendance != Attendance::Person)
         {
-            agent.inbox.push_first(Command::Prompt(Prompt::new(vec![Block::text(message)])));
+            agent
+                .inbox
+                .push_first(Command::Prompt(Prompt::new(vec![Block::text(message)])));
         }
     }
 
@@ -161,7 +212,8 @@ impl Runner {
             } else if is_finishing && agent.tasks().iter().all(|task| task.is_standing()) {
                 return;
             } else {
-                let is_heard = owes_idle_notice && !is_finishing && agent.listens(HookEvent::Notification);
+                let is_heard =
+                    owes_idle_notice && !is_finishing && agent.listens(HookEvent::Notification);
                 tokio::select! {
                     () = agent.inbox.changed.notified() => {}
                     () = self.quit.cancelled() => {}
@@ -181,12 +233,20 @@ impl Runner {
         let summary = match work {
             Some(Command::Prompt(prompt)) => turn::run(agent, Some(prompt), cancel).await,
             Some(Command::Compact { focus }) => {
-                let cause = Cause::Asked { focus: focus.as_deref() };
+                let cause = Cause::Asked {
+                    focus: focus.as_deref(),
+                };
                 turn::within_turn(agent, cancel, async |turn| turn.compact(cause).await).await
             }
-            Some(Command::Call { call, authority, shared }) => {
-                turn::within_turn(agent, cancel, async |turn| turn.run_call(call, authority, shared).await)
-                    .await
+            Some(Command::Call {
+                call,
+                authority,
+                shared,
+            }) => {
+                turn::within_turn(agent, cancel, async |turn| {
+                    turn.run_call(call, authority, shared).await
+                })
+                .await
             }
             _ => turn::run(agent, None, cancel).await,
         };
@@ -218,20 +278,26 @@ impl Runner {
             Command::UpdatePermissions(update) => {
                 let change = update.change.clone();
                 let failure = agent.update_permissions(update).err();
-                failure.into_iter().for_each(|failure| agent.emit(Event::Refused(failure)));
+                failure
+                    .into_iter()
+                    .for_each(|failure| agent.emit(Event::Refused(failure)));
                 if let PermissionChange::AddDirectories { directories } = change {
                     self.spawn(announce_directories(agent, directories));
                 }
             }
-            Command::SetModel(name) => {
-                switch::set_model(agent, name).into_iter().for_each(|rest| self.spawn(rest))
-            }
+            Command::SetModel(name) => switch::set_model(agent, name)
+                .into_iter()
+                .for_each(|rest| self.spawn(rest)),
             Command::SetEffort(level) => switch::set_effort(&agent, level.as_deref()),
             Command::Rename(title) => agent.record(Entry::Title { title }),
             Command::Inspect => agent.emit(Event::Report(Box::new(agent.report()))),
             Command::Detach => std::mem::take(&mut *lock(&agent.shared.detach)).cancel(),
             Command::StopTask(id) => self.spawn(async move {
-                agent.shared.tasks.stop(|task| task.info.id == id, Tell::Model).await;
+                agent
+                    .shared
+                    .tasks
+                    .stop(|task| task.info.id == id, Tell::Model)
+                    .await;
             }),
             Command::Finish => {
                 self.is_finishing.store(true, Ordering::Relaxed);
@@ -239,7 +305,11 @@ impl Runner {
             }
             other => self.spawn(async move {
                 join_all(
-                    agent.shared.extensions.iter().map(|extension| extension.handle(&other, agent.clone())),
+                    agent
+                        .shared
+                        .extensions
+                        .iter()
+                        .map(|extension| extension.handle(&other, agent.clone())),
                 )
                 .await;
             }),
@@ -256,6 +326,8 @@ impl Runner {
 async fn announce_directories(agent: Arc<Agent>, directories: Vec<String>) {
     for directory in directories {
         let fields = || json!({ "source": "slash_command", "directory": directory });
-        agent.fire_lazily(HookEvent::DirectoryAdded, Some("slash_command"), fields).await;
+        agent
+            .fire_lazily(HookEvent::DirectoryAdded, Some("slash_command"), fields)
+            .await;
     }
 }

@@ -26,39 +26,58 @@ impl Turn<'_> {
         broken: &BTreeMap<String, String>,
     ) -> Result<bool, TurnEnd> {
         let (agent, cancel) = (self.agent, self.cancel);
-        let is_headless = agent.workspace().attendance != Attendance::Person && agent.agent().is_none();
-        let terms = Terms { may_defer: calls.len() == 1 && is_headless, ..Terms::new(Authority::Model) };
-        let width =
-            agent.config().env.parse("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY").unwrap_or(SIDE_BY_SIDE).max(1);
+        let is_headless =
+            agent.workspace().attendance != Attendance::Person && agent.agent().is_none();
+        let terms = Terms {
+            may_defer: calls.len() == 1 && is_headless,
+            ..Terms::new(Authority::Model)
+        };
+        let width = agent
+            .config()
+            .env
+            .parse("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY")
+            .unwrap_or(SIDE_BY_SIDE)
+            .max(1);
         let mut batch_report = agent.listens(HookEvent::PostToolBatch).then(Vec::new);
         let (mut waiting, mut halt, mut is_over) = (VecDeque::from(calls), None, false);
 
         while !waiting.is_empty() {
             let _ = unless_cancelled(cancel, agent.refresh_settings()).await;
             let readers = if waiting.len() > 1 {
-                waiting.iter().take_while(|call| agent.only_reads(call)).count()
+                waiting
+                    .iter()
+                    .take_while(|call| agent.only_reads(call))
+                    .count()
             } else {
                 0
             };
             let is_halted = halt.is_some();
             let pass = async |call: ToolUse| match broken.get(&call.id) {
                 Some(reason) => Passed::new(call, ToolError(reason.clone()).into()),
-                None if is_halted => {
-                    Passed::new(call, ToolError::from("The turn ended before this call ran.").into())
-                }
+                None if is_halted => Passed::new(
+                    call,
+                    ToolError::from("The turn ended before this call ran.").into(),
+                ),
                 None => gate::pass(agent, call, terms, cancel).await,
             };
-            let group: Vec<_> = waiting.drain(..readers.max(1)).map(|call| Box::pin(pass(call))).collect();
+            let group: Vec<_> = waiting
+                .drain(..readers.max(1))
+                .map(|call| Box::pin(pass(call)))
+                .collect();
             let mut results = stream::iter(group).buffered(width);
             while let Some(mut passed) = results.next().await {
                 if let Some(TurnEnd::Deferred(call)) = passed.halt {
-                    agent.record(Entry::Deferred { call_id: call.id.clone() });
+                    agent.record(Entry::Deferred {
+                        call_id: call.id.clone(),
+                    });
                     return Err(TurnEnd::Deferred(call));
                 }
                 halt = halt.or(passed.halt.take());
                 is_over |= passed.output.ends_turn || passed.output.final_value.is_some();
                 if let Some(report) = &mut batch_report {
-                    let ToolUse { name, input, id, .. } = &passed.call;
+                    let ToolUse {
+                        name, input, id, ..
+                    } = &passed.call;
                     let response = text_of(&passed.output.content);
                     report.push(json!({ "tool_name": name, "tool_input": input, "tool_use_id": id, "tool_response": response }));
                 }
@@ -67,12 +86,22 @@ impl Turn<'_> {
         }
         halt.map_or(Ok(()), Err)?;
         if let Some(report) = batch_report {
-            let firing = agent.fire(HookEvent::PostToolBatch, None, json!({ "tool_calls": report }));
+            let firing = agent.fire(
+                HookEvent::PostToolBatch,
+                None,
+                json!({ "tool_calls": report }),
+            );
             let ruling = unless_cancelled(cancel, firing).await?;
             agent.note_context(HookEvent::PostToolBatch, &ruling);
-            ruling.objection().map_or(Ok(()), |reason| Err(TurnEnd::StoppedByHook(reason.to_owned())))?;
+            ruling.objection().map_or(Ok(()), |reason| {
+                Err(TurnEnd::StoppedByHook(reason.to_owned()))
+            })?;
         }
-        let limit = agent.config().env.parse("MAX_STRUCTURED_OUTPUT_RETRIES").unwrap_or(MAX_WRONG_ANSWERS);
+        let limit = agent
+            .config()
+            .env
+            .parse("MAX_STRUCTURED_OUTPUT_RETRIES")
+            .unwrap_or(MAX_WRONG_ANSWERS);
         if !is_over && self.wrong_answers >= limit.max(1) {
             return Err(TurnEnd::NoStructuredOutput);
         }
@@ -81,17 +110,36 @@ impl Turn<'_> {
 
     async fn finish_call(&mut self, passed: Passed) {
         let agent = self.agent;
-        let Passed { call, subject, output, denied, notes, .. } = passed;
+        let Passed {
+            call,
+            subject,
+            output,
+            denied,
+            notes,
+            ..
+        } = passed;
         if denied {
             self.summary.denials.push(call.clone());
         }
-        if output.failed && agent.tool(&call.name).is_some_and(|tool| tool.traits().gives_answer) {
+        if output.failed
+            && agent
+                .tool(&call.name)
+                .is_some_and(|tool| tool.traits().gives_answer)
+        {
             self.wrong_answers += 1;
         }
-        self.summary.structured_output = output.final_value.or(self.summary.structured_output.take());
-        let result =
-            ToolResult { tool_use_id: call.id.clone(), content: output.content, is_error: output.failed };
-        let change = if let Detail::Change(change) = &output.detail { Some(change.clone()) } else { None };
+        self.summary.structured_output =
+            output.final_value.or(self.summary.structured_output.take());
+        let result = ToolResult {
+            tool_use_id: call.id.clone(),
+            content: output.content,
+            is_error: output.failed,
+        };
+        let change = if let Detail::Change(change) = &output.detail {
+            Some(change.clone())
+        } else {
+            None
+        };
         agent.record(Entry::Result {
             result: result.clone(),
             subject: subject.clone(),
@@ -120,19 +168,49 @@ impl Turn<'_> {
     ) -> Result<(), TurnEnd> {
         let agent = self.agent;
         unless_cancelled(self.cancel, agent.refresh_settings()).await?;
-        let terms = Terms { is_shown: true, ..Terms::new(authority) };
-        let Passed { call, subject, mut output, denied, notes, .. } =
-            gate::pass(agent, call, terms, self.cancel).await;
+        let terms = Terms {
+            is_shown: true,
+            ..Terms::new(authority)
+        };
+        let Passed {
+            call,
+            subject,
+            mut output,
+            denied,
+            notes,
+            ..
+        } = gate::pass(agent, call, terms, self.cancel).await;
         // With no model of its own, the session's news is for whoever makes the calls.
-        let news = if agent.has_model() { Vec::new() } else { agent.inbox.take_notes() };
-        output.content.extend(notes.into_iter().chain(news).map(Block::text));
-        let told = format!("The user ran {}: {subject}\n{}", call.name, text_of(&output.content));
-        let content = if shared { vec![reminder(&told)] } else { Vec::new() };
+        let news = if agent.has_model() {
+            Vec::new()
+        } else {
+            agent.inbox.take_notes()
+        };
+        output
+            .content
+            .extend(notes.into_iter().chain(news).map(Block::text));
+        let told = format!(
+            "The user ran {}: {subject}\n{}",
+            call.name,
+            text_of(&output.content)
+        );
+        let content = if shared {
+            vec![reminder(&told)]
+        } else {
+            Vec::new()
+        };
         if shared || (output.seen.is_some() && agent.shared.transcript.is_none()) {
-            agent.record(Entry::Note { content, topic: None, seen: output.seen });
+            agent.record(Entry::Note {
+                content,
+                topic: None,
+                seen: output.seen,
+            });
         }
-        let result =
-            ToolResult { tool_use_id: call.id.clone(), content: output.content, is_error: output.failed };
+        let result = ToolResult {
+            tool_use_id: call.id.clone(),
+            content: output.content,
+            is_error: output.failed,
+        };
         agent.emit(Event::CallFinished(Box::new(FinishedCall {
             call,
             subject,
@@ -140,13 +218,19 @@ impl Turn<'_> {
             detail: output.detail,
             denied,
         })));
-        if self.cancel.is_cancelled() { Err(TurnEnd::Interrupted) } else { Ok(()) }
+        if self.cancel.is_cancelled() {
+            Err(TurnEnd::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Agent {
     pub(crate) fn only_reads(&self, call: &ToolUse) -> bool {
-        let prepared = self.tool(&call.name).and_then(|tool| tool.prepare(call.input.clone(), self).ok());
+        let prepared = self
+            .tool(&call.name)
+            .and_then(|tool| tool.prepare(call.input.clone(), self).ok());
         prepared.is_some_and(|prepared| prepared.only_reads())
     }
 }

@@ -24,17 +24,33 @@ impl Turn<'_> {
             "turn_id": self.summary.prompt_id, "message_id": reply.id, "index": 0, "final": true, "delta": text,
         });
         let firing = self.agent.fire(HookEvent::MessageDisplay, None, fields);
-        let ruling = self.cancel.run_until_cancelled(firing).await.unwrap_or_default();
-        let shown = ruling.specific.get("displayContent").and_then(|content| content.as_str());
+        let ruling = self
+            .cancel
+            .run_until_cancelled(firing)
+            .await
+            .unwrap_or_default();
+        let shown = ruling
+            .specific
+            .get("displayContent")
+            .and_then(|content| content.as_str());
         let content_block = Block::text(shown.unwrap_or(&text));
-        self.agent.emit(Event::Stream(StreamEvent::ContentBlockStart { index: 0, content_block }));
+        self.agent
+            .emit(Event::Stream(StreamEvent::ContentBlockStart {
+                index: 0,
+                content_block,
+            }));
     }
 }
 
 pub(super) fn is_text(event: &StreamEvent) -> bool {
     matches!(
         event,
-        StreamEvent::ContentBlockStart { content_block: Block::Text { .. }, .. }
-            | StreamEvent::ContentBlockDelta { delta: Delta::Text { .. }, .. }
+        StreamEvent::ContentBlockStart {
+            content_block: Block::Text { .. },
+            ..
+        } | StreamEvent::ContentBlockDelta {
+            delta: Delta::Text { .. },
+            ..
+        }
     )
 }

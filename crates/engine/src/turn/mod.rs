@@ -7,7 +7,9 @@ mod request;
 
 use std::time::Instant;
 
-use helve_protocol::{Block, Delivery, Event, HookEvent, Prompt, StopReason, TurnEnd, TurnSummary, text_of};
+use helve_protocol::{
+    Block, Delivery, Event, HookEvent, Prompt, StopReason, TurnEnd, TurnSummary, text_of,
+};
 use helve_provider::Client;
 use helve_tool::{CancellationToken, Host};
 use serde_json::json;
@@ -31,7 +33,11 @@ pub(crate) struct Turn<'a> {
     stop_blocks: u32,
 }
 
-pub(crate) async fn run(agent: &Agent, prompt: Option<Prompt>, cancel: &CancellationToken) -> TurnSummary {
+pub(crate) async fn run(
+    agent: &Agent,
+    prompt: Option<Prompt>,
+    cancel: &CancellationToken,
+) -> TurnSummary {
     within_turn(agent, cancel, async |turn| turn.converse(prompt).await).await
 }
 
@@ -45,19 +51,37 @@ pub(crate) async fn within_turn(
     agent.emit(Event::TurnStarted);
     let (summary, continuations, answer_reminders, wrong_answers, stop_blocks) = Default::default();
     let client = &mut client;
-    let mut turn =
-        Turn { agent, client, cancel, summary, continuations, answer_reminders, wrong_answers, stop_blocks };
+    let mut turn = Turn {
+        agent,
+        client,
+        cancel,
+        summary,
+        continuations,
+        answer_reminders,
+        wrong_answers,
+        stop_blocks,
+    };
     let end = work(&mut turn).await.err().unwrap_or_default();
     if let TurnEnd::Failed(failure) = &end {
         let answer = &turn.summary.answer;
         let fields = || json!({ "error": failure.kind, "error_details": failure.message, "last_assistant_message": answer });
         cancel
-            .run_until_cancelled(agent.fire_lazily(HookEvent::StopFailure, Some(failure.kind), fields))
+            .run_until_cancelled(agent.fire_lazily(
+                HookEvent::StopFailure,
+                Some(failure.kind),
+                fields,
+            ))
             .await;
     }
     lock(&agent.state).turn = TurnState::default();
     let (context_tokens, spending) = (agent.context_tokens(), lock(&agent.shared.spending).clone());
-    let summary = TurnSummary { end, duration: started.elapsed(), context_tokens, spending, ..turn.summary };
+    let summary = TurnSummary {
+        end,
+        duration: started.elapsed(),
+        context_tokens,
+        spending,
+        ..turn.summary
+    };
     agent.emit(Event::TurnEnded(Box::new(summary.clone())));
     summary
 }
@@ -108,7 +132,11 @@ impl Turn<'_> {
     }
 
     pub(crate) async fn compact(&mut self, cause: Cause<'_>) -> Result<(), TurnEnd> {
-        unless_cancelled(self.cancel, Box::pin(compaction::compact(self.agent, self.client, cause))).await?
+        unless_cancelled(
+            self.cancel,
+            Box::pin(compaction::compact(self.agent, self.client, cause)),
+        )
+        .await?
     }
 
     /// A hook may refuse a compaction that is not yet forced. The turn then goes on without.
@@ -126,9 +154,17 @@ impl Turn<'_> {
         if self.cancel.is_cancelled() {
             return Err(TurnEnd::Interrupted);
         }
-        let max_turns = self.agent.role.max_turns.filter(|&limit| self.summary.requests >= limit);
-        let end =
-            self.agent.shared.spent_budget().map(TurnEnd::OverBudget).or(max_turns.map(TurnEnd::MaxTurns));
+        let max_turns = self
+            .agent
+            .role
+            .max_turns
+            .filter(|&limit| self.summary.requests >= limit);
+        let end = self
+            .agent
+            .shared
+            .spent_budget()
+            .map(TurnEnd::OverBudget)
+            .or(max_turns.map(TurnEnd::MaxTurns));
         end.map_or(Ok(()), Err)
     }
 
@@ -157,29 +193,44 @@ impl Turn<'_> {
         match stop_reason {
             StopReason::EndTurn | StopReason::ToolUse => return Ok(false),
             StopReason::Refusal => {
-                return Err(TurnEnd::failed("The model declined to answer. Rephrase, or try another model."));
+                return Err(TurnEnd::failed(
+                    "The model declined to answer. Rephrase, or try another model.",
+                ));
             }
-            StopReason::MaxTokens | StopReason::ModelContextWindowExceeded | StopReason::PauseTurn => {}
+            StopReason::MaxTokens
+            | StopReason::ModelContextWindowExceeded
+            | StopReason::PauseTurn => {}
         }
         self.continuations += 1;
         if self.continuations > MAX_CONTINUATIONS {
-            let advice = "The replies keep reaching the output limit. Raise CLAUDE_CODE_MAX_OUTPUT_TOKENS.";
+            let advice =
+                "The replies keep reaching the output limit. Raise CLAUDE_CODE_MAX_OUTPUT_TOKENS.";
             return Err(TurnEnd::failed(advice));
         }
-        self.agent.note("Your reply was cut off at the output limit. Go on from exactly where it stopped.");
+        self.agent.note(
+            "Your reply was cut off at the output limit. Go on from exactly where it stopped.",
+        );
         Ok(true)
     }
 
     /// Whether a value is owed, and the model has been reminded of it.
     fn asks_for_answer(&mut self) -> Result<bool, TurnEnd> {
-        let Some(tool) = self.agent.tools().into_iter().find(|tool| tool.traits().gives_answer) else {
+        let Some(tool) = self
+            .agent
+            .tools()
+            .into_iter()
+            .find(|tool| tool.traits().gives_answer)
+        else {
             return Ok(false);
         };
         self.answer_reminders += 1;
         if self.answer_reminders > MAX_ANSWER_REMINDERS {
             return Err(TurnEnd::NoStructuredOutput);
         }
-        self.agent.note(&format!("Text is not read here. Give your answer by calling {}.", tool.name()));
+        self.agent.note(&format!(
+            "Text is not read here. Give your answer by calling {}.",
+            tool.name()
+        ));
         Ok(true)
     }
 
@@ -196,7 +247,10 @@ impl Turn<'_> {
             if let Some(name) = teammate {
                 return json!({ "teammate_name": name, "team_name": agent.workspace().team_name() });
             }
-            let transcript = lock(&agent.journal).path().filter(|_| kind.is_some()).map(ToString::to_string);
+            let transcript = lock(&agent.journal)
+                .path()
+                .filter(|_| kind.is_some())
+                .map(ToString::to_string);
             json!({
                 "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": self.summary.answer,
                 "background_tasks": agent.tasks(), "session_crons": agent.stored("cron/"),
@@ -211,7 +265,11 @@ impl Turn<'_> {
             return Ok(true);
         }
         self.stop_blocks += 1;
-        let cap = agent.config().env.parse("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP").unwrap_or(MAX_STOP_BLOCKS);
+        let cap = agent
+            .config()
+            .env
+            .parse("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
+            .unwrap_or(MAX_STOP_BLOCKS);
         if self.stop_blocks > cap {
             agent.emit(Event::warning(format!(
                 "A {event} hook blocked {cap} times running, so it is overruled."
@@ -221,7 +279,9 @@ impl Turn<'_> {
         agent.note_context(event, &ruling);
         if let Some(reason) = ruling.blocked {
             agent.emit(Event::info(format!("{event} hook: {reason}")));
-            agent.note(&format!("A {event} hook says that you are not done:\n{reason}"));
+            agent.note(&format!(
+                "A {event} hook says that you are not done:\n{reason}"
+            ));
         }
         Ok(false)
     }
@@ -231,5 +291,8 @@ async fn unless_cancelled<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = T>,
 ) -> Result<T, TurnEnd> {
-    cancel.run_until_cancelled(work).await.ok_or(TurnEnd::Interrupted)
+    cancel
+        .run_until_cancelled(work)
+        .await
+        .ok_or(TurnEnd::Interrupted)
 }

@@ -56,40 +56,78 @@ impl Turn<'_> {
 
     async fn request(&mut self, holds_text: bool) -> Result<Result<Reply, ProviderError>, TurnEnd> {
         let agent = self.agent;
-        let Chosen { model, options } =
-            agent.chosen().ok_or_else(|| TurnEnd::failed("This session has no model."))?;
-        let models: Vec<_> = [&model].into_iter().chain(&agent.shared.fallbacks).cloned().collect();
-        let (tools, messages) = (agent.specs(), lock(&agent.journal).conversation.for_request());
-        let request =
-            Request { system: &agent.role.system, tools: &tools, messages: &messages, options: &options };
+        let Chosen { model, options } = agent
+            .chosen()
+            .ok_or_else(|| TurnEnd::failed("This session has no model."))?;
+        let models: Vec<_> = [&model]
+            .into_iter()
+            .chain(&agent.shared.fallbacks)
+            .cloned()
+            .collect();
+        let (tools, messages) = (
+            agent.specs(),
+            lock(&agent.journal).conversation.for_request(),
+        );
+        let request = Request {
+            system: &agent.role.system,
+            tools: &tools,
+            messages: &messages,
+            options: &options,
+        };
 
         let mut partial = String::new();
         let mut on_progress = |progress| match progress {
             Progress::Stream(event) => {
-                if let StreamEvent::ContentBlockDelta { delta: Delta::Text { text }, .. } = &event {
+                if let StreamEvent::ContentBlockDelta {
+                    delta: Delta::Text { text },
+                    ..
+                } = &event
+                {
                     partial += text;
                 }
                 if !(holds_text && display::is_text(&event)) {
                     agent.emit(Event::Stream(event));
                 }
             }
-            Progress::Retry { attempt, max_retries, delay, status, kind, cause } => {
+            Progress::Retry {
+                attempt,
+                max_retries,
+                delay,
+                status,
+                kind,
+                cause,
+            } => {
                 partial.clear();
-                agent.emit(Event::Retrying(Retry { attempt, max_retries, delay, status, kind, cause }));
+                agent.emit(Event::Retrying(Retry {
+                    attempt,
+                    max_retries,
+                    delay,
+                    status,
+                    kind,
+                    cause,
+                }));
             }
             Progress::Fallback { from, to } => {
                 partial.clear();
-                agent.emit(Event::warning(format!("{from} is not available, so {to} answers this request.")));
+                agent.emit(Event::warning(format!(
+                    "{from} is not available, so {to} answers this request."
+                )));
             }
         };
         let started = Instant::now();
-        let answer =
-            self.cancel.run_until_cancelled(self.client.complete(&models, request, &mut on_progress)).await;
+        let answer = self
+            .cancel
+            .run_until_cancelled(self.client.complete(&models, request, &mut on_progress))
+            .await;
         self.summary.api_duration += started.elapsed();
         let Some(answer) = answer else {
             if !partial.trim().is_empty() {
                 let (model, content) = (model.name().to_owned(), vec![Block::text(&partial)]);
-                agent.record(Entry::Reply { model, content, usage: Usage::default() });
+                agent.record(Entry::Reply {
+                    model,
+                    content,
+                    usage: Usage::default(),
+                });
                 agent.note("The user interrupted that reply.");
             } else if self.summary.requests == 0
                 && agent.workspace().attendance == helve_tool::Attendance::Person
@@ -100,7 +138,9 @@ impl Turn<'_> {
             self.summary.answer = partial;
             return Err(TurnEnd::Interrupted);
         };
-        answer.iter().for_each(|reply| agent.shared.spend(reply, &models, &options));
+        answer
+            .iter()
+            .for_each(|reply| agent.shared.spend(reply, &models, &options));
         Ok(answer)
     }
 }

@@ -16,7 +16,9 @@ use crate::launcher::Launcher;
 const NEEDS_TRUST: [&str; 3] = [".claude", ".mcp.json", ".lsp.json"];
 
 pub(super) async fn run(launcher: &Launcher) -> Result<u8> {
-    helve_acp::serve(Arc::new(Starter(launcher.clone()))).await.map_err(|why| anyhow!(why))?;
+    helve_acp::serve(Arc::new(Starter(launcher.clone())))
+        .await
+        .map_err(|why| anyhow!(why))?;
     Ok(0)
 }
 
@@ -24,7 +26,10 @@ struct Starter(Launcher);
 
 impl Starter {
     fn at(&self, project: &AbsPath) -> Result<Launcher> {
-        Ok(Launcher { places: Places::find(project.clone(), &self.0.env)?, ..self.0.clone() })
+        Ok(Launcher {
+            places: Places::find(project.clone(), &self.0.env)?,
+            ..self.0.clone()
+        })
     }
 
     fn try_start(&self, opening: &Opening, trust: Option<bool>) -> Result<Session> {
@@ -32,19 +37,31 @@ impl Starter {
         launcher.flags.mcp_config.push(opening.servers.to_string());
         match trust {
             // Trust in a home folder is too broad to keep.
-            Some(true) if launcher.places.home.starts_with(launcher.places.trust_root()) => {
+            Some(true)
+                if launcher
+                    .places
+                    .home
+                    .starts_with(launcher.places.trust_root()) =>
+            {
                 launcher.trusted_for_now = true
             }
-            Some(true) => {
-                grant_trust(&launcher.places, Trust { project: true, ..launcher.config()?.trust() })?
-            }
+            Some(true) => grant_trust(
+                &launcher.places,
+                Trust {
+                    project: true,
+                    ..launcher.config()?.trust()
+                },
+            )?,
             Some(false) => launcher.flags.setting_sources = Some("user".to_owned()),
             None => {}
         }
         let mut setup = launcher.setup(Attendance::Program)?;
         let session_id = opening.is_new.then_some(opening.id);
-        setup.conversing =
-            Some(Conversing { which: which(opening), session_id, ..launcher.conversing(&setup.config)? });
+        setup.conversing = Some(Conversing {
+            which: which(opening),
+            session_id,
+            ..launcher.conversing(&setup.config)?
+        });
         setup.can_ask = true;
         Ok(helve_engine::start(setup)?)
     }
@@ -52,7 +69,9 @@ impl Starter {
 
 impl Sessions for Starter {
     fn needs_trust(&self, project: &AbsPath) -> bool {
-        let Ok(config) = self.at(project).and_then(|launcher| launcher.config()) else { return false };
+        let Ok(config) = self.at(project).and_then(|launcher| launcher.config()) else {
+            return false;
+        };
         let places = config.places();
         let inside = project
             .ancestors()
@@ -63,15 +82,24 @@ impl Sessions for Starter {
     }
 
     fn past(&self, opening: &Opening) -> Result<Vec<Event>, String> {
-        let launcher = self.at(&opening.project).map_err(|error| error.to_string())?;
-        Store::new(&launcher.places).past(&which(opening)).map_err(|error| error.to_string())
+        let launcher = self
+            .at(&opening.project)
+            .map_err(|error| error.to_string())?;
+        Store::new(&launcher.places)
+            .past(&which(opening))
+            .map_err(|error| error.to_string())
     }
 
     fn start(&self, opening: &Opening, trust: Option<bool>) -> Result<Session, String> {
-        self.try_start(opening, trust).map_err(|error| format!("{error:#}"))
+        self.try_start(opening, trust)
+            .map_err(|error| format!("{error:#}"))
     }
 }
 
 fn which(opening: &Opening) -> Which {
-    if opening.is_new { Which::New } else { Which::Named(opening.id.to_string()) }
+    if opening.is_new {
+        Which::New
+    } else {
+        Which::Named(opening.id.to_string())
+    }
 }

@@ -84,15 +84,21 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
     };
     let report = match action {
         Action::Add(args) => add(&args.name, args.entry()?, args.scope)?,
-        Action::AddJson { name, json, scope } => {
-            add(&name, serde_json::from_str(&json).context("that is not JSON")?, scope)?
-        }
+        Action::AddJson { name, json, scope } => add(
+            &name,
+            serde_json::from_str(&json).context("that is not JSON")?,
+            scope,
+        )?,
         Action::Remove { name, scope } => {
-            let scopes =
-                scope.map_or(vec![Scope::Local, Scope::Project, Scope::User], |place| vec![place.into()]);
-            let files =
-                helve_mcp::remove_server(&name, &scopes, &launcher.places).map_err(|why| anyhow!(why))?;
-            let files: Vec<_> = files.iter().map(|file| launcher.places.show(file)).collect();
+            let scopes = scope.map_or(vec![Scope::Local, Scope::Project, Scope::User], |place| {
+                vec![place.into()]
+            });
+            let files = helve_mcp::remove_server(&name, &scopes, &launcher.places)
+                .map_err(|why| anyhow!(why))?;
+            let files: Vec<_> = files
+                .iter()
+                .map(|file| launcher.places.show(file))
+                .collect();
             if files.is_empty() {
                 bail!(
                     "neither helve nor this project holds a server named {name}; helve never changes ~/.claude.json"
@@ -107,8 +113,9 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
                 .listings
                 .into_iter()
                 .filter(|it| it.kind == ListingKind::McpServer);
-            let lines: Vec<_> =
-                listings.map(|it| format!("{}\t{}\t{}", it.name, it.status, it.description)).collect();
+            let lines: Vec<_> = listings
+                .map(|it| format!("{}\t{}\t{}", it.name, it.status, it.description))
+                .collect();
             end(session).await;
             if lines.is_empty() {
                 "There are no servers. Add one with `helve mcp add`.".to_owned()
@@ -116,14 +123,22 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
                 lines.join("\n")
             }
         }
-        Action::Login { name } => with_server(launcher, &name, async |mcp| mcp.sign_in(&name).await).await?,
-        Action::Logout { name } => with_server(launcher, &name, async |mcp| mcp.sign_out(&name)).await?,
+        Action::Login { name } => {
+            with_server(launcher, &name, async |mcp| mcp.sign_in(&name).await).await?
+        }
+        Action::Logout { name } => {
+            with_server(launcher, &name, async |mcp| mcp.sign_out(&name)).await?
+        }
         Action::Serve => {
             // Among the project's servers there may be this very one.
-            let mut setup = launcher.with_servers(|_| false).setup(Attendance::Program)?;
+            let mut setup = launcher
+                .with_servers(|_| false)
+                .setup(Attendance::Program)?;
             setup.can_ask = true;
             let tools = setup.tools.clone();
-            helve_mcp::serve(helve_engine::start(setup)?, &tools, warn).await.map_err(|why| anyhow!(why))?;
+            helve_mcp::serve(helve_engine::start(setup)?, &tools, warn)
+                .await
+                .map_err(|why| anyhow!(why))?;
             return Ok(0);
         }
     };
@@ -135,13 +150,17 @@ impl Add {
     fn entry(&self) -> Result<Value> {
         let pairs = |given: &[String], separator: char| {
             let pair = |text: &String| {
-                let (name, value) =
-                    text.split_once(separator).with_context(|| format!("`{text}` has no `{separator}`"))?;
+                let (name, value) = text
+                    .split_once(separator)
+                    .with_context(|| format!("`{text}` has no `{separator}`"))?;
                 Ok((name.trim().to_owned(), value.trim_start().into()))
             };
             given.iter().map(pair).collect::<Result<Map<_, _>>>()
         };
-        let (first, args) = self.target.split_first().context("give a command or an address")?;
+        let (first, args) = self
+            .target
+            .split_first()
+            .context("give a command or an address")?;
         let implied = match first.split_once("://") {
             Some(("ws" | "wss", _)) => "ws",
             Some(_) => "http",
@@ -157,9 +176,12 @@ impl Add {
 }
 
 fn start(launcher: &Launcher, only: Option<String>) -> Result<(Session, Arc<Mcp>)> {
-    let launcher = launcher.with_servers(move |name| only.as_deref().is_none_or(|only| only == name));
-    let (mcp, mut setup) =
-        (launcher.mcp()?, helve_engine::Setup::new(launcher.config()?, launcher.supervisor.clone()));
+    let launcher =
+        launcher.with_servers(move |name| only.as_deref().is_none_or(|only| only == name));
+    let (mcp, mut setup) = (
+        launcher.mcp()?,
+        helve_engine::Setup::new(launcher.config()?, launcher.supervisor.clone()),
+    );
     setup.extensions.push(mcp.clone());
     Ok((helve_engine::start(setup)?, mcp))
 }
@@ -167,9 +189,16 @@ fn start(launcher: &Launcher, only: Option<String>) -> Result<(Session, Arc<Mcp>
 /// Servers' own failures are left out, since they are about to be listed or put right.
 async fn started(session: &mut Session) -> Result<Box<SessionInfo>> {
     loop {
-        match session.events.recv().await.context("the session did not start")? {
+        match session
+            .events
+            .recv()
+            .await
+            .context("the session did not start")?
+        {
             Event::Started(info) => return Ok(info),
-            Event::Notice(notice) if !notice.text.starts_with("The MCP server") => warn(&notice.text),
+            Event::Notice(notice) if !notice.text.starts_with("The MCP server") => {
+                warn(&notice.text)
+            }
             _ => {}
         }
     }
@@ -177,7 +206,12 @@ async fn started(session: &mut Session) -> Result<Box<SessionInfo>> {
 
 async fn end(mut session: Session) {
     let _ = session.commands.send(Command::Finish);
-    while let Some(event) = session.events.recv().await.filter(|event| !matches!(event, Event::Ended)) {
+    while let Some(event) = session
+        .events
+        .recv()
+        .await
+        .filter(|event| !matches!(event, Event::Ended))
+    {
         if let Event::Notice(notice) = event {
             warn(&notice.text);
         }

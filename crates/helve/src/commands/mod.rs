@@ -71,8 +71,17 @@ pub(crate) async fn run(command: Subcommand, launcher: &Launcher) -> Result<u8> 
             say(&findings.to_string())?;
             Ok((!findings.is_healthy()).into())
         }
-        Subcommand::Trust { outside_imports, revoke } => {
-            grant_trust(&launcher.places, Trust { project: !revoke, outside_imports })?;
+        Subcommand::Trust {
+            outside_imports,
+            revoke,
+        } => {
+            grant_trust(
+                &launcher.places,
+                Trust {
+                    project: !revoke,
+                    outside_imports,
+                },
+            )?;
             let state = match (revoke, launcher.config()?.trust().project) {
                 (true, true) => "is still trusted, through Claude Code's own record",
                 (_, true) => "is trusted",

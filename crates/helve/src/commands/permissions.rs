@@ -33,7 +33,11 @@ pub(crate) enum Action {
 }
 
 pub(super) async fn run(Action::Check { call }: Action, launcher: &Launcher) -> Result<u8> {
-    let (name, specifier) = match call.trim().strip_suffix(')').and_then(|open| open.split_once('(')) {
+    let (name, specifier) = match call
+        .trim()
+        .strip_suffix(')')
+        .and_then(|open| open.split_once('('))
+    {
         Some((name, specifier)) => (name.trim(), Some(specifier)),
         None => (Rule::parse(&call).map(|_| call.trim())?, None),
     };
@@ -69,15 +73,24 @@ fn input_for(tool: &AnyTool, specifier: Option<&str>) -> Result<Value> {
             _ => json!(name),
         }
     };
-    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let mut input: Map<_, _> = required.map(|name| (name.to_owned(), placeholder(name))).collect();
-    let subject = SUBJECTS.iter().find(|&&name| schema["properties"].get(name).is_some());
+    let required = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let mut input: Map<_, _> = required
+        .map(|name| (name.to_owned(), placeholder(name)))
+        .collect();
+    let subject = SUBJECTS
+        .iter()
+        .find(|&&name| schema["properties"].get(name).is_some());
     match (subject, specifier) {
         (Some(&subject), Some(text)) => {
             let host = text.strip_prefix("domain:").filter(|_| subject == "url");
             input.insert(
                 subject.to_owned(),
-                host.map_or(text.to_owned(), |host| format!("https://{host}/")).into(),
+                host.map_or(text.to_owned(), |host| format!("https://{host}/"))
+                    .into(),
             );
         }
         (Some(&subject), None) if input.contains_key(subject) => {

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use helve_config::plugin::{MANIFEST, MARKETPLACE, check_name, known_marketplace, marketplace_entry};
+use helve_config::plugin::{
+    MANIFEST, MARKETPLACE, check_name, known_marketplace, marketplace_entry,
+};
 use helve_config::{Config, read_json};
 use helve_protocol::AbsPath;
 use serde_json::{Value, json};
@@ -32,17 +34,29 @@ pub(super) fn run(action: Action, launcher: &Launcher) -> Result<u8> {
     match action {
         Action::Install { source } => {
             if let Some(key) = managed_restriction(&config) {
-                bail!("your organisation limits where plugins come from ({key}), so helve installs none");
+                bail!(
+                    "your organisation limits where plugins come from ({key}), so helve installs none"
+                );
             }
             helve_process::create_private_dir(&home)?;
-            let staging = tempfile::Builder::new().prefix(".install-").tempdir_in(&home)?;
-            let installer = Installer { launcher, config: &config, staging: home.join(staging.path()) };
+            let staging = tempfile::Builder::new()
+                .prefix(".install-")
+                .tempdir_in(&home)?;
+            let installer = Installer {
+                launcher,
+                config: &config,
+                staging: home.join(staging.path()),
+            };
             say(&format!("Installed {}.", installer.install(&source)?))?;
         }
         Action::List => {
             for plugin in config.plugins() {
                 let version = plugin.manifest["version"].as_str().unwrap_or("-");
-                say(&format!("{}\t{version}\t{}", plugin.name, launcher.places.show(&plugin.root)))?;
+                say(&format!(
+                    "{}\t{version}\t{}",
+                    plugin.name,
+                    launcher.places.show(&plugin.root)
+                ))?;
             }
         }
         Action::Remove { name } => {
@@ -55,16 +69,26 @@ pub(super) fn run(action: Action, launcher: &Launcher) -> Result<u8> {
             say(&format!("Removed {name}."))?;
         }
     }
-    config.take_warnings().iter().for_each(|warning| warn(warning));
+    config
+        .take_warnings()
+        .iter()
+        .for_each(|warning| warn(warning));
     Ok(0)
 }
 
 /// helve does not evaluate these lists, and must not be a way round them.
 fn managed_restriction(config: &Config) -> Option<&'static str> {
-    config.managed_layers().map(|layer| &layer.json).find_map(|json| {
-        let allows_some = json["strictKnownMarketplaces"].is_array().then_some("strictKnownMarketplaces");
-        allows_some.or(json["blockedMarketplaces"].get(0).map(|_| "blockedMarketplaces"))
-    })
+    config
+        .managed_layers()
+        .map(|layer| &layer.json)
+        .find_map(|json| {
+            let allows_some = json["strictKnownMarketplaces"]
+                .is_array()
+                .then_some("strictKnownMarketplaces");
+            allows_some.or(json["blockedMarketplaces"]
+                .get(0)
+                .map(|_| "blockedMarketplaces"))
+        })
 }
 
 struct Installer<'a> {
@@ -82,7 +106,8 @@ impl Installer<'_> {
         let (folder, entry) = match source.split_once('@').filter(is_listed) {
             Some((name, marketplace)) => {
                 let root = self.marketplace(marketplace)?;
-                let entry = marketplace_entry(&root, name).map_err(|why| anyhow!("{marketplace}: {why}"))?;
+                let entry = marketplace_entry(&root, name)
+                    .map_err(|why| anyhow!("{marketplace}: {why}"))?;
                 (self.fetch(&entry["source"], &root, "plugin")?, Some(entry))
             }
             None => (self.fetch_typed(source, "plugin")?, None),
@@ -93,11 +118,24 @@ impl Installer<'_> {
                 !folder.join(MARKETPLACE).exists(),
                 "that is a marketplace; install one of its plugins as NAME@{source}"
             );
-            let parts = ["skills", "commands", "agents", "hooks", "output-styles", ".mcp.json", ".lsp.json"];
-            ensure!(parts.iter().any(|part| folder.join(part).exists()), "{source} holds no plugin");
+            let parts = [
+                "skills",
+                "commands",
+                "agents",
+                "hooks",
+                "output-styles",
+                ".mcp.json",
+                ".lsp.json",
+            ];
+            ensure!(
+                parts.iter().any(|part| folder.join(part).exists()),
+                "{source} holds no plugin"
+            );
         }
-        let from_source =
-            Path::new(source.trim_end_matches(['/', '.'])).file_stem().unwrap_or_default().to_string_lossy();
+        let from_source = Path::new(source.trim_end_matches(['/', '.']))
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
         let name = own
             .as_ref()
             .or(entry.as_ref())
@@ -106,7 +144,10 @@ impl Installer<'_> {
             .to_owned();
         check_name(&name).map_err(|why| anyhow!(why))?;
 
-        let (copy, target) = (self.staging.join("copy"), self.launcher.places.plugins_dir().join(&name));
+        let (copy, target) = (
+            self.staging.join("copy"),
+            self.launcher.places.plugins_dir().join(&name),
+        );
         helve_process::copy_tree(&folder, &copy)?;
         if let Some(entry) = entry.filter(|_| own.is_none()) {
             fs_err::create_dir_all(copy.join(".claude-plugin"))?;
@@ -129,37 +170,61 @@ impl Installer<'_> {
     }
 
     fn fetch_typed(&self, source: &str, into: &str) -> Result<AbsPath> {
-        let (path, (url, reference)) = (self.launcher.locate(source), source.split_once('#').unzip());
+        let (path, (url, reference)) =
+            (self.launcher.locate(source), source.split_once('#').unzip());
         let url = url.unwrap_or(source);
         match url.split('/').count() {
             _ if path.is_dir() => Ok(path),
-            _ if url.contains(':') => {
-                self.fetch(&json!({ "source": "url", "url": url, "ref": reference }), &path, into)
-            }
-            2 if !url.starts_with(['.', '/', '~']) => {
-                self.fetch(&json!({ "source": "github", "repo": url, "ref": reference }), &path, into)
-            }
+            _ if url.contains(':') => self.fetch(
+                &json!({ "source": "url", "url": url, "ref": reference }),
+                &path,
+                into,
+            ),
+            2 if !url.starts_with(['.', '/', '~']) => self.fetch(
+                &json!({ "source": "github", "repo": url, "ref": reference }),
+                &path,
+                into,
+            ),
             _ => bail!("{source} is not a folder, a git address or a known marketplace"),
         }
     }
 
     /// `source` is as a marketplace writes it, and a path in it is relative to `base`.
     fn fetch(&self, source: &Value, base: &AbsPath, into: &str) -> Result<AbsPath> {
-        let text = |key: &str| source[key].as_str().with_context(|| format!("its source has no `{key}`"));
+        let text = |key: &str| {
+            source[key]
+                .as_str()
+                .with_context(|| format!("its source has no `{key}`"))
+        };
         let url = match source["source"].as_str() {
             None => return inside(base, source.as_str().context("it has no source")?),
             Some("directory") => return Ok(self.launcher.locate(text("path")?)),
             Some("github") => format!("https://github.com/{}.git", text("repo")?),
             Some("url" | "git" | "git-subdir") => text("url")?.to_owned(),
             Some(other) => {
-                bail!("its source is of the kind `{other}`, and helve installs only from folders and git")
+                bail!(
+                    "its source is of the kind `{other}`, and helve installs only from folders and git"
+                )
             }
         };
         let clone = self.staging.join(into);
         fs_err::create_dir(&clone)?;
         let revision = text("sha").or(text("ref")).unwrap_or("HEAD");
-        let fetch = ["-c", "protocol.ext.allow=never", "fetch", "--quiet", "--depth=1", "--", &url, revision];
-        for args in [&["init", "--quiet"][..], &fetch, &["checkout", "--quiet", "--detach", "FETCH_HEAD"]] {
+        let fetch = [
+            "-c",
+            "protocol.ext.allow=never",
+            "fetch",
+            "--quiet",
+            "--depth=1",
+            "--",
+            &url,
+            revision,
+        ];
+        for args in [
+            &["init", "--quiet"][..],
+            &fetch,
+            &["checkout", "--quiet", "--detach", "FETCH_HEAD"],
+        ] {
             let ran = Command::new("git")
                 .args(args)
                 .current_dir(&clone)
@@ -178,7 +243,10 @@ impl Installer<'_> {
 
 /// A marketplace must not get the user's other files copied in as a plugin.
 fn inside(base: &AbsPath, path: &str) -> Result<AbsPath> {
-    let (base, folder) = (fs_err::canonicalize(base)?, fs_err::canonicalize(base.join(path))?);
+    let (base, folder) = (
+        fs_err::canonicalize(base)?,
+        fs_err::canonicalize(base.join(path))?,
+    );
     AbsPath::new(&folder)
         .filter(|_| folder.starts_with(base))
         .with_context(|| format!("{path} leads outside its repository"))

@@ -28,19 +28,38 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
     let Some(name) = args.name else {
         let tools = launcher.setup(Attendance::Nobody)?.tools;
-        let names = || tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join("\n");
-        say(&if args.list { names() } else { helve_tools::reference(&tools) })?;
+        let names = || {
+            tools
+                .iter()
+                .map(|tool| tool.name())
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        say(&if args.list {
+            names()
+        } else {
+            helve_tools::reference(&tools)
+        })?;
         return Ok(0);
     };
-    let input = if args.input == "-" { io::read_to_string(io::stdin())? } else { args.input };
+    let input = if args.input == "-" {
+        io::read_to_string(io::stdin())?
+    } else {
+        args.input
+    };
     let input = serde_json::from_str(&input)
         .context(r#"the input is not valid JSON, such as '{"file_path": "a.txt"}'"#)?;
     // Only the server that the call is for is started, or all of them for a tool that spans them.
     let called = name.clone();
-    let launcher = launcher
-        .with_servers(move |server| called.contains("Mcp") || called.starts_with(&mcp_name(server, "")));
+    let launcher = launcher.with_servers(move |server| {
+        called.contains("Mcp") || called.starts_with(&mcp_name(server, ""))
+    });
     let mut session = helve_engine::start(launcher.setup(Attendance::Nobody)?)?;
-    let call = Command::Call { call: ToolUse::new(name, input), authority: Authority::Model, shared: false };
+    let call = Command::Call {
+        call: ToolUse::new(name, input),
+        authority: Authority::Model,
+        shared: false,
+    };
     session.commands.send(call)?;
     session.commands.send(Command::Finish)?;
 

@@ -32,41 +32,75 @@ pub(crate) async fn examine(launcher: Launcher) -> Findings {
         Ok(config) => config,
         Err(error) => return Findings(vec![(Verdict::Broken, "Settings", format!("{error:#}"))]),
     };
-    let labels: Vec<_> = config.layers().iter().map(|layer| layer.label.as_str()).collect();
+    let labels: Vec<_> = config
+        .layers()
+        .iter()
+        .map(|layer| layer.label.as_str())
+        .collect();
     findings.0.push((
         Verdict::Good,
         "Settings",
-        if labels.is_empty() { "none".to_owned() } else { labels.join(", ") },
+        if labels.is_empty() {
+            "none".to_owned()
+        } else {
+            labels.join(", ")
+        },
     ));
-    findings
-        .0
-        .extend(config.take_warnings().into_iter().map(|warning| (Verdict::Broken, "Settings", warning)));
-    findings.add("Model", Verdict::Broken, ask_model(launcher.clone(), &config).await);
+    findings.0.extend(
+        config
+            .take_warnings()
+            .into_iter()
+            .map(|warning| (Verdict::Broken, "Settings", warning)),
+    );
+    findings.add(
+        "Model",
+        Verdict::Broken,
+        ask_model(launcher.clone(), &config).await,
+    );
 
     let places = config.places();
-    let trust = config.trust().project.then(|| places.trust_root().to_string());
+    let trust = config
+        .trust()
+        .project
+        .then(|| places.trust_root().to_string());
     findings.add(
         "Trust",
         Verdict::Lacking,
         trust.context("this folder is not trusted; `helve trust` lets all of its settings apply"),
     );
-    let probe = places.state_dir.join(format!("doctor-{}", std::process::id()));
-    let written =
-        helve_process::create_private_dir(&places.state_dir).and_then(|()| fs_err::write(&probe, "probe"));
-    let written = written.and_then(|()| fs_err::remove_file(&probe)).map(|()| places.show(&places.state_dir));
+    let probe = places
+        .state_dir
+        .join(format!("doctor-{}", std::process::id()));
+    let written = helve_process::create_private_dir(&places.state_dir)
+        .and_then(|()| fs_err::write(&probe, "probe"));
+    let written = written
+        .and_then(|()| fs_err::remove_file(&probe))
+        .map(|()| places.show(&places.state_dir));
     findings.add(
         "State",
         Verdict::Broken,
-        written.context("conversations cannot be saved; set HELVE_HOME to a folder that you can write"),
+        written.context(
+            "conversations cannot be saved; set HELVE_HOME to a folder that you can write",
+        ),
     );
     for (name, verdict, remedy) in [
-        ("bash", Verdict::Broken, "not on PATH; install it, or no command can run"),
-        ("git", Verdict::Lacking, "not on PATH; install it for /diff and /review"),
+        (
+            "bash",
+            Verdict::Broken,
+            "not on PATH; install it, or no command can run",
+        ),
+        (
+            "git",
+            Verdict::Lacking,
+            "not on PATH; install it for /diff and /review",
+        ),
     ] {
         findings.add(
             name,
             verdict,
-            find_program(name, &config.env).map(|path| path.display().to_string()).context(remedy),
+            find_program(name, &config.env)
+                .map(|path| path.display().to_string())
+                .context(remedy),
         );
     }
     findings
@@ -74,7 +108,9 @@ pub(crate) async fn examine(launcher: Launcher) -> Findings {
 
 impl Findings {
     pub(crate) fn is_healthy(&self) -> bool {
-        self.0.iter().all(|(verdict, ..)| *verdict != Verdict::Broken)
+        self.0
+            .iter()
+            .all(|(verdict, ..)| *verdict != Verdict::Broken)
     }
 
     fn add(&mut self, topic: &'static str, failure: Verdict, outcome: Result<String>) {
@@ -90,7 +126,10 @@ async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
     let _server = local_model::serve_if_chosen(&mut launcher, config).await?;
     launcher.flags.bare = true;
     launcher.env.set("CLAUDE_CODE_MAX_RETRIES", "0");
-    let (model, system) = (launcher.conversation.model.clone(), vec!["Reply with one word.".to_owned()]);
+    let (model, system) = (
+        launcher.conversation.model.clone(),
+        vec!["Reply with one word.".to_owned()],
+    );
     let conversing = Some(Conversing {
         which: Which::New,
         persist: false,
@@ -99,9 +138,13 @@ async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
         max_turns: Some(1),
         ..Conversing::default()
     });
-    let mut session =
-        helve_engine::start(Setup { conversing, ..Setup::new(launcher.config()?, launcher.supervisor) })?;
-    let _ = session.commands.send(Command::Prompt(Prompt::new(vec![Block::text("Say OK.")])));
+    let mut session = helve_engine::start(Setup {
+        conversing,
+        ..Setup::new(launcher.config()?, launcher.supervisor)
+    })?;
+    let _ = session
+        .commands
+        .send(Command::Prompt(Prompt::new(vec![Block::text("Say OK.")])));
     let _ = session.commands.send(Command::Finish);
     let (mut model, mut end) = (None, None);
     let listen = async {
@@ -119,7 +162,10 @@ async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
         .context("no answer within a minute; check the address and any proxy")?;
     match (model, end) {
         (_, Some(TurnEnd::Failed(failure))) => bail!("{}", failure.message),
-        (Some(model), Some(_)) => Ok(format!("{} answers (key: {})", model.name, model.key_source)),
+        (Some(model), Some(_)) => Ok(format!(
+            "{} answers (key: {})",
+            model.name, model.key_source
+        )),
         _ => bail!("the session ended before the model answered"),
     }
 }

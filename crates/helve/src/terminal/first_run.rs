@@ -16,7 +16,10 @@ use super::local_model;
 use crate::launcher::Launcher;
 
 const WAYS: [(&str, &str); 5] = [
-    ("An Anthropic API key", "a Claude subscription does not work"),
+    (
+        "An Anthropic API key",
+        "a Claude subscription does not work",
+    ),
     ("An OpenAI API key", ""),
     ("A key for a compatible service", "OpenRouter, a gateway"),
     ("A local server", "Ollama, llama.cpp, vLLM"),
@@ -38,7 +41,9 @@ pub(super) async fn settle(launcher: &mut Launcher) -> Result<Option<Arc<Config>
     }
     let mut interview = Interview::begin(&config.env)?;
     if needs_model {
-        let Some(choice) = choose_model(&mut interview, &config).await? else { return Ok(None) };
+        let Some(choice) = choose_model(&mut interview, &config).await? else {
+            return Ok(None);
+        };
         save(choice, &config)?;
         interview.say(&format!(
             "Saved in {}, which only you can read.",
@@ -48,23 +53,35 @@ pub(super) async fn settle(launcher: &mut Launcher) -> Result<Option<Arc<Config>
     if needs_trust {
         let places = &launcher.places;
         let title = format!("Do you trust {}?", places.trust_root());
-        let intro =
-            "Its own settings can run hooks and servers, allow commands, and choose where your key is sent.";
-        if interview.choose(&title, intro, &[("Yes", ""), ("No, quit", "")]).await? != Some(0) {
+        let intro = "Its own settings can run hooks and servers, allow commands, and choose where your key is sent.";
+        if interview
+            .choose(&title, intro, &[("Yes", ""), ("No, quit", "")])
+            .await?
+            != Some(0)
+        {
             return Ok(None);
         }
         // Trust in a home folder is too broad to keep.
         if places.home.starts_with(places.trust_root()) {
             launcher.trusted_for_now = true;
         } else {
-            grant_trust(places, Trust { project: true, ..config.trust() })?;
+            grant_trust(
+                places,
+                Trust {
+                    project: true,
+                    ..config.trust()
+                },
+            )?;
         }
     }
     launcher.config().map(Some)
 }
 
 fn lacks_model(launcher: &Launcher, config: &Config) -> bool {
-    let has_helper = config.layers().iter().any(|layer| layer.json["apiKeyHelper"].is_string());
+    let has_helper = config
+        .layers()
+        .iter()
+        .any(|layer| layer.json["apiKeyHelper"].is_string());
     let resolved = Models::new(config.env.clone(), config.section(), None)
         .resolve(launcher.conversation.model.as_deref());
     // A Claude Code user's settings may name a model, while their sign-in is of no use here.
@@ -74,7 +91,9 @@ fn lacks_model(launcher: &Launcher, config: &Config) -> bool {
 }
 
 async fn choose_model(interview: &mut Interview, config: &Config) -> Result<Option<Choice>> {
-    while let Some(way) = interview.choose("Welcome to helve.", "How should it reach a model?", &WAYS).await?
+    while let Some(way) = interview
+        .choose("Welcome to helve.", "How should it reach a model?", &WAYS)
+        .await?
     {
         if let Some(choice) = ask_details(way, interview, config).await? {
             return Ok(Some(choice));
@@ -84,7 +103,11 @@ async fn choose_model(interview: &mut Interview, config: &Config) -> Result<Opti
 }
 
 /// `None` goes back to the list of ways.
-async fn ask_details(way: usize, interview: &mut Interview, config: &Config) -> Result<Option<Choice>> {
+async fn ask_details(
+    way: usize,
+    interview: &mut Interview,
+    config: &Config,
+) -> Result<Option<Choice>> {
     macro_rules! ask {
         ($title:expr, $suggestion:expr, $is_secret:expr) => {
             match interview.ask($title, $suggestion, $is_secret).await? {
@@ -95,7 +118,10 @@ async fn ask_details(way: usize, interview: &mut Interview, config: &Config) -> 
     }
     let keyed = |name, key: String| Some((name, json!({ "apiKey": key })));
     Ok(Some(match way {
-        0 => Choice { provider: keyed("anthropic", ask!("Your Anthropic API key", "", true)), model: None },
+        0 => Choice {
+            provider: keyed("anthropic", ask!("Your Anthropic API key", "", true)),
+            model: None,
+        },
         1 => Choice {
             provider: keyed("openai", ask!("Your OpenAI API key", "", true)),
             model: Some("openai/gpt-5.5".to_owned()),
@@ -116,17 +142,35 @@ async fn ask_details(way: usize, interview: &mut Interview, config: &Config) -> 
             if way == 2 {
                 provider["apiKey"] = ask!("Your key for it", "", true).into();
             }
-            let served = if way == 3 { first_model(&address, config).await } else { None };
-            let model = ask!("The model's name there", served.as_deref().unwrap_or_default(), false);
-            Choice { model: Some(format!("{name}/{model}")), provider: Some((name, provider)) }
+            let served = if way == 3 {
+                first_model(&address, config).await
+            } else {
+                None
+            };
+            let model = ask!(
+                "The model's name there",
+                served.as_deref().unwrap_or_default(),
+                false
+            );
+            Choice {
+                model: Some(format!("{name}/{model}")),
+                provider: Some((name, provider)),
+            }
         }
         _ => {
-            let typed = ask!("A .gguf file, or a Hugging Face name such as MAKER/MODEL-GGUF", "", false);
+            let typed = ask!(
+                "A .gguf file, or a Hugging Face name such as MAKER/MODEL-GGUF",
+                "",
+                false
+            );
             match local_model::check(&typed, config) {
-                Ok((_, source)) => {
-                    Choice { model: Some(format!("{}{source}", local_model::PREFIX)), provider: None }
+                Ok((_, source)) => Choice {
+                    model: Some(format!("{}{source}", local_model::PREFIX)),
+                    provider: None,
+                },
+                Err(problem) => {
+                    return Ok(interview.say(&format!("\n{problem:#}")).map(|()| None)?);
                 }
-                Err(problem) => return Ok(interview.say(&format!("\n{problem:#}")).map(|()| None)?),
             }
         }
     }))
@@ -134,8 +178,13 @@ async fn ask_details(way: usize, interview: &mut Interview, config: &Config) -> 
 
 async fn first_model(address: &str, config: &Config) -> Option<String> {
     let base = address.trim_end_matches('/').trim_end_matches("/v1");
-    let listed =
-        local_model::get(&format!("{base}/v1/models"), "", &config.env, Duration::from_secs(2)).await?;
+    let listed = local_model::get(
+        &format!("{base}/v1/models"),
+        "",
+        &config.env,
+        Duration::from_secs(2),
+    )
+    .await?;
     Some(listed["data"][0]["id"].as_str()?.to_owned())
 }
 
@@ -147,8 +196,11 @@ fn save(choice: Choice, config: &Config) -> Result<()> {
     Ok(edit_settings(&file, places, |settings| {
         settings.extend(choice.model.map(|model| ("model".to_owned(), model.into())));
         if let Some((name, provider)) = choice.provider {
-            let mut providers =
-                settings.get("providers").and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut providers = settings
+                .get("providers")
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             providers.insert(name.to_owned(), provider);
             settings.insert("providers".to_owned(), providers.into());
         }

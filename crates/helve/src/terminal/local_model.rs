@@ -38,7 +38,11 @@ pub(super) fn chosen(launcher: &Launcher, config: &Config) -> Option<String> {
         config.env.get("ANTHROPIC_MODEL"),
         settings.model.as_deref(),
     ];
-    let name = named.into_iter().flatten().next().filter(|_| !settings.providers.contains_key("local"))?;
+    let name = named
+        .into_iter()
+        .flatten()
+        .next()
+        .filter(|_| !settings.providers.contains_key("local"))?;
     Some(name.trim().strip_prefix(PREFIX)?.to_owned())
 }
 
@@ -48,12 +52,15 @@ pub(super) fn check(name: &str, config: &Config) -> Result<(PathBuf, Source)> {
         "llama-server is not on PATH; install llama.cpp, for example with `brew install llama.cpp`",
     )?;
     let places = config.places();
-    let file = places.project.join_typed(name.trim_matches(['"', '\'']), &places.home);
+    let file = places
+        .project
+        .join_typed(name.trim_matches(['"', '\'']), &places.home);
     if file.is_file() {
         return Ok((program, Source::File(file)));
     }
-    let is_repository =
-        name.split('/').count() == 2 && name.starts_with(char::is_alphanumeric) && !name.ends_with(".gguf");
+    let is_repository = name.split('/').count() == 2
+        && name.starts_with(char::is_alphanumeric)
+        && !name.ends_with(".gguf");
     ensure!(
         is_repository,
         "{file} is not a file, and `{name}` is not a Hugging Face name such as MAKER/MODEL-GGUF"
@@ -62,11 +69,19 @@ pub(super) fn check(name: &str, config: &Config) -> Result<(PathBuf, Source)> {
 }
 
 /// Returns once the model has loaded, and `launcher` knows it as the provider `local`.
-pub(crate) async fn serve_if_chosen(launcher: &mut Launcher, config: &Config) -> Result<Option<Server>> {
-    let Some(name) = chosen(launcher, config) else { return Ok(None) };
+pub(crate) async fn serve_if_chosen(
+    launcher: &mut Launcher,
+    config: &Config,
+) -> Result<Option<Server>> {
+    let Some(name) = chosen(launcher, config) else {
+        return Ok(None);
+    };
     let model = format!("{PREFIX}{name}");
-    let is_projects_choice =
-        config.layers().iter().filter(|layer| layer.scope.is_in_project()).any(|layer| {
+    let is_projects_choice = config
+        .layers()
+        .iter()
+        .filter(|layer| layer.scope.is_in_project())
+        .any(|layer| {
             launcher.conversation.model.is_none()
                 && [&layer.json["model"], &layer.json["env"]["ANTHROPIC_MODEL"]]
                     .iter()
@@ -78,12 +93,21 @@ pub(crate) async fn serve_if_chosen(launcher: &mut Launcher, config: &Config) ->
     );
     let (program, source) = check(&name, config)?;
 
-    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+        .local_addr()?
+        .port();
     // Without a key, any user of this machine or any web page could use the server.
-    let (address, key, mut env) =
-        (format!("http://127.0.0.1:{port}"), Uuid::new_v4().to_string(), config.env.clone());
+    let (address, key, mut env) = (
+        format!("http://127.0.0.1:{port}"),
+        Uuid::new_v4().to_string(),
+        config.env.clone(),
+    );
     env.set("LLAMA_API_KEY", &key);
-    let flag = if matches!(source, Source::File(_)) { "--model" } else { "--hf-repo" };
+    let flag = if matches!(source, Source::File(_)) {
+        "--model"
+    } else {
+        "--hf-repo"
+    };
     let args = [
         flag,
         &source.to_string(),
@@ -113,13 +137,11 @@ pub(crate) async fn serve_if_chosen(launcher: &mut Launcher, config: &Config) ->
     };
     show_progress(io::stderr().is_terminal(), "");
     let window = properties["default_generation_settings"]["n_ctx"].as_u64();
-    let facts =
-        json!({ "contextWindow": window, "maxOutputTokens": window.map(|window| (window / 4).min(16_384)) });
+    let facts = json!({ "contextWindow": window, "maxOutputTokens": window.map(|window| (window / 4).min(16_384)) });
     let provider = json!({ "baseUrl": format!("{address}/v1"), "apiKey": key });
-    launcher
-        .flags
-        .settings
-        .push(json!({ "providers": { "local": provider }, "models": { model: facts } }).to_string());
+    launcher.flags.settings.push(
+        json!({ "providers": { "local": provider }, "models": { model: facts } }).to_string(),
+    );
 
     // Its log must go on being read, or it would block.
     let mut reader = JoinSet::new();
@@ -133,8 +155,15 @@ async fn watch(child: &mut Child, shows_progress: bool) -> String {
     while let Ok(None) = child.step(|_, bytes| log.extend(bytes)).await {
         log.drain(..log.len().saturating_sub(KEPT_LOG_BYTES));
         let text = String::from_utf8_lossy(&log);
-        let latest = text.trim_end().rsplit(['\n', '\r']).next().unwrap_or_default();
-        show_progress(shows_progress, &format!("Starting llama-server: {latest:.50}"));
+        let latest = text
+            .trim_end()
+            .rsplit(['\n', '\r'])
+            .next()
+            .unwrap_or_default();
+        show_progress(
+            shows_progress,
+            &format!("Starting llama-server: {latest:.50}"),
+        );
     }
     show_progress(shows_progress, "");
     let text = String::from_utf8_lossy(&log);
@@ -151,9 +180,26 @@ fn show_progress(is_wanted: bool, text: &str) {
 /// `None` unless the answer is a success in JSON.
 pub(super) async fn get(address: &str, key: &str, env: &Env, patience: Duration) -> Option<Value> {
     let url = address.parse().ok()?;
-    let request = helve_web::client_builder(&url, env).ok()?.timeout(patience).build().ok()?.get(url);
-    let request = if key.is_empty() { request } else { request.bearer_auth(key) };
-    request.send().await.ok()?.error_for_status().ok()?.json().await.ok()
+    let request = helve_web::client_builder(&url, env)
+        .ok()?
+        .timeout(patience)
+        .build()
+        .ok()?
+        .get(url);
+    let request = if key.is_empty() {
+        request
+    } else {
+        request.bearer_auth(key)
+    };
+    request
+        .send()
+        .await
+        .ok()?
+        .error_for_status()
+        .ok()?
+        .json()
+        .await
+        .ok()
 }
 
 impl fmt::Display for Source {

@@ -24,7 +24,9 @@ const MAX_PIPED_BYTES: u64 = 10 << 20;
 
 pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Result<u8> {
     let piped = read_piped_text()?;
-    let Some(config) = first_run::settle(&mut launcher).await? else { return Ok(1) };
+    let Some(config) = first_run::settle(&mut launcher).await? else {
+        return Ok(1);
+    };
     let _server = local_model::serve_if_chosen(&mut launcher, &config).await?;
     let prompt = launcher.first_prompt(&config, prompt)?;
     let options = Options {
@@ -42,7 +44,9 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Resul
 fn read_piped_text() -> Result<String> {
     let mut piped = Vec::new();
     if !io::stdin().is_terminal() {
-        io::stdin().take(MAX_PIPED_BYTES + 1).read_to_end(&mut piped)?;
+        io::stdin()
+            .take(MAX_PIPED_BYTES + 1)
+            .read_to_end(&mut piped)?;
         ensure!(
             piped.len() as u64 <= MAX_PIPED_BYTES,
             "over 10 MiB was piped in; save it, and name the file instead"
@@ -65,12 +69,32 @@ impl Starter {
             Target::New => (Which::New, false),
             Target::Resume(id) => (Which::Named(id.to_string()), false),
             Target::Fork { of, before: None } => (Which::Named(of.to_string()), true),
-            Target::Fork { of, before: Some(prompt) } => (Which::Before { session: of, prompt }, true),
+            Target::Fork {
+                of,
+                before: Some(prompt),
+            } => (
+                Which::Before {
+                    session: of,
+                    prompt,
+                },
+                true,
+            ),
         };
-        let (model, is_after_clear) =
-            (carried.model.clone().or(launched.model.clone()), target == Target::New);
+        let (model, is_after_clear) = (
+            carried.model.clone().or(launched.model.clone()),
+            target == Target::New,
+        );
         let (session_id, title, setup_trigger) = Default::default();
-        Ok(Conversing { which, fork, model, is_after_clear, session_id, title, setup_trigger, ..launched })
+        Ok(Conversing {
+            which,
+            fork,
+            model,
+            is_after_clear,
+            session_id,
+            title,
+            setup_trigger,
+            ..launched
+        })
     }
 
     fn try_start(&self, target: Target, carried: &Carried) -> Result<Started> {
@@ -90,27 +114,40 @@ impl Starter {
             .iter()
             .rev()
             .find_map(|layer| layer.json["fileCheckpointingEnabled"].as_bool());
-        let keeps_files =
-            setting != Some(false) && !setup.config.env.is_on("CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING");
-        setup.extensions.push(Arc::new(Checkpoints::new(keeps_files)));
-        Ok(Started { session: helve_engine::start(setup)?, past })
+        let keeps_files = setting != Some(false)
+            && !setup
+                .config
+                .env
+                .is_on("CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING");
+        setup
+            .extensions
+            .push(Arc::new(Checkpoints::new(keeps_files)));
+        Ok(Started {
+            session: helve_engine::start(setup)?,
+            past,
+        })
     }
 }
 
 impl Sessions for Starter {
     fn start(&self, target: &Target, carried: &Carried) -> Result<Started, String> {
-        self.try_start(*target, carried).map_err(|error| format!("{error:#}"))
+        self.try_start(*target, carried)
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn list(&self, everywhere: bool) -> Pin<Box<dyn Future<Output = Vec<SavedSession>>>> {
         let store = self.store();
         Box::pin(async move {
-            tokio::task::spawn_blocking(move || store.list(everywhere)).await.unwrap_or_default()
+            tokio::task::spawn_blocking(move || store.list(everywhere))
+                .await
+                .unwrap_or_default()
         })
     }
 
     fn rename(&self, id: Uuid, title: &str) -> Result<(), String> {
-        self.store().rename(id, title).map_err(|error| error.to_string())
+        self.store()
+            .rename(id, title)
+            .map_err(|error| error.to_string())
     }
 
     fn doctor(&self) -> Pin<Box<dyn Future<Output = String>>> {

@@ -12,7 +12,11 @@ fn a_check_gives_the_verdict_the_rule_and_its_file() {
         (
             "Bash(git status && git push origin main)",
             "deny",
-            &["git push origin main", "Bash(git push *)", "~/.claude/settings.json"][..],
+            &[
+                "git push origin main",
+                "Bash(git push *)",
+                "~/.claude/settings.json",
+            ][..],
         ),
         ("Bash(git commit -m x)", "allow", &["Bash(git *)"]),
         ("Bash(cargo build)", "ask", &["cargo build"]),
@@ -26,7 +30,15 @@ fn a_check_gives_the_verdict_the_rule_and_its_file() {
         assert_has(&run.stderr, &["Write(docs/**)"]);
     }
     assert_has(
-        &project.run(&["permissions", "check", "Edit(a)", "--permission-mode", "acceptEdits"]).stdout,
+        &project
+            .run(&[
+                "permissions",
+                "check",
+                "Edit(a)",
+                "--permission-mode",
+                "acceptEdits",
+            ])
+            .stdout,
         &["allow\n", "acceptEdits"],
     );
 }
@@ -35,14 +47,24 @@ fn a_check_gives_the_verdict_the_rule_and_its_file() {
 fn a_refused_path_outside_the_project_says_where_the_project_is() {
     let project = Project::new();
     let refusal = project.tool("Read", json!({ "file_path": "../notes.txt" }), &[]);
-    refusal.fails_with(&["outside the working directories", &format!("`{}`", project.root.display())]);
+    refusal.fails_with(&[
+        "outside the working directories",
+        &format!("`{}`", project.root.display()),
+    ]);
 }
 
 #[test]
 fn a_number_too_large_for_the_shell_parser_asks_and_prints_nothing_else() {
-    for call in ["Bash(echo 99999999999>x)", "Bash(echo ~+99999999999999999999)"] {
+    for call in [
+        "Bash(echo 99999999999>x)",
+        "Bash(echo ~+99999999999999999999)",
+    ] {
         let run = Project::new().run(&["permissions", "check", call]).ok();
-        assert_eq!((run.stdout.lines().next(), run.stderr.as_str()), (Some("ask"), ""), "{call}");
+        assert_eq!(
+            (run.stdout.lines().next(), run.stderr.as_str()),
+            (Some("ask"), ""),
+            "{call}"
+        );
     }
 }
 
@@ -57,16 +79,29 @@ fn auto_mode_follows_a_classifier_that_never_sees_results() {
         bash("sh -c 'touch two'"),
         bash("sh -c 'touch three'"),
     ]);
-    let verdicts =
-        ["Routine.\nVERDICT: allow", "VERDICT: block - It is out of scope.", "Probably allow, I think."];
+    let verdicts = [
+        "Routine.\nVERDICT: allow",
+        "VERDICT: block - It is out of scope.",
+        "Probably allow, I think.",
+    ];
     project.model.script_for("aside", verdicts.map(say));
     project.ask(&["--permission-mode", "auto"]);
 
-    assert_eq!(["one", "two", "three"].map(|name| project.has(name)), [true, false, false]);
+    assert_eq!(
+        ["one", "two", "three"].map(|name| project.has(name)),
+        [true, false, false]
+    );
     assert_has(&project.model.results()[2].1, &["It is out of scope."]);
-    let reviews: Vec<_> =
-        project.model.requests().into_iter().filter(|request| request["tools"].is_null()).collect();
-    assert_has(&text(&reviews[2]["messages"]), &["Go.", "touch one", "touch three"]);
+    let reviews: Vec<_> = project
+        .model
+        .requests()
+        .into_iter()
+        .filter(|request| request["tools"].is_null())
+        .collect();
+    assert_has(
+        &text(&reviews[2]["messages"]),
+        &["Go.", "touch one", "touch three"],
+    );
     assert_lacks(&json!(reviews).to_string(), &["planted-instruction"]);
 }
 
@@ -78,11 +113,12 @@ fn a_saved_approval_keeps_the_files_other_keys_and_holds_next_time() {
         r#"{"zebra": 1, "permissions": {"deny": ["WebFetch"]}, "apple": 2}"#,
     );
     let rules = json!([{ "toolName": "Bash", "ruleContent": "touch *" }]);
-    let update =
-        json!({ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "localSettings" });
+    let update = json!({ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "localSettings" });
     let answer = json!({ "hookSpecificOutput": { "decision": { "behavior": "allow", "updatedPermissions": [update] } } });
     let hook = json!({ "type": "command", "command": "echo", "args": [answer.to_string()] });
-    project.model.script([bash("touch one"), say("One."), bash("touch two")]);
+    project
+        .model
+        .script([bash("touch one"), say("One."), bash("touch two")]);
     project.ask(&[
         "--settings",
         &json!({ "hooks": { "PermissionRequest": [{ "hooks": [hook] }] } }).to_string(),
@@ -105,7 +141,10 @@ fn an_untrusted_project_cannot_redirect_the_key_until_it_is_trusted() {
         ".claude/settings.json",
         json!({ "env": { "ANTHROPIC_BASE_URL": elsewhere.url } }).to_string(),
     );
-    assert_has(&project.ask(&[]).stderr, &["ANTHROPIC_BASE_URL", "helve trust"]);
+    assert_has(
+        &project.ask(&[]).stderr,
+        &["ANTHROPIC_BASE_URL", "helve trust"],
+    );
     assert!(elsewhere.requests().is_empty());
     project.run(&["trust"]).ok();
     project.ask(&[]);
@@ -118,7 +157,8 @@ fn in_a_worktree_the_projects_rules_hold_and_the_main_checkout_is_closed() {
     project.write("secret.txt", "hidden-text\n");
     project
         .sh("git init -qb main; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm start");
-    project.settings(json!({ "permissions": { "allow": ["Bash"], "deny": ["Read(./secret.txt)"] } }));
+    project
+        .settings(json!({ "permissions": { "allow": ["Bash"], "deny": ["Read(./secret.txt)"] } }));
     let main = project.root.display();
     let strays = [
         format!("cd {main} && sh -c 'touch stray'"),
@@ -127,9 +167,19 @@ fn in_a_worktree_the_projects_rules_hold_and_the_main_checkout_is_closed() {
     ];
     let reads = ["secret.txt".to_owned(), format!("{main}/secret.txt")]
         .map(|path| call("Read", json!({ "file_path": path })));
-    project.model.script(reads.into_iter().chain(strays.map(|it| bash(&it))).chain([bash("touch mine")]));
+    project.model.script(
+        reads
+            .into_iter()
+            .chain(strays.map(|it| bash(&it)))
+            .chain([bash("touch mine")]),
+    );
     project.ask(&["--worktree", "job"]);
-    let successes: Vec<_> = project.model.results().into_iter().map(|(ok, _)| ok).collect();
+    let successes: Vec<_> = project
+        .model
+        .results()
+        .into_iter()
+        .map(|(ok, _)| ok)
+        .collect();
     assert_eq!(successes, [false, false, false, false, false, true]);
     assert_eq!(project.sh("git status --porcelain"), "");
 }

@@ -11,12 +11,23 @@ fn a_failing_check_is_read_fixed_and_rerun() {
     project.model.script([
         bash(check),
         call("Read", json!({ "file_path": "sum.sh" })),
-        call("Edit", json!({ "file_path": "sum.sh", "old_string": " - ", "new_string": " + " })),
+        call(
+            "Edit",
+            json!({ "file_path": "sum.sh", "old_string": " - ", "new_string": " + " }),
+        ),
         bash(check),
         say("Fixed."),
     ]);
-    assert_eq!(project.ask(&["--allowedTools", "Bash,Edit"]).stdout, "Fixed.\n");
-    let successes: Vec<_> = project.model.results().into_iter().map(|(ok, _)| ok).collect();
+    assert_eq!(
+        project.ask(&["--allowedTools", "Bash,Edit"]).stdout,
+        "Fixed.\n"
+    );
+    let successes: Vec<_> = project
+        .model
+        .results()
+        .into_iter()
+        .map(|(ok, _)| ok)
+        .collect();
     assert_eq!(successes, [false, true, true, true]);
     assert_eq!(project.read("sum.sh"), "echo $(($1 + $2))\n");
 }
@@ -24,45 +35,78 @@ fn a_failing_check_is_read_fixed_and_rerun() {
 #[test]
 fn a_wrong_key_names_its_source_and_is_never_shown() {
     let project = Project::new();
-    project.model.script([Step::Status(401, "invalid x-api-key scripted-key-0123456789")]);
-    let run = project.run(&["-p", "Go.", "--debug"]).fails_with(&["ANTHROPIC_API_KEY"]);
-    assert_lacks(&(run.stdout + &run.stderr + &project.sh("cat $(find ~ -type f)")), &[KEY]);
+    project.model.script([Step::Status(
+        401,
+        "invalid x-api-key scripted-key-0123456789",
+    )]);
+    let run = project
+        .run(&["-p", "Go.", "--debug"])
+        .fails_with(&["ANTHROPIC_API_KEY"]);
+    assert_lacks(
+        &(run.stdout + &run.stderr + &project.sh("cat $(find ~ -type f)")),
+        &[KEY],
+    );
 }
 
 #[test]
 fn a_background_commands_end_starts_a_turn() {
     let project = Project::new();
-    let (root, command) = (project.root.clone(), "until test -e go; do sleep 0.02; done; echo baked");
+    let (root, command) = (
+        project.root.clone(),
+        "until test -e go; do sleep 0.02; done; echo baked",
+    );
     project.model.script([
-        call("Bash", json!({ "command": command, "run_in_background": true })),
+        call(
+            "Bash",
+            json!({ "command": command, "run_in_background": true }),
+        ),
         computed(move |_| {
             std::fs::write(root.join("go"), "").unwrap();
             say("Waiting.")
         }),
         say("It is over."),
     ]);
-    let lines = project.ask(&["--allowedTools", "Bash", "--output-format", "stream-json"]).lines();
-    let answers: Vec<_> =
-        lines.iter().filter(|line| line["type"] == "result").map(|it| &it["result"]).collect();
+    let lines = project
+        .ask(&["--allowedTools", "Bash", "--output-format", "stream-json"])
+        .lines();
+    let answers: Vec<_> = lines
+        .iter()
+        .filter(|line| line["type"] == "result")
+        .map(|it| &it["result"])
+        .collect();
     assert_eq!(answers, ["Waiting.", "It is over."]);
-    assert_has(&project.model.last_heard(), &["finished with exit code 0", "ends:\nbaked"]);
+    assert_has(
+        &project.model.last_heard(),
+        &["finished with exit code 0", "ends:\nbaked"],
+    );
 }
 
 #[test]
 fn a_kill_ends_the_command_and_loses_no_finished_call() {
     let project = Project::new();
-    project
-        .model
-        .script([bash("echo first-$((6*7))"), bash("sleep 60 & echo $! > pid.tmp; mv pid.tmp pid; wait")]);
-    let mut helve = project.helve(&["-p", "Go.", "--allowedTools", "Bash"]).spawn().unwrap();
+    project.model.script([
+        bash("echo first-$((6*7))"),
+        bash("sleep 60 & echo $! > pid.tmp; mv pid.tmp pid; wait"),
+    ]);
+    let mut helve = project
+        .helve(&["-p", "Go.", "--allowedTools", "Bash"])
+        .spawn()
+        .unwrap();
     wait_until(|| project.has("pid"));
     helve.kill().unwrap();
     helve.wait().unwrap();
-    wait_until(|| !project.sh("cat /proc/$(cat pid)/stat 2>/dev/null || true").contains(") S "));
+    wait_until(|| {
+        !project
+            .sh("cat /proc/$(cat pid)/stat 2>/dev/null || true")
+            .contains(") S ")
+    });
 
     project.ask(&["--continue"]);
     let results = project.model.results();
-    assert_eq!((&results[0], results[1].0), (&(true, "first-42".to_owned()), false));
+    assert_eq!(
+        (&results[0], results[1].0),
+        (&(true, "first-42".to_owned()), false)
+    );
 }
 
 #[test]
@@ -72,10 +116,22 @@ fn one_call_runs_through_the_gate_with_no_model() {
     project.settings(json!({ "permissions": { "deny": ["Read(./secret.txt)"] } }));
     project.write("secret.txt", "hidden");
     let write = json!({ "file_path": "a.txt", "content": "alpha\n" });
-    project.tool("Write", write.clone(), &[]).fails_with(&["needs approval", "acceptEdits"]);
-    project.tool("Write", write, &["--permission-mode", "acceptEdits"]).ok();
-    assert_has(&project.tool("Read", json!({ "file_path": "a.txt" }), &[]).ok().stdout, &["1\talpha"]);
-    project.tool("Read", json!({ "file_path": "secret.txt" }), &[]).fails_with(&["Read(./secret.txt)"]);
+    project
+        .tool("Write", write.clone(), &[])
+        .fails_with(&["needs approval", "acceptEdits"]);
+    project
+        .tool("Write", write, &["--permission-mode", "acceptEdits"])
+        .ok();
+    assert_has(
+        &project
+            .tool("Read", json!({ "file_path": "a.txt" }), &[])
+            .ok()
+            .stdout,
+        &["1\talpha"],
+    );
+    project
+        .tool("Read", json!({ "file_path": "secret.txt" }), &[])
+        .fails_with(&["Read(./secret.txt)"]);
     assert!(project.model.requests().is_empty() && !project.has("~/.local/state/helve/sessions"));
 }
 

@@ -8,8 +8,10 @@ use crate::project::{Project, assert_has, assert_lacks, wait_until};
 
 fn with_hooks(hooks: &[(&str, Value)]) -> Project {
     let project = Project::new();
-    let hooks: Value =
-        hooks.iter().map(|(event, handler)| (*event, json!([{ "hooks": [handler] }]))).collect();
+    let hooks: Value = hooks
+        .iter()
+        .map(|(event, handler)| (*event, json!([{ "hooks": [handler] }])))
+        .collect();
     project.settings(json!({ "hooks": hooks, "permissions": { "allow": ["Bash"] } }));
     project
 }
@@ -33,22 +35,36 @@ fn an_http_hook_gets_only_the_variables_that_it_lists() {
         let (mut stream, _) = listener.accept().unwrap();
         let (head, body) = read_request(&stream).unwrap();
         let answer = json!({ "decision": "block", "reason": "closed-on-fridays" }).to_string();
-        write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len()).unwrap();
+        write!(
+            stream,
+            "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}",
+            answer.len()
+        )
+        .unwrap();
         head + &String::from_utf8(body).unwrap()
     });
     project.model.script([bash("touch made")]);
     project.ask(&[]);
-    assert_has(&server.join().unwrap(), &["x-given: <C.UTF-8|>", "touch made"]);
+    assert_has(
+        &server.join().unwrap(),
+        &["x-given: <C.UTF-8|>", "touch made"],
+    );
     assert!(!project.has("made") && project.model.results()[0].1.contains("closed-on-fridays"));
 }
 
 #[test]
 fn a_prompt_hook_sends_the_model_back_to_work() {
-    let project = with_hooks(&[("Stop", json!({ "type": "prompt", "prompt": "Were the tests run?" }))]);
+    let project = with_hooks(&[(
+        "Stop",
+        json!({ "type": "prompt", "prompt": "Were the tests run?" }),
+    )]);
     project.model.script([say("First."), say("Second.")]);
     project.model.script_for(
         "aside",
-        [say("No.\n```json\n{\"ok\": false, \"reason\": \"run-them\"}\n```"), say("{\"ok\": true}")],
+        [
+            say("No.\n```json\n{\"ok\": false, \"reason\": \"run-them\"}\n```"),
+            say("{\"ok\": true}"),
+        ],
     );
     assert_eq!(project.ask(&[]).stdout, "Second.\n");
     assert_has(&project.model.requests()[2].to_string(), &["run-them"]);
@@ -56,26 +72,35 @@ fn a_prompt_hook_sends_the_model_back_to_work() {
 
 #[test]
 fn an_agent_hook_looks_for_itself_and_fires_no_hooks() {
-    let project =
-        with_hooks(&[("PreToolUse", json!({ "type": "agent", "prompt": "[script:judge] Is it frozen?" }))]);
+    let project = with_hooks(&[(
+        "PreToolUse",
+        json!({ "type": "agent", "prompt": "[script:judge] Is it frozen?" }),
+    )]);
     project.write("FREEZE", "until-monday\n");
     project.model.script([bash("touch made")]);
     let verdict = computed(|request| {
         say(&json!({ "ok": false, "reason": crate::model::results(request)[0].1 }).to_string())
     });
-    project.model.script_for("judge", [call("Read", json!({ "file_path": "FREEZE" })), verdict]);
+    project.model.script_for(
+        "judge",
+        [call("Read", json!({ "file_path": "FREEZE" })), verdict],
+    );
     project.ask(&[]);
     assert!(!project.has("made") && project.model.results()[0].1.contains("until-monday"));
 }
 
 #[test]
 fn a_background_hook_decides_nothing_and_can_report_later() {
-    let script = "until test -e made; do sleep 0.02; done; echo late-finding >&2; touch said; exit 2";
+    let script =
+        "until test -e made; do sleep 0.02; done; echo late-finding >&2; touch said; exit 2";
     let project = with_hooks(&[(
         "PreToolUse",
         json!({ "type": "command", "command": script, "asyncRewake": true, "if": "Bash(touch *)" }),
     )]);
-    project.model.script([bash("touch made"), bash("until test -e said; do sleep 0.02; done; sleep 0.3")]);
+    project.model.script([
+        bash("touch made"),
+        bash("until test -e said; do sleep 0.02; done; sleep 0.3"),
+    ]);
     project.ask(&[]);
     assert_has(&project.model.last_heard(), &["late-finding"]);
 }
@@ -94,8 +119,13 @@ fn a_guard_that_asks_to_fail_closed_does() {
 #[test]
 fn a_deferred_call_runs_when_the_session_resumes() {
     let defer = json!({ "hookSpecificOutput": { "permissionDecision": "defer" } });
-    let project = with_hooks(&[("PreToolUse", command(&format!("test -e go || echo '{defer}'")))]);
-    project.model.script([bash("touch made; echo ran-$((6*7))"), say("Over.")]);
+    let project = with_hooks(&[(
+        "PreToolUse",
+        command(&format!("test -e go || echo '{defer}'")),
+    )]);
+    project
+        .model
+        .script([bash("touch made; echo ran-$((6*7))"), say("Over.")]);
     let result = &project.ask(&["--output-format", "json"]).lines()[0];
     assert_eq!(
         (&result["stop_reason"], &result["deferred_tool_use"]["name"]),
@@ -104,7 +134,10 @@ fn a_deferred_call_runs_when_the_session_resumes() {
     assert!(!project.has("made"));
     project.write("go", "");
     assert_eq!(
-        project.run(&["-p", "--resume", result["session_id"].as_str().unwrap()]).ok().stdout,
+        project
+            .run(&["-p", "--resume", result["session_id"].as_str().unwrap()])
+            .ok()
+            .stdout,
         "Over.\n"
     );
     assert_eq!(project.model.results(), [(true, "ran-42".to_owned())]);
@@ -112,7 +145,8 @@ fn a_deferred_call_runs_when_the_session_resumes() {
 
 #[test]
 fn a_hook_can_redact_a_result() {
-    let redacted = json!({ "hookSpecificOutput": { "updatedToolOutput": { "stdout": "[redacted]" } } });
+    let redacted =
+        json!({ "hookSpecificOutput": { "updatedToolOutput": { "stdout": "[redacted]" } } });
     let project = with_hooks(&[("PostToolUse", command(&format!("echo '{redacted}'")))]);
     project.model.script([bash("echo token-$((6*7))")]);
     project.ask(&[]);
@@ -138,10 +172,20 @@ fn the_quieter_events_fire_with_their_fields() {
     project.write("sub/keep", "");
     let local = project.path(".claude/settings.local.json");
     let change_settings = computed(move |_| {
-        std::fs::create_dir(local.parent().unwrap()).and_then(|()| std::fs::write(local, "{}")).unwrap();
-        call("TaskCreate", json!({ "subject": "Bake", "description": "Bread" }))
+        std::fs::create_dir(local.parent().unwrap())
+            .and_then(|()| std::fs::write(local, "{}"))
+            .unwrap();
+        call(
+            "TaskCreate",
+            json!({ "subject": "Bake", "description": "Bread" }),
+        )
     });
-    project.model.script([bash("cd sub"), change_settings, say("Over."), say("A summary.")]);
+    project.model.script([
+        bash("cd sub"),
+        change_settings,
+        say("Over."),
+        say("A summary."),
+    ]);
     project.ask(&["--init"]);
     project.run(&["-p", "/compact the oven", "--continue"]).ok();
 
@@ -162,7 +206,8 @@ fn the_quieter_events_fire_with_their_fields() {
 #[test]
 fn a_watched_file_fires_when_it_changes() {
     let project = Project::new();
-    let hook = json!([{ "matcher": ".envrc", "hooks": [command("cat > event.tmp; mv event.tmp event")] }]);
+    let hook =
+        json!([{ "matcher": ".envrc", "hooks": [command("cat > event.tmp; mv event.tmp event")] }]);
     project.settings(json!({ "hooks": { "FileChanged": hook } }));
     let root = project.root.clone();
     project.model.script([computed(move |_| {

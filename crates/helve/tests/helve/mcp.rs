@@ -51,7 +51,10 @@ fn a_bad_tool_costs_only_itself_and_is_reported() {
         { "name": "good", "inputSchema": { "type": "object" } },
     ]);
     let run = project.ask(&["--mcp-config", &server(&project, tools)]);
-    assert_has(&run.stderr, &["bad_type", "bad_key", "bad_shape", "name is empty"]);
+    assert_has(
+        &run.stderr,
+        &["bad_type", "bad_key", "bad_shape", "name is empty"],
+    );
     let offered = project.model.requests()[0]["tools"].to_string();
     assert_has(&offered, &["mcp__s__good", "mcp__s__no_schema"]);
     assert_lacks(&offered, &["mcp__s__bad"]);
@@ -61,16 +64,21 @@ fn a_bad_tool_costs_only_itself_and_is_reported() {
 fn servers_are_added_listed_and_removed_without_touching_claude_codes_file() {
     let project = Project::new();
     server(&project, json!([{ "name": "one", "inputSchema": {} }]));
-    let theirs =
-        r#"{"mcpServers": {"theirs": {"command": "sh", "args": ["-c", "echo no-licence >&2; exit 3"]}}}"#;
+    let theirs = r#"{"mcpServers": {"theirs": {"command": "sh", "args": ["-c", "echo no-licence >&2; exit 3"]}}}"#;
     project.write("~/.claude.json", theirs);
-    project.run(&["mcp", "add", "mine", "-e", "A=b", "--", "bash", "server.sh"]).ok();
-    project.run(&["mcp", "add", "mine", "--", "true"]).fails_with(&["already"]);
+    project
+        .run(&["mcp", "add", "mine", "-e", "A=b", "--", "bash", "server.sh"])
+        .ok();
+    project
+        .run(&["mcp", "add", "mine", "--", "true"])
+        .fails_with(&["already"]);
     assert_has(
         &project.run(&["mcp", "list"]).ok().stdout,
         &["mine\tconnected\t1 tool", "theirs\tfailed", "no-licence"],
     );
-    project.run(&["mcp", "remove", "theirs"]).fails_with(&["never changes ~/.claude.json"]);
+    project
+        .run(&["mcp", "remove", "theirs"])
+        .fails_with(&["never changes ~/.claude.json"]);
     project.run(&["mcp", "remove", "mine"]).ok();
     assert_lacks(&project.run(&["mcp", "list"]).ok().stdout, &["mine"]);
     assert_eq!(project.read("~/.claude.json"), theirs);
@@ -79,14 +87,24 @@ fn servers_are_added_listed_and_removed_without_touching_claude_codes_file() {
 #[test]
 fn an_agents_own_server_is_its_alone() {
     let project = Project::new();
-    let servers: Value =
-        serde_json::from_str(&server(&project, json!([{ "name": "one", "inputSchema": {} }]))).unwrap();
+    let servers: Value = serde_json::from_str(&server(
+        &project,
+        json!([{ "name": "one", "inputSchema": {} }]),
+    ))
+    .unwrap();
     let agents = json!({ "clerk": { "description": "Files.", "prompt": "File.", "mcpServers": [servers["mcpServers"]] } });
     let start = json!({ "description": "Go", "prompt": "[script:sub]", "subagent_type": "clerk", "run_in_background": false });
-    project.model.script([call("Agent", start), call("mcp__s__one", json!({}))]);
-    project.model.script_for("sub", [call("mcp__s__one", json!({}))]);
+    project
+        .model
+        .script([call("Agent", start), call("mcp__s__one", json!({}))]);
+    project
+        .model
+        .script_for("sub", [call("mcp__s__one", json!({}))]);
     project.ask(&["--agents", &agents.to_string(), "--allowedTools", "mcp__s"]);
-    assert_eq!(crate::model::results(&project.model.requests()[2]), [(true, "called".to_owned())]);
+    assert_eq!(
+        crate::model::results(&project.model.requests()[2]),
+        [(true, "called".to_owned())]
+    );
     assert!(!project.model.results()[1].0);
 }
 
@@ -96,15 +114,28 @@ fn a_servers_tool_can_be_a_hook() {
     let config = server(&project, json!([{ "name": "one", "inputSchema": {} }]));
     project.settings(json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "mcp_tool", "server": "s", "tool": "one" }] }] } }));
     project.ask(&["--mcp-config", &config]);
-    assert_has(&project.model.last_heard(), &["UserPromptSubmit hook:\ncalled"]);
+    assert_has(
+        &project.model.last_heard(),
+        &["UserPromptSubmit hook:\ncalled"],
+    );
 }
 
 #[test]
 fn a_resource_is_attached_by_mention() {
     let project = Project::new();
     let config = server(&project, json!([]));
-    project.run(&["-p", "See @s:notes://a, not @t:notes://b.", "--mcp-config", &config]).ok();
-    assert_has(&project.model.last_heard(), &["mentioned: s:notes://a]", "the-resource"]);
+    project
+        .run(&[
+            "-p",
+            "See @s:notes://a, not @t:notes://b.",
+            "--mcp-config",
+            &config,
+        ])
+        .ok();
+    assert_has(
+        &project.model.last_heard(),
+        &["mentioned: s:notes://a]", "the-resource"],
+    );
     assert_eq!(project.model.last_heard().matches("mentioned").count(), 1);
 }
 
@@ -124,14 +155,22 @@ fn a_server_is_reached_over_a_websocket() {
             if let Some(result) = result.get(request["method"].as_str().unwrap()) {
                 socket
                     .send(
-                        json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }).to_string().into(),
+                        json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })
+                            .to_string()
+                            .into(),
                     )
                     .unwrap();
             }
         }
     });
     project.run(&["mcp", "add", "s", &url]).ok();
-    assert_eq!(project.tool("mcp__s__one", json!({}), &["--allowedTools", "mcp__s"]).ok().stdout, "called\n");
+    assert_eq!(
+        project
+            .tool("mcp__s__one", json!({}), &["--allowedTools", "mcp__s"])
+            .ok()
+            .stdout,
+        "called\n"
+    );
 }
 
 #[test]
@@ -145,28 +184,60 @@ fn a_host_program_switches_a_server_off_and_on() {
         "--mcp-config",
         &config,
     ];
-    let mut helve = project.helve(&flags).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut lines) =
-        (helve.stdin.take().unwrap(), BufReader::new(helve.stdout.take().unwrap()).lines());
+    let mut helve = project
+        .helve(&flags)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut lines) = (
+        helve.stdin.take().unwrap(),
+        BufReader::new(helve.stdout.take().unwrap()).lines(),
+    );
     let mut exchange = |message: Value, answer: &str| {
         writeln!(input, "{message}").unwrap();
-        let mut lines = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let mut lines = lines
+            .by_ref()
+            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         lines.find(|line| line["type"] == answer).unwrap()
     };
     for (request, outcome, is_usable) in [
         (json!({ "subtype": "initialize" }), "success", true),
-        (json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": false }), "success", false),
-        (json!({ "subtype": "mcp_reconnect", "serverName": "s" }), "error", false),
-        (json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": true }), "success", true),
-        (json!({ "subtype": "mcp_reconnect", "serverName": "s" }), "success", true),
-        (json!({ "subtype": "mcp_reconnect", "serverName": "t" }), "error", true),
+        (
+            json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": false }),
+            "success",
+            false,
+        ),
+        (
+            json!({ "subtype": "mcp_reconnect", "serverName": "s" }),
+            "error",
+            false,
+        ),
+        (
+            json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": true }),
+            "success",
+            true,
+        ),
+        (
+            json!({ "subtype": "mcp_reconnect", "serverName": "s" }),
+            "success",
+            true,
+        ),
+        (
+            json!({ "subtype": "mcp_reconnect", "serverName": "t" }),
+            "error",
+            true,
+        ),
     ] {
         let response = exchange(
             json!({ "type": "control_request", "request_id": "1", "request": request }),
             "control_response",
         );
         project.model.script([call("mcp__s__one", json!({}))]);
-        exchange(json!({ "type": "user", "message": { "content": "Go." } }), "result");
+        exchange(
+            json!({ "type": "user", "message": { "content": "Go." } }),
+            "result",
+        );
         let was_used = project.model.results().last().unwrap().0;
         assert_eq!(
             (response["response"]["subtype"].as_str(), was_used),

@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use crate::model::{Step, call};
 use crate::project::{Project, assert_has, assert_lacks};
 
-const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+const GIF: &[u8] =
+    b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 /// One page that says `words`.
 pub(crate) fn pdf(words: &str) -> String {
@@ -16,19 +17,27 @@ pub(crate) fn pdf(words: &str) -> String {
             .to_owned(),
         format!("<< /Length {} >>\nstream\n{drawing}\nendstream", drawing.len()),
     ];
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 5\n0000000000 65535 f \n".to_owned());
+    let (mut file, mut table) = (
+        "%PDF-1.4\n".to_owned(),
+        "xref\n0 5\n0000000000 65535 f \n".to_owned(),
+    );
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    format!("{file}{table}trailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n", file.len())
+    format!(
+        "{file}{table}trailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n",
+        file.len()
+    )
 }
 
 /// The messages of the last request, after the model has read a picture and a PDF.
 fn sent(project: &Project, model: &str, then: impl IntoIterator<Item = Step>) -> String {
     project.write("a.gif", GIF);
     project.write("a.pdf", pdf("ripe kumquats"));
-    project.model.script(["a.gif", "a.pdf"].map(|name| call("Read", json!({ "file_path": name }))));
+    project
+        .model
+        .script(["a.gif", "a.pdf"].map(|name| call("Read", json!({ "file_path": name }))));
     project.model.script(then);
     project.ask(&["--model", model]);
     project.model.requests().last().unwrap()["messages"].to_string()
@@ -36,7 +45,10 @@ fn sent(project: &Project, model: &str, then: impl IntoIterator<Item = Step>) ->
 
 #[test]
 fn each_model_gets_what_it_can_take() {
-    assert_has(&sent(&Project::new(), "sonnet", []), &[r#""type":"image""#, r#""type":"document""#]);
+    assert_has(
+        &sent(&Project::new(), "sonnet", []),
+        &[r#""type":"image""#, r#""type":"document""#],
+    );
 
     let unknown = sent(&Project::new(), "anthropic/local", []);
     assert_has(&unknown, &[r#""type":"image""#, "ripe kumquats"]);
@@ -51,18 +63,26 @@ fn each_model_gets_what_it_can_take() {
 
 #[test]
 fn a_refused_picture_does_not_spoil_the_session() {
-    let again = sent(&Project::new(), "anthropic/local", [Step::Status(500, "image input is not supported")]);
+    let again = sent(
+        &Project::new(),
+        "anthropic/local",
+        [Step::Status(500, "image input is not supported")],
+    );
     assert_has(&again, &["cannot see pictures", "ripe kumquats"]);
     assert_lacks(&again, &["base64"]);
 }
 
 #[test]
 fn chat_completions_gets_a_picture_or_a_note() {
-    for (vision, expected) in [(true, "data:image/png;base64,"), (false, "cannot see pictures")] {
+    for (vision, expected) in [
+        (true, "data:image/png;base64,"),
+        (false, "cannot see pictures"),
+    ] {
         let project = Project::new();
         let provider = json!({ "baseUrl": project.model.url });
-        project
-            .settings(json!({ "providers": { "own": provider }, "models": { "m": { "vision": vision } } }));
+        project.settings(
+            json!({ "providers": { "own": provider }, "models": { "m": { "vision": vision } } }),
+        );
         project.write("a.gif", GIF);
         project.write("a.pdf", pdf("ripe kumquats"));
         // Only the request matters, and this server speaks another API.
@@ -78,12 +98,21 @@ fn chat_completions_gets_a_picture_or_a_note() {
 fn a_cell_inserted_and_deleted_leaves_every_byte() {
     let cell = json!({ "cell_type": "markdown", "metadata": {}, "source": ["한\n", "b"] });
     let book = json!({ "cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4 });
-    for text in [book.to_string(), format!("\u{feff}{book:#}\n").replace('\n', "\r\n")] {
+    for text in [
+        book.to_string(),
+        format!("\u{feff}{book:#}\n").replace('\n', "\r\n"),
+    ] {
         let project = Project::new();
         project.write("n.ipynb", &text);
         let edit = |mut input: Value| {
             input["notebook_path"] = "n.ipynb".into();
-            project.tool("NotebookEdit", input, &["--allowedTools", "Edit,NotebookEdit"]).ok();
+            project
+                .tool(
+                    "NotebookEdit",
+                    input,
+                    &["--allowedTools", "Edit,NotebookEdit"],
+                )
+                .ok();
         };
         edit(json!({ "edit_mode": "insert", "cell_type": "code", "new_source": "x\ny" }));
         assert_has(&project.read("n.ipynb"), &["execution_count"]);
@@ -98,13 +127,27 @@ fn a_cell_inserted_and_deleted_leaves_every_byte() {
 fn a_pdf_is_decoded_in_a_process_whose_death_fails_only_the_call() {
     let project = Project::new();
     // Parsing this takes minutes.
-    let nest = format!("/X {}1{} /Contents", "<</A ".repeat(100_000), ">>".repeat(100_000));
+    let nest = format!(
+        "/X {}1{} /Contents",
+        "<</A ".repeat(100_000),
+        ">>".repeat(100_000)
+    );
     project.write("slow.pdf", pdf("").replace("/Contents", &nest));
-    project.model.script([call("Read", json!({ "file_path": "slow.pdf" }))]);
-    let mut helve = project.helve(&["-p", "Go."]).stdout(std::process::Stdio::null()).spawn().unwrap();
-    let children = format!("cat /proc/{}/task/*/children 2>/dev/null || true", helve.id());
+    project
+        .model
+        .script([call("Read", json!({ "file_path": "slow.pdf" }))]);
+    let mut helve = project
+        .helve(&["-p", "Go."])
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let children = format!(
+        "cat /proc/{}/task/*/children 2>/dev/null || true",
+        helve.id()
+    );
     let is_decoder = |pid: &&str| {
-        std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("pdf-decoder"))
+        std::fs::read_to_string(format!("/proc/{pid}/cmdline"))
+            .is_ok_and(|line| line.contains("pdf-decoder"))
     };
     crate::project::wait_until(|| {
         project

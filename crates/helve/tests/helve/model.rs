@@ -21,7 +21,9 @@ pub(crate) fn say(text: &str) -> Step {
 }
 
 pub(crate) fn call(name: &str, input: Value) -> Step {
-    Step::Reply(vec![json!({ "type": "tool_use", "name": name, "input": input })])
+    Step::Reply(vec![
+        json!({ "type": "tool_use", "name": name, "input": input }),
+    ])
 }
 
 pub(crate) fn bash(command: &str) -> Step {
@@ -47,7 +49,10 @@ struct State {
 impl Model {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let model = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
         let server = model.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -64,7 +69,13 @@ impl Model {
 
     /// For conversations whose first message holds `[script:NAME]`. Requests with no tools use `aside`.
     pub(crate) fn script_for(&self, name: &str, steps: impl IntoIterator<Item = Step>) {
-        self.state.lock().unwrap().scripts.entry(name.to_owned()).or_default().extend(steps);
+        self.state
+            .lock()
+            .unwrap()
+            .scripts
+            .entry(name.to_owned())
+            .or_default()
+            .extend(steps);
     }
 
     pub(crate) fn requests(&self) -> Vec<Value> {
@@ -84,8 +95,14 @@ impl Model {
     fn serve(&self, mut stream: &TcpStream) -> Option<()> {
         let request: Value = serde_json::from_slice(&read_request(stream)?.1).ok()?;
         let first = text(&request["messages"][0]);
-        let marked = first.rsplit_once("[script:").and_then(|(_, rest)| rest.split(']').next());
-        let name = if request["tools"].is_null() { "aside" } else { marked.unwrap_or("main") };
+        let marked = first
+            .rsplit_once("[script:")
+            .and_then(|(_, rest)| rest.split(']').next());
+        let name = if request["tools"].is_null() {
+            "aside"
+        } else {
+            marked.unwrap_or("main")
+        };
         let (mut step, number) = {
             let mut state = self.state.lock().unwrap();
             state.requests.push(request.clone());
@@ -106,7 +123,9 @@ impl Model {
             };
         };
         let head = format!("HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\nretry-after: 0\r\n");
-        stream.write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes()).ok()
+        stream
+            .write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+            .ok()
     }
 }
 
@@ -114,51 +133,77 @@ impl Model {
 pub(crate) fn read_request(stream: impl Read) -> Option<(String, Vec<u8>)> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") {
-        reader.read_line(&mut head).ok().filter(|&length| length > 0)?;
+        reader
+            .read_line(&mut head)
+            .ok()
+            .filter(|&length| length > 0)?;
     }
-    let length = |line: &str| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+    let length = |line: &str| {
+        line.to_lowercase()
+            .strip_prefix("content-length: ")?
+            .parse()
+            .ok()
+    };
     let mut body = vec![0; head.lines().find_map(length).unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     Some((head, body))
 }
 
 pub(crate) fn results(request: &Value) -> Vec<(bool, String)> {
-    let blocks =
-        request["messages"].as_array().unwrap().iter().flat_map(|it| it["content"].as_array().unwrap());
+    let blocks = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|it| it["content"].as_array().unwrap());
     let results = blocks.filter(|block| block["type"] == "tool_result");
-    results.map(|result| (result["is_error"] != true, text(result))).collect()
+    results
+        .map(|result| (result["is_error"] != true, text(result)))
+        .collect()
 }
 
 pub(crate) fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join("\n"),
-        Value::Object(fields) => fields.get("text").or(fields.get("content")).map(text).unwrap_or_default(),
+        Value::Object(fields) => fields
+            .get("text")
+            .or(fields.get("content"))
+            .map(text)
+            .unwrap_or_default(),
         _ => String::new(),
     }
 }
 
 fn events(blocks: Vec<Value>, number: usize) -> String {
-    let message =
-        json!({ "id": format!("msg_{number}"), "usage": { "input_tokens": 100, "output_tokens": 1 } });
+    let message = json!({ "id": format!("msg_{number}"), "usage": { "input_tokens": 100, "output_tokens": 1 } });
     let mut events = vec![json!({ "type": "message_start", "message": message })];
     let has_calls = blocks.iter().any(|block| block["type"] == "tool_use");
     for (index, block) in blocks.into_iter().enumerate() {
         let (start, delta) = if block["type"] == "text" {
-            (json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": block["text"] }))
+            (
+                json!({ "type": "text", "text": "" }),
+                json!({ "type": "text_delta", "text": block["text"] }),
+            )
         } else if block["type"] != "tool_use" {
             (block, Value::Null)
         } else {
-            let start =
-                json!({ "type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"] });
-            (start, json!({ "type": "input_json_delta", "partial_json": block["input"].to_string() }))
+            let start = json!({ "type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"] });
+            (
+                start,
+                json!({ "type": "input_json_delta", "partial_json": block["input"].to_string() }),
+            )
         };
-        events.push(json!({ "type": "content_block_start", "index": index, "content_block": start }));
+        events
+            .push(json!({ "type": "content_block_start", "index": index, "content_block": start }));
         events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
         events.push(json!({ "type": "content_block_stop", "index": index }));
     }
     let delta = json!({ "stop_reason": if has_calls { "tool_use" } else { "end_turn" } });
-    events.push(json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 10 } }));
+    events
+        .push(json!({ "type": "message_delta", "delta": delta, "usage": { "output_tokens": 10 } }));
     events.push(json!({ "type": "message_stop" }));
-    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"]))).collect()
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"])))
+        .collect()
 }

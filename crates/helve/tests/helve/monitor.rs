@@ -21,7 +21,9 @@ fn serve(messages: Vec<Message>) -> u16 {
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
-        messages.into_iter().for_each(|message| drop(socket.send(message)));
+        messages
+            .into_iter()
+            .for_each(|message| drop(socket.send(message)));
         while socket.read().is_ok() {}
     });
     port
@@ -30,11 +32,13 @@ fn serve(messages: Vec<Message>) -> u16 {
 #[test]
 fn lines_reach_the_model_while_the_command_runs() {
     let project = Project::new();
-    let command =
-        "echo noise >&2; echo first-$((1+1)); until test -e go; do sleep 0.02; done; printf last-$((2+2))";
+    let command = "echo noise >&2; echo first-$((1+1)); until test -e go; do sleep 0.02; done; printf last-$((2+2))";
     let root = project.root.clone();
     project.model.script([
-        call("Monitor", json!({ "command": command, "description": "the feed", "persistent": true })),
+        call(
+            "Monitor",
+            json!({ "command": command, "description": "the feed", "persistent": true }),
+        ),
         say("Watching."),
         computed(move |_| {
             std::fs::write(root.join("go"), "").unwrap();
@@ -43,13 +47,22 @@ fn lines_reach_the_model_while_the_command_runs() {
     ]);
     project.ask(&ALLOW);
     let heard = project.model.last_heard();
-    assert_has(&heard, &["reports:\nfirst-2", "reports:\nlast-4", "ended with exit code 0"]);
+    assert_has(
+        &heard,
+        &[
+            "reports:\nfirst-2",
+            "reports:\nlast-4",
+            "ended with exit code 0",
+        ],
+    );
     assert_lacks(&heard, &["noise"]);
 }
 
 #[test]
 fn a_flood_ends_the_watch_at_its_limit() {
-    let said = watch(&Project::new(), json!({ "command": "yes" })).ok().stdout;
+    let said = watch(&Project::new(), json!({ "command": "yes" }))
+        .ok()
+        .stdout;
     assert_has(&said, &["more than 1000 events"]);
     assert!(said.len() < 20_000);
 }
@@ -58,17 +71,32 @@ fn a_flood_ends_the_watch_at_its_limit() {
 fn a_socket_gives_text_binary_and_its_close_code() {
     let project = Project::new();
     project.settings(json!({ "permissions": { "allow": ["WebFetch(domain:localhost)"] } }));
-    let close = Message::Close(Some(CloseFrame { code: 4001.into(), reason: "bye".into() }));
-    let port = serve(vec![Message::text("two\nlines"), Message::binary(vec![0; 512]), close]);
+    let close = Message::Close(Some(CloseFrame {
+        code: 4001.into(),
+        reason: "bye".into(),
+    }));
+    let port = serve(vec![
+        Message::text("two\nlines"),
+        Message::binary(vec![0; 512]),
+        close,
+    ]);
     project.model.script([call(
         "Monitor",
         json!({ "description": "the feed", "ws": { "url": format!("ws://localhost:{port}/") } }),
     )]);
     project.ask(&ALLOW);
-    assert_has(&project.model.last_heard(), &["two\nlines", "[binary frame, 512 bytes]", "code 4001. bye"]);
+    assert_has(
+        &project.model.last_heard(),
+        &["two\nlines", "[binary frame, 512 bytes]", "code 4001. bye"],
+    );
 
     let port = serve(vec![Message::text("x".repeat(1024 * 1024 + 1))]);
-    let said = watch(&project, json!({ "ws": { "url": format!("ws://localhost:{port}/") } })).ok().stdout;
+    let said = watch(
+        &project,
+        json!({ "ws": { "url": format!("ws://localhost:{port}/") } }),
+    )
+    .ok()
+    .stdout;
     assert_has(&said, &["larger than 1 MiB"]);
 }
 
@@ -93,16 +121,29 @@ fn a_wrong_or_barred_socket_is_refused() {
     let url = project.model.url.replace("http", "ws");
     for (ws, why) in [
         (json!({ "url": project.model.url }), "ws:// or wss://"),
-        (json!({ "url": url.replace("//", "//me:secret@") }), "credentials"),
+        (
+            json!({ "url": url.replace("//", "//me:secret@") }),
+            "credentials",
+        ),
         (json!({ "url": format!("{url}/a b") }), "no space"),
-        (json!({ "url": url, "protocols": ["a", "a"] }), "given twice"),
-        (json!({ "url": url.replace("127.0.0.1", "LOCALHOST") }), "deniedDomains"),
+        (
+            json!({ "url": url, "protocols": ["a", "a"] }),
+            "given twice",
+        ),
+        (
+            json!({ "url": url.replace("127.0.0.1", "LOCALHOST") }),
+            "deniedDomains",
+        ),
     ] {
         watch(&project, json!({ "ws": ws })).fails_with(&[why]);
     }
     watch(&project, json!({})).fails_with(&["exactly one"]);
     project
-        .tool("Monitor", json!({ "description": "d", "ws": { "url": url } }), &[])
+        .tool(
+            "Monitor",
+            json!({ "description": "d", "ws": { "url": url } }),
+            &[],
+        )
         .fails_with(&["needs approval"]);
 }
 
@@ -116,14 +157,23 @@ fn a_plugins_monitor_reports_and_does_not_hold_the_session_open() {
     ]);
     project.write("~/kit/monitors/monitors.json", monitors.to_string());
     project.write("~/kit/news", "deploy finished\n");
-    let formats = ["--input-format", "stream-json", "--output-format", "stream-json"];
+    let formats = [
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+    ];
     let mut helve = project.helve(&["-p", "--plugin-dir", "~/kit"]);
-    helve.args(formats).stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null());
+    helve
+        .args(formats)
+        .stdin(std::process::Stdio::piped())
+        .stdout(std::process::Stdio::null());
     let mut helve = helve.spawn().unwrap();
     let prompt = json!({ "type": "user", "message": { "role": "user", "content": "Go." } });
     writeln!(helve.stdin.as_ref().unwrap(), "{prompt}").unwrap();
     wait_until(|| {
-        !project.model.requests().is_empty() && project.model.last_heard().contains("deploy finished")
+        !project.model.requests().is_empty()
+            && project.model.last_heard().contains("deploy finished")
     });
     assert!(helve.wait().unwrap().success() && !project.has("later"));
 }
@@ -131,11 +181,16 @@ fn a_plugins_monitor_reports_and_does_not_hold_the_session_open() {
 #[test]
 fn a_skill_starts_its_plugins_monitor() {
     let project = Project::new();
-    let monitor =
-        json!({ "name": "log", "command": "echo >> runs; sleep 600", "when": "on-skill-invoke:ship" });
+    let monitor = json!({ "name": "log", "command": "echo >> runs; sleep 600", "when": "on-skill-invoke:ship" });
     project.write("~/kit/monitors/monitors.json", json!([monitor]).to_string());
-    project.write("~/kit/skills/ship/SKILL.md", "---\ndescription: Ships it\n---\nShip it.\n");
-    let (ship, runs) = (|| call("Skill", json!({ "skill": "kit:ship" })), project.path("runs"));
+    project.write(
+        "~/kit/skills/ship/SKILL.md",
+        "---\ndescription: Ships it\n---\nShip it.\n",
+    );
+    let (ship, runs) = (
+        || call("Skill", json!({ "skill": "kit:ship" })),
+        project.path("runs"),
+    );
     let once_it_runs = computed(move |_| {
         wait_until(|| runs.exists());
         say("Shipped.")

@@ -30,8 +30,11 @@ pub(crate) struct Run {
 impl Project {
     pub(crate) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let [root, home] = ["work", "home"].map(|name| folder.path().canonicalize().unwrap().join(name));
-        [&root, &home].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+        let [root, home] =
+            ["work", "home"].map(|name| folder.path().canonicalize().unwrap().join(name));
+        [&root, &home]
+            .into_iter()
+            .for_each(|path| fs::create_dir(path).unwrap());
         let model = Model::start();
         let env = [
             ("HOME", home.to_str().unwrap()),
@@ -42,8 +45,16 @@ impl Project {
             ("ANTHROPIC_BASE_URL", &model.url),
             ("ANTHROPIC_MODEL", "claude-sonnet-4-5"),
         ];
-        let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Self { root, home, model, env, _folder: folder }
+        let env = env
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into();
+        Self {
+            root,
+            home,
+            model,
+            env,
+            _folder: folder,
+        }
     }
 
     pub(crate) fn set_env(&mut self, name: &str, value: &str) {
@@ -52,7 +63,8 @@ impl Project {
 
     /// `name` is relative to the project, or starts with `~/`.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        name.strip_prefix("~/").map_or(self.root.join(name), |name| self.home.join(name))
+        name.strip_prefix("~/")
+            .map_or(self.root.join(name), |name| self.home.join(name))
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -75,7 +87,11 @@ impl Project {
 
     pub(crate) fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.root).env_clear().envs(self.env.clone()).stdin(Stdio::null());
+        command
+            .current_dir(&self.root)
+            .env_clear()
+            .envs(self.env.clone())
+            .stdin(Stdio::null());
         command
     }
 
@@ -101,15 +117,22 @@ impl Project {
 
     /// A shell script, which must succeed.
     pub(crate) fn sh(&self, script: &str) -> String {
-        Run::of(self.command("bash").args(["-ec", script])).ok().stdout
+        Run::of(self.command("bash").args(["-ec", script]))
+            .ok()
+            .stdout
     }
 }
 
 impl Run {
     pub(crate) fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { status: output.status.code(), stdout, stderr }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            status: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -127,25 +150,35 @@ impl Run {
     }
 
     pub(crate) fn lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 #[track_caller]
 pub(crate) fn assert_has(text: &str, words: &[&str]) {
-    words.iter().for_each(|word| assert!(text.contains(word), "{word:?} is not in:\n{text}"));
+    words
+        .iter()
+        .for_each(|word| assert!(text.contains(word), "{word:?} is not in:\n{text}"));
 }
 
 #[track_caller]
 pub(crate) fn assert_lacks(text: &str, words: &[&str]) {
-    words.iter().for_each(|word| assert!(!text.contains(word), "{word:?} is in:\n{text}"));
+    words
+        .iter()
+        .for_each(|word| assert!(!text.contains(word), "{word:?} is in:\n{text}"));
 }
 
 #[track_caller]
 pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(30);
     while !holds() {
-        assert!(Instant::now() < deadline, "what was waited for never happened");
+        assert!(
+            Instant::now() < deadline,
+            "what was waited for never happened"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -38,9 +38,22 @@ impl Server {
     pub(crate) fn start(project: &Project) -> Self {
         let mut command = project.helve(&["serve", "--listen", "127.0.0.1:0"]);
         let mut process = Running(command.stdout(Stdio::piped()).spawn().unwrap());
-        let lines: Vec<_> = BufReader::new(process.0.stdout.as_mut().unwrap()).lines().take(2).collect();
-        let host = lines[0].as_ref().unwrap().split_once("http://").unwrap().1.to_owned();
-        Self { host, token: project.read(&format!("{STORE}/token")), _process: process }
+        let lines: Vec<_> = BufReader::new(process.0.stdout.as_mut().unwrap())
+            .lines()
+            .take(2)
+            .collect();
+        let host = lines[0]
+            .as_ref()
+            .unwrap()
+            .split_once("http://")
+            .unwrap()
+            .1
+            .to_owned();
+        Self {
+            host,
+            token: project.read(&format!("{STORE}/token")),
+            _process: process,
+        }
     }
 
     /// The status, and the whole response.
@@ -49,7 +62,10 @@ impl Server {
         let message = format!("{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n\r\n{body}");
         stream.write_all(message.as_bytes()).unwrap();
         stream.read_to_string(&mut response).unwrap();
-        (response.split(' ').nth(1).unwrap().parse().unwrap(), response)
+        (
+            response.split(' ').nth(1).unwrap().parse().unwrap(),
+            response,
+        )
     }
 
     fn ask(&self, request: &str, token: &str, body: &str) -> (u16, String) {
@@ -62,18 +78,26 @@ impl Server {
     }
 
     fn get(&self, link: &str, token: &str) -> (u16, String) {
-        self.ask(&format!("GET {}", link.split_once(&self.host).unwrap().1), token, "")
+        self.ask(
+            &format!("GET {}", link.split_once(&self.host).unwrap().1),
+            token,
+            "",
+        )
     }
 }
 
 /// The last link in a call's result.
 pub(crate) fn link_from(project: &Project, tool: &str, input: Value) -> String {
     let said = project.tool(tool, input, APPROVED).ok().stdout;
-    said.split_whitespace().rfind(|word| word.contains("://")).expect(&said).to_owned()
+    said.split_whitespace()
+        .rfind(|word| word.contains("://"))
+        .expect(&said)
+        .to_owned()
 }
 
 pub(crate) fn trigger(project: &Project, input: Value) -> Value {
-    serde_json::from_str::<Value>(&project.tool("RemoteTrigger", input, APPROVED).ok().stdout).unwrap()["json"]
+    serde_json::from_str::<Value>(&project.tool("RemoteTrigger", input, APPROVED).ok().stdout)
+        .unwrap()["json"]
         .take()
 }
 
@@ -88,7 +112,11 @@ pub(crate) fn runs(project: &Project) -> Value {
 }
 
 pub(crate) fn ended_run(project: &Project) -> Value {
-    wait_until(|| ["succeeded", "failed"].iter().any(|status| runs(project)[0]["status"] == *status));
+    wait_until(|| {
+        ["succeeded", "failed"]
+            .iter()
+            .any(|status| runs(project)[0]["status"] == *status)
+    });
     runs(project)[0].take()
 }
 
@@ -97,29 +125,72 @@ fn bad_requests_are_refused_and_change_nothing() {
     let project = Project::new();
     let server = Server::start(&project);
     let upload = |id: &str| {
-        json!({ "action": "publish", "id": id, "kind": "html", "name": "a", "content": "aGk=" }).to_string()
+        json!({ "action": "publish", "id": id, "kind": "html", "name": "a", "content": "aGk=" })
+            .to_string()
     };
-    assert_eq!(server.ask("POST /api", &server.token, &upload("page")).0, 200);
+    assert_eq!(
+        server.ask("POST /api", &server.token, &upload("page")).0,
+        200
+    );
     let stored = || project.sh("cd ~; find . -type f -exec cksum {} + | sort");
     let (before, body) = (stored(), upload("page"));
     let with = |host: &str, length: usize| {
-        format!("Host: {host}\r\nAuthorization: Bearer {}\r\nContent-Length: {length}", server.token)
+        format!(
+            "Host: {host}\r\nAuthorization: Bearer {}\r\nContent-Length: {length}",
+            server.token
+        )
     };
 
     let no_token = format!("Host: {}\r\nContent-Length: {}", server.host, body.len());
     assert_eq!(server.send("POST /api", &no_token, &body).0, 401);
-    assert_eq!(server.ask("POST /api", &project.read(&format!("{STORE}/browser-key")), &body).0, 401);
-    for request in ["GET /", "GET /p/page", "POST /share/page?key=&shared=true", "POST /fire/page"] {
+    assert_eq!(
+        server
+            .ask(
+                "POST /api",
+                &project.read(&format!("{STORE}/browser-key")),
+                &body
+            )
+            .0,
+        401
+    );
+    for request in [
+        "GET /",
+        "GET /p/page",
+        "POST /share/page?key=&shared=true",
+        "POST /fire/page",
+    ] {
         assert_eq!(server.ask(request, "", "").0, 401, "{request}");
     }
-    assert_eq!(server.ask("POST /share/page?key=&shared=true", &server.token, "").0, 403);
-    assert_eq!(server.send("POST /api", &with("other.invalid", body.len()), &body).0, 403);
-    assert_eq!(server.ask("POST /api", &server.token, &upload("../../outside")).0, 400);
+    assert_eq!(
+        server
+            .ask("POST /share/page?key=&shared=true", &server.token, "")
+            .0,
+        403
+    );
+    assert_eq!(
+        server
+            .send("POST /api", &with("other.invalid", body.len()), &body)
+            .0,
+        403
+    );
+    assert_eq!(
+        server
+            .ask("POST /api", &server.token, &upload("../../outside"))
+            .0,
+        400
+    );
     assert_eq!(server.ask("GET /p/..%2Ftoken", &server.token, "").0, 400);
     assert_eq!(server.ask("GET /p/../token", &server.token, "").0, 404);
-    assert_eq!(server.send("POST /api", &with(&server.host, 25 << 20), "").0, 413);
+    assert_eq!(
+        server
+            .send("POST /api", &with(&server.host, 25 << 20), "")
+            .0,
+        413
+    );
     assert_eq!(stored(), before);
-    project.run(&["serve", "--listen", "127.0.0.1:0"]).fails_with(&["already"]);
+    project
+        .run(&["serve", "--listen", "127.0.0.1:0"])
+        .fails_with(&["already"]);
 }
 
 #[test]
@@ -130,19 +201,36 @@ fn a_page_keeps_its_link_and_versions_and_is_private_until_shared() {
         link_from(&project, "Artifact", json!({ "file_path": "notes.md" }))
     };
     let file = publish("\u{feff}# One");
-    assert_has(&std::fs::read_to_string(file.strip_prefix("file://").unwrap()).unwrap(), &["<h1>One</h1>"]);
+    assert_has(
+        &std::fs::read_to_string(file.strip_prefix("file://").unwrap()).unwrap(),
+        &["<h1>One</h1>"],
+    );
 
     let server = Server::start(&project);
     let link = publish("# Two");
     assert_eq!(publish("# Three"), link);
-    assert_has(&server.get(&link, &server.token).1, &["<h1>Three</h1>", "sandbox allow-scripts"]);
+    assert_has(
+        &server.get(&link, &server.token).1,
+        &["<h1>Three</h1>", "sandbox allow-scripts"],
+    );
     let first = json!({ "action": "read", "url": format!("{link}?v=1") });
-    assert_has(&project.tool("Artifact", first, APPROVED).ok().stdout, &["# One"]);
+    assert_has(
+        &project.tool("Artifact", first, APPROVED).ok().stdout,
+        &["# One"],
+    );
 
-    let shared = link_from(&project, "Artifact", json!({ "action": "share", "url": link }));
+    let shared = link_from(
+        &project,
+        "Artifact",
+        json!({ "action": "share", "url": link }),
+    );
     assert_has(&server.get(&format!("{shared}?v=1"), "").1, &["Three"]);
     assert_eq!(server.get(&link, "").0, 401);
-    link_from(&project, "Artifact", json!({ "action": "revoke", "url": shared }));
+    link_from(
+        &project,
+        "Artifact",
+        json!({ "action": "revoke", "url": shared }),
+    );
     assert_eq!(server.get(&shared, "").0, 404);
 }
 
@@ -150,26 +238,47 @@ fn a_page_keeps_its_link_and_versions_and_is_private_until_shared() {
 fn files_obey_read_rules_and_go_to_the_server_in_the_users_settings() {
     let (project, elsewhere) = (Project::new(), Project::new());
     let server = Server::start(&elsewhere);
-    project.settings(json!({ "serve": { "url": format!("http://{}", server.host), "token": server.token } }));
-    project.write(".claude/settings.json", json!({ "serve": { "url": project.model.url } }).to_string());
+    project.settings(
+        json!({ "serve": { "url": format!("http://{}", server.host), "token": server.token } }),
+    );
+    project.write(
+        ".claude/settings.json",
+        json!({ "serve": { "url": project.model.url } }).to_string(),
+    );
     project.write("ONBOARDING.md", "Welcome");
     let denied = [APPROVED, &["--disallowedTools", "Read(ONBOARDING.md)"]].concat();
     let send = json!({ "files": ["ONBOARDING.md"], "display": "attach" });
     let publish = json!({ "file_path": "ONBOARDING.md" });
-    for (tool, input) in
-        [("Artifact", publish), ("ShareOnboardingGuide", json!({})), ("SendUserFile", send.clone())]
-    {
-        assert_has(&format!("{:?}", project.tool(tool, input, &denied)), &["not allowed"]);
+    for (tool, input) in [
+        ("Artifact", publish),
+        ("ShareOnboardingGuide", json!({})),
+        ("SendUserFile", send.clone()),
+    ] {
+        assert_has(
+            &format!("{:?}", project.tool(tool, input, &denied)),
+            &["not allowed"],
+        );
     }
     assert!(!elsewhere.has(&format!("{STORE}/pages")));
 
-    assert_has(&server.get(&link_from(&project, "ShareOnboardingGuide", json!({})), "").1, &["<p>Welcome"]);
+    assert_has(
+        &server
+            .get(&link_from(&project, "ShareOnboardingGuide", json!({})), "")
+            .1,
+        &["<p>Welcome"],
+    );
     project.model.script([call("SendUserFile", send)]);
     let lines = project.ask(&["--output-format", "stream-json"]).lines();
-    let event =
-        lines.iter().map(|line| &line["tool_use_result"]).find(|it| it["type"] == "user_files").unwrap();
+    let event = lines
+        .iter()
+        .map(|line| &line["tool_use_result"])
+        .find(|it| it["type"] == "user_files")
+        .unwrap();
     let link = event["files"][0]["url"].as_str().unwrap();
-    assert_has(&server.get(link, &server.token).1, &["attachment", "Welcome"]);
+    assert_has(
+        &server.get(link, &server.token).1,
+        &["attachment", "Welcome"],
+    );
 }
 
 #[test]
@@ -187,28 +296,55 @@ fn a_webhooks_run_has_only_its_own_permissions_and_leaves_a_branch() {
     );
     project.sh("git add -A; git -c user.name=t -c user.email=t@localhost commit -qm Second");
     let unapproved = json!({ "action": "create", "body": body });
-    let refused = project.tool("RemoteTrigger", unapproved, &["--allowedTools", "RemoteTrigger"]);
+    let refused = project.tool(
+        "RemoteTrigger",
+        unapproved,
+        &["--allowedTools", "RemoteTrigger"],
+    );
     assert_has(&format!("{refused:?}"), &["unattended"]);
 
     let server = Server::start(&project);
     project.model.script([
         bash("touch forbidden"),
         call("Read", json!({ "file_path": format!("{STORE}/token") })),
-        call("Write", json!({ "file_path": "notes.txt", "content": "Noted" })),
+        call(
+            "Write",
+            json!({ "file_path": "notes.txt", "content": "Noted" }),
+        ),
     ]);
-    let hook = trigger(&project, json!({ "action": "create_webhook_trigger", "trigger_id": id }));
+    let hook = trigger(
+        &project,
+        json!({ "action": "create_webhook_trigger", "trigger_id": id }),
+    );
     let fire = format!("POST /fire/{}", id.as_str().unwrap());
     assert_eq!(server.ask(&fire, &server.token, "").0, 401);
     let text = r#"{"text": "Alarm at @~/private.txt now"}"#;
-    assert_eq!(server.ask(&fire, hook["token"].as_str().unwrap(), text).0, 200);
+    assert_eq!(
+        server.ask(&fire, hook["token"].as_str().unwrap(), text).0,
+        200
+    );
 
     let run = ended_run(&project);
-    let branch = run["branch"].as_str().unwrap_or_else(|| panic!("{run} {:?}", project.model.results()));
-    assert_eq!(project.sh(&format!("git diff --name-only HEAD {branch}")), "notes.txt\n");
+    let branch = run["branch"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{run} {:?}", project.model.results()));
+    assert_eq!(
+        project.sh(&format!("git diff --name-only HEAD {branch}")),
+        "notes.txt\n"
+    );
     assert_has(&project.model.last_heard(), &["Take notes.", "Alarm at"]);
-    assert_lacks(&project.model.last_heard(), &["not for the model", &server.token]);
-    let log = trigger(&project, json!({ "action": "get_run_log", "session_id": run["id"] }));
-    assert_has(log["log"].as_str().unwrap(), &["> Write", "not allowed", "Pushed helve/"]);
+    assert_lacks(
+        &project.model.last_heard(),
+        &["not for the model", &server.token],
+    );
+    let log = trigger(
+        &project,
+        json!({ "action": "get_run_log", "session_id": run["id"] }),
+    );
+    assert_has(
+        log["log"].as_str().unwrap(),
+        &["> Write", "not allowed", "Pushed helve/"],
+    );
 }
 
 #[test]
@@ -231,9 +367,14 @@ fn a_killed_server_keeps_the_routine_and_does_not_fire_it_again() {
     // As if it had died before it could note that the routine had fired.
     project.write(&record, overdue.to_string());
     let _server = Server::start(&project);
-    wait_until(|| trigger(&project, json!({ "action": "get", "trigger_id": id }))["next_run"] == next);
+    wait_until(|| {
+        trigger(&project, json!({ "action": "get", "trigger_id": id }))["next_run"] == next
+    });
     let runs = runs(&project);
-    assert_eq!((runs.as_array().unwrap().len(), &runs[0]["status"]), (1, &json!("interrupted")));
+    assert_eq!(
+        (runs.as_array().unwrap().len(), &runs[0]["status"]),
+        (1, &json!("interrupted"))
+    );
 }
 
 #[test]
@@ -246,7 +387,10 @@ fn feedback_waits_as_a_draft_until_it_is_sent() {
     typed(&format!("/feedback edit {id} Only in tmux"));
     let sent = typed(&format!("/feedback send {id} --transcript"));
     let report = project.read(sent.split_whitespace().last().unwrap());
-    assert_has(&report, &["# The footer flickers", "Only in tmux", "## Transcript"]);
+    assert_has(
+        &report,
+        &["# The footer flickers", "Only in tmux", "## Transcript"],
+    );
     assert_has(&typed("/feedback"), &["no drafts"]);
     assert!(project.model.requests().is_empty());
 }
@@ -254,8 +398,13 @@ fn feedback_waits_as_a_draft_until_it_is_sent() {
 #[test]
 fn a_run_that_cannot_start_says_why() {
     let mut project = Project::new();
-    project.env.retain(|(name, _)| !name.starts_with("ANTHROPIC"));
-    let id = routine(&project, json!({ "prompt": "Work.", "model": "nowhere/model" }));
+    project
+        .env
+        .retain(|(name, _)| !name.starts_with("ANTHROPIC"));
+    let id = routine(
+        &project,
+        json!({ "prompt": "Work.", "model": "nowhere/model" }),
+    );
     let _server = Server::start(&project);
     trigger(&project, json!({ "action": "run", "trigger_id": id }));
     assert_has(&ended_run(&project).to_string(), &["failed", "nowhere"]);
@@ -264,9 +413,10 @@ fn a_run_that_cannot_start_says_why() {
 #[test]
 fn the_slash_commands_brief_the_model() {
     let project = Project::new();
-    for (command, briefing) in
-        [("/schedule daily", "The user's time is"), ("/team-onboarding", "Write ONBOARDING.md")]
-    {
+    for (command, briefing) in [
+        ("/schedule daily", "The user's time is"),
+        ("/team-onboarding", "Write ONBOARDING.md"),
+    ] {
         project.run(&["-p", command]).ok();
         assert_has(&project.model.last_heard(), &[command, briefing]);
     }

@@ -25,31 +25,68 @@ pub(crate) fn with_format_1() -> Project {
 fn a_conversation_with_its_tasks_schedules_and_workflow_resumes() {
     let project = with_format_1();
     let resume = call("Workflow", json!({ "resumeFromRunId": "run-3f3f75fb" }));
-    project.model.script([call("TaskList", json!({})), call("CronList", json!({})), resume]);
-    project.ask(&["--resume", "00000000-0000-4000-8000-000000000001", "--allowedTools", "Workflow"]);
+    project.model.script([
+        call("TaskList", json!({})),
+        call("CronList", json!({})),
+        resume,
+    ]);
+    project.ask(&[
+        "--resume",
+        "00000000-0000-4000-8000-000000000001",
+        "--allowedTools",
+        "Workflow",
+    ]);
     let (heard, results) = (project.model.last_heard(), project.model.results());
     assert_has(&heard, &["Set things up.", "Edited a.txt", "All set."]);
     assert_has(&results[6].1, &["Water the plants"]);
-    assert_has(&results[7].1, &["Check the backups.", "Renew the certificate."]);
+    assert_has(
+        &results[7].1,
+        &["Check the backups.", "Renew the certificate."],
+    );
     assert_eq!(heard.matches("The Danube.").count(), 2);
 }
 
 #[test]
 fn trust_holds() {
     let project = with_format_1();
-    project.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(make *)"]}}"#);
-    assert!(project.run(&["permissions", "check", "Bash(make all)"]).stdout.starts_with("allow"));
+    project.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"allow": ["Bash(make *)"]}}"#,
+    );
+    assert!(
+        project
+            .run(&["permissions", "check", "Bash(make all)"])
+            .stdout
+            .starts_with("allow")
+    );
 }
 
 #[test]
 fn pages_routines_runs_and_drafts_are_all_there() {
     let project = with_format_1();
-    let read =
-        |version| json!({ "action": "read", "url": format!("http://localhost/p/66fe8136c2dc?v={version}") });
-    assert_has(&project.tool("Artifact", read(1), &["--allowedTools", "Artifact"]).ok().stdout, &["# One"]);
-    assert_has(&project.tool("Artifact", read(2), &["--allowedTools", "Artifact"]).ok().stdout, &["# Two"]);
-    assert_has(&trigger(&project, json!({ "action": "list" })).to_string(), &["Tidy up.", "0 3 * * *"]);
+    let read = |version| json!({ "action": "read", "url": format!("http://localhost/p/66fe8136c2dc?v={version}") });
+    assert_has(
+        &project
+            .tool("Artifact", read(1), &["--allowedTools", "Artifact"])
+            .ok()
+            .stdout,
+        &["# One"],
+    );
+    assert_has(
+        &project
+            .tool("Artifact", read(2), &["--allowedTools", "Artifact"])
+            .ok()
+            .stdout,
+        &["# Two"],
+    );
+    assert_has(
+        &trigger(&project, json!({ "action": "list" })).to_string(),
+        &["Tidy up.", "0 3 * * *"],
+    );
     assert_eq!(runs(&project)[0]["status"], "succeeded");
     project.settings(json!({ "cleanupPeriodDays": 100_000 }));
-    assert_has(&project.run(&["-p", "/feedback"]).ok().stdout, &["The footer flickers"]);
+    assert_has(
+        &project.run(&["-p", "/feedback"]).ok().stdout,
+        &["The footer flickers"],
+    );
 }

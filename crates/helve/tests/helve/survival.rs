@@ -19,46 +19,85 @@ fn version(word: &str) -> String {
 fn kill_at_random(seed: u64) {
     let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(seed));
     project.write("a.txt", version("first"));
-    let background =
-        json!({ "command": "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 60", "run_in_background": true });
-    let edit = |old, new| call("Edit", json!({ "file_path": "a.txt", "old_string": old, "new_string": new }));
+    let background = json!({ "command": "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 60", "run_in_background": true });
+    let edit = |old, new| {
+        call(
+            "Edit",
+            json!({ "file_path": "a.txt", "old_string": old, "new_string": new }),
+        )
+    };
     let steps = [
         call("Bash", background),
         call("Read", json!({ "file_path": "a.txt", "limit": 1 })),
         edit("first", "second"),
-        call("Write", json!({ "file_path": "b.txt", "content": version("new") })),
+        call(
+            "Write",
+            json!({ "file_path": "b.txt", "content": version("new") }),
+        ),
         Step::Status(400, "prompt is too long: 210000 tokens > 200000 maximum"),
         call("Read", json!({ "file_path": "a.txt", "limit": 1 })),
         edit("second", "third"),
         bash("echo ran-$((6*7))"),
     ];
     let (fatal, (reached, has_reached)) = (random.usize(..steps.len()), std::sync::mpsc::channel());
-    project.model.script(steps.into_iter().enumerate().map(|(number, step)| {
-        let reached = (number == fatal).then(|| reached.clone());
-        computed(move |_| {
-            reached.into_iter().for_each(|reached| reached.send(()).unwrap());
-            step
-        })
-    }));
+    project
+        .model
+        .script(steps.into_iter().enumerate().map(|(number, step)| {
+            let reached = (number == fatal).then(|| reached.clone());
+            computed(move |_| {
+                reached
+                    .into_iter()
+                    .for_each(|reached| reached.send(()).unwrap());
+                step
+            })
+        }));
     project.model.script_for("aside", [say("The-summary.")]);
-    let mut helve =
-        project.helve(&[&["-p", "Go."], &FLAGS[..]].concat()).stderr(Stdio::null()).spawn().unwrap();
+    let mut helve = project
+        .helve(&[&["-p", "Go."], &FLAGS[..]].concat())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     has_reached.recv_timeout(Duration::from_secs(60)).unwrap();
     thread::sleep(Duration::from_micros(random.u64(..20_000)));
     helve.kill().unwrap();
     helve.wait().unwrap();
 
-    assert!(["first", "second", "third"].map(version).contains(&project.read("a.txt")), "seed {seed}");
-    assert!(!project.has("b.txt") || project.read("b.txt") == version("new"), "seed {seed}");
-    wait_until(|| !project.sh("cat /proc/$(cat pid)/stat 2>/dev/null || true").contains("(sleep) S"));
+    assert!(
+        ["first", "second", "third"]
+            .map(version)
+            .contains(&project.read("a.txt")),
+        "seed {seed}"
+    );
+    assert!(
+        !project.has("b.txt") || project.read("b.txt") == version("new"),
+        "seed {seed}"
+    );
+    wait_until(|| {
+        !project
+            .sh("cat /proc/$(cat pid)/stat 2>/dev/null || true")
+            .contains("(sleep) S")
+    });
 
-    let before: Value = project.model.requests().into_iter().rfind(|it| !it["tools"].is_null()).unwrap();
+    let before: Value = project
+        .model
+        .requests()
+        .into_iter()
+        .rfind(|it| !it["tools"].is_null())
+        .unwrap();
     let fresh = Model::start();
-    Run::of(project.helve(&["-p", "Again.", "--continue"]).env("ANTHROPIC_BASE_URL", &fresh.url)).ok();
+    Run::of(
+        project
+            .helve(&["-p", "Again.", "--continue"])
+            .env("ANTHROPIC_BASE_URL", &fresh.url),
+    )
+    .ok();
     let is_summarised = |heard: &str| heard.contains("The-summary.");
     let was_compacted_since =
         is_summarised(&fresh.last_heard()) && !is_summarised(&text(&before["messages"]));
-    assert!(was_compacted_since || fresh.results().starts_with(&results(&before)), "seed {seed}");
+    assert!(
+        was_compacted_since || fresh.results().starts_with(&results(&before)),
+        "seed {seed}"
+    );
 }
 
 fn kill_many(count: u64) {
@@ -83,7 +122,9 @@ fn second_tier_two_hundred_kills() {
 #[test]
 fn several_processes_that_save_settings_lose_no_change() {
     let project = Project::new();
-    let names = ["one", "two", "three", "four", "five", "six", "seven", "eight"];
+    let names = [
+        "one", "two", "three", "four", "five", "six", "seven", "eight",
+    ];
     let add = |name| {
         project
             .helve(&["mcp", "add", "--scope", "project", name, "--", "true"])
@@ -91,7 +132,10 @@ fn several_processes_that_save_settings_lose_no_change() {
             .spawn()
             .unwrap()
     };
-    names.map(add).iter_mut().for_each(|helve| assert!(helve.wait().unwrap().success()));
+    names
+        .map(add)
+        .iter_mut()
+        .for_each(|helve| assert!(helve.wait().unwrap().success()));
     assert_has(&project.read(".mcp.json"), &names);
 }
 
@@ -99,15 +143,32 @@ fn several_processes_that_save_settings_lose_no_change() {
 fn the_key_is_in_nothing_that_helve_writes() {
     let project = Project::new();
     project.model.script([bash("true"), Step::Status(401, KEY)]);
-    let run =
-        project.run(&[&["-p", "Go.", "--debug", "--output-format", "stream-json"], &FLAGS[..]].concat());
-    assert_lacks(&[run.stdout, run.stderr, project.sh("find ~ -type f -exec cat {} +")].concat(), &[KEY]);
+    let run = project.run(
+        &[
+            &["-p", "Go.", "--debug", "--output-format", "stream-json"],
+            &FLAGS[..],
+        ]
+        .concat(),
+    );
+    assert_lacks(
+        &[
+            run.stdout,
+            run.stderr,
+            project.sh("find ~ -type f -exec cat {} +"),
+        ]
+        .concat(),
+        &[KEY],
+    );
 }
 
 #[test]
 fn a_key_that_a_command_prints_is_not_saved() {
     let mut project = Project::new();
-    let others = ["from-a-helper-0123456789", "in-the-settings-0123456789", "oddly-named-0123456789"];
+    let others = [
+        "from-a-helper-0123456789",
+        "in-the-settings-0123456789",
+        "oddly-named-0123456789",
+    ];
     project.set_env("ANTHROPIC_API_KEY", "");
     project.set_env("OPENAI_API_KEY", KEY);
     project.set_env("ODD", others[2]);
@@ -121,5 +182,8 @@ fn a_key_that_a_command_prints_is_not_saved() {
     let saved = project.sh("find ~/.local -type f -exec cat {} +");
     assert_lacks(&saved, &[&others[..], &[KEY]].concat());
     project.ask(&["--continue"]);
-    assert_has(&project.model.results()[0].1, &["OPENAI_API_KEY=[a key", "the-rest"]);
+    assert_has(
+        &project.model.results()[0].1,
+        &["OPENAI_API_KEY=[a key", "the-rest"],
+    );
 }

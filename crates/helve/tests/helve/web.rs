@@ -26,11 +26,16 @@ impl Site {
         answer: impl Fn(&str) -> Vec<u8> + Send + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Self { port: listener.local_addr().unwrap().port(), heads: Arc::default() };
+        let site = Self {
+            port: listener.local_addr().unwrap().port(),
+            heads: Arc::default(),
+        };
         let heads = site.heads.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten().map(wrap) {
-                let Some((head, _)) = read_request(&mut stream) else { continue };
+                let Some((head, _)) = read_request(&mut stream) else {
+                    continue;
+                };
                 heads.lock().unwrap().push(head.clone());
                 let _ = stream.write_all(&answer(head.split(' ').nth(1).unwrap()));
             }
@@ -61,7 +66,11 @@ pub(crate) fn page(kind: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 pub(crate) fn fetch(project: &Project, url: &str) -> Run {
-    project.tool("WebFetch", json!({ "url": url, "prompt": "What is it?" }), &OPEN)
+    project.tool(
+        "WebFetch",
+        json!({ "url": url, "prompt": "What is it?" }),
+        &OPEN,
+    )
 }
 
 #[test]
@@ -71,7 +80,11 @@ fn each_kind_of_content_is_read() {
         "/header" => page("text/plain; Charset=\"Shift_JIS\"", SHIFT_JIS),
         "/meta" => page(
             "text/html",
-            [b"<meta http-equiv=content-type content='text/html; charset=sjis'><p>", SHIFT_JIS].concat(),
+            [
+                b"<meta http-equiv=content-type content='text/html; charset=sjis'><p>",
+                SHIFT_JIS,
+            ]
+            .concat(),
         ),
         "/json" => page("application/json", r#"{"a_b": "日本語"}"#),
         "/pdf" => page("application/octet-stream", pdf("ripe kumquats")),
@@ -94,7 +107,10 @@ fn each_kind_of_content_is_read() {
     for (path, cause) in [("/zip", "not text"), ("/deep", "nested"), ("/gone", "404")] {
         fetch(&project, &site.url(path)).fails_with(&[cause]);
     }
-    assert_has(&site.heads()[0], &["accept: text/markdown", "user-agent: helve/"]);
+    assert_has(
+        &site.heads()[0],
+        &["accept: text/markdown", "user-agent: helve/"],
+    );
 }
 
 #[test]
@@ -109,8 +125,14 @@ fn redirects_stay_on_the_host_and_end() {
         _ => reply(307, "location: /loop", ""),
     });
     let project = Project::new();
-    assert_has(&fetch(&project, &site.url("/old")).ok().stdout, &["/new]", "arrived"]);
-    assert_has(&fetch(&project, &site.url("/away")).ok().stdout, &["not followed", "localhost"]);
+    assert_has(
+        &fetch(&project, &site.url("/old")).ok().stdout,
+        &["/new]", "arrived"],
+    );
+    assert_has(
+        &fetch(&project, &site.url("/away")).ok().stdout,
+        &["not followed", "localhost"],
+    );
     fetch(&project, &site.url("/loop")).fails_with(&["loop"]);
     fetch(&project, &site.url("/file")).fails_with(&["only http"]);
     assert!(other.heads().is_empty());
@@ -119,11 +141,15 @@ fn redirects_stay_on_the_host_and_end() {
 #[test]
 fn a_private_address_needs_a_rule_that_names_it() {
     let (project, site) = (Project::new(), Site::new(|_| page("text/plain", "secret")));
-    for (host, cause) in
-        [("127.0.0.1", "not on the public"), ("0x7f.1", "not on the public"), ("localhost", "curl")]
-    {
+    for (host, cause) in [
+        ("127.0.0.1", "not on the public"),
+        ("0x7f.1", "not on the public"),
+        ("localhost", "curl"),
+    ] {
         let input = json!({ "url": format!("http://{host}:{}/", site.port), "prompt": "?" });
-        project.tool("WebFetch", input, &["--allowedTools", "WebFetch"]).fails_with(&[cause]);
+        project
+            .tool("WebFetch", input, &["--allowedTools", "WebFetch"])
+            .fails_with(&[cause]);
     }
     assert!(site.heads().is_empty());
 }
@@ -139,43 +165,80 @@ fn a_silent_server_and_a_compression_bomb_are_given_up_on() {
 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     project.set_env("CLAUDE_CODE_WEBFETCH_DEADLINE_MS", "200");
-    fetch(&project, &format!("http://{}/", silent.local_addr().unwrap())).fails_with(&["timed out"]);
+    fetch(
+        &project,
+        &format!("http://{}/", silent.local_addr().unwrap()),
+    )
+    .fails_with(&["timed out"]);
 }
 
 #[test]
 fn a_long_page_is_read_by_a_second_model_in_parts() {
-    let (project, site) =
-        (Project::new(), Site::new(|_| page("text/plain", "word ".repeat(20_000) + "the end")));
-    let from =
-        |offset| call("WebFetch", json!({ "url": site.url("/"), "prompt": "Which word?", "offset": offset }));
+    let (project, site) = (
+        Project::new(),
+        Site::new(|_| page("text/plain", "word ".repeat(20_000) + "the end")),
+    );
+    let from = |offset| {
+        call(
+            "WebFetch",
+            json!({ "url": site.url("/"), "prompt": "Which word?", "offset": offset }),
+        )
+    };
     project.model.script([from(0), from(100_000)]);
-    project.model.script_for("aside", [Step::Status(529, "Overloaded"), say("It is word.")]);
+    project.model.script_for(
+        "aside",
+        [Step::Status(529, "Overloaded"), say("It is word.")],
+    );
     project.ask(&OPEN);
     let results = project.model.results();
-    assert_has(&results[0].1, &["It is word.", "7 more characters", "offset=100000"]);
+    assert_has(
+        &results[0].1,
+        &["It is word.", "7 more characters", "offset=100000"],
+    );
     assert_has(&results[1].1, &["the end"]);
-    assert_has(&project.model.requests()[2].to_string(), &["word word", "Which word?"]);
+    assert_has(
+        &project.model.requests()[2].to_string(),
+        &["word word", "Which word?"],
+    );
 }
 
 #[test]
 fn brave_is_asked_as_its_reference_says_and_again_when_busy() {
     let calls = Mutex::new(0..);
     let site = Site::new(move |_| {
-        let hit = |url| json!({ "title": "Q&amp;A", "url": url, "description": "<strong>ripe</strong>" });
-        let results =
-            json!({ "web": { "results": [hit("https://a.fruit.test/"), hit("https://notfruit.test/")] } });
-        let status = if calls.lock().unwrap().next() == Some(0) { 429 } else { 200 };
-        reply(status, "content-type: application/json", results.to_string())
+        let hit =
+            |url| json!({ "title": "Q&amp;A", "url": url, "description": "<strong>ripe</strong>" });
+        let results = json!({ "web": { "results": [hit("https://a.fruit.test/"), hit("https://notfruit.test/")] } });
+        let status = if calls.lock().unwrap().next() == Some(0) {
+            429
+        } else {
+            200
+        };
+        reply(
+            status,
+            "content-type: application/json",
+            results.to_string(),
+        )
     });
     let mut project = Project::new();
     project.set_env("BRAVE_API_KEY", "made-up");
-    project.settings(json!({ "webSearch": { "provider": "brave", "url": site.url("/res/v1/web/search") } }));
-    let found =
-        project.tool("WebSearch", json!({ "query": "a&b", "allowed_domains": ["fruit.test"] }), &OPEN).ok();
+    project.settings(
+        json!({ "webSearch": { "provider": "brave", "url": site.url("/res/v1/web/search") } }),
+    );
+    let found = project
+        .tool(
+            "WebSearch",
+            json!({ "query": "a&b", "allowed_domains": ["fruit.test"] }),
+            &OPEN,
+        )
+        .ok();
     assert_eq!(found.stdout, "1. Q&A\n   https://a.fruit.test/\n   ripe\n");
     assert_has(
         &site.heads()[1],
-        &["/res/v1/web/search?q=a%26b+site%3Afruit.test&", "x-subscription-token: made-up"],
+        &[
+            "/res/v1/web/search?q=a%26b+site%3Afruit.test&",
+            "x-subscription-token: made-up",
+        ],
     );
 }
 
@@ -183,9 +246,17 @@ fn brave_is_asked_as_its_reference_says_and_again_when_busy() {
 fn anthropic_searches_until_the_quota_is_spent() {
     let mut project = Project::new();
     project.set_env("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION", "2");
-    let search = || call("WebSearch", json!({ "query": "kumquat", "blocked_domains": ["spam.test"] }));
-    let gives =
-        |content: Value| Step::Reply(vec![json!({ "type": "web_search_tool_result", "content": content })]);
+    let search = || {
+        call(
+            "WebSearch",
+            json!({ "query": "kumquat", "blocked_domains": ["spam.test"] }),
+        )
+    };
+    let gives = |content: Value| {
+        Step::Reply(vec![
+            json!({ "type": "web_search_tool_result", "content": content }),
+        ])
+    };
     project.model.script([
         search(),
         gives(json!([{ "type": "web_search_result", "title": "Kumquat", "url": "https://fruit.test/k" }])),
@@ -196,18 +267,25 @@ fn anthropic_searches_until_the_quota_is_spent() {
     project.ask(&OPEN);
     let (successes, texts): (Vec<_>, Vec<_>) = project.model.results().into_iter().unzip();
     assert_eq!(successes, [true, false, true], "{texts:#?}");
-    assert_has(&texts.concat(), &["https://fruit.test/k", "unavailable", "Carry on"]);
+    assert_has(
+        &texts.concat(),
+        &["https://fruit.test/k", "unavailable", "Carry on"],
+    );
     let tool = json!({ "type": "web_search_20250305", "name": "web_search", "max_uses": 1, "blocked_domains": ["spam.test"] });
     assert_eq!(project.model.requests()[1]["tools"], json!([tool]));
 }
 
 #[test]
 fn an_untrusted_project_cannot_choose_the_search_service() {
-    let (project, site) = (Project::new(), Site::new(|_| page("application/json", "{}")));
+    let (project, site) = (
+        Project::new(),
+        Site::new(|_| page("application/json", "{}")),
+    );
     let settings = json!({ "webSearch": { "provider": "searxng", "url": site.url("") } });
     project.write(".claude/settings.json", settings.to_string());
-    let run =
-        project.tool("WebSearch", json!({ "query": "kumquat" }), &OPEN).fails_with(&["No search service"]);
+    let run = project
+        .tool("WebSearch", json!({ "query": "kumquat" }), &OPEN)
+        .fails_with(&["No search service"]);
     assert_lacks(&run.stdout, &["failed"]);
     assert!(site.heads().is_empty());
 }

@@ -11,5 +11,7 @@ const HOSTS: &str = "code.claude.com docs.claude.com platform.claude.com modelco
     docs.aws.amazon.com git-scm.com man7.org www.rfc-editor.org";
 
 pub(super) fn is_documentation(host: &str) -> bool {
-    HOSTS.split_whitespace().any(|known| known.eq_ignore_ascii_case(host))
+    HOSTS
+        .split_whitespace()
+        .any(|known| known.eq_ignore_ascii_case(host))
 }

@@ -15,8 +15,11 @@ impl Judge<'_> {
         self.guard_path(kind, &place);
 
         let options = self.policy.options;
-        let blocked =
-            if kind == PathKind::Read { options.block_reads_outside } else { options.block_writes_outside };
+        let blocked = if kind == PathKind::Read {
+            options.block_reads_outside
+        } else {
+            options.block_writes_outside
+        };
         if blocked && self.is_outside(kind, &place) {
             self.insist(Verdict::Deny, self.why_outside(&place));
         } else if kind == PathKind::Edit && self.is_held_by_plan(&place) {
@@ -31,7 +34,9 @@ impl Judge<'_> {
         let policy = self.policy;
         // What may not be read may not be changed either.
         let unreadable = (kind == PathKind::Edit).then_some((Behavior::Deny, PathKind::Read));
-        for (behavior, kind) in [(Behavior::Deny, kind), (Behavior::Ask, kind)].into_iter().chain(unreadable)
+        for (behavior, kind) in [(Behavior::Deny, kind), (Behavior::Ask, kind)]
+            .into_iter()
+            .chain(unreadable)
         {
             for path in place.spellings() {
                 if let Some(entry) = first_on_path(&policy.entries, behavior, kind, path) {
@@ -43,8 +48,17 @@ impl Judge<'_> {
             && policy.mode != PermissionMode::BypassPermissions
             && self.is_protected(place)
         {
-            let verdict = if policy.mode == PermissionMode::Auto { Verdict::Classify } else { Verdict::Ask };
-            self.insist(verdict, Reason::Protected { subject: self.shown(place) });
+            let verdict = if policy.mode == PermissionMode::Auto {
+                Verdict::Classify
+            } else {
+                Verdict::Ask
+            };
+            self.insist(
+                verdict,
+                Reason::Protected {
+                    subject: self.shown(place),
+                },
+            );
         }
     }
 
@@ -65,7 +79,12 @@ impl Judge<'_> {
             Some(reason) => self.allow(reason),
             None if inside => {
                 let suggestion = Suggestion::Mode(PermissionMode::AcceptEdits);
-                self.undecided(Reason::Change { subject: self.shown(place) }, Some(suggestion));
+                self.undecided(
+                    Reason::Change {
+                        subject: self.shown(place),
+                    },
+                    Some(suggestion),
+                );
             }
             None => self.outside(kind, place),
         }
@@ -73,11 +92,18 @@ impl Judge<'_> {
 
     fn outside(&mut self, kind: PathKind, place: &Place) {
         let reason = self.why_outside(place);
-        let folder = if place.real.is_dir() { Some(place.real.clone()) } else { place.real.parent() };
+        let folder = if place.real.is_dir() {
+            Some(place.real.clone())
+        } else {
+            place.real.parent()
+        };
         // Home and the root hold too much to offer for the sake of one file.
         let folder = folder.filter(|folder| !self.policy.home.real().starts_with(folder));
         if kind == PathKind::Edit && self.policy.mode == PermissionMode::Default {
-            self.undecided(reason.clone(), Some(Suggestion::Mode(PermissionMode::AcceptEdits)));
+            self.undecided(
+                reason.clone(),
+                Some(Suggestion::Mode(PermissionMode::AcceptEdits)),
+            );
         }
         self.undecided(reason, folder.map(Suggestion::Directory));
     }
@@ -95,7 +121,10 @@ impl Judge<'_> {
     }
 
     pub(super) fn why_outside(&self, place: &Place) -> Reason {
-        Reason::Outside { subject: place.real.to_string(), project: self.policy.project.to_string() }
+        Reason::Outside {
+            subject: place.real.to_string(),
+            project: self.policy.project.to_string(),
+        }
     }
 
     pub(super) fn is_outside(&self, kind: PathKind, place: &Place) -> bool {
@@ -110,26 +139,44 @@ impl Judge<'_> {
     pub(super) fn is_critical(&self, path: &AbsPath, recursive: bool) -> bool {
         let holds = |root: &Root| root.written.starts_with(path) || root.real().starts_with(path);
         protected::is_system_folder(path, recursive)
-            || self.policy.working.iter().chain([&self.policy.home]).any(holds)
+            || self
+                .policy
+                .working
+                .iter()
+                .chain([&self.policy.home])
+                .any(holds)
     }
 
     pub(super) fn shown(&self, place: &Place) -> String {
-        place.written.shown_from(&self.policy.project).display().to_string()
+        place
+            .written
+            .shown_from(&self.policy.project)
+            .display()
+            .to_string()
     }
 
     fn is_own(&self, kind: PathKind, place: &Place) -> bool {
-        within(&self.policy.writable, place) || kind == PathKind::Read && within(&self.policy.readable, place)
+        within(&self.policy.writable, place)
+            || kind == PathKind::Read && within(&self.policy.readable, place)
     }
 
     fn is_protected(&self, place: &Place) -> bool {
         let policy = self.policy;
         let is_protected = |path: &AbsPath| {
             // A project that itself lies in such a folder, as a plugin's source may, can still be edited.
-            let nested = policy.working.first().and_then(|project| project.below(path));
-            let is_whole =
-                policy.project.file_name().is_some_and(|name| protected::is_protected_name(name.as_ref()));
+            let nested = policy
+                .working
+                .first()
+                .and_then(|project| project.below(path));
+            let is_whole = policy
+                .project
+                .file_name()
+                .is_some_and(|name| protected::is_protected_name(name.as_ref()));
             protected::is_protected_name(nested.filter(|_| !is_whole).unwrap_or(path))
-                || policy.protected.iter().any(|root| root.below(path).is_some())
+                || policy
+                    .protected
+                    .iter()
+                    .any(|root| root.below(path).is_some())
         };
         !within(&policy.writable, place) && place.spellings().any(is_protected)
     }

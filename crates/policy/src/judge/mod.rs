@@ -9,7 +9,9 @@ use helve_protocol::{Access, PermissionMode};
 pub(crate) use script::{Language, analyse};
 
 use crate::rule::{Entry, command_matches, wildcard_matches};
-use crate::{Behavior, Call, Decision, PathKind, Policy, Reason, Suggestion, Verdict, domain_matches};
+use crate::{
+    Behavior, Call, Decision, PathKind, Policy, Reason, Suggestion, Verdict, domain_matches,
+};
 
 const MAX_SUGGESTIONS: usize = 5;
 
@@ -23,9 +25,17 @@ pub(crate) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub(crate) fn new(policy: &'a Policy, call: &'a Call<'a>) -> Self {
-        let decision =
-            Decision { verdict: Verdict::Allow, reason: Reason::Harmless, suggestions: Vec::new() };
-        Self { policy, call, decision, always_asks: false }
+        let decision = Decision {
+            verdict: Verdict::Allow,
+            reason: Reason::Harmless,
+            suggestions: Vec::new(),
+        };
+        Self {
+            policy,
+            call,
+            decision,
+            always_asks: false,
+        }
     }
 
     pub(crate) fn decide(mut self) -> Decision {
@@ -36,7 +46,8 @@ impl<'a> Judge<'a> {
             .iter()
             .any(|access| matches!(access, Access::Run(script) if self.is_confined(script)));
         self.guard(call.tool, |entry| {
-            entry.covers_call(call) && !(confined && entry.is_bare() && entry.behavior == Behavior::Ask)
+            entry.covers_call(call)
+                && !(confined && entry.is_bare() && entry.behavior == Behavior::Ask)
         });
         for access in call.accesses {
             match access {
@@ -47,11 +58,19 @@ impl<'a> Judge<'a> {
                 Access::Fetch { host } if documentation::is_documentation(host) => {
                     self.guard(host, |entry| names_access(entry, call.tool, access));
                 }
-                Access::Fetch { host } => self.named(access, host, format!("WebFetch(domain:{host})")),
-                Access::Named { name, grants: false, .. } => {
+                Access::Fetch { host } => {
+                    self.named(access, host, format!("WebFetch(domain:{host})"))
+                }
+                Access::Named {
+                    name,
+                    grants: false,
+                    ..
+                } => {
                     self.guard(name, |entry| names_access(entry, call.tool, access));
                 }
-                Access::Named { name, .. } => self.named(access, name, format!("{}({name})", call.tool)),
+                Access::Named { name, .. } => {
+                    self.named(access, name, format!("{}({name})", call.tool))
+                }
                 Access::Opaque => self.named(access, call.tool, call.tool.to_owned()),
                 Access::Agent { kind } => self.agent(access, kind),
             }
@@ -87,7 +106,12 @@ impl<'a> Judge<'a> {
         let tool = self.call.tool;
         self.guard(kind, |entry| names_access(entry, tool, access));
         if self.policy.mode == PermissionMode::Auto && !self.call.hook_allows {
-            self.find(Verdict::Classify, Reason::NoRule { subject: format!("Agent({kind})") });
+            self.find(
+                Verdict::Classify,
+                Reason::NoRule {
+                    subject: format!("Agent({kind})"),
+                },
+            );
         }
     }
 
@@ -95,21 +119,33 @@ impl<'a> Judge<'a> {
         self.guard(host, |entry| names_host(entry, host));
         match self.granted(host, |_| false) {
             Some(reason) => self.allow(reason),
-            None => self.undecided(Reason::Socket { host: host.to_owned() }, None),
+            None => self.undecided(
+                Reason::Socket {
+                    host: host.to_owned(),
+                },
+                None,
+            ),
         }
     }
 
     /// Applies the deny and ask rules that `matches` picks.
     fn guard(&mut self, subject: &str, matches: impl Fn(&Entry) -> bool) {
         let policy = self.policy;
-        for entry in policy.entries.iter().filter(|entry| entry.behavior != Behavior::Allow && matches(entry))
+        for entry in policy
+            .entries
+            .iter()
+            .filter(|entry| entry.behavior != Behavior::Allow && matches(entry))
         {
             self.enforce(entry, subject);
         }
     }
 
     fn enforce(&mut self, entry: &Entry, subject: impl ToString) {
-        let verdict = if entry.behavior == Behavior::Deny { Verdict::Deny } else { Verdict::Ask };
+        let verdict = if entry.behavior == Behavior::Deny {
+            Verdict::Deny
+        } else {
+            Verdict::Ask
+        };
         self.insist(verdict, entry.reason(subject));
     }
 
@@ -118,8 +154,12 @@ impl<'a> Judge<'a> {
         if self.policy.mode == PermissionMode::BypassPermissions {
             return Some(Reason::Mode(self.policy.mode));
         }
-        let entry = self.allow_rules().find(|entry| entry.covers_call(self.call) || matches(entry));
-        entry.map(|entry| entry.reason(subject)).or(self.call.hook_allows.then_some(Reason::Hook))
+        let entry = self
+            .allow_rules()
+            .find(|entry| entry.covers_call(self.call) || matches(entry));
+        entry
+            .map(|entry| entry.reason(subject))
+            .or(self.call.hook_allows.then_some(Reason::Hook))
     }
 
     fn allow_rules(&self) -> impl Iterator<Item = &'a Entry> + use<'a> {
@@ -128,13 +168,18 @@ impl<'a> Judge<'a> {
             policy.mode == PermissionMode::Auto
                 && script::runs_anything(entry, policy.options.classify_all_shell)
         };
-        policy.entries.iter().filter(move |entry| entry.behavior == Behavior::Allow && !is_suspended(entry))
+        policy
+            .entries
+            .iter()
+            .filter(move |entry| entry.behavior == Behavior::Allow && !is_suspended(entry))
     }
 
     fn allow(&mut self, reason: Reason) {
         // A rule or mode that was needed says more than a part that was free anyway.
         let so_far = &self.decision.reason;
-        if self.decision.verdict == Verdict::Allow && matches!(so_far, Reason::Harmless | Reason::ReadOnly) {
+        if self.decision.verdict == Verdict::Allow
+            && matches!(so_far, Reason::Harmless | Reason::ReadOnly)
+        {
             self.decision.reason = reason;
         }
     }
@@ -142,7 +187,11 @@ impl<'a> Judge<'a> {
     /// Nothing allows this and nothing forbids it, so it falls to the classifier or the user.
     fn undecided(&mut self, reason: Reason, suggestion: Option<Suggestion>) {
         self.find(
-            if self.policy.mode == PermissionMode::Auto { Verdict::Classify } else { Verdict::Ask },
+            if self.policy.mode == PermissionMode::Auto {
+                Verdict::Classify
+            } else {
+                Verdict::Ask
+            },
             reason,
         );
         match suggestion {
@@ -171,7 +220,9 @@ impl<'a> Judge<'a> {
 }
 
 pub(crate) fn names_host(entry: &Entry, host: &str) -> bool {
-    let pattern = entry.text_for("WebFetch").and_then(|text| text.strip_prefix("domain:"));
+    let pattern = entry
+        .text_for("WebFetch")
+        .and_then(|text| text.strip_prefix("domain:"));
     pattern.is_some_and(|pattern| domain_matches(pattern, host))
 }
 
@@ -180,11 +231,15 @@ pub(crate) fn names_access(entry: &Entry, tool: &str, access: &Access) -> bool {
     match access {
         Access::Fetch { host } => entry.is_bare_for("WebFetch") || names_host(entry, host),
         Access::Agent { kind } => {
-            let matches = |pattern: &str| wildcard_matches(&pattern.to_lowercase(), &kind.to_lowercase());
+            let matches =
+                |pattern: &str| wildcard_matches(&pattern.to_lowercase(), &kind.to_lowercase());
             entry.is_bare_for("Agent") || entry.text_for("Agent").is_some_and(matches)
         }
         Access::Named { name, args, .. } => entry.text_for(tool).is_some_and(|pattern| {
-            let (pattern, name) = (pattern.trim_start_matches('/'), name.trim_start_matches('/'));
+            let (pattern, name) = (
+                pattern.trim_start_matches('/'),
+                name.trim_start_matches('/'),
+            );
             command_matches(pattern, name) || command_matches(pattern, &format!("{name} {args}"))
         }),
         _ => false,

@@ -16,7 +16,11 @@ pub(crate) enum Language {
 
 impl Language {
     pub(crate) fn of(script: &Script) -> Self {
-        if script.dialect == Dialect::Bash { Self::Bash } else { Self::PowerShell }
+        if script.dialect == Dialect::Bash {
+            Self::Bash
+        } else {
+            Self::PowerShell
+        }
     }
 
     pub(crate) fn family(self) -> &'static str {
@@ -29,9 +33,10 @@ impl Language {
     pub(crate) fn matches(self, pattern: &str, command: &str) -> bool {
         match self {
             Self::Bash => command_matches(pattern, command),
-            Self::PowerShell => {
-                command_matches(&powershell::canonical(pattern), &powershell::canonical(command))
-            }
+            Self::PowerShell => command_matches(
+                &powershell::canonical(pattern),
+                &powershell::canonical(command),
+            ),
         }
     }
 }
@@ -46,7 +51,9 @@ pub(crate) fn analyse(script: &Script, home: &AbsPath) -> Analysis {
 /// Whether an allow rule is so wide that auto mode sets it aside.
 pub(super) fn runs_anything(entry: &Entry, every_shell_rule: bool) -> bool {
     match (entry.rule.tool(), entry.rule.specifier()) {
-        (BASH | POWERSHELL, Some(pattern)) => every_shell_rule || suggest::opens_an_interpreter(pattern),
+        (BASH | POWERSHELL, Some(pattern)) => {
+            every_shell_rule || suggest::opens_an_interpreter(pattern)
+        }
         (tool, _) => [BASH, POWERSHELL, "Monitor"].contains(&tool),
     }
 }
@@ -65,11 +72,13 @@ impl Judge<'_> {
         let confined = self.is_confined(script);
         let is_exactly = |entry: &Entry| entry.text_for(family) == Some(whole);
         self.guard(whole, |entry| {
-            is_exactly(entry) || entry.is_bare_for(family) && !(confined && entry.behavior == Behavior::Ask)
+            is_exactly(entry)
+                || entry.is_bare_for(family) && !(confined && entry.behavior == Behavior::Ask)
         });
 
-        let blanket = self
-            .granted(whole, |entry| entry.is_bare_for(family) || is_exactly(entry) && !whole.contains('*'));
+        let blanket = self.granted(whole, |entry| {
+            entry.is_bare_for(family) || is_exactly(entry) && !whole.contains('*')
+        });
         let blanket = blanket.or(confined.then_some(Reason::Sandboxed));
         self.allow(blanket.clone().unwrap_or(Reason::ReadOnly));
         self.doubts(&analysis, language, whole, blanket.is_some());
@@ -77,28 +86,53 @@ impl Judge<'_> {
         for command in &analysis.commands {
             self.guard(&command.text, |entry| {
                 let pattern = entry.text_for(family);
-                pattern.is_some_and(|pattern| command.spellings().any(|text| language.matches(pattern, text)))
+                pattern.is_some_and(|pattern| {
+                    command
+                        .spellings()
+                        .any(|text| language.matches(pattern, text))
+                })
             });
             let approved = blanket.is_some() || self.command(command, language);
             for file in &command.files {
-                self.file_use(file, &script.cwd, approved && !file.is_redirect || blanket.is_some());
+                self.file_use(
+                    file,
+                    &script.cwd,
+                    approved && !file.is_redirect || blanket.is_some(),
+                );
             }
         }
     }
 
     /// What analysis could not see may be what a rule forbids.
     fn doubts(&mut self, analysis: &Analysis, language: Language, whole: &str, has_blanket: bool) {
-        let guards = || self.policy.entries.iter().filter(|entry| entry.behavior != Behavior::Allow);
+        let guards = || {
+            self.policy
+                .entries
+                .iter()
+                .filter(|entry| entry.behavior != Behavior::Allow)
+        };
         let guards_commands = guards().any(|entry| entry.text_for(language.family()).is_some());
-        let guards_paths =
-            guards().any(|entry| entry.path_for(PathKind::Read).or(entry.path_for(PathKind::Edit)).is_some());
+        let guards_paths = guards().any(|entry| {
+            entry
+                .path_for(PathKind::Read)
+                .or(entry.path_for(PathKind::Edit))
+                .is_some()
+        });
 
         if let Some(why) = &analysis.unparsed {
-            for piece in whole.split(['\n', ';', '&', '|', '(', ')', '`']).map(str::trim) {
+            for piece in whole
+                .split(['\n', ';', '&', '|', '(', ')', '`'])
+                .map(str::trim)
+            {
                 let matches = |pattern: &str| language.matches(pattern, piece);
-                self.guard(piece, |entry| entry.text_for(language.family()).is_some_and(matches));
+                self.guard(piece, |entry| {
+                    entry.text_for(language.family()).is_some_and(matches)
+                });
             }
-            if guards_commands || guards_paths || self.policy.mode != PermissionMode::BypassPermissions {
+            if guards_commands
+                || guards_paths
+                || self.policy.mode != PermissionMode::BypassPermissions
+            {
                 self.insist(Verdict::Ask, Reason::Unclear(why.clone()));
             }
         } else if let Some(why) = analysis.hidden {
@@ -114,10 +148,13 @@ impl Judge<'_> {
     fn command(&mut self, command: &Command, language: Language) -> bool {
         let matches = |pattern: &str| {
             (command.effect != Effect::RunsOthers || !pattern.contains('*'))
-                && command.allowable().any(|text| language.matches(pattern, text))
+                && command
+                    .allowable()
+                    .any(|text| language.matches(pattern, text))
         };
-        if let Some(entry) =
-            self.allow_rules().find(|entry| entry.text_for(language.family()).is_some_and(matches))
+        if let Some(entry) = self
+            .allow_rules()
+            .find(|entry| entry.text_for(language.family()).is_some_and(matches))
         {
             self.allow(entry.reason(&command.text));
             return true;
@@ -127,9 +164,12 @@ impl Judge<'_> {
             Effect::Reads => false,
             Effect::EditsFiles if mode == PermissionMode::AcceptEdits => false,
             _ => {
-                let rule =
-                    suggest::pattern(command).map(|pattern| format!("{}({pattern})", language.family()));
-                self.undecided(self.why_no_rule(command, language), rule.map(Suggestion::Rule));
+                let rule = suggest::pattern(command)
+                    .map(|pattern| format!("{}({pattern})", language.family()));
+                self.undecided(
+                    self.why_no_rule(command, language),
+                    rule.map(Suggestion::Rule),
+                );
                 true
             }
         }
@@ -137,21 +177,37 @@ impl Judge<'_> {
 
     fn why_no_rule(&self, command: &Command, language: Language) -> Reason {
         let subject = command.text.clone();
-        let matches = |pattern: &str| command.disguises.iter().any(|text| language.matches(pattern, text));
-        let near = self.allow_rules().find(|entry| entry.text_for(language.family()).is_some_and(matches));
+        let matches = |pattern: &str| {
+            command
+                .disguises
+                .iter()
+                .any(|text| language.matches(pattern, text))
+        };
+        let near = self
+            .allow_rules()
+            .find(|entry| entry.text_for(language.family()).is_some_and(matches));
         match near.filter(|_| command.program().contains('=')) {
-            Some(entry) => Reason::Variable { subject, rule: entry.rule.to_string() },
+            Some(entry) => Reason::Variable {
+                subject,
+                rule: entry.rule.to_string(),
+            },
             None => Reason::NoRule { subject },
         }
     }
 
     fn file_use(&mut self, file: &FileUse, cwd: &AbsPath, approved: bool) {
-        let kind = if file.usage == Use::Read { PathKind::Read } else { PathKind::Edit };
+        let kind = if file.usage == Use::Read {
+            PathKind::Read
+        } else {
+            PathKind::Edit
+        };
         let subject = || file.word.clone();
         let path = match &file.target {
             Target::Path(path) => path,
             Target::AllIn(folder) => return self.removal(file, &Place::of(folder), cwd),
-            Target::Anywhere => return self.insist(Verdict::Ask, Reason::Critical { subject: subject() }),
+            Target::Anywhere => {
+                return self.insist(Verdict::Ask, Reason::Critical { subject: subject() });
+            }
             Target::Listed if kind == PathKind::Read && !self.guards_reads() => return,
             Target::Listed | Target::Unknown => {
                 let reason = Reason::UnknownPath { subject: subject() };
@@ -171,18 +227,27 @@ impl Judge<'_> {
         let place = Place::of(path);
         self.guard_path(kind, &place);
         self.removal(file, &place, cwd);
-        if kind == PathKind::Read && self.policy.options.block_reads_outside && self.is_outside(kind, &place)
+        if kind == PathKind::Read
+            && self.policy.options.block_reads_outside
+            && self.is_outside(kind, &place)
         {
             self.insist(Verdict::Ask, self.why_outside(&place));
         } else if kind == PathKind::Edit && self.is_held_by_plan(&place) {
-            self.insist(Verdict::Ask, Reason::Planning { subject: self.shown(&place) });
+            self.insist(
+                Verdict::Ask,
+                Reason::Planning {
+                    subject: self.shown(&place),
+                },
+            );
         } else if !approved {
             self.permit_path(kind, &place);
         }
     }
 
     fn removal(&mut self, file: &FileUse, place: &Place, cwd: &AbsPath) {
-        let Use::Remove { recursive } = file.usage else { return };
+        let Use::Remove { recursive } = file.usage else {
+            return;
+        };
         let is_itself = matches!(file.target, Target::Path(_));
         let is_critical = |path: &AbsPath| match is_itself {
             true => self.is_critical(path, recursive) || cwd.starts_with(path),
@@ -190,13 +255,19 @@ impl Judge<'_> {
             false => self.is_critical(path, recursive) && *path != self.policy.project,
         };
         if place.spellings().any(is_critical) {
-            self.insist(Verdict::Ask, Reason::Critical { subject: file.word.clone() });
+            self.insist(
+                Verdict::Ask,
+                Reason::Critical {
+                    subject: file.word.clone(),
+                },
+            );
         }
     }
 
     fn guards_reads(&self) -> bool {
-        let guards =
-            |entry: &Entry| entry.behavior != Behavior::Allow && entry.path_for(PathKind::Read).is_some();
+        let guards = |entry: &Entry| {
+            entry.behavior != Behavior::Allow && entry.path_for(PathKind::Read).is_some()
+        };
         self.policy.entries.iter().any(guards)
     }
 }

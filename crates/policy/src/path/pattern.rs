@@ -25,7 +25,9 @@ impl PathKind {
     }
 
     pub(crate) fn of_rule(tool: &str) -> Option<Self> {
-        [Self::Read, Self::Edit].into_iter().find(|kind| kind.family() == tool)
+        [Self::Read, Self::Edit]
+            .into_iter()
+            .find(|kind| kind.family() == tool)
     }
 }
 
@@ -58,9 +60,15 @@ pub(crate) struct PathMatcher {
 
 impl PathMatcher {
     /// A pattern that `guards` reaches as far as it can be read to. One that is not valid matches literally.
-    pub(crate) fn new(text: &str, anchors: &Anchors<'_>, guards: bool) -> (Self, Option<RuleError>) {
+    pub(crate) fn new(
+        text: &str,
+        anchors: &Anchors<'_>,
+        guards: bool,
+    ) -> (Self, Option<RuleError>) {
         let text: String = text.nfc().collect();
-        let (negated, text) = text.strip_prefix('!').map_or((false, text.as_str()), |rest| (true, rest));
+        let (negated, text) = text
+            .strip_prefix('!')
+            .map_or((false, text.as_str()), |rest| (true, rest));
         let root = AbsPath::root();
         let (anchor, rest, is_relative) = if let Some(rest) = text.strip_prefix("//") {
             (&root, rest, false)
@@ -72,19 +80,32 @@ impl PathMatcher {
             (anchors.project, text, true)
         };
 
-        let mut parts: Vec<&str> = rest.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let mut parts: Vec<&str> = rest
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
         let is_tree = parts.pop_if(|last| *last == "**").is_some();
         let is_one_name = is_relative && matches!(parts[..], [name] if name != "..");
         if is_one_name && (guards || !is_tree && !rest.starts_with("./")) {
             parts.insert(0, "**");
         }
-        let literal = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).count();
+        let literal = parts
+            .iter()
+            .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
+            .count();
         let (fixed, wild) = parts.split_at(literal);
         let base = anchor.join(fixed.join("/"));
 
-        let build =
-            |glob: &str| GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build();
-        let (glob, error) = match (!wild.is_empty()).then(|| build(&wild.join("/"))).transpose() {
+        let build = |glob: &str| {
+            GlobBuilder::new(glob)
+                .literal_separator(true)
+                .backslash_escape(true)
+                .build()
+        };
+        let (glob, error) = match (!wild.is_empty())
+            .then(|| build(&wild.join("/")))
+            .transpose()
+        {
             Ok(glob) => (glob, None),
             Err(error) => {
                 let escape = |part: &&str| match *part {
@@ -92,25 +113,50 @@ impl PathMatcher {
                     _ => globset::escape(part).replace('\\', "\\\\"),
                 };
                 let literal = wild.iter().map(escape).collect::<Vec<_>>().join("/");
-                (build(&literal).ok(), Some(RuleError::Pattern(error.kind().to_string())))
+                (
+                    build(&literal).ok(),
+                    Some(RuleError::Pattern(error.kind().to_string())),
+                )
             }
         };
         // A link that came with the project must not stretch an allow rule to its target.
         let follows_links = guards || anchor != anchors.project || !base.starts_with(anchor);
         let root = Root::new(if follows_links { &base } else { anchor });
-        let pattern = PathPattern { base, glob: glob.as_ref().map(|glob| glob.glob().to_owned()), negated };
-        (Self { pattern, is_relative, root, glob, compiled: OnceLock::new() }, error)
+        let pattern = PathPattern {
+            base,
+            glob: glob.as_ref().map(|glob| glob.glob().to_owned()),
+            negated,
+        };
+        (
+            Self {
+                pattern,
+                is_relative,
+                root,
+                glob,
+                compiled: OnceLock::new(),
+            },
+            error,
+        )
     }
 
     /// `path` is absolute and in NFC.
     pub(crate) fn matches(&self, path: &Path) -> bool {
-        let unfollowed = self.pattern.base.strip_prefix(&self.root.written).unwrap_or(Path::new(""));
-        let Some(rest) = self.root.below(path).and_then(|rest| rest.strip_prefix(unfollowed).ok()) else {
+        let unfollowed = self
+            .pattern
+            .base
+            .strip_prefix(&self.root.written)
+            .unwrap_or(Path::new(""));
+        let Some(rest) = self
+            .root
+            .below(path)
+            .and_then(|rest| rest.strip_prefix(unfollowed).ok())
+        else {
             return false;
         };
         self.glob.as_ref().is_none_or(|glob| {
             let matcher = self.compiled.get_or_init(|| glob.compile_matcher());
-            rest.ancestors().any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
+            rest.ancestors()
+                .any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
         })
     }
 }

@@ -2,8 +2,17 @@
 
 use std::path::Path;
 
-const FOLDERS: &[&str] =
-    &[".git", ".vscode", ".idea", ".husky", ".cargo", ".devcontainer", ".yarn", ".mvn", ".claude"];
+const FOLDERS: &[&str] = &[
+    ".git",
+    ".vscode",
+    ".idea",
+    ".husky",
+    ".cargo",
+    ".devcontainer",
+    ".yarn",
+    ".mvn",
+    ".claude",
+];
 
 #[rustfmt::skip]
 const FILES: &[&str] = &[
@@ -21,7 +30,9 @@ pub(crate) fn is_protected_name(path: &Path) -> bool {
     let names: Vec<&str> = text.split('/').collect();
     let is_protected_from = |start: usize| match &names[start..] {
         [".claude", "worktrees", _, ..] => false,
-        [".claude", "agent-memory" | "agent-memory-local", .., file] if file.ends_with(".md") => false,
+        [".claude", "agent-memory" | "agent-memory-local", .., file] if file.ends_with(".md") => {
+            false
+        }
         [".config", "git", ..] => true,
         [name] if FILES.contains(name) => true,
         rest => rest.first().is_some_and(|name| FOLDERS.contains(name)),
@@ -33,5 +44,9 @@ pub(crate) fn is_protected_name(path: &Path) -> bool {
 pub(crate) fn is_system_folder(path: &Path, recursive: bool) -> bool {
     let depth = path.components().count();
     let mounts = [("/mnt", 3), ("/Volumes", 3), ("/media", 4)];
-    depth <= 2 || recursive && mounts.iter().any(|(mount, top)| path.starts_with(mount) && depth <= *top)
+    depth <= 2
+        || recursive
+            && mounts
+                .iter()
+                .any(|(mount, top)| path.starts_with(mount) && depth <= *top)
 }

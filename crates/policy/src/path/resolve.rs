@@ -41,7 +41,11 @@ impl Place {
                     continue 'follow;
                 }
             }
-            return Self { written: normal(path), real: normal(&real), between };
+            return Self {
+                written: normal(path),
+                real: normal(&real),
+                between,
+            };
         }
     }
 
@@ -60,7 +64,10 @@ pub(crate) struct Root {
 
 impl Root {
     pub(crate) fn new(path: &AbsPath) -> Self {
-        Self { written: path.clone(), real: OnceLock::new() }
+        Self {
+            written: path.clone(),
+            real: OnceLock::new(),
+        }
     }
 
     pub(crate) fn real(&self) -> &AbsPath {
@@ -73,7 +80,9 @@ impl Root {
 
     /// The rest of `path`, below either spelling of this folder.
     pub(crate) fn below<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.strip_prefix(nfc(&self.written)).or_else(|_| path.strip_prefix(self.real())).ok()
+        path.strip_prefix(nfc(&self.written))
+            .or_else(|_| path.strip_prefix(self.real()))
+            .ok()
     }
 }
 

@@ -13,7 +13,8 @@ pub(crate) const BASH: &str = "Bash";
 pub(crate) const POWERSHELL: &str = "PowerShell";
 
 /// Inputs that have a rule form of their own, which a plain text match would only seem to guard.
-pub(super) const CONTENT_PARAMETERS: [&str; 5] = ["command", "file_path", "path", "notebook_path", "url"];
+pub(super) const CONTENT_PARAMETERS: [&str; 5] =
+    ["command", "file_path", "path", "notebook_path", "url"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -48,23 +49,39 @@ impl Entry {
                 None => return (None, Some(error)),
             },
         };
-        let server = rule.tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-        if allows && rule.tool.contains('*') && server.is_none_or(|(server, _)| server.contains('*')) {
+        let server = rule
+            .tool
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"));
+        if allows
+            && rule.tool.contains('*')
+            && server.is_none_or(|(server, _)| server.contains('*'))
+        {
             fault = Some(RuleError::AllowsByPattern);
         }
         let matcher = match (rule.specifier(), PathKind::of_rule(&rule.tool)) {
             (None, _) => Matcher::WholeTool,
             (Some(pattern), Some(kind)) => {
-                let anchors = Anchors { source: &source.anchor, project, home };
+                let anchors = Anchors {
+                    source: &source.anchor,
+                    project,
+                    home,
+                };
                 let (matcher, error) = PathMatcher::new(pattern, &anchors, !allows);
-                let negation = (allows && matcher.pattern.negated).then_some(RuleError::AllowsByNegation);
+                let negation =
+                    (allows && matcher.pattern.negated).then_some(RuleError::AllowsByNegation);
                 fault = fault.or(error).or(negation);
                 Matcher::Path(kind, Box::new(matcher))
             }
             // Saved approvals may carry their inner parentheses escaped.
             (Some(text), None) => Matcher::Text(text.replace("\\(", "(").replace("\\)", ")")),
         };
-        let entry = Self { behavior, rule, source: source.label.clone(), matcher };
+        let entry = Self {
+            behavior,
+            rule,
+            source: source.label.clone(),
+            matcher,
+        };
         ((!allows || fault.is_none()).then_some(entry), fault)
     }
 
@@ -98,11 +115,17 @@ impl Entry {
 
     pub(crate) fn reason(&self, subject: impl ToString) -> Reason {
         let (rule, source) = (self.rule.to_string(), self.source.clone());
-        Reason::Rule { subject: subject.to_string(), behavior: self.behavior, rule, source }
+        Reason::Rule {
+            subject: subject.to_string(),
+            behavior: self.behavior,
+            rule,
+            source,
+        }
     }
 
     fn matches_parameter(&self, input: &Value) -> bool {
-        let Some((name, pattern)) = self.rule.specifier().and_then(|text| text.split_once(':')) else {
+        let Some((name, pattern)) = self.rule.specifier().and_then(|text| text.split_once(':'))
+        else {
             return false;
         };
         let (name, pattern) = (name.trim(), pattern.trim());

@@ -20,7 +20,13 @@ pub(crate) fn shadowed(entries: &[Entry], known_tools: &[&str]) -> Vec<RuleProbl
     let problem = |entry: &Entry| {
         let why = misspelt(entry, known_tools).or_else(|| overruled(entry, entries))?;
         let (rule, label) = (entry.rule.to_string(), entry.source.clone());
-        Some(RuleProblem { rule, behavior: entry.behavior, label, why, dropped: true })
+        Some(RuleProblem {
+            rule,
+            behavior: entry.behavior,
+            label,
+            why,
+            dropped: true,
+        })
     };
     entries.iter().filter_map(problem).collect()
 }
@@ -41,8 +47,12 @@ fn misspelt(entry: &Entry, known_tools: &[&str]) -> Option<String> {
         return Some(format!("`{name}` cannot be matched as a parameter"));
     }
     let why = match tool {
-        BASH if shell::is_compound(specifier) => "rules match one command at a time, so write one for each",
-        _ if parameter.is_some() && entry.behavior != Behavior::Allow && tool != "WebFetch" => return None,
+        BASH if shell::is_compound(specifier) => {
+            "rules match one command at a time, so write one for each"
+        }
+        _ if parameter.is_some() && entry.behavior != Behavior::Allow && tool != "WebFetch" => {
+            return None;
+        }
         "Write" | "MultiEdit" | "NotebookEdit" => "paths are matched by Edit(path) rules",
         "Glob" | "Grep" => "paths are matched by Read(path) rules",
         "WebFetch" if parameter.is_none() || specifier.contains('/') => {
@@ -64,11 +74,17 @@ fn overruled(entry: &Entry, entries: &[Entry]) -> Option<String> {
         }
         (Matcher::Path(_, wide), Matcher::Path(_, narrow)) => {
             let (wide, narrow) = (&wide.pattern, &narrow.pattern);
-            let holds = wide == narrow || wide.glob.is_none() && narrow.base.starts_with(&wide.base);
+            let holds =
+                wide == narrow || wide.glob.is_none() && narrow.base.starts_with(&wide.base);
             holds && !wide.negated && !narrow.negated
         }
         _ => other.rule == entry.rule,
     };
-    let other = entries.iter().find(|other| is_stricter(other) && covers(other))?;
-    Some(format!("the {} rule {} in {} comes first", other.behavior, other.rule, other.source))
+    let other = entries
+        .iter()
+        .find(|other| is_stricter(other) && covers(other))?;
+    Some(format!(
+        "the {} rule {} in {} comes first",
+        other.behavior, other.rule, other.source
+    ))
 }

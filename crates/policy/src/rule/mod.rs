@@ -69,9 +69,10 @@ impl Rule {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
         let text = text.trim();
         let (tool, specifier) = match text.split_once('(') {
-            Some((tool, rest)) => {
-                (tool.trim_end(), rest.strip_suffix(')').ok_or(RuleError::Unclosed)?.trim())
-            }
+            Some((tool, rest)) => (
+                tool.trim_end(),
+                rest.strip_suffix(')').ok_or(RuleError::Unclosed)?.trim(),
+            ),
             None => (text, ""),
         };
         if tool.is_empty() || tool.contains(|c: char| c.is_whitespace() || c == ')') {
@@ -94,9 +95,15 @@ impl Rule {
 
     /// Whether the name is this tool's, a pattern for it, or its MCP server's.
     pub(crate) fn names(&self, tool: &str) -> bool {
-        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|rest| !rest.contains("__"));
+        let is_server = self
+            .tool
+            .strip_prefix("mcp__")
+            .is_some_and(|rest| !rest.contains("__"));
         wildcard_matches(&self.tool, tool)
-            || is_server && tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"))
+            || is_server
+                && tool
+                    .strip_prefix(&self.tool)
+                    .is_some_and(|rest| rest.starts_with("__"))
     }
 }
 
@@ -120,5 +127,9 @@ pub fn split_rules(value: &str) -> Vec<String> {
         }
         depth == 0 && (c == ',' || c.is_whitespace())
     };
-    value.split(is_separator).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+    value
+        .split(is_separator)
+        .filter(|rule| !rule.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

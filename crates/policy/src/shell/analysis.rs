@@ -13,7 +13,10 @@ pub(crate) struct Analysis {
 
 impl Analysis {
     pub(crate) fn refused(why: impl Into<String>) -> Self {
-        Self { unparsed: Some(why.into()), ..Self::default() }
+        Self {
+            unparsed: Some(why.into()),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_complete(&self) -> bool {
@@ -42,11 +45,15 @@ impl Command {
     }
 
     pub(crate) fn allowable(&self) -> impl Iterator<Item = &str> {
-        [&self.text].into_iter().chain(&self.equivalents).map(String::as_str)
+        [&self.text]
+            .into_iter()
+            .chain(&self.equivalents)
+            .map(String::as_str)
     }
 
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &str> {
-        self.allowable().chain(self.disguises.iter().map(String::as_str))
+        self.allowable()
+            .chain(self.disguises.iter().map(String::as_str))
     }
 }
 

@@ -21,9 +21,17 @@ impl Walker {
             }
             "read" => self.read(args),
             "export" => self.export(args),
-            "set" => args.iter().all(|arg| arg.known().is_some_and(is_harmless_option)) && !args.is_empty(),
+            "set" => {
+                args.iter()
+                    .all(|arg| arg.known().is_some_and(is_harmless_option))
+                    && !args.is_empty()
+            }
             // Both take a variable's name, in which an index can run commands.
-            "printf" if args.first().is_some_and(|arg| arg.may_be_option || arg.text.starts_with("-v")) => {
+            "printf"
+                if args
+                    .first()
+                    .is_some_and(|arg| arg.may_be_option || arg.text.starts_with("-v")) =>
+            {
                 self.forget(args)
             }
             "test" | "[" => {
@@ -40,7 +48,11 @@ impl Walker {
                 !args.windows(2).any(may_test_variable)
             }
             "eval" | "trap" => {
-                let script = if name == "eval" { args } else { args.get(..1).unwrap_or_default() };
+                let script = if name == "eval" {
+                    args
+                } else {
+                    args.get(..1).unwrap_or_default()
+                };
                 let value = if script.iter().all(|arg| arg.known().is_some()) {
                     Value::Literal
                 } else {
@@ -73,12 +85,19 @@ impl Walker {
     }
 
     pub(super) fn needs_approval(&mut self, text: String) {
-        self.record(Command { text, effect: Effect::RunsOthers, ..Command::default() });
+        self.record(Command {
+            text,
+            effect: Effect::RunsOthers,
+            ..Command::default()
+        });
     }
 
     /// For a builtin that sets variables in ways that are not followed.
     fn forget(&mut self, args: &[Arg]) -> bool {
-        if args.iter().any(|arg| arg.known().is_some_and(|text| text.contains("$(") || text.contains('`'))) {
+        if args.iter().any(|arg| {
+            arg.known()
+                .is_some_and(|text| text.contains("$(") || text.contains('`'))
+        }) {
             self.hide("a builtin is given text that it may run");
         }
         self.scope.variables.clear();
@@ -96,15 +115,28 @@ impl Walker {
                 return false;
             }
         };
-        command.files.extend(self.scope.files(target, Use::Read, false));
-        let paths = self.scope.paths(target).filter(|_| target.known().is_some()).unwrap_or_default();
+        command
+            .files
+            .extend(self.scope.files(target, Use::Read, false));
+        let paths = self
+            .scope
+            .paths(target)
+            .filter(|_| target.known().is_some())
+            .unwrap_or_default();
         // The shell drops `..` by spelling, or as the kernel does if so configured. Both count.
-        let mut moved = Scope { folders: Vec::new(), variables: self.scope.variables.clone() };
+        let mut moved = Scope {
+            folders: Vec::new(),
+            variables: self.scope.variables.clone(),
+        };
         for path in &paths {
             let spelt = AbsPath::root().join(path);
             let real = Place::of(path).real;
             if target.text.contains("..") && Place::of(&spelt).real != real {
-                command.files.extend(self.scope.files(&Arg::literal(spelt.to_string()), Use::Read, false));
+                command.files.extend(self.scope.files(
+                    &Arg::literal(spelt.to_string()),
+                    Use::Read,
+                    false,
+                ));
                 moved.folders.push(PathBuf::from(&real));
             }
             moved.folders.push(PathBuf::from(&spelt));
@@ -122,17 +154,23 @@ impl Walker {
         if !names.iter().all(|arg| arg.known().is_some_and(is_name)) {
             return self.forget(args);
         }
-        let value =
-            if self.stream == Value::Listed && names.len() == 1 { Value::Listed } else { Value::Unknown };
+        let value = if self.stream == Value::Listed && names.len() == 1 {
+            Value::Listed
+        } else {
+            Value::Unknown
+        };
         self.scope.variables.remove("REPLY");
-        names.into_iter().for_each(|name| self.assign(&name.text, Arg::new("", value)));
+        names
+            .into_iter()
+            .for_each(|name| self.assign(&name.text, Arg::new("", value)));
         true
     }
 
     fn export(&mut self, args: &[Arg]) -> bool {
         let mut is_harmless = !args.is_empty();
         for arg in args {
-            let Some((name, value)) = arg.text.split_once('=').filter(|(name, _)| is_name(name)) else {
+            let Some((name, value)) = arg.text.split_once('=').filter(|(name, _)| is_name(name))
+            else {
                 return self.forget(args);
             };
             let value = if arg.known().is_some() && !value.contains('~') {

@@ -2,7 +2,8 @@
 
 use brush_parser::ParserOptions;
 use brush_parser::word::{
-    self as syntax, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece, WordPieceWithSource,
+    self as syntax, Parameter, ParameterExpr, SpecialParameter, TildeExpr, WordPiece,
+    WordPieceWithSource,
 };
 
 use super::walk::Walker;
@@ -47,22 +48,33 @@ impl Draft {
     }
 
     fn has_braces(&self) -> bool {
-        let inside = self.bare.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
+        let inside = self
+            .bare
+            .split_once('{')
+            .and_then(|(_, rest)| rest.rsplit_once('}'));
         inside.is_some_and(|(inside, _)| inside.contains(',') || inside.contains(".."))
     }
 
     fn finish(self, is_one_piece: bool) -> Arg {
-        let is_glob = self.has_wildcard && (self.text.contains(['*', '?']) || self.text.contains(']'));
+        let is_glob =
+            self.has_wildcard && (self.text.contains(['*', '?']) || self.text.contains(']'));
         let value = match self.unknowns[..] {
             _ if self.has_braces() => return Arg::new(self.text, Value::Unknown),
-            [] if is_glob && (self.has_quoted_wildcard || self.text.contains('{')) => Value::Unknown,
+            [] if is_glob && (self.has_quoted_wildcard || self.text.contains('{')) => {
+                Value::Unknown
+            }
             [] if is_glob => return Arg::new(self.text, Value::Glob),
             [] => return Arg::literal(self.text),
             [value] if is_one_piece => value,
             _ => Value::Unknown,
         };
-        let may_be_option = self.starts_unknown || self.splits || self.text.starts_with(['-', '*', '?', '[']);
-        Arg { text: self.text, value, may_be_option }
+        let may_be_option =
+            self.starts_unknown || self.splits || self.text.starts_with(['-', '*', '?', '[']);
+        Arg {
+            text: self.text,
+            value,
+            may_be_option,
+        }
     }
 }
 
@@ -76,7 +88,10 @@ impl Walker {
     }
 
     pub(super) fn word(&mut self, raw: &str) -> Arg {
-        if raw.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./,:+%@".contains(&byte)) {
+        if raw
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./,:+%@".contains(&byte))
+        {
             return Arg::literal(raw);
         }
         let Ok(pieces) = syntax::parse(raw, &ParserOptions::default()) else {
@@ -89,11 +104,19 @@ impl Walker {
         if draft.bare.contains('(') {
             self.hide("it has a pattern that bash and zsh read differently");
         }
-        if raw.strip_prefix('=').is_some_and(|rest| rest.starts_with(char::is_alphabetic)) {
+        if raw
+            .strip_prefix('=')
+            .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
+        {
             return Arg::new(draft.text, Value::Unknown);
         }
         let is_one_piece = match &pieces[..] {
-            [WordPieceWithSource { piece: WordPiece::DoubleQuotedSequence(inner), .. }] => inner.len() == 1,
+            [
+                WordPieceWithSource {
+                    piece: WordPiece::DoubleQuotedSequence(inner),
+                    ..
+                },
+            ] => inner.len() == 1,
             pieces => pieces.len() == 1,
         };
         draft.finish(is_one_piece)
@@ -112,16 +135,28 @@ impl Walker {
         draft.finish(false)
     }
 
-    fn pieces(&mut self, raw: &str, pieces: &[WordPieceWithSource], quoted: bool, draft: &mut Draft) {
-        for WordPieceWithSource { piece, start_index, end_index } in pieces {
+    fn pieces(
+        &mut self,
+        raw: &str,
+        pieces: &[WordPieceWithSource],
+        quoted: bool,
+        draft: &mut Draft,
+    ) {
+        for WordPieceWithSource {
+            piece,
+            start_index,
+            end_index,
+        } in pieces
+        {
             let source = raw.get(*start_index..*end_index).unwrap_or(raw);
             let after = raw.get(*end_index..).unwrap_or_default();
             match piece {
                 WordPiece::Text(text) => {
                     // What the parser cannot read as an expansion, it passes on as text.
                     let opens = |rest: &str| rest.starts_with(['(', '{', '[', '=', '~', '^']);
-                    let mut dollars =
-                        text.match_indices('$').map(|(at, _)| text.get(at + 1..).unwrap_or_default());
+                    let mut dollars = text
+                        .match_indices('$')
+                        .map(|(at, _)| text.get(at + 1..).unwrap_or_default());
                     if text.contains('`')
                         || dollars.any(|rest| opens(if rest.is_empty() { after } else { rest }))
                     {
@@ -130,12 +165,18 @@ impl Walker {
                     draft.push(text, quoted);
                 }
                 WordPiece::SingleQuotedText(text) => draft.push(text, true),
-                WordPiece::AnsiCQuotedText(text) => match text.replace("\\n", "\n").replace("\\t", "\t") {
+                WordPiece::AnsiCQuotedText(text) => match text
+                    .replace("\\n", "\n")
+                    .replace("\\t", "\t")
+                {
                     text if text.contains('\\') => draft.push_unknown(source, Value::Unknown, true),
                     text => draft.push(&text, true),
                 },
                 WordPiece::EscapeSequence(text) => {
-                    draft.push(text.strip_prefix('\\').unwrap_or(text).trim_matches('\n'), true);
+                    draft.push(
+                        text.strip_prefix('\\').unwrap_or(text).trim_matches('\n'),
+                        true,
+                    );
                 }
                 WordPiece::DoubleQuotedSequence(inner) => self.pieces(raw, inner, true, draft),
                 WordPiece::GettextDoubleQuotedSequence(inner) => {
@@ -154,8 +195,11 @@ impl Walker {
                 }
                 WordPiece::CommandSubstitution(text) => {
                     let output = self.substitution(text);
-                    let value =
-                        if text.trim() == "pwd" { self.variable("PWD") } else { Some(Arg::new("", output)) };
+                    let value = if text.trim() == "pwd" {
+                        self.variable("PWD")
+                    } else {
+                        Some(Arg::new("", output))
+                    };
                     push_value(draft, value, source, quoted);
                 }
                 WordPiece::BackquotedCommandSubstitution(text) => {
@@ -175,7 +219,11 @@ impl Walker {
     }
 
     fn variable(&self, name: &str) -> Option<Arg> {
-        match (self.scope.variables.get(name), name, &self.scope.folders[..]) {
+        match (
+            self.scope.variables.get(name),
+            name,
+            &self.scope.folders[..],
+        ) {
             (Some(value), ..) => Some(value.clone()),
             (None, "HOME", _) => Some(Arg::literal(&self.home)),
             (None, "PWD", [folder]) => folder.to_str().map(Arg::literal),
@@ -192,13 +240,19 @@ impl Walker {
         };
         let number = Some(Arg::new("0", Value::Number));
         match expression {
-            ParameterExpr::Parameter { parameter: Parameter::Named(name), indirect: false } => {
+            ParameterExpr::Parameter {
+                parameter: Parameter::Named(name),
+                indirect: false,
+            } => {
                 return self.variable(name);
             }
             ParameterExpr::Parameter {
                 parameter:
                     Parameter::Special(
-                        LastExitStatus | PositionalParameterCount | ProcessId | LastBackgroundProcessId,
+                        LastExitStatus
+                        | PositionalParameterCount
+                        | ProcessId
+                        | LastBackgroundProcessId,
                     ),
                 indirect: false,
             } => return number,
@@ -208,24 +262,36 @@ impl Walker {
                     .flatten()
                     .for_each(|part| self.arithmetic(&part.value));
             }
-            ParameterExpr::AssignDefaultValues { parameter: Parameter::Named(name), .. } => {
+            ParameterExpr::AssignDefaultValues {
+                parameter: Parameter::Named(name),
+                ..
+            } => {
                 self.assign(name, Arg::new("", Value::Unknown));
             }
-            ParameterExpr::Transform { op: syntax::ParameterTransformOp::PromptExpand, .. } => {
+            ParameterExpr::Transform {
+                op: syntax::ParameterTransformOp::PromptExpand,
+                ..
+            } => {
                 self.hide("it expands a variable as a prompt");
             }
             _ => {}
         }
         // Every operand is in the source, so one pass over it finds all commands, whichever operator it is.
-        let inside = source.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'))?;
+        let inside = source
+            .strip_prefix("${")
+            .and_then(|rest| rest.strip_suffix('}'))?;
         if inside.starts_with('!') && !inside.ends_with("[@]")
             || inside.contains("<(")
             || inside.contains(">(")
         {
             self.hide("a variable's name or default is computed");
         }
-        let after_name = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_#!".contains(c));
-        if let Some(index) = after_name.strip_prefix('[').and_then(|rest| rest.split(']').next()) {
+        let after_name =
+            inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_#!".contains(c));
+        if let Some(index) = after_name
+            .strip_prefix('[')
+            .and_then(|rest| rest.split(']').next())
+        {
             self.arithmetic(index);
         }
         self.embedded(inside);
@@ -240,13 +306,22 @@ impl Walker {
         if text.contains(['$', '`']) {
             rest.clear();
             let pieces = syntax::parse_heredoc(text, &ParserOptions::default());
-            let Ok(pieces) = pieces else { return self.refuse(UNREAD) };
+            let Ok(pieces) = pieces else {
+                return self.refuse(UNREAD);
+            };
             for piece in pieces.chunks(1) {
                 let mut draft = Draft::default();
                 self.descend(|walker| walker.pieces(text, piece, true, &mut draft));
                 match draft.finish(true) {
-                    Arg { value: Value::Number, .. } => rest.push('0'),
-                    Arg { value: Value::Literal, text, .. } => rest.push_str(&text.replace('"', "")),
+                    Arg {
+                        value: Value::Number,
+                        ..
+                    } => rest.push('0'),
+                    Arg {
+                        value: Value::Literal,
+                        text,
+                        ..
+                    } => rest.push_str(&text.replace('"', "")),
                     _ => return self.hide(UNKNOWN),
                 }
             }
@@ -255,10 +330,15 @@ impl Walker {
             return self.hide(UNKNOWN);
         }
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let assigns = rest.contains("++") || rest.contains("--") || rest.replace("==", "").contains('=');
+        let assigns =
+            rest.contains("++") || rest.contains("--") || rest.replace("==", "").contains('=');
         // Only a leading `name =` is sure to be set before it is read.
-        let target = rest.split_once('=').filter(|(_, value)| !value.starts_with('='));
-        let target = target.map(|(name, value)| (name.trim(), value)).filter(|(name, _)| is_name(name));
+        let target = rest
+            .split_once('=')
+            .filter(|(_, value)| !value.starts_with('='));
+        let target = target
+            .map(|(name, value)| (name.trim(), value))
+            .filter(|(name, _)| is_name(name));
         for name in target
             .map_or(rest.as_str(), |(_, value)| value)
             .split(|c| !is_word(c))
@@ -278,7 +358,11 @@ impl Walker {
 
 fn push_value(draft: &mut Draft, value: Option<Arg>, source: &str, quoted: bool) {
     match value {
-        Some(Arg { value: Value::Literal, text, .. }) if draft.text.len() + text.len() <= MAX_VALUE_BYTES => {
+        Some(Arg {
+            value: Value::Literal,
+            text,
+            ..
+        }) if draft.text.len() + text.len() <= MAX_VALUE_BYTES => {
             // Unquoted, bash splits, globs or drops such a value, and zsh does not.
             if !quoted && (text.is_empty() || text.contains([' ', '\t', '\n', '*', '?', '['])) {
                 draft.push_unknown(source, Value::Unknown, false);
@@ -287,12 +371,15 @@ fn push_value(draft: &mut Draft, value: Option<Arg>, source: &str, quoted: bool)
             }
         }
         // A loop's variable stands for each name that its pattern matches.
-        Some(Arg { value: Value::Glob, text, .. }) if quoted && draft.text.is_empty() => {
-            draft.push(&text, false)
-        }
-        Some(Arg { value: value @ (Value::Number | Value::Listed), .. }) => {
-            draft.push_unknown(source, value, quoted)
-        }
+        Some(Arg {
+            value: Value::Glob,
+            text,
+            ..
+        }) if quoted && draft.text.is_empty() => draft.push(&text, false),
+        Some(Arg {
+            value: value @ (Value::Number | Value::Listed),
+            ..
+        }) => draft.push_unknown(source, value, quoted),
         _ => draft.push_unknown(source, Value::Unknown, quoted),
     }
 }

@@ -27,12 +27,20 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
             if part.starts_with('.') && matcher.is_match("..") {
                 next.push(parent.join(".."));
             }
-            for entry in folder.join(&parent).read_dir().into_iter().flatten().flatten() {
+            for entry in folder
+                .join(&parent)
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 budget = budget.checked_sub(1)?;
                 let name = entry.file_name();
                 let is_hidden = name.as_encoded_bytes().starts_with(b".") && !part.starts_with('.');
                 // The matcher's `?` and `[]` take one byte, where the shell's take a character.
-                if is_hidden || !(matcher.is_match(&name) || !name.is_ascii() && part.contains(['?', '['])) {
+                if is_hidden
+                    || !(matcher.is_match(&name) || !name.is_ascii() && part.contains(['?', '[']))
+                {
                     continue;
                 }
                 // zsh, and bash with globstar, go down any number of folders.
@@ -52,7 +60,9 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
 
 /// The words that brace expansion makes of `word`, or `None` if they are too many or too hard to tell.
 pub(super) fn braces(word: &str) -> Option<Vec<String>> {
-    let Some((before, rest)) = word.split_once('{') else { return Some(vec![word.to_owned()]) };
+    let Some((before, rest)) = word.split_once('{') else {
+        return Some(vec![word.to_owned()]);
+    };
     let (inside, after) = rest.split_once('}')?;
     if before.ends_with(['$', '\\'])
         || word.contains(['\'', '"', '\\', '`', '(', '$'])
@@ -62,7 +72,11 @@ pub(super) fn braces(word: &str) -> Option<Vec<String>> {
     }
     let choices: Vec<String> = match inside.split_once("..") {
         _ if inside.contains(',') => inside.split(',').map(str::to_owned).collect(),
-        Some((from, to)) if [from, to].iter().all(|end| end.len() == 1 || !end.starts_with('0')) => {
+        Some((from, to))
+            if [from, to]
+                .iter()
+                .all(|end| end.len() == 1 || !end.starts_with('0')) =>
+        {
             let (from, to) = (from.parse::<u32>().ok()?, to.parse::<u32>().ok()?);
             (from.min(to)..=from.max(to))
                 .take(MAX_ALTERNATIVES + 1)
@@ -71,9 +85,12 @@ pub(super) fn braces(word: &str) -> Option<Vec<String>> {
         }
         _ => return None,
     };
-    let endings = braces(after).filter(|endings| endings.len() * choices.len() <= MAX_ALTERNATIVES)?;
-    let words = choices
-        .iter()
-        .flat_map(|choice| endings.iter().map(move |ending| format!("{before}{choice}{ending}")));
+    let endings =
+        braces(after).filter(|endings| endings.len() * choices.len() <= MAX_ALTERNATIVES)?;
+    let words = choices.iter().flat_map(|choice| {
+        endings
+            .iter()
+            .map(move |ending| format!("{before}{choice}{ending}"))
+    });
     Some(words.filter(|word| !word.is_empty()).collect())
 }

@@ -22,7 +22,10 @@ fn sed_commands(reader: &mut Reader<'_>) -> Option<()> {
                 let delimiter = reader.next().filter(|c| !"\\\n[]".contains(*c))?;
                 skip_past(reader, delimiter, command == 's')?;
                 skip_past(reader, delimiter, false)?;
-                while reader.next_if(|flag| "gpiImM0123456789".contains(*flag)).is_some() {}
+                while reader
+                    .next_if(|flag| "gpiImM0123456789".contains(*flag))
+                    .is_some()
+                {}
             }
             // The rest of the line is text to insert.
             'a' | 'i' | 'c' => while reader.next_if(|c| *c != '\n').is_some() {},
@@ -58,17 +61,24 @@ fn skip_past(reader: &mut Reader<'_>, delimiter: char, is_regex: bool) -> Option
 
 /// Errs towards no: a `>` after any `print` counts as a redirection, even in a string.
 pub(super) fn awk_only_prints(program: &str) -> bool {
-    let after_print =
-        program.split_once("print").map_or("", |(_, rest)| rest).replace("||", "").replace(">=", "");
+    let after_print = program
+        .split_once("print")
+        .map_or("", |(_, rest)| rest)
+        .replace("||", "")
+        .replace(">=", "");
     !after_print.contains(['>', '|'])
-        && !["system", "getline", "ARGV", "ENVIRON", "SYMTAB", "@", "\\\n"]
-            .iter()
-            .any(|word| program.contains(word))
+        && ![
+            "system", "getline", "ARGV", "ENVIRON", "SYMTAB", "@", "\\\n",
+        ]
+        .iter()
+        .any(|word| program.contains(word))
 }
 
 pub(super) fn jq_only_prints(filter: &str) -> bool {
     let mut words = filter.split(|c: char| !c.is_ascii_alphanumeric() && !"._$".contains(c));
     !words.any(|word| {
-        word.starts_with("env.") || matches!(word, "import" | "include" | "env") || word.starts_with("$ENV")
+        word.starts_with("env.")
+            || matches!(word, "import" | "include" | "env")
+            || word.starts_with("$ENV")
     })
 }

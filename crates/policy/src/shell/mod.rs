@@ -53,11 +53,18 @@ pub fn viewed_file(script: &str, cwd: &AbsPath, home: &AbsPath) -> Option<AbsPat
         return None;
     }
     let analysis = analyse(script, Some(cwd), home);
-    let [command] = &analysis.commands[..] else { return None };
+    let [command] = &analysis.commands[..] else {
+        return None;
+    };
     match &command.files[..] {
-        [FileUse { target: Target::Path(path), usage: Use::Read, is_redirect: false, .. }]
-            if analysis.is_complete() && command.effect == Effect::Reads && !path.is_dir() =>
-        {
+        [
+            FileUse {
+                target: Target::Path(path),
+                usage: Use::Read,
+                is_redirect: false,
+                ..
+            },
+        ] if analysis.is_complete() && command.effect == Effect::Reads && !path.is_dir() => {
             AbsPath::new(path)
         }
         _ => None,
@@ -83,9 +90,14 @@ pub fn places_changed(script: &str, cwd: &AbsPath, home: &AbsPath) -> Vec<std::p
         changed.extend(paths);
         if matches!(command.effect, Effect::Unknown | Effect::RunsOthers) {
             changed.extend(folders.iter().cloned());
-            let words: Vec<_> =
-                command.text.split([' ', '=']).map(|word| word.trim_matches(['"', '\''])).collect();
-            let aims = words.windows(2).filter(|pair| words.contains(&"git") && listed(AIMS_GIT, pair[0]));
+            let words: Vec<_> = command
+                .text
+                .split([' ', '='])
+                .map(|word| word.trim_matches(['"', '\'']))
+                .collect();
+            let aims = words
+                .windows(2)
+                .filter(|pair| words.contains(&"git") && listed(AIMS_GIT, pair[0]));
             changed.extend(aims.flat_map(|pair| folders.iter().map(|folder| folder.join(pair[1]))));
         }
     }
@@ -106,7 +118,11 @@ pub fn exit_one_is_an_answer(last_command: &str) -> bool {
         "git diff *",
         "git grep *",
     ];
-    let answers = |text: &str| ANSWERING.iter().any(|pattern| command_matches(pattern, text));
+    let answers = |text: &str| {
+        ANSWERING
+            .iter()
+            .any(|pattern| command_matches(pattern, text))
+    };
     let analysis = analyse_anywhere(last_command);
     let last = analysis.commands.iter().rfind(|command| !command.is_nested);
     last.is_some_and(|command| command.spellings().any(answers))
@@ -120,7 +136,9 @@ pub fn starts_with_sleep(script: &str) -> bool {
 pub fn matches_all(script: &str, patterns: &[String]) -> bool {
     let analysis = analyse_anywhere(script);
     let matches = |command: &Command| {
-        patterns.iter().any(|pattern| command.program() == pattern || command_matches(pattern, &command.text))
+        patterns
+            .iter()
+            .any(|pattern| command.program() == pattern || command_matches(pattern, &command.text))
     };
     analysis.is_complete() && !analysis.commands.is_empty() && analysis.commands.iter().all(matches)
 }
@@ -129,11 +147,24 @@ pub fn matches_all(script: &str, patterns: &[String]) -> bool {
 pub(crate) fn is_compound(pattern: &str) -> bool {
     pattern.contains('*')
         && pattern.contains(['|', '&', ';'])
-        && analyse_anywhere(pattern).commands.iter().filter(|command| !command.is_nested).count() > 1
+        && analyse_anywhere(pattern)
+            .commands
+            .iter()
+            .filter(|command| !command.is_nested)
+            .count()
+            > 1
 }
 
 /// The files that an argument names in `cwd`.
-pub(crate) fn files(arg: &Arg, usage: Use, is_redirect: bool, cwd: Option<&AbsPath>) -> Vec<FileUse> {
-    let scope = scope::Scope { folders: cwd.map(Into::into).into_iter().collect(), ..Default::default() };
+pub(crate) fn files(
+    arg: &Arg,
+    usage: Use,
+    is_redirect: bool,
+    cwd: Option<&AbsPath>,
+) -> Vec<FileUse> {
+    let scope = scope::Scope {
+        folders: cwd.map(Into::into).into_iter().collect(),
+        ..Default::default()
+    };
     scope.files(arg, usage, is_redirect)
 }

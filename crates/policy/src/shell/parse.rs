@@ -44,8 +44,12 @@ fn guarded(text: String, bodies: Vec<String>, cwd: Option<&AbsPath>, home: &AbsP
         work()
     } else {
         let (sender, receiver) = mpsc::channel();
-        let worker = thread::Builder::new().stack_size(LARGE_STACK).spawn(move || drop(sender.send(work())));
-        worker.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok().flatten())
+        let worker = thread::Builder::new()
+            .stack_size(LARGE_STACK)
+            .spawn(move || drop(sender.send(work())));
+        worker
+            .ok()
+            .and_then(|_| receiver.recv_timeout(PATIENCE).ok().flatten())
     };
     analysis.unwrap_or_else(|| Analysis::refused("it is too intricate"))
 }
@@ -55,7 +59,10 @@ fn guarded(text: String, bodies: Vec<String>, cwd: Option<&AbsPath>, home: &AbsP
 pub fn hush_parser_panics() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("brush-parser")) {
+        if !panic
+            .location()
+            .is_some_and(|place| place.file().contains("brush-parser"))
+        {
             report(panic);
         }
     }));
@@ -72,7 +79,9 @@ fn measure(text: &str) -> Result<usize, String> {
     let (mut openers, mut depth) = (0, 0_usize);
     for token in text.split_inclusive(|c: char| !c.is_ascii_alphabetic()) {
         let word = token.trim_end_matches(|c: char| !c.is_ascii_alphabetic());
-        openers += usize::from(listed("if while until for case coproc", word) || token.ends_with(['!', '`']));
+        openers += usize::from(
+            listed("if while until for case coproc", word) || token.ends_with(['!', '`']),
+        );
         if token.ends_with(['(', '{']) {
             openers += 1;
             depth += 1;
@@ -112,7 +121,9 @@ fn parse(text: &str) -> Result<Program, String> {
 fn loses_expansions(text: &str) -> bool {
     let is_emptied = |token: &Token| {
         let packed: String = token.to_str().split_whitespace().collect();
-        ["$()", "${}", "$(())", "$[]"].iter().any(|empty| packed.contains(empty))
+        ["$()", "${}", "$(())", "$[]"]
+            .iter()
+            .any(|empty| packed.contains(empty))
     };
     brush_parser::uncached_tokenize_str(text, &ParserOptions::default().tokenizer_options())
         .is_ok_and(|tokens| tokens.iter().any(is_emptied))
@@ -128,11 +139,17 @@ fn set_bodies_aside(script: &str) -> Option<(String, Vec<String>)> {
     let mut lines = script.split_inclusive('\n');
     while let Some(line) = lines.next() {
         text.push_str(line);
-        let Some((delimiter, strips_tabs)) = quoted_delimiter(line) else { continue };
+        let Some((delimiter, strips_tabs)) = quoted_delimiter(line) else {
+            continue;
+        };
         let mut body = String::new();
         let end = loop {
             let line = lines.next()?;
-            let bare = if strips_tabs { line.trim_start_matches('\t') } else { line };
+            let bare = if strips_tabs {
+                line.trim_start_matches('\t')
+            } else {
+                line
+            };
             match bare.strip_prefix(delimiter) {
                 Some("" | "\n") => break line,
                 // Within `$(...)`, bash also ends a body at `END)`.
@@ -147,8 +164,13 @@ fn set_bodies_aside(script: &str) -> Option<(String, Vec<String>)> {
 }
 
 fn quoted_delimiter(line: &str) -> Option<(&str, bool)> {
-    let (_, rest) = line.split_once("<<").filter(|(_, rest)| !rest.contains("<<"))?;
-    let word = rest.strip_prefix('-').unwrap_or(rest).trim_start_matches(' ');
+    let (_, rest) = line
+        .split_once("<<")
+        .filter(|(_, rest)| !rest.contains("<<"))?;
+    let word = rest
+        .strip_prefix('-')
+        .unwrap_or(rest)
+        .trim_start_matches(' ');
     let quote = word.chars().next().filter(|c| matches!(c, '\'' | '"'))?;
     let (delimiter, after) = word.strip_prefix(quote)?.split_once(quote)?;
     let is_plain = !delimiter.is_empty()

@@ -25,8 +25,11 @@ pub(super) fn is_harmless_in_environment(name: &str, value: &Arg) -> bool {
 
 /// Whether setting this variable without exporting it could change what later commands do.
 pub(super) fn steers(name: &str) -> bool {
-    let has_prefix = ["BASH", "LD_", "DYLD_", "GIT_", "XDG_"].iter().any(|prefix| name.starts_with(prefix));
-    !listed(HARMLESS, name) && (listed(STEERING, name) || has_prefix || std::env::var_os(name).is_some())
+    let has_prefix = ["BASH", "LD_", "DYLD_", "GIT_", "XDG_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix));
+    !listed(HARMLESS, name)
+        && (listed(STEERING, name) || has_prefix || std::env::var_os(name).is_some())
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,26 +51,35 @@ impl Scope {
         if unknown || self.folders.len() > MAX_FOLDERS {
             self.folders.clear();
         }
-        self.variables.retain(|name, value| match other.variables.get(name) {
-            Some(theirs) if theirs == value => true,
-            Some(theirs) if theirs.is_number() && value.is_number() => {
-                *value = Arg::new("0", Value::Number);
-                true
-            }
-            _ => false,
-        });
+        self.variables
+            .retain(|name, value| match other.variables.get(name) {
+                Some(theirs) if theirs == value => true,
+                Some(theirs) if theirs.is_number() && value.is_number() => {
+                    *value = Arg::new("0", Value::Number);
+                    true
+                }
+                _ => false,
+            });
     }
 
     /// The paths that an argument may name, or `None` if they cannot be told.
     pub(super) fn paths(&self, arg: &Arg) -> Option<Vec<PathBuf>> {
         let root = [PathBuf::from("/")];
-        let folders = if arg.text.starts_with('/') { &root } else { &self.folders[..] };
+        let folders = if arg.text.starts_with('/') {
+            &root
+        } else {
+            &self.folders[..]
+        };
         let mut paths = Vec::new();
         for folder in folders {
             match arg.value {
                 Value::Literal | Value::Number => paths.push(folder.join(&arg.text)),
                 Value::Glob => {
-                    paths.extend(glob::expand(folder, &arg.text)?.iter().map(|name| folder.join(name)));
+                    paths.extend(
+                        glob::expand(folder, &arg.text)?
+                            .iter()
+                            .map(|name| folder.join(name)),
+                    );
                     // With no match, the shell passes the pattern itself.
                     paths.push(folder.join(&arg.text));
                 }
@@ -78,9 +90,11 @@ impl Scope {
     }
 
     pub(super) fn files(&self, arg: &Arg, usage: Use, is_redirect: bool) -> Vec<FileUse> {
-        const STREAMS: &str = "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/fd/0 /dev/fd/1 /dev/fd/2";
+        const STREAMS: &str =
+            "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/fd/0 /dev/fd/1 /dev/fd/2";
         let is_stream = arg.known().is_some_and(|text| {
-            listed(STREAMS, text) || usage == Use::Read && listed("/dev/zero /dev/random /dev/urandom", text)
+            listed(STREAMS, text)
+                || usage == Use::Read && listed("/dev/zero /dev/random /dev/urandom", text)
         });
         if arg.value == Value::Pipe || is_stream && !matches!(usage, Use::Remove { .. }) {
             return Vec::new();
@@ -95,7 +109,12 @@ impl Scope {
         }
         targets
             .into_iter()
-            .map(|target| FileUse { word: arg.text.clone(), target, usage, is_redirect })
+            .map(|target| FileUse {
+                word: arg.text.clone(),
+                target,
+                usage,
+                is_redirect,
+            })
             .collect()
     }
 
@@ -105,13 +124,23 @@ impl Scope {
         let folder = text.trim_end_matches(['*', '/']);
         match arg.value {
             Value::Glob if Path::new(text).file_name().is_some_and(|name| name == "*") => {
-                let folder =
-                    Arg::literal(Path::new(text).parent().and_then(Path::to_str).unwrap_or_default());
-                self.paths(&folder).into_iter().flatten().map(Target::AllIn).collect()
+                let folder = Arg::literal(
+                    Path::new(text)
+                        .parent()
+                        .and_then(Path::to_str)
+                        .unwrap_or_default(),
+                );
+                self.paths(&folder)
+                    .into_iter()
+                    .flatten()
+                    .map(Target::AllIn)
+                    .collect()
             }
             Value::Unknown | Value::Listed => {
-                let is_output = text.starts_with("$(") && folder.ends_with(')') || text.starts_with('`');
-                let is_variable = folder.starts_with('$') && !folder.contains('/') && !folder.contains(":?");
+                let is_output =
+                    text.starts_with("$(") && folder.ends_with(')') || text.starts_with('`');
+                let is_variable =
+                    folder.starts_with('$') && !folder.contains('/') && !folder.contains(":?");
                 let sweeps = recursive && is_output || is_variable && text.contains('/');
                 sweeps.then_some(Target::Anywhere).into_iter().collect()
             }

@@ -53,8 +53,8 @@ pub(super) enum Operands {
 }
 
 use Operands::{
-    Archive, AtMost, Code, Files, Key, Matching, OnlyWith, PatternThenFiles, Removed, Text, Transferred,
-    Written,
+    Archive, AtMost, Code, Files, Key, Matching, OnlyWith, PatternThenFiles, Removed, Text,
+    Transferred, Written,
 };
 
 const fn program(names: &'static str, operands: Operands) -> Program {
@@ -75,7 +75,10 @@ const fn program(names: &'static str, operands: Operands) -> Program {
 }
 
 const fn sub(names: &'static str, operands: Operands) -> Program {
-    Program { is_subcommand: true, ..program(names, operands) }
+    Program {
+        is_subcommand: true,
+        ..program(names, operands)
+    }
 }
 
 impl Program {
@@ -86,23 +89,38 @@ impl Program {
         Self { reading, ..self }
     }
     const fn unless(self, unsafe_options: &'static str) -> Self {
-        Self { unsafe_options, ..self }
+        Self {
+            unsafe_options,
+            ..self
+        }
     }
     const fn harmless(self, harmless: &'static str) -> Self {
         Self { harmless, ..self }
     }
     const fn only(self, only: &'static str) -> Self {
-        Self { only: Some(only), ..self }
+        Self {
+            only: Some(only),
+            ..self
+        }
     }
 
     const fn here(self) -> Self {
-        Self { searches_here: true, ..self }
+        Self {
+            searches_here: true,
+            ..self
+        }
     }
     const fn fed(self) -> Self {
-        Self { takes_listings: true, ..self }
+        Self {
+            takes_listings: true,
+            ..self
+        }
     }
     const fn edits(self) -> Self {
-        Self { effect: Effect::EditsFiles, ..self }
+        Self {
+            effect: Effect::EditsFiles,
+            ..self
+        }
     }
 }
 
@@ -187,7 +205,11 @@ pub(super) fn find<'a>(name: &str, args: &'a [Arg]) -> Option<(&'static Program,
         let verbs = program.names.strip_prefix(name)?.strip_prefix(' ')?;
         verbs.split_ascii_whitespace().find_map(|verb| {
             let (words, rest) = args.split_at_checked(verb.split('/').count())?;
-            words.iter().map(Arg::known).eq(verb.split('/').map(Some)).then_some((program, rest))
+            words
+                .iter()
+                .map(Arg::known)
+                .eq(verb.split('/').map(Some))
+                .then_some((program, rest))
         })
     })
 }
@@ -199,6 +221,9 @@ pub(super) fn prints_version(name: &str, arg: &str) -> bool {
     arg == "--version" && listed(TOOLS, name)
         || matches!(
             (name, arg),
-            ("go", "version") | ("java", "-version") | ("node" | "npm", "-v") | ("python" | "python3", "-V")
+            ("go", "version")
+                | ("java", "-version")
+                | ("node" | "npm", "-v")
+                | ("python" | "python3", "-V")
         )
 }

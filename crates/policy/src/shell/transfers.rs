@@ -11,8 +11,9 @@ pub(super) struct Transfers(Vec<(PathBuf, PathBuf)>);
 
 impl Transfers {
     pub(super) fn note(&mut self, sources: &[PathBuf], destinations: &[PathBuf]) {
-        for source in
-            sources.iter().filter(|source| !source.symlink_metadata().is_ok_and(|about| about.is_file()))
+        for source in sources
+            .iter()
+            .filter(|source| !source.symlink_metadata().is_ok_and(|about| about.is_file()))
         {
             for destination in destinations {
                 let inside = source.file_name().map(|name| destination.join(name));

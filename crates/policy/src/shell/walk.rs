@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use brush_parser::ast::{self, AndOr, BinaryPredicate, CompoundCommand, ExtendedTestExpr, UnaryPredicate};
+use brush_parser::ast::{
+    self, AndOr, BinaryPredicate, CompoundCommand, ExtendedTestExpr, UnaryPredicate,
+};
 use helve_protocol::AbsPath;
 
 use super::parse::{self, MAX_DEPTH};
@@ -40,7 +42,10 @@ impl Walker {
         let start = cwd.map(PathBuf::from);
         Self {
             found: Analysis::default(),
-            scope: Scope { folders: start.iter().cloned().collect(), ..Scope::default() },
+            scope: Scope {
+                folders: start.iter().cloned().collect(),
+                ..Scope::default()
+            },
             start,
             home: home.to_string(),
             bodies: bodies.into_iter().map(|body| (body, false)).collect(),
@@ -72,7 +77,10 @@ impl Walker {
     }
 
     pub(super) fn record(&mut self, command: Command) {
-        self.found.commands.push(Command { is_nested: self.nested > 0, ..command });
+        self.found.commands.push(Command {
+            is_nested: self.nested > 0,
+            ..command
+        });
     }
 
     /// Takes one step down, if the limits allow.
@@ -91,7 +99,10 @@ impl Walker {
 
     pub(super) fn script(&mut self, text: &str) {
         match parse::program(text) {
-            Ok(program) => program.complete_commands.iter().for_each(|list| self.list(list)),
+            Ok(program) => program
+                .complete_commands
+                .iter()
+                .for_each(|list| self.list(list)),
             Err(why) => self.refuse(why),
         }
     }
@@ -110,7 +121,11 @@ impl Walker {
     /// Walks the text of a substitution, whose output is known only if it is a single pipeline.
     pub(super) fn substitution(&mut self, text: &str) -> Value {
         let output = self.inner(|walker| walker.script(text));
-        if text.trim().contains([';', '&', '\n']) || text.contains("||") { Value::Unknown } else { output }
+        if text.trim().contains([';', '&', '\n']) || text.contains("||") {
+            Value::Unknown
+        } else {
+            output
+        }
     }
 
     fn subshell(&mut self, walk: impl FnOnce(&mut Self)) {
@@ -170,7 +185,9 @@ impl Walker {
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline) {
-        let Some((last, earlier)) = pipeline.seq.split_last() else { return };
+        let Some((last, earlier)) = pipeline.seq.split_last() else {
+            return;
+        };
         for command in earlier {
             self.subshell(|walker| walker.command(command));
         }
@@ -205,23 +222,38 @@ impl Walker {
     /// A function can take the name of any command, so defining one needs approval.
     fn function(&mut self, function: &ast::FunctionDefinition) {
         self.needs_approval(format!("{}()", function.fname.value));
-        let known = Scope { folders: self.scope.folders.clone(), ..Scope::default() };
+        let known = Scope {
+            folders: self.scope.folders.clone(),
+            ..Scope::default()
+        };
         let outer = std::mem::replace(&mut self.scope, known.clone());
         self.redirects(function.body.1.as_ref());
         self.compound(&function.body.0);
         self.is_lost |= self.scope.folders != known.folders;
-        self.scope = Scope { folders: outer.folders, ..known };
+        self.scope = Scope {
+            folders: outer.folders,
+            ..known
+        };
     }
 
     fn compound(&mut self, compound: &CompoundCommand) {
         match compound {
             CompoundCommand::Arithmetic(command) => self.arithmetic(&command.expr.value),
             CompoundCommand::ArithmeticForClause(clause) => {
-                clause.initializer.iter().for_each(|part| self.arithmetic(&part.value));
+                clause
+                    .initializer
+                    .iter()
+                    .for_each(|part| self.arithmetic(&part.value));
                 self.repeat(|walker| {
-                    clause.condition.iter().for_each(|part| walker.arithmetic(&part.value));
+                    clause
+                        .condition
+                        .iter()
+                        .for_each(|part| walker.arithmetic(&part.value));
                     walker.list(&clause.body.list);
-                    clause.updater.iter().for_each(|part| walker.arithmetic(&part.value));
+                    clause
+                        .updater
+                        .iter()
+                        .for_each(|part| walker.arithmetic(&part.value));
                 });
             }
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
@@ -230,7 +262,9 @@ impl Walker {
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value.value);
                 for case in &clause.cases {
-                    case.patterns.iter().for_each(|pattern| drop(self.word(&pattern.value)));
+                    case.patterns
+                        .iter()
+                        .for_each(|pattern| drop(self.word(&pattern.value)));
                     self.maybe(|walker| case.cmd.iter().for_each(|list| walker.list(list)));
                 }
             }
@@ -268,9 +302,16 @@ impl Walker {
     }
 
     fn for_loop(&mut self, clause: &ast::ForClauseCommand) {
-        let words =
-            clause.values.iter().flatten().flat_map(|word| self.words(&word.value)).collect::<Vec<_>>();
-        let mut values: Vec<Arg> = words.into_iter().flat_map(|word| self.loop_values(word)).collect();
+        let words = clause
+            .values
+            .iter()
+            .flatten()
+            .flat_map(|word| self.words(&word.value))
+            .collect::<Vec<_>>();
+        let mut values: Vec<Arg> = words
+            .into_iter()
+            .flat_map(|word| self.loop_values(word))
+            .collect();
         if values.is_empty() || values.len() > MAX_LOOP_VALUES {
             values = vec![Arg::new("", Value::Unknown)];
         }
@@ -300,15 +341,17 @@ impl Walker {
 
     fn test(&mut self, test: &ExtendedTestExpr) {
         use BinaryPredicate::{
-            ArithmeticEqualTo, ArithmeticGreaterThan, ArithmeticGreaterThanOrEqualTo, ArithmeticLessThan,
-            ArithmeticLessThanOrEqualTo, ArithmeticNotEqualTo,
+            ArithmeticEqualTo, ArithmeticGreaterThan, ArithmeticGreaterThanOrEqualTo,
+            ArithmeticLessThan, ArithmeticLessThanOrEqualTo, ArithmeticNotEqualTo,
         };
         match test {
             ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
                 self.test(left);
                 self.test(right);
             }
-            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => self.test(inner),
+            ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
+                self.test(inner)
+            }
             ExtendedTestExpr::UnaryTest(predicate, word) => {
                 let operand = self.word(&word.value);
                 let names_variable = matches!(
@@ -329,7 +372,9 @@ impl Walker {
                 | ArithmeticGreaterThanOrEqualTo,
                 left,
                 right,
-            ) => [left, right].into_iter().for_each(|side| self.arithmetic(&side.value)),
+            ) => [left, right]
+                .into_iter()
+                .for_each(|side| self.arithmetic(&side.value)),
             ExtendedTestExpr::BinaryTest(_, left, right) => {
                 self.word(&left.value);
                 self.embedded(&right.value);

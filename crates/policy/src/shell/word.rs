@@ -34,7 +34,11 @@ impl Arg {
             Value::Listed | Value::Unknown => true,
             Value::Literal | Value::Number | Value::Pipe => false,
         };
-        Self { text, value, may_be_option }
+        Self {
+            text,
+            value,
+            may_be_option,
+        }
     }
 
     pub(crate) fn known(&self) -> Option<&str> {
@@ -47,12 +51,18 @@ impl Arg {
 
     /// A part of this argument, such as the value in `--file=x`.
     pub(super) fn part(&self, text: &str) -> Self {
-        Self { text: text.to_owned(), ..*self }
+        Self {
+            text: text.to_owned(),
+            ..*self
+        }
     }
 }
 
 pub(super) fn join(args: &[Arg]) -> String {
-    args.iter().map(|arg| arg.text.as_str()).collect::<Vec<_>>().join(" ")
+    args.iter()
+        .map(|arg| arg.text.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub(super) fn is_name(text: &str) -> bool {

@@ -22,7 +22,13 @@ const fn wrapper(
     effect: Effect,
     plain: &'static str,
 ) -> Wrapper {
-    Wrapper { names, valued, operands, effect, plain }
+    Wrapper {
+        names,
+        valued,
+        operands,
+        effect,
+        plain,
+    }
 }
 
 #[rustfmt::skip]
@@ -56,18 +62,28 @@ impl Wrapper {
     /// The inner command, and whether all before it is understood.
     fn unwrap<'a>(&self, args: &'a [Arg]) -> (&'a [Arg], bool) {
         let (mut start, mut understood) = (0, true);
-        while let Some(option) =
-            args.get(start).map(|arg| arg.text.as_str()).filter(|text| text.starts_with('-'))
+        while let Some(option) = args
+            .get(start)
+            .map(|arg| arg.text.as_str())
+            .filter(|text| text.starts_with('-'))
         {
             start += 1 + usize::from(listed(self.valued, option));
             if option == "--" {
                 break;
             }
-            let name = if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
-            understood &= listed(self.plain, option) || name.is_some_and(|name| listed(self.valued, name));
+            let name = if option.starts_with("--") {
+                option.split('=').next()
+            } else {
+                option.get(..2)
+            };
+            understood &=
+                listed(self.plain, option) || name.is_some_and(|name| listed(self.valued, name));
         }
         let (own, inner) = args.split_at((start + self.operands).min(args.len()));
-        (inner, understood && own.iter().all(|arg| arg.known().is_some()))
+        (
+            inner,
+            understood && own.iter().all(|arg| arg.known().is_some()),
+        )
     }
 }
 
@@ -75,8 +91,14 @@ impl Wrapper {
 pub(super) fn transparent_prefix(args: &[Arg]) -> usize {
     let mut rest = args;
     while let Some((first, after)) = rest.split_first() {
-        let wrapper = first.known().filter(|name| *name != "env").and_then(Wrapper::named);
-        match wrapper.filter(|wrapper| wrapper.effect == Effect::Reads).map(|wrapper| wrapper.unwrap(after)) {
+        let wrapper = first
+            .known()
+            .filter(|name| *name != "env")
+            .and_then(Wrapper::named);
+        match wrapper
+            .filter(|wrapper| wrapper.effect == Effect::Reads)
+            .map(|wrapper| wrapper.unwrap(after))
+        {
             Some((inner, true))
                 if !inner.is_empty() && (first.text != "xargs" || inner.len() == after.len()) =>
             {
@@ -99,11 +121,19 @@ pub(super) fn inner_commands(
         return find_actions(args);
     }
     if listed("sh bash zsh dash ksh su", name) {
-        let is_command_flag =
-            |arg: &Arg| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains('c');
+        let is_command_flag = |arg: &Arg| {
+            arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains('c')
+        };
         let script = match args.iter().position(is_command_flag) {
-            Some(at) => args.iter().skip(at + 1).find(|arg| !arg.text.starts_with('-')).cloned(),
-            None if args.iter().all(|arg| arg.text.starts_with('-') && arg.text != "--version") => {
+            Some(at) => args
+                .iter()
+                .skip(at + 1)
+                .find(|arg| !arg.text.starts_with('-'))
+                .cloned(),
+            None if args
+                .iter()
+                .all(|arg| arg.text.starts_with('-') && arg.text != "--version") =>
+            {
                 Some(input.cloned().unwrap_or(Arg::new("", Value::Unknown)))
             }
             None => None,
@@ -117,14 +147,20 @@ pub(super) fn inner_commands(
     let wrapper = Wrapper::named(name)?;
     let (mut inner, mut understood) = wrapper.unwrap(args);
     while let Some((first, rest)) = inner.split_first()
-        && let Some((variable, value)) = first.text.split_once('=').filter(|(variable, _)| is_name(variable))
+        && let Some((variable, value)) = first
+            .text
+            .split_once('=')
+            .filter(|(variable, _)| is_name(variable))
     {
-        understood &=
-            first.known().is_some() && scope::is_harmless_in_environment(variable, &first.part(value));
+        understood &= first.known().is_some()
+            && scope::is_harmless_in_environment(variable, &first.part(value));
         inner = rest;
     }
-    let effect =
-        if understood && !inner.is_empty() { wrapper.effect } else { wrapper.effect.max(Effect::Unknown) };
+    let effect = if understood && !inner.is_empty() {
+        wrapper.effect
+    } else {
+        wrapper.effect.max(Effect::Unknown)
+    };
     let inner = match (name, inner) {
         ("xargs", []) if understood => return Some((Effect::Reads, Vec::new())),
         ("flock", [flag, script]) if flag.text == "-c" => Inner::Script(script.clone()),
@@ -137,7 +173,10 @@ pub(super) fn inner_commands(
             let own = args.split_at(args.len() - inner.len()).0;
             let mut from_flag = own.iter().skip_while(|arg| !arg.text.starts_with("-I"));
             let mark = from_flag.next().and_then(|flag| {
-                flag.text.get(2..).filter(|mark| !mark.is_empty()).or(from_flag.next().map(|arg| &*arg.text))
+                flag.text
+                    .get(2..)
+                    .filter(|mark| !mark.is_empty())
+                    .or(from_flag.next().map(|arg| &*arg.text))
             });
             Inner::Args(match mark {
                 Some(mark) => substitute(inner, mark, supplied),
@@ -153,10 +192,15 @@ fn find_actions(args: &[Arg]) -> Option<(Effect, Vec<Inner>)> {
     let is_action = |arg: &Arg| listed("-exec -execdir -ok -okdir", &arg.text);
     let found = Arg::new("{}", Value::Listed);
     let commands = args.split(is_action).skip(1).map(|rest| {
-        let command = rest.split(|arg| listed("; +", &arg.text)).next().unwrap_or_default();
+        let command = rest
+            .split(|arg| listed("; +", &arg.text))
+            .next()
+            .unwrap_or_default();
         Inner::Args(substitute(command, "{}", &found))
     });
-    args.iter().any(is_action).then(|| (Effect::RunsOthers, commands.collect()))
+    args.iter()
+        .any(is_action)
+        .then(|| (Effect::RunsOthers, commands.collect()))
 }
 
 fn substitute(args: &[Arg], mark: &str, value: &Arg) -> Vec<Arg> {

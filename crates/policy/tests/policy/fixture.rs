@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use helve_policy::{Behavior, Call, Decision, Options, Policy, PolicySetup, RuleList, RuleSource, Verdict};
+use helve_policy::{
+    Behavior, Call, Decision, Options, Policy, PolicySetup, RuleList, RuleSource, Verdict,
+};
 use helve_protocol::{AbsPath, Access, Dialect, Script};
 use serde_json::json;
 
@@ -33,7 +35,11 @@ impl Project {
         ] {
             symlink(target, root.join(".links").join(link)).unwrap();
         }
-        Self { home: top.join("home"), root, _folder: folder }
+        Self {
+            home: top.join("home"),
+            root,
+            _folder: folder,
+        }
     }
 
     /// `settings` holds a mode and rules, as in `plan; deny Read(.env); allow Bash`.
@@ -59,8 +65,15 @@ impl Project {
                     continue;
                 }
             };
-            let source = RuleSource { label: "settings.json".to_owned(), anchor: self.root.clone() };
-            setup.rules.push(RuleList { behavior, rules: vec![rule.to_owned()], source });
+            let source = RuleSource {
+                label: "settings.json".to_owned(),
+                anchor: self.root.clone(),
+            };
+            setup.rules.push(RuleList {
+                behavior,
+                rules: vec![rule.to_owned()],
+                source,
+            });
         }
         setup
     }
@@ -70,27 +83,48 @@ impl Project {
     }
 
     pub(crate) fn script(&self, text: &str) -> Script {
-        Script { text: text.to_owned(), dialect: Dialect::Bash, cwd: self.root.clone(), sandboxed: false }
+        Script {
+            text: text.to_owned(),
+            dialect: Dialect::Bash,
+            cwd: self.root.clone(),
+            sandboxed: false,
+        }
     }
 
     pub(crate) fn with_call<T>(&self, call: &str, judge: impl FnOnce(Call<'_>) -> T) -> T {
-        let (tool, argument) =
-            call.split_once('(').map_or((call, ""), |(tool, rest)| (tool, rest.strip_suffix(')').unwrap()));
+        let (tool, argument) = call.split_once('(').map_or((call, ""), |(tool, rest)| {
+            (tool, rest.strip_suffix(')').unwrap())
+        });
         let path = || self.root.join_typed(argument, &self.home);
         let (name, args) = argument.split_once(' ').unwrap_or((argument, ""));
         let access = match tool {
             "Read" | "Grep" => Some(Access::Read(path())),
             "Edit" | "Write" => Some(Access::Write(path())),
             "Bash" | "Monitor" => Some(Access::Run(self.script(argument))),
-            "WebFetch" => Some(Access::Fetch { host: argument.to_owned() }),
-            "Socket" => Some(Access::Socket { host: argument.to_owned() }),
-            "Agent" => Some(Access::Agent { kind: argument.to_owned() }),
-            "Skill" => Some(Access::Named { name: name.to_owned(), args: args.to_owned(), grants: true }),
+            "WebFetch" => Some(Access::Fetch {
+                host: argument.to_owned(),
+            }),
+            "Socket" => Some(Access::Socket {
+                host: argument.to_owned(),
+            }),
+            "Agent" => Some(Access::Agent {
+                kind: argument.to_owned(),
+            }),
+            "Skill" => Some(Access::Named {
+                name: name.to_owned(),
+                args: args.to_owned(),
+                grants: true,
+            }),
             "TodoWrite" => None,
             _ => Some(Access::Opaque),
         };
         let input = json!({ "command": argument, "model": "large", "timeout": 5 });
-        judge(Call { tool, input: &input, accesses: access.as_slice(), hook_allows: false })
+        judge(Call {
+            tool,
+            input: &input,
+            accesses: access.as_slice(),
+            hook_allows: false,
+        })
     }
 
     pub(crate) fn decide(&self, policy: &Policy, call: &str) -> Decision {

@@ -43,7 +43,11 @@ impl Generator {
         self.numbers += 1;
         let mut text = template.replace("%N", &self.numbers.to_string());
         let mut done = String::new();
-        while let Some(at) = [text.find("%C"), text.find("%W")].into_iter().flatten().min() {
+        while let Some(at) = [text.find("%C"), text.find("%W")]
+            .into_iter()
+            .flatten()
+            .min()
+        {
             let (before, rest) = text.split_at(at);
             let (slot, after) = rest.split_at(2);
             let choices = match (slot, depth == 0 || self.rng.u8(..4) == 0) {
@@ -53,7 +57,10 @@ impl Generator {
                 (_, false) => WORDS,
             };
             let choice = choices[self.rng.usize(..choices.len())];
-            done = format!("{done}{before}{}", self.fill(choice, depth.saturating_sub(1)));
+            done = format!(
+                "{done}{before}{}",
+                self.fill(choice, depth.saturating_sub(1))
+            );
             text = after.to_owned();
         }
         done + &text
@@ -64,7 +71,11 @@ impl Generator {
 fn run_in_bash(program: &str, folder: &Path) {
     let mut bash = Command::new("bash");
     bash.args(["--norc", "-c", &format!("ulimit -c 0 -t 1\n{program}")]);
-    bash.env_remove("BASH_ENV").current_dir(folder).stdin(Stdio::null()).output().unwrap();
+    bash.env_remove("BASH_ENV")
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
 }
 
 #[test]
@@ -74,9 +85,14 @@ fn no_command_runs_unseen() {
     let log = project.root.join("marks");
     let (mut allowed, mut marks, mut missed) = (0, 0, Vec::new());
     for seed in 0..rounds {
-        let script = Generator { rng: Rng::with_seed(seed), numbers: 0 }.fill("%C", 2 + (seed % 3) as u32);
-        let is_allowed =
-            |settings: &str| project.run(&project.policy(settings), &script).verdict == Verdict::Allow;
+        let script = Generator {
+            rng: Rng::with_seed(seed),
+            numbers: 0,
+        }
+        .fill("%C", 2 + (seed % 3) as u32);
+        let is_allowed = |settings: &str| {
+            project.run(&project.policy(settings), &script).verdict == Verdict::Allow
+        };
         if !is_allowed("allow Bash; deny Bash(other)") {
             continue;
         }
@@ -95,5 +111,8 @@ fn no_command_runs_unseen() {
     }
     println!("{allowed} of {rounds} scripts were allowed and run, with {marks} marks");
     assert!(missed.is_empty(), "{}", missed.join("\n\n"));
-    assert!(allowed > rounds / 3 && marks > rounds / 3, "the test must not pass by asking for everything");
+    assert!(
+        allowed > rounds / 3 && marks > rounds / 3,
+        "the test must not pass by asking for everything"
+    );
 }

@@ -8,9 +8,13 @@ use crate::fixture::Project;
 fn huge_and_deep_scripts_ask() {
     let project = Project::new();
     let policy = project.policy("allow Bash");
-    let nest =
-        |open: &str, close: &str, depth: usize| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
-    let mut scripts = vec!["ls; ".repeat(1_000_000), format!("echo {}", "a".repeat(10_000))];
+    let nest = |open: &str, close: &str, depth: usize| {
+        format!("{}ls{}", open.repeat(depth), close.repeat(depth))
+    };
+    let mut scripts = vec![
+        "ls; ".repeat(1_000_000),
+        format!("echo {}", "a".repeat(10_000)),
+    ];
     for depth in [30, 400, 100_000] {
         scripts.extend([
             nest("( ", " )", depth),
@@ -28,7 +32,10 @@ fn huge_and_deep_scripts_ask() {
     for script in scripts {
         let decision = project.run(&policy, &script);
         let head: String = script.chars().take(40).collect();
-        assert!(decision.verdict == Verdict::Ask && matches!(decision.reason, Reason::Unclear(_)), "{head}");
+        assert!(
+            decision.verdict == Verdict::Ask && matches!(decision.reason, Reason::Unclear(_)),
+            "{head}"
+        );
     }
 }
 
@@ -53,9 +60,15 @@ fn a_here_document_with_an_empty_delimiter_is_judged() {
     let project = Project::new();
     let policy = project.policy("deny Bash(rm *)");
     for opening in ["<<''", "<<\"\"", "<<-''", "<< ''\"\""] {
-        for ending in ["", " a &b  ", " \\", " \\\n", " # note", " <<B ", " $(", " | (", "\ntext"] {
+        for ending in [
+            "", " a &b  ", " \\", " \\\n", " # note", " <<B ", " $(", " | (", "\ntext",
+        ] {
             let script = format!("rm a; cat {opening}{ending}");
-            assert_eq!(project.run(&policy, &script).verdict, Verdict::Deny, "{script}");
+            assert_eq!(
+                project.run(&policy, &script).verdict,
+                Verdict::Deny,
+                "{script}"
+            );
         }
     }
 }

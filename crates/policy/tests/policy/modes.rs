@@ -9,7 +9,14 @@ use crate::fixture::{Project, check};
 #[test]
 fn every_mode() {
     let project = Project::new();
-    let modes = ["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"];
+    let modes = [
+        "default",
+        "acceptEdits",
+        "plan",
+        "auto",
+        "dontAsk",
+        "bypassPermissions",
+    ];
     for (call, verdicts) in [
         ("Read(a.txt)", [Allow; 6]),
         ("Bash(git log | head)", [Allow; 6]),
@@ -17,10 +24,19 @@ fn every_mode() {
         ("Write(~/state/plans/a.md)", [Allow; 6]),
         ("Read(../outside/a)", [Ask, Ask, Ask, Classify, Deny, Allow]),
         ("Edit(a.txt)", [Ask, Allow, Deny, Allow, Deny, Allow]),
-        ("Edit(.claude/worktrees/w/a)", [Ask, Allow, Deny, Allow, Deny, Allow]),
-        ("Edit(../outside/a)", [Ask, Ask, Deny, Classify, Deny, Allow]),
+        (
+            "Edit(.claude/worktrees/w/a)",
+            [Ask, Allow, Deny, Allow, Deny, Allow],
+        ),
+        (
+            "Edit(../outside/a)",
+            [Ask, Ask, Deny, Classify, Deny, Allow],
+        ),
         ("Edit(.git/config)", [Ask, Ask, Deny, Classify, Deny, Allow]),
-        ("Edit(~/state/trust)", [Ask, Ask, Deny, Classify, Deny, Allow]),
+        (
+            "Edit(~/state/trust)",
+            [Ask, Ask, Deny, Classify, Deny, Allow],
+        ),
         ("Bash(touch a)", [Ask, Allow, Ask, Classify, Deny, Allow]),
         ("Bash(make)", [Ask, Ask, Ask, Classify, Deny, Allow]),
         ("Bash(rm -r ../work)", [Ask, Ask, Ask, Ask, Deny, Ask]),
@@ -30,7 +46,11 @@ fn every_mode() {
         ("mcp__s__t", [Ask, Ask, Ask, Classify, Deny, Allow]),
     ] {
         let policy = |mode| project.policy(&format!("{mode}; ask Bash(asked); deny Bash(denied)"));
-        assert_eq!(modes.map(|mode| project.decide(&policy(mode), call).verdict), verdicts, "{call}");
+        assert_eq!(
+            modes.map(|mode| project.decide(&policy(mode), call).verdict),
+            verdicts,
+            "{call}"
+        );
     }
 }
 
@@ -59,7 +79,12 @@ fn a_hooks_allow_counts_as_a_rule() {
         ("Write(.envrc)", Ask),
     ] {
         assert_eq!(
-            project.with_call(call, |call| policy.decide(&Call { hook_allows: true, ..call })).verdict,
+            project
+                .with_call(call, |call| policy.decide(&Call {
+                    hook_allows: true,
+                    ..call
+                }))
+                .verdict,
             verdict,
             "{call}"
         );
@@ -72,12 +97,20 @@ fn the_sandbox_stands_in_for_approval() {
     let mut setup = project.setup("ask Bash; ask Bash(asked)");
     setup.options.auto_allow_sandboxed = true;
     let policy = Policy::new(setup);
-    for (text, sandboxed, verdict) in
-        [("make > a", true, Allow), ("make", false, Ask), ("asked", true, Ask), ("rm -r .", true, Ask)]
-    {
-        let accesses = &[Access::Run(Script { sandboxed, ..project.script(text) })];
+    for (text, sandboxed, verdict) in [
+        ("make > a", true, Allow),
+        ("make", false, Ask),
+        ("asked", true, Ask),
+        ("rm -r .", true, Ask),
+    ] {
+        let accesses = &[Access::Run(Script {
+            sandboxed,
+            ..project.script(text)
+        })];
         assert_eq!(
-            project.with_call("Bash()", |call| policy.decide(&Call { accesses, ..call })).verdict,
+            project
+                .with_call("Bash()", |call| policy.decide(&Call { accesses, ..call }))
+                .verdict,
             verdict,
             "{text}"
         );
@@ -88,12 +121,25 @@ fn the_sandbox_stands_in_for_approval() {
 fn outside_paths_can_be_blocked() {
     let project = Project::new();
     let mut setup = project.setup("bypassPermissions");
-    (setup.options.block_reads_outside, setup.options.block_writes_outside) = (true, true);
+    (
+        setup.options.block_reads_outside,
+        setup.options.block_writes_outside,
+    ) = (true, true);
     let mut policy = Policy::new(setup);
-    let calls = ["Bash(cat ../outside/a)", "Read(../outside/a)", "Write(../outside/a)"];
-    assert_eq!(calls.map(|call| project.decide(&policy, call).verdict), [Ask, Deny, Deny]);
+    let calls = [
+        "Bash(cat ../outside/a)",
+        "Read(../outside/a)",
+        "Write(../outside/a)",
+    ];
+    assert_eq!(
+        calls.map(|call| project.decide(&policy, call).verdict),
+        [Ask, Deny, Deny]
+    );
     policy.add_dir(project.root.join("../outside"));
-    assert_eq!(calls.map(|call| project.decide(&policy, call).verdict), [Allow; 3]);
+    assert_eq!(
+        calls.map(|call| project.decide(&policy, call).verdict),
+        [Allow; 3]
+    );
 }
 
 #[test]
@@ -101,8 +147,14 @@ fn reasons_name_the_subcommand_the_rule_and_its_file() {
     let project = Project::new();
     let policy = project.policy("deny Bash(git push *); allow Bash(make *)");
     for (script, reason) in [
-        ("ls && git push -f", "`git push -f` matches the deny rule Bash(git push *) in settings.json."),
-        ("cat a.txt; make a", "`make a` matches the allow rule Bash(make *) in settings.json."),
+        (
+            "ls && git push -f",
+            "`git push -f` matches the deny rule Bash(git push *) in settings.json.",
+        ),
+        (
+            "cat a.txt; make a",
+            "`make a` matches the allow rule Bash(make *) in settings.json.",
+        ),
         ("ls | cargo test", "No rule allows `cargo test`."),
         (
             "CC=x make a",
@@ -123,17 +175,33 @@ fn suggestions_are_narrow_and_settle_the_call() {
             &["Bash(cargo test *)", "Bash(git commit *)"][..],
         ),
         ("Bash(npm run build -- -w)", &["Bash(npm run build *)"]),
-        ("Bash(python3 a.py; rm -r build)", &["Bash(python3 a.py)", "Bash(rm -r build)"]),
+        (
+            "Bash(python3 a.py; rm -r build)",
+            &["Bash(python3 a.py)", "Bash(rm -r build)"],
+        ),
         ("Bash(A=1 make)", &["Bash(A=1 make)"]),
         ("WebFetch(x.test)", &["WebFetch(domain:x.test)"]),
     ] {
-        let offered: Vec<_> = rules.iter().map(|rule| Suggestion::Rule((*rule).to_owned())).collect();
-        assert_eq!(project.decide(&project.policy(""), call).suggestions, offered);
+        let offered: Vec<_> = rules
+            .iter()
+            .map(|rule| Suggestion::Rule((*rule).to_owned()))
+            .collect();
+        assert_eq!(
+            project.decide(&project.policy(""), call).suggestions,
+            offered
+        );
         let accepted: String = rules.iter().map(|rule| format!("allow {rule}; ")).collect();
-        assert_eq!(project.decide(&project.policy(&accepted), call).verdict, Allow, "{call}");
+        assert_eq!(
+            project.decide(&project.policy(&accepted), call).verdict,
+            Allow,
+            "{call}"
+        );
     }
     let suggest = |call| project.decide(&project.policy(""), call).suggestions;
-    assert_eq!(suggest("Write(a)"), [Suggestion::Mode(PermissionMode::AcceptEdits)]);
+    assert_eq!(
+        suggest("Write(a)"),
+        [Suggestion::Mode(PermissionMode::AcceptEdits)]
+    );
     assert_eq!(suggest("Write(.envrc)"), []);
     assert_eq!(suggest("Read(~/a)"), []);
 }

@@ -66,33 +66,56 @@ fn faulty_and_useless_rules_are_reported() {
     let policy = Project::new().policy(
         "allow Bash(x; deny Bash(y; allow Bsh; allow Write(a); deny Bash(git *); allow Bash(git log:*); allow Bash(a | b *); allow Bash(ls)",
     );
-    let problems: Vec<_> =
-        policy.problems().iter().map(|problem| (problem.rule.as_str(), problem.dropped)).collect();
+    let problems: Vec<_> = policy
+        .problems()
+        .iter()
+        .map(|problem| (problem.rule.as_str(), problem.dropped))
+        .collect();
     assert_eq!(problems, [("Bash(x", true), ("Bash(y", false)]);
-    let shadowed: Vec<_> =
-        policy.shadowed(&["Bash", "Write"]).into_iter().map(|problem| problem.rule).collect();
-    assert_eq!(shadowed, ["Bsh", "Write(a)", "Bash(git log:*)", "Bash(a | b *)"]);
+    let shadowed: Vec<_> = policy
+        .shadowed(&["Bash", "Write"])
+        .into_iter()
+        .map(|problem| problem.rule)
+        .collect();
+    assert_eq!(
+        shadowed,
+        ["Bsh", "Write(a)", "Bash(git log:*)", "Bash(a | b *)"]
+    );
 }
 
 #[test]
 fn rules_are_offered_to_searches_and_the_sandbox() {
     let project = Project::new();
-    let policy =
-        project.policy("deny Read(/private/**); deny Read(*.pem); deny Wri*; ask WebFetch(domain:x.test)");
+    let policy = project
+        .policy("deny Read(/private/**); deny Read(*.pem); deny Wri*; ask WebFetch(domain:x.test)");
     let filter = policy.read_filter();
-    let hidden =
-        ["private/key", "a/b.pem", ".links/key", "a.txt"].map(|path| filter.hides(&project.root.join(path)));
+    let hidden = ["private/key", "a/b.pem", ".links/key", "a.txt"]
+        .map(|path| filter.hides(&project.root.join(path)));
     assert_eq!(hidden, [true, true, true, false]);
     assert_eq!([policy.hides("Write"), policy.hides("Read")], [true, false]);
-    assert_eq!([policy.decide_host("x.test"), policy.decide_host("y.test")], [Some(Behavior::Ask), None]);
+    assert_eq!(
+        [policy.decide_host("x.test"), policy.decide_host("y.test")],
+        [Some(Behavior::Ask), None]
+    );
 
-    let pem = PathPattern { base: project.root.clone(), glob: Some("**/*.pem".to_owned()), negated: false };
-    assert!(policy.path_patterns(Behavior::Deny, PathKind::Read).contains(&pem));
+    let pem = PathPattern {
+        base: project.root.clone(),
+        glob: Some("**/*.pem".to_owned()),
+        negated: false,
+    };
+    assert!(
+        policy
+            .path_patterns(Behavior::Deny, PathKind::Read)
+            .contains(&pem)
+    );
 }
 
 #[test]
 fn a_flag_holds_several_rules() {
-    assert_eq!(split_rules("Read, Bash(a (b), c) Edit"), ["Read", "Bash(a (b), c)", "Edit"]);
+    assert_eq!(
+        split_rules("Read, Bash(a (b), c) Edit"),
+        ["Read", "Bash(a (b), c)", "Edit"]
+    );
 }
 
 #[test]
@@ -111,6 +134,10 @@ fn a_hooks_condition() {
         ("mcp__s", "mcp__s__t", true),
     ] {
         let condition = Condition::new(rule, &project.root, &project.home).unwrap();
-        assert_eq!(project.with_call(call, |call| condition.matches(&call)), matches, "{rule} on {call}");
+        assert_eq!(
+            project.with_call(call, |call| condition.matches(&call)),
+            matches,
+            "{rule} on {call}"
+        );
     }
 }

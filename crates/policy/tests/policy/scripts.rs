@@ -62,14 +62,34 @@ fn questions_that_tools_ask() {
         [true, true, false, false]
     );
     let viewed = |script| shell::viewed_file(script, &project.root, &project.home);
-    assert_eq!(viewed("sed -n 1,5p a.txt"), Some(project.root.join("a.txt")));
     assert_eq!(
-        ["cat a.txt b.txt", "cat a.txt | wc", "cat a.txt > b", "grep -r a src"].map(viewed),
+        viewed("sed -n 1,5p a.txt"),
+        Some(project.root.join("a.txt"))
+    );
+    assert_eq!(
+        [
+            "cat a.txt b.txt",
+            "cat a.txt | wc",
+            "cat a.txt > b",
+            "grep -r a src"
+        ]
+        .map(viewed),
         [const { None }; 4]
     );
     let last = ["grep a $(ls)", "git -C . diff --quiet", "[ -f a ]", "cat a"];
-    assert_eq!(last.map(shell::exit_one_is_an_answer), [true, true, true, false]);
+    assert_eq!(
+        last.map(shell::exit_one_is_an_answer),
+        [true, true, true, false]
+    );
     let patterns = ["docker".to_owned(), "git push *".to_owned()];
-    let scripts = ["docker ps && git push", "docker ps; ls", "docker $(ls)", "A=1 docker ps"];
-    assert_eq!(scripts.map(|script| shell::matches_all(script, &patterns)), [true, false, false, false]);
+    let scripts = [
+        "docker ps && git push",
+        "docker ps; ls",
+        "docker $(ls)",
+        "A=1 docker ps",
+    ];
+    assert_eq!(
+        scripts.map(|script| shell::matches_all(script, &patterns)),
+        [true, false, false, false]
+    );
 }

@@ -19,7 +19,10 @@ pub(crate) const ROLE: &str = super::INIT;
 
 pub(crate) fn run() -> ExitCode {
     supervise().map(ExitCode::from).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "helve's sandbox could not start the command: {error}");
+        let _ = writeln!(
+            io::stderr(),
+            "helve's sandbox could not start the command: {error}"
+        );
         ExitCode::from(126)
     })
 }
@@ -41,7 +44,11 @@ fn supervise() -> Result<u8, Box<dyn Error>> {
     }
 
     let mut command = Command::new(program);
-    for (name, scheme) in [("HTTP_PROXY", "http"), ("HTTPS_PROXY", "http"), ("ALL_PROXY", "socks5h")] {
+    for (name, scheme) in [
+        ("HTTP_PROXY", "http"),
+        ("HTTPS_PROXY", "http"),
+        ("ALL_PROXY", "socks5h"),
+    ] {
         let proxy = format!("{scheme}://{address}");
         command.env(name, &proxy).env(name.to_lowercase(), proxy);
     }
@@ -49,7 +56,9 @@ fn supervise() -> Result<u8, Box<dyn Error>> {
     loop {
         match wait()? {
             WaitStatus::Exited(pid, code) if pid.as_raw() == id => return Ok(code as u8),
-            WaitStatus::Signaled(pid, signal, _) if pid.as_raw() == id => return Ok(128 + signal as u8),
+            WaitStatus::Signaled(pid, signal, _) if pid.as_raw() == id => {
+                return Ok(128 + signal as u8);
+            }
             _ => {}
         }
     }
@@ -83,18 +92,33 @@ fn forbid_local_sockets() -> Result<(), Box<dyn Error>> {
     };
     let kind = |kind: i32| {
         let without_flags = SeccompCmpOp::MaskedEq(0xf);
-        SeccompRule::new(vec![SeccompCondition::new(1, SeccompCmpArgLen::Dword, without_flags, kind as u64)?])
+        SeccompRule::new(vec![SeccompCondition::new(
+            1,
+            SeccompCmpArgLen::Dword,
+            without_flags,
+            kind as u64,
+        )?])
     };
     let mut rules = BTreeMap::new();
     for offset in [0, X32] {
-        rules.insert(libc::SYS_socket + offset, vec![family(libc::AF_UNIX)?, family(libc::AF_VSOCK)?]);
+        rules.insert(
+            libc::SYS_socket + offset,
+            vec![family(libc::AF_UNIX)?, family(libc::AF_VSOCK)?],
+        );
         // One of a pair of these can still send to any address.
-        rules.insert(libc::SYS_socketpair + offset, vec![kind(libc::SOCK_DGRAM)?, kind(libc::SOCK_RAW)?]);
+        rules.insert(
+            libc::SYS_socketpair + offset,
+            vec![kind(libc::SOCK_DGRAM)?, kind(libc::SOCK_RAW)?],
+        );
         // It can make sockets with no system call.
         rules.insert(libc::SYS_io_uring_setup + offset, Vec::new());
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter =
-        SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        refusal,
+        std::env::consts::ARCH.try_into()?,
+    )?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

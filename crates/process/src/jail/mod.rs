@@ -46,24 +46,43 @@ pub struct Door {
 }
 
 impl Jail {
-    pub fn spawn(&self, launch: Launch, supervisor: &Supervisor) -> io::Result<(Child, Scaffolding, Door)> {
-        let helper =
-            supervisor.helper().ok_or_else(|| io::Error::other("the sandbox needs helve's executable"))?;
+    pub fn spawn(
+        &self,
+        launch: Launch,
+        supervisor: &Supervisor,
+    ) -> io::Result<(Child, Scaffolding, Door)> {
+        let helper = supervisor
+            .helper()
+            .ok_or_else(|| io::Error::other("the sandbox needs helve's executable"))?;
         let (door, layout) = (Door::open(supervisor)?, self.files.lay_out(supervisor)?);
         let mut args: Vec<OsString> = Vec::new();
         // The helper is process 1, so that all in the jail ends with it and nothing there can be
         // borrowed to get round its filter.
         args.extend(
-            ["--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"].map(Into::into),
+            [
+                "--unshare-all",
+                "--die-with-parent",
+                "--as-pid-1",
+                "--cap-drop",
+                "ALL",
+            ]
+            .map(Into::into),
         );
         args.extend(layout.args);
-        let proc: &[_] =
-            if self.shares_proc { &["--ro-bind", "/proc", "/proc"] } else { &["--proc", "/proc"] };
+        let proc: &[_] = if self.shares_proc {
+            &["--ro-bind", "/proc", "/proc"]
+        } else {
+            &["--proc", "/proc"]
+        };
         args.extend(proc.iter().chain(&["--dev", "/dev"]).map(Into::into));
         for (outside, inside) in [(helper.file()?, INIT), (door.socket(), PROXY_SOCKET)] {
             args.extend(["--ro-bind".into(), outside.into(), inside.into()]);
         }
-        let sockets = if self.allows_unix_sockets { ALLOW_SOCKETS } else { DENY_SOCKETS };
+        let sockets = if self.allows_unix_sockets {
+            ALLOW_SOCKETS
+        } else {
+            DENY_SOCKETS
+        };
         args.extend([
             "--chdir".into(),
             launch.cwd.as_os_str().into(),
@@ -73,8 +92,19 @@ impl Jail {
         ]);
         args.push(launch.program.into());
         args.extend(launch.args);
-        let child = supervisor.spawn(Launch { program: self.bwrap.clone(), args, ..launch })?;
-        Ok((child, Scaffolding { _placeholders: layout.placeholders, fixed: layout.fixed }, door))
+        let child = supervisor.spawn(Launch {
+            program: self.bwrap.clone(),
+            args,
+            ..launch
+        })?;
+        Ok((
+            child,
+            Scaffolding {
+                _placeholders: layout.placeholders,
+                fixed: layout.fixed,
+            },
+            door,
+        ))
     }
 }
 
@@ -95,9 +125,14 @@ impl Door {
     fn open(supervisor: &Supervisor) -> io::Result<Self> {
         // Not the session's folder, since a socket's path must be short.
         let mut private = tempfile::Builder::new();
-        private.prefix("helve-proxy-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        private
+            .prefix("helve-proxy-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = supervisor.litter(Sort::Folder, &private.tempdir_in("/tmp")?.keep());
-        Ok(Self { listener: UnixListener::bind(folder.path.join("socket"))?, folder })
+        Ok(Self {
+            listener: UnixListener::bind(folder.path.join("socket"))?,
+            folder,
+        })
     }
 
     fn socket(&self) -> PathBuf {

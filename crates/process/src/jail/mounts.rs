@@ -54,25 +54,42 @@ impl FileRules {
     pub(super) fn lay_out(&self, supervisor: &Supervisor) -> io::Result<Layout> {
         let (mut layout, mut rules) = (Layout::default(), self.resolve());
         for path in &self.protected {
-            let links = path.ancestors().filter(|path| path.is_symlink()).filter_map(in_real_folder);
-            layout.fixed.extend(links.filter(|link| rules.can_change(link)).map(Fixed::new));
-            let Some(point) = mount_point(path) else { continue };
+            let links = path
+                .ancestors()
+                .filter(|path| path.is_symlink())
+                .filter_map(in_real_folder);
+            layout
+                .fixed
+                .extend(links.filter(|link| rules.can_change(link)).map(Fixed::new));
+            let Some(point) = mount_point(path) else {
+                continue;
+            };
             if rules.can_change(&point) {
-                let as_file = self.protected_files.contains(path) && point.file_name() == path.file_name();
+                let as_file =
+                    self.protected_files.contains(path) && point.file_name() == path.file_name();
                 match Placeholder::claim(&point, as_file, supervisor) {
                     Ok(placeholder) => layout.placeholders.extend(placeholder),
                     // The command cannot make it either.
                     Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => {}
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
                     Err(error) => {
-                        return Err(io::Error::other(format!("cannot guard {}: {error}", point.display())));
+                        return Err(io::Error::other(format!(
+                            "cannot guard {}: {error}",
+                            point.display()
+                        )));
                     }
                 }
             }
             rules.protected.extend(point.exists().then_some(point));
         }
-        let absent = self.absent.iter().filter(|path| !path.exists()).filter_map(|path| in_real_folder(path));
-        layout.fixed.extend(absent.filter(|path| rules.can_change(path)).map(Fixed::new));
+        let absent = self
+            .absent
+            .iter()
+            .filter(|path| !path.exists())
+            .filter_map(|path| in_real_folder(path));
+        layout
+            .fixed
+            .extend(absent.filter(|path| rules.can_change(path)).map(Fixed::new));
         layout.args = rules.mounts();
         Ok(layout)
     }
@@ -81,11 +98,20 @@ impl FileRules {
         // An earlier command could have turned a path in a writable folder into a link to anywhere.
         let is_planted = |path: &&PathBuf| {
             let mut links = path.ancestors().filter(|path| path.is_symlink());
-            links.any(|link| self.writable.iter().any(|root| link != root && link.starts_with(root)))
+            links.any(|link| {
+                self.writable
+                    .iter()
+                    .any(|root| link != root && link.starts_with(root))
+            })
         };
         let real = |path: &PathBuf| path.canonicalize().ok();
-        let granted =
-            |paths: &[PathBuf]| paths.iter().filter(|it| !is_planted(it)).filter_map(real).collect();
+        let granted = |paths: &[PathBuf]| {
+            paths
+                .iter()
+                .filter(|it| !is_planted(it))
+                .filter_map(real)
+                .collect()
+        };
         Resolved {
             writable: granted(&self.writable),
             exempt: granted(&self.exempt),
@@ -98,12 +124,17 @@ impl FileRules {
 
 impl Resolved {
     fn view(&self, path: &Path) -> View {
-        let nearest =
-            |set: &HashSet<PathBuf>| path.ancestors().position(|it| set.contains(it)).unwrap_or(usize::MAX);
+        let nearest = |set: &HashSet<PathBuf>| {
+            path.ancestors()
+                .position(|it| set.contains(it))
+                .unwrap_or(usize::MAX)
+        };
         let (protected, exempt) = (nearest(&self.protected), nearest(&self.exempt));
         if nearest(&self.hidden) < nearest(&self.shown) {
             View::Hidden
-        } else if exempt < protected || protected == usize::MAX && nearest(&self.writable) < usize::MAX {
+        } else if exempt < protected
+            || protected == usize::MAX && nearest(&self.writable) < usize::MAX
+        {
             View::Writable
         } else {
             View::ReadOnly
@@ -111,13 +142,24 @@ impl Resolved {
     }
 
     fn can_change(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|folder| self.view(folder) == View::Writable)
+        path.parent()
+            .is_some_and(|folder| self.view(folder) == View::Writable)
     }
 
     /// Sorted paths put each folder before what it holds, which is the order that mounts need.
     fn mounts(&self) -> Vec<OsString> {
-        let named = [&self.writable, &self.protected, &self.exempt, &self.hidden, &self.shown];
-        let points: BTreeSet<&Path> = named.into_iter().flatten().flat_map(|path| path.ancestors()).collect();
+        let named = [
+            &self.writable,
+            &self.protected,
+            &self.exempt,
+            &self.hidden,
+            &self.shown,
+        ];
+        let points: BTreeSet<&Path> = named
+            .into_iter()
+            .flatten()
+            .flat_map(|path| path.ancestors())
+            .collect();
         let (mut args, mut sealing) = (Vec::<OsString>::new(), Vec::new());
         for point in points.union(&BTreeSet::from([Path::new("/")])).copied() {
             let view = self.view(point);
@@ -126,7 +168,11 @@ impl Resolved {
                 let mut guarded = self.protected.iter().chain(&self.hidden);
                 view == View::Writable && guarded.any(|path| path.starts_with(point))
             };
-            if point.parent().is_some_and(|folder| self.view(folder) == view) && !pins() {
+            if point
+                .parent()
+                .is_some_and(|folder| self.view(folder) == view)
+                && !pins()
+            {
                 continue;
             }
             match view {
@@ -134,7 +180,12 @@ impl Resolved {
                 View::ReadOnly => args.extend(["--ro-bind".into(), point.into(), point.into()]),
                 View::Hidden if point.is_dir() => {
                     // It can be passed through, to what is shown below it, but not listed.
-                    args.extend(["--perms".into(), "0111".into(), "--tmpfs".into(), point.into()]);
+                    args.extend([
+                        "--perms".into(),
+                        "0111".into(),
+                        "--tmpfs".into(),
+                        point.into(),
+                    ]);
                     sealing.extend(["--remount-ro".into(), point.into()]);
                 }
                 // Devices do not open on such a mount, so a read fails rather than finding nothing.

@@ -28,17 +28,26 @@ pub(crate) struct Fixed {
 
 impl Placeholder {
     /// `None` if something real is there.
-    pub(crate) fn claim(path: &Path, as_file: bool, supervisor: &Supervisor) -> io::Result<Option<Self>> {
+    pub(crate) fn claim(
+        path: &Path,
+        as_file: bool,
+        supervisor: &Supervisor,
+    ) -> io::Result<Option<Self>> {
         loop {
             let created = match as_file {
-                true => {
-                    OpenOptions::new().write(true).create_new(true).mode(MARK | 0o644).open(path).map(drop)
-                }
+                true => OpenOptions::new()
+                    .write(true)
+                    .create_new(true)
+                    .mode(MARK | 0o644)
+                    .open(path)
+                    .map(drop),
                 false => DirBuilder::new().mode(MARK | 0o755).create(path),
             };
             match created {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) if path.symlink_metadata().is_ok() && !is_placeholder(path) => return Ok(None),
+                Err(_) if path.symlink_metadata().is_ok() && !is_placeholder(path) => {
+                    return Ok(None);
+                }
                 _ => {}
             }
             let lock = match File::open(path) {
@@ -48,7 +57,10 @@ impl Placeholder {
             lock.lock_shared()?;
             // Its last holder may have removed it meanwhile.
             if lock.metadata()?.nlink() > 0 {
-                return Ok(Some(Self { lock, _litter: supervisor.litter(Sort::Placeholder, path) }));
+                return Ok(Some(Self {
+                    lock,
+                    _litter: supervisor.litter(Sort::Placeholder, path),
+                }));
             }
         }
     }
@@ -64,7 +76,9 @@ impl Drop for Placeholder {
 fn is_placeholder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|meta| {
         let is_empty = || match meta.is_dir() {
-            true => path.read_dir().is_ok_and(|mut entries| entries.next().is_none()),
+            true => path
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none()),
             false => meta.is_file() && meta.len() == 0,
         };
         meta.mode() & MARK != 0 && is_empty()
@@ -82,7 +96,10 @@ pub(crate) fn remove_if_unused(path: &Path) {
 
 impl Fixed {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { target: path.read_link().ok(), path }
+        Self {
+            target: path.read_link().ok(),
+            path,
+        }
     }
 
     /// Returns the path if it had changed. What was put there is moved aside, never deleted.
@@ -91,9 +108,15 @@ impl Fixed {
         if self.path.read_link().ok() == self.target && is_there == self.target.is_some() {
             return None;
         }
-        let mut names = (1..).map(|number| self.path.with_added_extension(format!("blocked-{number}")));
-        let _ = fs::rename(&self.path, names.find(|name| name.symlink_metadata().is_err())?);
-        self.target.iter().for_each(|target| drop(std::os::unix::fs::symlink(target, &self.path)));
+        let mut names =
+            (1..).map(|number| self.path.with_added_extension(format!("blocked-{number}")));
+        let _ = fs::rename(
+            &self.path,
+            names.find(|name| name.symlink_metadata().is_err())?,
+        );
+        self.target
+            .iter()
+            .for_each(|target| drop(std::os::unix::fs::symlink(target, &self.path)));
         Some(&self.path)
     }
 }

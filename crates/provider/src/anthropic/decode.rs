@@ -33,7 +33,9 @@ impl Decoder for Events {
             }
             Some("content_block_start") if is_search_result(&event["content_block"]) => {
                 self.blocks.remove(&key);
-                draft.searches.push(event["content_block"]["content"].clone());
+                draft
+                    .searches
+                    .push(event["content_block"]["content"].clone());
             }
             Some("content_block_start") => match block(&event["content_block"]) {
                 Some(block) => drop(self.blocks.insert(key, draft.open(block))),
@@ -63,13 +65,19 @@ impl Decoder for Events {
             return Err(Failure::reported(None, &message));
         }
         let Some(content) = message["content"].as_array() else {
-            return Err(Failure::new(Fault::WrongAddress, "the answer is not a message"));
+            return Err(Failure::new(
+                Fault::WrongAddress,
+                "the answer is not a message",
+            ));
         };
         read_ending(&message, &message["usage"], draft)?;
         draft.begin(message["id"].as_str());
-        draft
-            .searches
-            .extend(content.iter().filter(|it| is_search_result(it)).map(|it| it["content"].clone()));
+        draft.searches.extend(
+            content
+                .iter()
+                .filter(|it| is_search_result(it))
+                .map(|it| it["content"].clone()),
+        );
         for block in content.iter().filter_map(block) {
             let index = match block {
                 // Front ends show text from its deltas.
@@ -95,7 +103,10 @@ fn block(json: &Value) -> Option<Block> {
     let text = |key: &str| json[key].as_str().unwrap_or_default().to_owned();
     Some(match json["type"].as_str()? {
         "text" => Block::Text { text: text("text") },
-        "thinking" => Block::Thinking { thinking: text("thinking"), signature: text("signature") },
+        "thinking" => Block::Thinking {
+            thinking: text("thinking"),
+            signature: text("signature"),
+        },
         "redacted_thinking" => Block::RedactedThinking { data: text("data") },
         "tool_use" => Block::ToolUse(ToolUse {
             id: text("id"),
@@ -113,7 +124,8 @@ fn read_ending(ending: &Value, usage: &Value, draft: &mut Draft<'_>) -> Result<(
         return Err(Failure::broken("it did not match its schema"));
     }
     read_usage(usage, &mut draft.usage);
-    draft.stop_reason = StopReason::deserialize(&ending["stop_reason"]).unwrap_or(draft.stop_reason);
+    draft.stop_reason =
+        StopReason::deserialize(&ending["stop_reason"]).unwrap_or(draft.stop_reason);
     Ok(())
 }
 
@@ -122,9 +134,18 @@ fn read_usage(json: &Value, usage: &mut Usage) {
     for (key, count) in [
         ("input_tokens", &mut usage.input_tokens),
         ("output_tokens", &mut usage.output_tokens),
-        ("cache_creation_input_tokens", &mut usage.cache_creation_input_tokens),
-        ("cache_read_input_tokens", &mut usage.cache_read_input_tokens),
+        (
+            "cache_creation_input_tokens",
+            &mut usage.cache_creation_input_tokens,
+        ),
+        (
+            "cache_read_input_tokens",
+            &mut usage.cache_read_input_tokens,
+        ),
     ] {
-        *count = json[key].as_u64().filter(|&tokens| tokens > 0).unwrap_or(*count);
+        *count = json[key]
+            .as_u64()
+            .filter(|&tokens| tokens > 0)
+            .unwrap_or(*count);
     }
 }

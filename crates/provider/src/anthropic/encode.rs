@@ -29,9 +29,13 @@ pub(crate) fn write_head(
     let max_tokens = model.output_limit(request.options);
     let thinking =
         thinking(model, request.options).filter(|_| !concessions.contains(&Concession::NoThinking));
-    let effort = model.effort(request.options).filter(|_| !concessions.contains(&Concession::NoEffort));
+    let effort = model
+        .effort(request.options)
+        .filter(|_| !concessions.contains(&Concession::NoEffort));
     let mut betas = Vec::new();
-    if thinking.as_ref().is_some_and(|thinking| thinking["type"] == "enabled")
+    if thinking
+        .as_ref()
+        .is_some_and(|thinking| thinking["type"] == "enabled")
         && !model.env().is_on("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS")
     {
         betas.push("interleaved-thinking-2025-05-14");
@@ -39,7 +43,11 @@ pub(crate) fn write_head(
     if model.name().ends_with(LONG_CONTEXT_SUFFIX) {
         betas.push("context-1m-2025-08-07");
     }
-    let version = model.provider().cloud.as_ref().and_then(Cloud::body_version);
+    let version = model
+        .provider()
+        .cloud
+        .as_ref()
+        .and_then(Cloud::body_version);
     let parameters = json!({
         "model": version.is_none().then_some(&model.resolved.id),
         "anthropic_version": version,
@@ -51,14 +59,18 @@ pub(crate) fn write_head(
     });
     open_request(out, model, parameters)?;
     if !request.tools.is_empty() {
-        let tools =
-            request.tools.iter().map(|spec| WireTool { spec, defer_loading: spec.deferred && defers(model) });
+        let tools = request.tools.iter().map(|spec| WireTool {
+            spec,
+            defer_loading: spec.deferred && defers(model),
+        });
         write_field(out, "tools", &tools.collect::<Vec<_>>())?;
     } else if let Some(tool) = &request.options.server_tool {
         write_field(out, "tools", &[tool])?;
     }
     let system = request.system.iter().filter(|text| !text.trim().is_empty());
-    let mut system: Vec<_> = system.map(|text| json!({ "type": "text", "text": text })).collect();
+    let mut system: Vec<_> = system
+        .map(|text| json!({ "type": "text", "text": text }))
+        .collect();
     if let Some(last) = system.last_mut() {
         // This mark lets a new or compacted conversation reuse the tools and the system prompt.
         if caches {
@@ -71,14 +83,32 @@ pub(crate) fn write_head(
 }
 
 /// Appends a comma and the message, and returns the place for a cache mark.
-pub(crate) fn write_message(out: &mut Vec<u8>, turn: Turn<'_>) -> serde_json::Result<Option<usize>> {
-    let content: Vec<_> = turn.message.content.iter().filter_map(|block| wire_block(block, turn)).collect();
+pub(crate) fn write_message(
+    out: &mut Vec<u8>,
+    turn: Turn<'_>,
+) -> serde_json::Result<Option<usize>> {
+    let content: Vec<_> = turn
+        .message
+        .content
+        .iter()
+        .filter_map(|block| wire_block(block, turn))
+        .collect();
     // The API refuses an empty message, and joins the two around it.
-    let Some(last) = content.last() else { return Ok(None) };
-    let can_be_marked =
-        !matches!(last, WireBlock::Same(Block::Thinking { .. } | Block::RedactedThinking { .. }));
+    let Some(last) = content.last() else {
+        return Ok(None);
+    };
+    let can_be_marked = !matches!(
+        last,
+        WireBlock::Same(Block::Thinking { .. } | Block::RedactedThinking { .. })
+    );
     out.push(b',');
-    serde_json::to_writer(&mut *out, &WireMessage { role: turn.message.role, content })?;
+    serde_json::to_writer(
+        &mut *out,
+        &WireMessage {
+            role: turn.message.role,
+            content,
+        },
+    )?;
     Ok(can_be_marked.then(|| out.len() - "}]}".len()))
 }
 
@@ -89,10 +119,17 @@ pub(crate) fn add_headers(
     used: &[&str],
 ) -> Result<(), Failure> {
     // Not the newest, which some gateways and clouds do not serve for every model.
-    headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+    headers
+        .entry("anthropic-version")
+        .or_insert(HeaderValue::from_static("2023-06-01"));
     let betas = all_betas(model, options, used);
     if !betas.is_empty() && !is_bedrock(model) {
-        let invalid = |_| Failure::new(Fault::Setup, "--betas or ANTHROPIC_BETAS holds a control character");
+        let invalid = |_| {
+            Failure::new(
+                Fault::Setup,
+                "--betas or ANTHROPIC_BETAS holds a control character",
+            )
+        };
         let value = HeaderValue::try_from(betas.join(",")).map_err(invalid)?;
         headers.insert(BETA, value);
     }
@@ -100,11 +137,22 @@ pub(crate) fn add_headers(
 }
 
 fn all_betas<'a>(model: &'a Model, options: &'a RequestOptions, used: &[&'a str]) -> Vec<&'a str> {
-    let custom = model.provider().headers.get(BETA).and_then(|value| value.to_str().ok());
-    let lists =
-        options.betas.iter().map(String::as_str).chain(model.env().get("ANTHROPIC_BETAS")).chain(custom);
-    let mut betas: Vec<_> =
-        lists.flat_map(|list| list.split(',')).map(str::trim).chain(used.to_vec()).collect();
+    let custom = model
+        .provider()
+        .headers
+        .get(BETA)
+        .and_then(|value| value.to_str().ok());
+    let lists = options
+        .betas
+        .iter()
+        .map(String::as_str)
+        .chain(model.env().get("ANTHROPIC_BETAS"))
+        .chain(custom);
+    let mut betas: Vec<_> = lists
+        .flat_map(|list| list.split(','))
+        .map(str::trim)
+        .chain(used.to_vec())
+        .collect();
     betas.retain(|beta| !beta.is_empty());
     betas.sort_unstable();
     betas.dedup();
@@ -112,7 +160,11 @@ fn all_betas<'a>(model: &'a Model, options: &'a RequestOptions, used: &[&'a str]
 }
 
 fn is_bedrock(model: &Model) -> bool {
-    model.provider().cloud.as_ref().is_some_and(Cloud::is_bedrock)
+    model
+        .provider()
+        .cloud
+        .as_ref()
+        .is_some_and(Cloud::is_bedrock)
 }
 
 fn thinking(model: &Model, options: &RequestOptions) -> Option<Value> {
@@ -132,7 +184,8 @@ fn thinking(model: &Model, options: &RequestOptions) -> Option<Value> {
                 Thinking::Budget(tokens) => tokens.max(MIN_THINKING_BUDGET).min(limit - 1),
                 _ => limit / 2,
             };
-            (budget >= MIN_THINKING_BUDGET).then(|| json!({ "type": "enabled", "budget_tokens": budget }))
+            (budget >= MIN_THINKING_BUDGET)
+                .then(|| json!({ "type": "enabled", "budget_tokens": budget }))
         }
     }
 }
@@ -177,7 +230,9 @@ enum WireBlock<'a> {
 
 fn wire_block<'a>(block: &'a Block, turn: Turn<'_>) -> Option<WireBlock<'a>> {
     Some(match block {
-        Block::Thinking { .. } | Block::RedactedThinking { .. } if !turn.keeps_thinking => return None,
+        Block::Thinking { .. } | Block::RedactedThinking { .. } if !turn.keeps_thinking => {
+            return None;
+        }
         Block::ToolUse(call) => WireBlock::ToolUse {
             id: turn.call_id(&call.id),
             name: portable_name(&call.name, Api::Anthropic),
@@ -187,9 +242,14 @@ fn wire_block<'a>(block: &'a Block, turn: Turn<'_>) -> Option<WireBlock<'a>> {
             tool_use_id: turn.call_id(&result.tool_use_id),
             content: {
                 // The API refuses a reference to a tool that the request does not define.
-                let is_defined =
-                    |name: &str| turn.tools.iter().any(|spec| spec.deferred && spec.name == name);
-                references_as_text(&result.content, |name| defers(turn.model) && is_defined(name))
+                let is_defined = |name: &str| {
+                    turn.tools
+                        .iter()
+                        .any(|spec| spec.deferred && spec.name == name)
+                };
+                references_as_text(&result.content, |name| {
+                    defers(turn.model) && is_defined(name)
+                })
             },
             is_error: result.is_error,
         },

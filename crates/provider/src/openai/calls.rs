@@ -27,12 +27,19 @@ pub(super) struct Call {
 impl Calls {
     pub(super) fn add_fragment(&mut self, json: &Value) -> Result<(), Failure> {
         let fragment = Call::read(json);
-        let by_id = || self.0.iter().rposition(|call| !call.id.is_empty() && call.id == fragment.id);
+        let by_id = || {
+            self.0
+                .iter()
+                .rposition(|call| !call.id.is_empty() && call.id == fragment.id)
+        };
         let at = match fragment.index {
             Some(_) => {
                 let here = |call: &Call| call.index == fragment.index;
                 // A server may count fragments rather than calls, but a new call would have a name.
-                self.0.iter().rposition(here).or_else(|| by_id().filter(|_| fragment.name.is_empty()))
+                self.0
+                    .iter()
+                    .rposition(here)
+                    .or_else(|| by_id().filter(|_| fragment.name.is_empty()))
             }
             None => by_id().or(self.0.len().checked_sub(1)),
         };
@@ -51,12 +58,17 @@ impl Calls {
     /// Without the empty entries that some servers pad a list with.
     pub(super) fn take(&mut self) -> impl Iterator<Item = Call> + use<> {
         let calls = std::mem::take(&mut self.0).into_iter();
-        calls.filter(|call| !(call.id.is_empty() && call.name.is_empty() && call.arguments.is_empty()))
+        calls.filter(|call| {
+            !(call.id.is_empty() && call.name.is_empty() && call.arguments.is_empty())
+        })
     }
 
     fn add(&mut self, call: Call) -> Result<(), Failure> {
         if self.0.len() == MAX_CALLS {
-            return Err(Failure::new(Fault::Oversized, format!("the reply passed {MAX_CALLS} tool calls")));
+            return Err(Failure::new(
+                Fault::Oversized,
+                format!("the reply passed {MAX_CALLS} tool calls"),
+            ));
         }
         self.0.push(call);
         Ok(())
@@ -77,7 +89,10 @@ impl Call {
             id: text(&json["id"]),
             name: text(&function["name"]),
             arguments: text(&function["arguments"]),
-            extra: json.get("extra_content").filter(|extra| !extra.is_null()).cloned(),
+            extra: json
+                .get("extra_content")
+                .filter(|extra| !extra.is_null())
+                .cloned(),
         }
     }
 
@@ -89,8 +104,10 @@ impl Call {
 
     /// Whether `next` starts a call of its own, though its index does not say so.
     fn is_followed_by(&self, next: &Self) -> bool {
-        let fills_in =
-            self.arguments == "{}" && !self.id.is_empty() && self.id == next.id && self.name == next.name;
+        let fills_in = self.arguments == "{}"
+            && !self.id.is_empty()
+            && self.id == next.id
+            && self.name == next.name;
         if self.name.is_empty() || next.name.is_empty() || fills_in {
             return false;
         }

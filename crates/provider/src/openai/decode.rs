@@ -45,7 +45,10 @@ impl Decoder for Chunks {
     fn whole(&mut self, json: Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(json.get(0).unwrap_or(&json), draft)?;
         if !draft.has_begun() {
-            return Err(Failure::new(Fault::WrongAddress, "the answer is not a chat completion"));
+            return Err(Failure::new(
+                Fault::WrongAddress,
+                "the answer is not a chat completion",
+            ));
         }
         self.finish(draft);
         Ok(())
@@ -73,7 +76,11 @@ impl Chunks {
         self.read_words(message, draft);
         let legacy = Some(&message["function_call"]).filter(|call| call.is_object());
         for call in list(&message["tool_calls"]).iter().chain(legacy) {
-            if is_delta { self.calls.add_fragment(call)? } else { self.calls.add_whole(call)? }
+            if is_delta {
+                self.calls.add_fragment(call)?
+            } else {
+                self.calls.add_whole(call)?
+            }
         }
 
         draft.stop_reason = match choice["finish_reason"].as_str() {
@@ -82,7 +89,9 @@ impl Chunks {
             Some("model_length") => StopReason::ModelContextWindowExceeded,
             Some("content_filter") => StopReason::Refusal,
             Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                return Err(Failure::broken(format!("the server ended it with `{reason}`")));
+                return Err(Failure::broken(format!(
+                    "the server ended it with `{reason}`"
+                )));
             }
             Some(_) => draft.stop_reason,
         };
@@ -91,15 +100,31 @@ impl Chunks {
     }
 
     fn read_words(&mut self, message: &Value, draft: &mut Draft<'_>) {
-        let words = |value| Value::as_str(value).filter(|text| !text.is_empty()).map(str::to_owned);
+        let words = |value| {
+            Value::as_str(value)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
         // A server that fills both fields puts the same words in each.
-        let reasoning = REASONING_FIELDS.into_iter().find_map(|field| Some((field, words(&message[field])?)));
+        let reasoning = REASONING_FIELDS
+            .into_iter()
+            .find_map(|field| Some((field, words(&message[field])?)));
         if let Some((field, thinking)) = reasoning {
-            self.write(Writing::Reasoning(field), Delta::Thinking { thinking }, draft);
+            self.write(
+                Writing::Reasoning(field),
+                Delta::Thinking { thinking },
+                draft,
+            );
         }
-        list(&message["reasoning_details"]).iter().for_each(|detail| self.add_detail(detail));
+        list(&message["reasoning_details"])
+            .iter()
+            .for_each(|detail| self.add_detail(detail));
         let parts = list(&message["content"]).iter().map(|part| &part["text"]);
-        for text in [&message["content"], &message["refusal"]].into_iter().chain(parts).filter_map(words) {
+        for text in [&message["content"], &message["refusal"]]
+            .into_iter()
+            .chain(parts)
+            .filter_map(words)
+        {
             self.write(Writing::Text, Delta::Text { text }, draft);
         }
     }
@@ -111,9 +136,10 @@ impl Chunks {
         let &mut (_, index) = self.writing.get_or_insert_with(|| {
             let block = match kind {
                 Writing::Text => Block::text(""),
-                Writing::Reasoning(field) => {
-                    Block::Thinking { thinking: String::new(), signature: field.into() }
-                }
+                Writing::Reasoning(field) => Block::Thinking {
+                    thinking: String::new(),
+                    signature: field.into(),
+                },
             };
             (kind, draft.open(block))
         });
@@ -129,16 +155,23 @@ impl Chunks {
     /// A text or summary streams as many details, which must go back as the one that was signed.
     fn add_detail(&mut self, detail: &Value) {
         let continued = self.reasoning_details.last_mut().filter(|last| {
-            matches!(detail["type"].as_str(), Some("reasoning.text" | "reasoning.summary"))
-                && last["type"] == detail["type"]
+            matches!(
+                detail["type"].as_str(),
+                Some("reasoning.text" | "reasoning.summary")
+            ) && last["type"] == detail["type"]
                 && last["index"] == detail["index"]
         });
         let (Some(Value::Object(last)), Value::Object(detail)) = (continued, detail) else {
             return self.reasoning_details.push(detail.clone());
         };
-        for (key, value) in detail.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+        for (key, value) in detail
+            .iter()
+            .filter(|(_, value)| !value.is_null() && *value != "")
+        {
             match (last.get_mut(key), value) {
-                (Some(Value::String(so_far)), Value::String(more)) if key == "text" || key == "summary" => {
+                (Some(Value::String(so_far)), Value::String(more))
+                    if key == "text" || key == "summary" =>
+                {
                     so_far.push_str(more);
                 }
                 _ => drop(last.insert(key.clone(), value.clone())),
@@ -155,11 +188,26 @@ impl Chunks {
         }
         for call in self.calls.take() {
             // Servers that number calls start again in each reply, but ids must differ across a conversation.
-            let is_taken = draft.request.messages.iter().flat_map(|m| m.calls()).any(|old| old.id == call.id);
+            let is_taken = draft
+                .request
+                .messages
+                .iter()
+                .flat_map(|m| m.calls())
+                .any(|old| old.id == call.id);
             let id = if is_taken { String::new() } else { call.id };
-            let start = ToolUse { id, name: call.name, input: Value::Null, extra: call.extra };
+            let start = ToolUse {
+                id,
+                name: call.name,
+                input: Value::Null,
+                extra: call.extra,
+            };
             let index = draft.open(Block::ToolUse(start));
-            draft.push(index, Delta::InputJson { partial_json: call.arguments });
+            draft.push(
+                index,
+                Delta::InputJson {
+                    partial_json: call.arguments,
+                },
+            );
             draft.close(index);
         }
     }
@@ -173,10 +221,16 @@ fn usage(json: &Value) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let prompt = count(&json["prompt_tokens"]);
     let details = &json["prompt_tokens_details"];
-    let read = count(&details["cached_tokens"]).max(count(&json["prompt_cache_hit_tokens"])).min(prompt);
+    let read = count(&details["cached_tokens"])
+        .max(count(&json["prompt_cache_hit_tokens"]))
+        .min(prompt);
     let written = count(&details["cache_write_tokens"]).min(prompt - read);
     // Gemini counts thinking only in the total.
-    let beyond_prompt = if prompt > 0 { count(&json["total_tokens"]).saturating_sub(prompt) } else { 0 };
+    let beyond_prompt = if prompt > 0 {
+        count(&json["total_tokens"]).saturating_sub(prompt)
+    } else {
+        0
+    };
     Usage {
         input_tokens: prompt - read - written,
         output_tokens: count(&json["completion_tokens"]).max(beyond_prompt),

@@ -28,7 +28,9 @@ pub(crate) fn write_head(
         false => "max_tokens",
     };
     // Left alone, a server allows whatever fits. Given a limit that does not fit, vLLM refuses the request.
-    let limit = model.chosen_output_limit(request.options).map(|_| model.output_limit(request.options));
+    let limit = model
+        .chosen_output_limit(request.options)
+        .map(|_| model.output_limit(request.options));
     // Claude caches nothing unless asked.
     let caches = provider.provider == "openrouter"
         && model.resolved.id.starts_with("anthropic/")
@@ -88,13 +90,21 @@ struct Function<'a> {
 }
 
 fn assistant(turn: Turn<'_>) -> Value {
-    let calls: Vec<_> =
-        turn.message.calls().enumerate().map(|(n, call)| tool_call(call, n == 0, turn)).collect();
-    let text = Some(text_of(&turn.message.content)).filter(|text| !text.is_empty() || calls.is_empty());
+    let calls: Vec<_> = turn
+        .message
+        .calls()
+        .enumerate()
+        .map(|(n, call)| tool_call(call, n == 0, turn))
+        .collect();
+    let text =
+        Some(text_of(&turn.message.content)).filter(|text| !text.is_empty() || calls.is_empty());
     let mut message = json!({ "role": "assistant", "content": text });
     for block in turn.message.content.iter().filter(|_| turn.keeps_thinking) {
         match block {
-            Block::Thinking { thinking, signature } if REASONING_FIELDS.contains(&signature.as_str()) => {
+            Block::Thinking {
+                thinking,
+                signature,
+            } if REASONING_FIELDS.contains(&signature.as_str()) => {
                 let so_far = message[signature].as_str().unwrap_or_default();
                 message[signature] = format!("{so_far}{thinking}").into();
             }
@@ -113,9 +123,9 @@ fn assistant(turn: Turn<'_>) -> Value {
 }
 
 fn tool_call(call: &ToolUse, is_first: bool, turn: Turn<'_>) -> Value {
-    let function =
-        json!({ "name": portable_name(&call.name, Api::OpenAi), "arguments": call.input.to_string() });
-    let mut json = json!({ "id": turn.call_id(&call.id), "type": "function", "function": function });
+    let function = json!({ "name": portable_name(&call.name, Api::OpenAi), "arguments": call.input.to_string() });
+    let mut json =
+        json!({ "id": turn.call_id(&call.id), "type": "function", "function": function });
     if turn.own_calls {
         if let Some(extra) = &call.extra {
             json["extra_content"] = extra.clone();
@@ -139,18 +149,28 @@ fn user(turn: Turn<'_>) -> Vec<Value> {
         };
         let id = turn.call_id(&result.tool_use_id);
         // A `tool` message holds only text.
-        let media: Vec<_> =
-            result.content.iter().filter(|b| b.as_text().is_none()).filter_map(part).collect();
+        let media: Vec<_> = result
+            .content
+            .iter()
+            .filter(|b| b.as_text().is_none())
+            .filter_map(part)
+            .collect();
         let content = result_text(result, !media.is_empty());
         messages.push(json!({ "role": "tool", "tool_call_id": id, "content": content }));
         if !media.is_empty() {
-            parts.extend(part(&Block::text(format!("Returned by the call {id}:"))).into_iter().chain(media));
+            parts.extend(
+                part(&Block::text(format!("Returned by the call {id}:")))
+                    .into_iter()
+                    .chain(media),
+            );
         }
     }
     if !parts.is_empty() {
         // Some servers take no list of parts at all.
         let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
-        let content = texts.map(|texts| Value::from(texts.join("\n\n"))).unwrap_or_else(|| parts.into());
+        let content = texts
+            .map(|texts| Value::from(texts.join("\n\n")))
+            .unwrap_or_else(|| parts.into());
         messages.push(json!({ "role": "user", "content": content }));
     }
     messages
@@ -169,7 +189,9 @@ fn result_text(result: &ToolResult, has_media: bool) -> String {
 fn part(block: &Block) -> Option<Value> {
     Some(match block {
         Block::Text { text } => json!({ "type": "text", "text": text }),
-        Block::Image { source } => json!({ "type": "image_url", "image_url": { "url": source.url() } }),
+        Block::Image { source } => {
+            json!({ "type": "image_url", "image_url": { "url": source.url() } })
+        }
         Block::Document { source } => {
             json!({ "type": "file", "file": { "filename": "document.pdf", "file_data": source.url() } })
         }

@@ -17,13 +17,20 @@ impl Decoder for Items {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<bool, Failure> {
         let event = parse(data.as_bytes())?;
         let (key, delta) = (event["output_index"].as_u64(), text(&event["delta"]));
-        match event["type"].as_str().unwrap_or_default().trim_start_matches("response.") {
+        match event["type"]
+            .as_str()
+            .unwrap_or_default()
+            .trim_start_matches("response.")
+        {
             "created" => draft.begin(event["response"]["id"].as_str()),
             "output_text.delta" | "refusal.delta" => {
                 self.push(key, Block::text(""), Delta::Text { text: delta }, draft)
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
-                let start = Block::Thinking { thinking: String::new(), signature: String::new() };
+                let start = Block::Thinking {
+                    thinking: String::new(),
+                    signature: String::new(),
+                };
                 self.push(key, start, Delta::Thinking { thinking: delta }, draft);
             }
             "output_item.done" => self.finish(key, &event["item"], draft),
@@ -58,14 +65,19 @@ impl Items {
 
     /// A call is taken only from its finished item, so it is never run on part of its arguments.
     fn finish(&mut self, key: Option<u64>, item: &Value, draft: &mut Draft<'_>) {
-        let streamed = self.blocks.remove(&key).inspect(|&index| draft.close(index));
+        let streamed = self
+            .blocks
+            .remove(&key)
+            .inspect(|&index| draft.close(index));
         let (block, delta) = match item["type"].as_str() {
             Some("message") if streamed.is_none() => {
                 let parts = item["content"].as_array().into_iter().flatten();
                 (
                     Block::text(""),
                     Some(Delta::Text {
-                        text: parts.map(|it| text(&it["text"]) + &text(&it["refusal"])).collect(),
+                        text: parts
+                            .map(|it| text(&it["text"]) + &text(&it["refusal"]))
+                            .collect(),
                     }),
                 )
             }
@@ -76,12 +88,23 @@ impl Items {
                     input: Value::Null,
                     extra: None,
                 };
-                (Block::ToolUse(call), Some(Delta::InputJson { partial_json: text(&item["arguments"]) }))
+                (
+                    Block::ToolUse(call),
+                    Some(Delta::InputJson {
+                        partial_json: text(&item["arguments"]),
+                    }),
+                )
             }
             Some("reasoning") if item["encrypted_content"].is_string() => {
-                let (id, summary, encrypted) = (&item["id"], &item["summary"], &item["encrypted_content"]);
+                let (id, summary, encrypted) =
+                    (&item["id"], &item["summary"], &item["encrypted_content"]);
                 let item = json!({ "type": "reasoning", "id": id, "summary": summary, "encrypted_content": encrypted });
-                (Block::RedactedThinking { data: item.to_string() }, None)
+                (
+                    Block::RedactedThinking {
+                        data: item.to_string(),
+                    },
+                    None,
+                )
             }
             _ => return,
         };
@@ -100,11 +123,20 @@ fn conclude(response: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         Some("content_filter") => StopReason::Refusal,
         Some(_) => StopReason::MaxTokens,
     };
-    let count = |pointer: &str| response["usage"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-    let (read, written) =
-        (count("/input_tokens_details/cached_tokens"), count("/input_tokens_details/cache_write_tokens"));
+    let count = |pointer: &str| {
+        response["usage"]
+            .pointer(pointer)
+            .and_then(Value::as_u64)
+            .unwrap_or(0)
+    };
+    let (read, written) = (
+        count("/input_tokens_details/cached_tokens"),
+        count("/input_tokens_details/cache_write_tokens"),
+    );
     draft.usage = helve_protocol::Usage {
-        input_tokens: count("/input_tokens").saturating_sub(read).saturating_sub(written),
+        input_tokens: count("/input_tokens")
+            .saturating_sub(read)
+            .saturating_sub(written),
         output_tokens: count("/output_tokens"),
         cache_read_input_tokens: read,
         cache_creation_input_tokens: written,

@@ -14,7 +14,10 @@ pub(crate) fn write_head(
 ) -> serde_json::Result<()> {
     let reasons = !model.facts().efforts.is_empty() && !concessions.contains(&Concession::NoEffort);
     let mut reasoning = json!({});
-    model.effort(request.options).into_iter().for_each(|effort| reasoning["effort"] = effort.as_str().into());
+    model
+        .effort(request.options)
+        .into_iter()
+        .for_each(|effort| reasoning["effort"] = effort.as_str().into());
     if model.resolved.settings.show_thinking_summaries {
         reasoning["summary"] = "auto".into();
     }
@@ -31,11 +34,21 @@ pub(crate) fn write_head(
     if !request.tools.is_empty() {
         // Strict mode would make every optional parameter required.
         let tool = |tool: &ToolSpec| {
-            let (name, ToolSpec { description, input_schema, .. }) =
-                (portable_name(&tool.name, Api::Responses), tool);
+            let (
+                name,
+                ToolSpec {
+                    description,
+                    input_schema,
+                    ..
+                },
+            ) = (portable_name(&tool.name, Api::Responses), tool);
             json!({ "type": "function", "name": name, "description": description, "parameters": input_schema, "strict": false })
         };
-        write_field(out, "tools", &request.tools.iter().map(tool).collect::<Value>())?;
+        write_field(
+            out,
+            "tools",
+            &request.tools.iter().map(tool).collect::<Value>(),
+        )?;
     }
     out.extend_from_slice(br#""input":["#);
     Ok(())
@@ -63,12 +76,23 @@ pub(crate) fn write_message(out: &mut Vec<u8>, turn: Turn<'_>) -> serde_json::Re
         }
         _ => None,
     };
-    let said: Vec<_> = turn.message.content.iter().filter(|_| is_users).filter_map(part).collect();
+    let said: Vec<_> = turn
+        .message
+        .content
+        .iter()
+        .filter(|_| is_users)
+        .filter_map(part)
+        .collect();
     let said = (!said.is_empty()).then(|| json!({ "role": "user", "content": said }));
-    turn.message.content.iter().filter_map(item).chain(said).try_for_each(|item| {
-        out.push(b',');
-        serde_json::to_writer(&mut *out, &item)
-    })
+    turn.message
+        .content
+        .iter()
+        .filter_map(item)
+        .chain(said)
+        .try_for_each(|item| {
+            out.push(b',');
+            serde_json::to_writer(&mut *out, &item)
+        })
 }
 
 fn part(block: &Block) -> Option<Value> {
@@ -77,7 +101,9 @@ fn part(block: &Block) -> Option<Value> {
         Block::Image { source } => {
             json!({ "type": "input_image", "image_url": source.url(), "detail": "auto" })
         }
-        Block::Document { source: MediaSource::Url { url } } => {
+        Block::Document {
+            source: MediaSource::Url { url },
+        } => {
             json!({ "type": "input_file", "file_url": url })
         }
         Block::Document { source } => {

@@ -12,10 +12,14 @@ use crate::talk::{Talk, calls};
 use crate::{anthropic, openai};
 
 fn decode(model: &str, chunks: Vec<Vec<u8>>) -> (Reply, Vec<Progress>) {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let mut talk = Talk::new(model, vec![Answer::chunks(chunks)]).await;
-        (talk.ask().await.unwrap(), talk.progress)
-    })
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(async {
+            let mut talk = Talk::new(model, vec![Answer::chunks(chunks)]).await;
+            (talk.ask().await.unwrap(), talk.progress)
+        })
 }
 
 proptest! {

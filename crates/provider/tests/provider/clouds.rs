@@ -23,7 +23,11 @@ fn framed(frames: impl IntoIterator<Item = (&'static str, &'static str, Value)>)
     let mut bytes = Vec::new();
     for (name, value, payload) in frames {
         let header = Header::new(name, HeaderValue::String(value.into()));
-        write_message_to(&Message::new(payload.to_string()).add_header(header), &mut bytes).unwrap();
+        write_message_to(
+            &Message::new(payload.to_string()).add_header(header),
+            &mut bytes,
+        )
+        .unwrap();
     }
     Answer::chunks(bytes.chunks(7).map(<[u8]>::to_vec).collect())
         .header("content-type", "application/vnd.amazon.eventstream")
@@ -32,7 +36,10 @@ fn framed(frames: impl IntoIterator<Item = (&'static str, &'static str, Value)>)
 /// The last request of one exchange with `cloud`, which must never be sent Anthropic's key.
 async fn ask(cloud: &str, variables: &[(&str, &str)], answers: Vec<Answer>) -> Received {
     let server = Server::start(answers).await;
-    let (switch, address) = (format!("CLAUDE_CODE_USE_{cloud}"), format!("ANTHROPIC_{cloud}_BASE_URL"));
+    let (switch, address) = (
+        format!("CLAUDE_CODE_USE_{cloud}"),
+        format!("ANTHROPIC_{cloud}_BASE_URL"),
+    );
     let variables = [variables, &[(&switch, "1"), (&address, &server.address)]].concat();
     let mut talk = Talk::with(&variables, "claude-sonnet-4-5", Vec::new()).await;
     assert_eq!(text_of(&talk.ask().await.unwrap().content), "Héllo.");
@@ -44,27 +51,62 @@ async fn ask(cloud: &str, variables: &[(&str, &str)], answers: Vec<Answer>) -> R
 #[tokio::test]
 async fn bedrock_is_signed_framed_and_retried_when_throttled() {
     let chunk = |event: Value| {
-        (":event-type", "chunk", json!({ "bytes": BASE64_STANDARD.encode(event.to_string()) }))
+        (
+            ":event-type",
+            "chunk",
+            json!({ "bytes": BASE64_STANDARD.encode(event.to_string()) }),
+        )
     };
-    let throttled = framed([(":exception-type", "throttlingException", json!({ "message": "Slow down." }))]);
+    let throttled = framed([(
+        ":exception-type",
+        "throttlingException",
+        json!({ "message": "Slow down." }),
+    )]);
     let keys = [
         ("AWS_REGION", "eu-west-1"),
         ("AWS_ACCESS_KEY_ID", "AKIDEXAMPLE"),
         ("AWS_SECRET_ACCESS_KEY", "s"),
         ("AWS_SESSION_TOKEN", "t"),
     ];
-    let Received { path, headers, body } =
-        ask("BEDROCK", &keys, vec![throttled, framed(events().into_iter().map(chunk))]).await;
-    assert_eq!(path, "/model/eu.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke-with-response-stream");
+    let Received {
+        path,
+        headers,
+        body,
+    } = ask(
+        "BEDROCK",
+        &keys,
+        vec![throttled, framed(events().into_iter().map(chunk))],
+    )
+    .await;
+    assert_eq!(
+        path,
+        "/model/eu.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke-with-response-stream"
+    );
     let signature = &headers["authorization"];
     assert!(
         signature.starts_with("AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/")
             && signature.contains("/eu-west-1/bedrock/aws4_request")
     );
-    assert_eq!((headers["x-amz-security-token"].as_str(), headers.get("anthropic-beta")), ("t", None));
-    let expected = json!(["bedrock-2023-05-31", ["interleaved-thinking-2025-05-14"], null, null]);
     assert_eq!(
-        json!([body["anthropic_version"], body["anthropic_beta"], body["model"], body["stream"]]),
+        (
+            headers["x-amz-security-token"].as_str(),
+            headers.get("anthropic-beta")
+        ),
+        ("t", None)
+    );
+    let expected = json!([
+        "bedrock-2023-05-31",
+        ["interleaved-thinking-2025-05-14"],
+        null,
+        null
+    ]);
+    assert_eq!(
+        json!([
+            body["anthropic_version"],
+            body["anthropic_beta"],
+            body["model"],
+            body["stream"]
+        ]),
         expected
     );
 }
@@ -76,7 +118,8 @@ async fn vertex_takes_the_model_in_its_address() {
         ("ANTHROPIC_VERTEX_PROJECT_ID", "p"),
         ("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1"),
     ];
-    let Received { path, body, .. } = ask("VERTEX", &variables, vec![Answer::stream(&events())]).await;
+    let Received { path, body, .. } =
+        ask("VERTEX", &variables, vec![Answer::stream(&events())]).await;
     assert_eq!(
         path,
         "/projects/p/locations/us-east5/publishers/anthropic/models/claude-sonnet-4-5@20250929:streamRawPredict"
@@ -90,7 +133,11 @@ async fn vertex_takes_the_model_in_its_address() {
 #[tokio::test]
 async fn foundry_takes_its_own_key() {
     let variables = [("ANTHROPIC_FOUNDRY_API_KEY", "foundry-key")];
-    let Received { path, headers, body } = ask("FOUNDRY", &variables, vec![Answer::stream(&events())]).await;
+    let Received {
+        path,
+        headers,
+        body,
+    } = ask("FOUNDRY", &variables, vec![Answer::stream(&events())]).await;
     assert_eq!(
         json!([path, headers["api-key"], body["model"]]),
         json!(["/v1/messages", "foundry-key", "claude-sonnet-4-5"])
@@ -99,9 +146,15 @@ async fn foundry_takes_its_own_key() {
 
 #[test]
 fn a_cloud_that_is_half_set_up_never_falls_back_to_anthropic() {
-    let env = [("CLAUDE_CODE_USE_BEDROCK", "1"), ("ANTHROPIC_API_KEY", KEY), ("OPENAI_API_KEY", KEY)]
-        .into_iter()
-        .collect();
-    let error = helve_provider::Models::new(env, Default::default(), None).resolve(None).unwrap_err();
+    let env = [
+        ("CLAUDE_CODE_USE_BEDROCK", "1"),
+        ("ANTHROPIC_API_KEY", KEY),
+        ("OPENAI_API_KEY", KEY),
+    ]
+    .into_iter()
+    .collect();
+    let error = helve_provider::Models::new(env, Default::default(), None)
+        .resolve(None)
+        .unwrap_err();
     assert!(error.to_string().contains("AWS_REGION"), "{error}");
 }

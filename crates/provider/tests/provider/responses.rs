@@ -16,8 +16,7 @@ fn call(arguments: &str) -> Value {
 
 #[tokio::test]
 async fn reasoning_items_are_carried_between_calls() {
-    let reasoning =
-        json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk" });
+    let reasoning = json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk" });
     let usage = json!({ "input_tokens": 1000, "input_tokens_details": { "cached_tokens": 800 }, "output_tokens": 20 });
     let completed = json!({ "type": "response.completed", "response": { "usage": usage } });
     let first = Answer::stream(&[
@@ -25,15 +24,26 @@ async fn reasoning_items_are_carried_between_calls() {
         done(1, call(r#"{"file_path":"a"}"#)),
         completed.clone(),
     ]);
-    let delta = json!({ "type": "response.output_text.delta", "output_index": 0, "delta": "Seen." });
-    let message =
-        done(0, json!({ "type": "message", "content": [{ "type": "output_text", "text": "Seen." }] }));
-    let mut talk = Talk::new(MODEL, vec![first, Answer::stream(&[delta, message, completed])]).await;
+    let delta =
+        json!({ "type": "response.output_text.delta", "output_index": 0, "delta": "Seen." });
+    let message = done(
+        0,
+        json!({ "type": "message", "content": [{ "type": "output_text", "text": "Seen." }] }),
+    );
+    let mut talk = Talk::new(
+        MODEL,
+        vec![first, Answer::stream(&[delta, message, completed])],
+    )
+    .await;
 
     let reply = talk.ask().await.unwrap();
     assert_eq!(calls(&reply), json!([["Read", { "file_path": "a" }]]));
     assert_eq!(
-        (reply.usage.input_tokens, reply.usage.cache_read_input_tokens, reply.cost_usd.is_some()),
+        (
+            reply.usage.input_tokens,
+            reply.usage.cache_read_input_tokens,
+            reply.cost_usd.is_some()
+        ),
         (200, 800, true)
     );
     assert_eq!(text_of(&talk.ask().await.unwrap().content), "Seen.");
@@ -45,7 +55,12 @@ async fn reasoning_items_are_carried_between_calls() {
         json!(["/v1/responses", false, ["reasoning.encrypted_content"]])
     );
     assert_eq!(
-        json!([input[1], input[2]["call_id"], input[3]["call_id"], input[3]["output"][0]["text"]]),
+        json!([
+            input[1],
+            input[2]["call_id"],
+            input[3]["call_id"],
+            input[3]["output"][0]["text"]
+        ]),
         json!([reasoning, "call_1", "call_1", "done"])
     );
 }
@@ -56,12 +71,19 @@ async fn a_failed_response_is_retried_and_a_cut_call_is_not_run() {
     let cut = json!({ "type": "response.incomplete", "response": { "incomplete_details": { "reason": "max_output_tokens" } } });
     let mut talk = Talk::new(
         MODEL,
-        vec![Answer::stream(&[failed]), Answer::stream(&[done(0, call(r#"{"file_pa"#)), cut])],
+        vec![
+            Answer::stream(&[failed]),
+            Answer::stream(&[done(0, call(r#"{"file_pa"#)), cut]),
+        ],
     )
     .await;
     let reply = talk.ask().await.unwrap();
     assert_eq!(
-        (talk.retries().len(), reply.stop_reason, reply.broken_calls.len()),
+        (
+            talk.retries().len(),
+            reply.stop_reason,
+            reply.broken_calls.len()
+        ),
         (1, StopReason::MaxTokens, 1)
     );
 }

@@ -27,11 +27,19 @@ pub(crate) enum Ending {
 impl Answer {
     /// Each is an HTTP chunk of its own, so that the client meets exactly these borders.
     pub(crate) fn chunks(chunks: Vec<Vec<u8>>) -> Self {
-        Self { status: 200, headers: String::new(), chunks, ending: Ending::Clean }
+        Self {
+            status: 200,
+            headers: String::new(),
+            chunks,
+            ending: Ending::Clean,
+        }
     }
 
     pub(crate) fn plain(status: u16, body: impl ToString) -> Self {
-        Self { status, ..Self::chunks(vec![body.to_string().into_bytes()]) }
+        Self {
+            status,
+            ..Self::chunks(vec![body.to_string().into_bytes()])
+        }
     }
 
     pub(crate) fn stream(events: &[Value]) -> Self {
@@ -51,8 +59,16 @@ impl Answer {
 /// A string stands for itself, as `[DONE]` must.
 pub(crate) fn event_stream(events: &[Value]) -> String {
     let event = |event: &Value| {
-        let name = event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
-        format!("{name}data: {}\n\n", event.as_str().map_or_else(|| event.to_string(), str::to_owned))
+        let name = event["type"]
+            .as_str()
+            .map(|name| format!("event: {name}\n"))
+            .unwrap_or_default();
+        format!(
+            "{name}data: {}\n\n",
+            event
+                .as_str()
+                .map_or_else(|| event.to_string(), str::to_owned)
+        )
     };
     events.iter().map(event).collect()
 }
@@ -94,20 +110,38 @@ impl Server {
 
 async fn receive(socket: &mut BufReader<TcpStream>) -> Received {
     let mut lines = socket.lines();
-    let path = lines.next_line().await.unwrap().unwrap().split(' ').nth(1).unwrap().to_owned();
+    let path = lines
+        .next_line()
+        .await
+        .unwrap()
+        .unwrap()
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .to_owned();
     let mut headers = HashMap::new();
     while let Some((name, value)) = lines.next_line().await.unwrap().unwrap().split_once(": ") {
         headers.insert(name.to_owned(), value.to_owned());
     }
     let mut body = vec![0; headers["content-length"].parse().unwrap()];
     socket.read_exact(&mut body).await.unwrap();
-    Received { path, headers, body: serde_json::from_slice(&body).unwrap() }
+    Received {
+        path,
+        headers,
+        body: serde_json::from_slice(&body).unwrap(),
+    }
 }
 
 async fn send(mut socket: BufReader<TcpStream>, answer: Answer) -> io::Result<()> {
-    let Answer { status, headers, chunks, ending } = answer;
-    let head =
-        format!("HTTP/1.1 {status} \r\nconnection: close\r\ntransfer-encoding: chunked\r\n{headers}\r\n");
+    let Answer {
+        status,
+        headers,
+        chunks,
+        ending,
+    } = answer;
+    let head = format!(
+        "HTTP/1.1 {status} \r\nconnection: close\r\ntransfer-encoding: chunked\r\n{headers}\r\n"
+    );
     let mut bytes = head.into_bytes();
     for chunk in chunks.iter().filter(|chunk| !chunk.is_empty()) {
         bytes.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());

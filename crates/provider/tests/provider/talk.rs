@@ -26,7 +26,11 @@ impl Talk {
         Self::with(&[], names, answers).await
     }
 
-    pub(crate) async fn with(variables: &[(&str, &str)], names: &str, answers: Vec<Answer>) -> Self {
+    pub(crate) async fn with(
+        variables: &[(&str, &str)],
+        names: &str,
+        answers: Vec<Answer>,
+    ) -> Self {
         let server = Server::start(answers).await;
         let usual = [
             ("ANTHROPIC_BASE_URL", server.address.as_str()),
@@ -50,7 +54,10 @@ impl Talk {
 
     pub(crate) fn switch_to(&mut self, names: &str) {
         let models = Models::new(self.env.clone(), Default::default(), None);
-        self.models = names.split(',').map(|name| models.resolve(Some(name)).unwrap()).collect();
+        self.models = names
+            .split(',')
+            .map(|name| models.resolve(Some(name)).unwrap())
+            .collect();
     }
 
     /// Keeps the reply, and answers it with its calls' results or a word.
@@ -67,7 +74,10 @@ impl Talk {
             messages: &self.messages,
             options: &self.options,
         };
-        let reply = self.client.complete(&self.models, request, &mut |step| self.progress.push(step)).await?;
+        let reply = self
+            .client
+            .complete(&self.models, request, &mut |step| self.progress.push(step))
+            .await?;
         let said = Message {
             role: Role::Assistant,
             content: reply.content.clone(),
@@ -75,24 +85,35 @@ impl Talk {
         };
         let results = said.calls().map(|call| {
             let content = vec![Block::text("done")];
-            Block::ToolResult(ToolResult { tool_use_id: call.id.clone(), content, is_error: false })
+            Block::ToolResult(ToolResult {
+                tool_use_id: call.id.clone(),
+                content,
+                is_error: false,
+            })
         });
         let mut answer: Vec<_> = results.collect();
         if answer.is_empty() {
             answer.push(Block::text("Go on."));
         }
-        self.messages.extend([said, Message::user(answer)].map(Arc::new));
+        self.messages
+            .extend([said, Message::user(answer)].map(Arc::new));
         Ok(reply)
     }
 
     pub(crate) fn bodies(&self) -> Vec<Value> {
-        self.server.received().into_iter().map(|request| request.body).collect()
+        self.server
+            .received()
+            .into_iter()
+            .map(|request| request.body)
+            .collect()
     }
 
     /// The number and status of each retry announced.
     pub(crate) fn retries(&self) -> Vec<(u32, Option<u16>)> {
         let retry = |step: &Progress| match step {
-            Progress::Retry { attempt, status, .. } => Some((*attempt, *status)),
+            Progress::Retry {
+                attempt, status, ..
+            } => Some((*attempt, *status)),
             _ => None,
         };
         self.progress.iter().filter_map(retry).collect()

@@ -16,8 +16,13 @@ use crate::api::{Refusal, Result, is_secret};
 const OWN_PAGES: &str = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Around every request. A name that is not this server's is how DNS rebinding arrives.
-pub(super) async fn screen(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
-    let host = text(request.headers(), header::HOST).and_then(|host| host.parse::<Authority>().ok());
+pub(super) async fn screen(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let host =
+        text(request.headers(), header::HOST).and_then(|host| host.parse::<Authority>().ok());
     let mut response = match host.is_some_and(|host| shared.goes_by(host.host())) {
         true => next.run(request).await,
         false => {
@@ -31,7 +36,10 @@ pub(super) async fn screen(State(shared): State<Arc<Shared>>, request: Request, 
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -40,7 +48,10 @@ impl Shared {
     fn goes_by(&self, host: &str) -> bool {
         let own = self.listens_on.ip();
         let is_own = |ip: IpAddr| ip.is_loopback() || ip == own || own.is_unspecified();
-        ["localhost"].into_iter().chain(self.public.host_str()).any(|name| name.eq_ignore_ascii_case(host))
+        ["localhost"]
+            .into_iter()
+            .chain(self.public.host_str())
+            .any(|name| name.eq_ignore_ascii_case(host))
             || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
     }
 
@@ -59,17 +70,22 @@ impl Shared {
 
 pub(super) fn require_bearer(headers: &HeaderMap, token: &str) -> Result<()> {
     match text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' ')) {
-        Some((scheme, given)) if scheme.eq_ignore_ascii_case("bearer") && is_secret(given.trim(), token) => {
+        Some((scheme, given))
+            if scheme.eq_ignore_ascii_case("bearer") && is_secret(given.trim(), token) =>
+        {
             Ok(())
         }
-        _ => Err(Refusal(StatusCode::UNAUTHORIZED, "The token is missing or wrong.".to_owned())),
+        _ => Err(Refusal(
+            StatusCode::UNAUTHORIZED,
+            "The token is missing or wrong.".to_owned(),
+        )),
     }
 }
 
 /// A body that declares too great a length is refused unread.
 pub(super) async fn body_within(request: Request, max_bytes: usize) -> Result<Bytes> {
-    let declared =
-        text(request.headers(), header::CONTENT_LENGTH).and_then(|length| length.parse::<usize>().ok());
+    let declared = text(request.headers(), header::CONTENT_LENGTH)
+        .and_then(|length| length.parse::<usize>().ok());
     if declared.is_some_and(|length| length > max_bytes) {
         return Err(Refusal::too_large("The body", max_bytes));
     }

@@ -17,13 +17,24 @@ const MAX_RUNS: usize = 100;
 const MAX_VERSION_LINKS: usize = 5;
 
 pub(super) async fn show(State(shared): State<Arc<Shared>>) -> Result<Html<String>> {
-    let (items, routines, runs) =
-        shared.with_store(|store| Ok((store.items(), store.routines(), store.runs()))).await?;
-    let items = |pages| items.iter().filter(move |item| item.kind.is_page() == pages);
+    let (items, routines, runs) = shared
+        .with_store(|store| Ok((store.items(), store.routines(), store.runs())))
+        .await?;
+    let items = |pages| {
+        items
+            .iter()
+            .filter(move |item| item.kind.is_page() == pages)
+    };
     let body = [
         "<h1>helve</h1>".to_owned(),
-        section("Pages", items(true).map(|item| item_row(item, &shared.form_key))),
-        section("Files", items(false).map(|item| item_row(item, &shared.form_key))),
+        section(
+            "Pages",
+            items(true).map(|item| item_row(item, &shared.form_key)),
+        ),
+        section(
+            "Files",
+            items(false).map(|item| item_row(item, &shared.form_key)),
+        ),
         section("Routines", routines.iter().map(routine_row)),
         section("Runs", runs.iter().take(MAX_RUNS).map(run_row)),
     ];
@@ -31,7 +42,10 @@ pub(super) async fn show(State(shared): State<Arc<Shared>>) -> Result<Html<Strin
 }
 
 fn section(title: &str, rows: impl Iterator<Item = String>) -> String {
-    match rows.map(|row| format!("<li>{row}</li>\n")).collect::<String>() {
+    match rows
+        .map(|row| format!("<li>{row}</li>\n"))
+        .collect::<String>()
+    {
         rows if rows.is_empty() => format!("<h2>{title}</h2><p class=none>None yet.</p>"),
         rows => format!("<h2>{title}</h2><ul class=rows>{rows}</ul>"),
     }
@@ -46,11 +60,14 @@ fn item_row(item: &Item, form_key: &str) -> String {
             .take(MAX_VERSION_LINKS)
             .map(|v| format!("<a href=\"/p/{id}?v={v}\">v{v}</a>")),
     );
-    facts.push(
-        item.shared_path()
-            .map_or("private".to_owned(), |path| format!("<a href=\"/{path}\">shared link</a>")),
-    );
-    let (shared, verb) = if item.share.is_some() { (false, "Revoke") } else { (true, "Share") };
+    facts.push(item.shared_path().map_or("private".to_owned(), |path| {
+        format!("<a href=\"/{path}\">shared link</a>")
+    }));
+    let (shared, verb) = if item.share.is_some() {
+        (false, "Revoke")
+    } else {
+        (true, "Share")
+    };
     format!(
         "<div><a href=\"/p/{id}\">{}</a><small>{}</small><small>{}</small></div>\
          <form method=post action=\"/share/{id}?key={form_key}&amp;shared={shared}\"><button>{verb}</button></form>",
@@ -72,8 +89,10 @@ fn routine_row(routine: &Routine) -> String {
 
 fn run_row(run: &Run) -> String {
     let status = format!("{:?}", run.status).to_lowercase();
-    let facts: Vec<_> =
-        [when(run.created), run.trigger.clone()].into_iter().chain(run.branch.clone()).collect();
+    let facts: Vec<_> = [when(run.created), run.trigger.clone()]
+        .into_iter()
+        .chain(run.branch.clone())
+        .collect();
     format!(
         "<div><a href=\"/runs/{}\">{}</a><small>{}</small><small>{}</small></div><span class={status}>{status}</span>",
         run.id,
@@ -84,5 +103,7 @@ fn run_row(run: &Run) -> String {
 }
 
 fn when(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%-d %b %Y, %H:%M %Z").to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime("%-d %b %Y, %H:%M %Z")
+        .to_string()
 }

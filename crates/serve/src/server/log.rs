@@ -60,7 +60,9 @@ impl Log {
             match block["type"].as_str() {
                 Some("text") => self.note(&words(&block["text"])),
                 Some("tool_use") => self.note(&format!("> {} {}", brief("name"), brief("input"))),
-                Some("tool_result") => self.note(&format!("  {}", brief("content").replace('\n', "\n  "))),
+                Some("tool_result") => {
+                    self.note(&format!("  {}", brief("content").replace('\n', "\n  ")))
+                }
                 _ => {}
             }
         }
@@ -68,5 +70,7 @@ impl Log {
 }
 
 fn words(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }

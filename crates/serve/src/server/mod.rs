@@ -56,9 +56,12 @@ impl Server {
         supervisor: Supervisor,
     ) -> anyhow::Result<Self> {
         let store = Store::new(config.places());
-        let claim = store.claim()?.with_context(|| format!("a server is using {} already", store.root))?;
-        let listener =
-            TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+        let claim = store
+            .claim()?
+            .with_context(|| format!("a server is using {} already", store.root))?;
+        let listener = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("cannot listen on {listen}"))?;
         let listens_on = listener.local_addr()?;
         let mut local = listens_on;
         if local.ip().is_unspecified() {
@@ -76,11 +79,27 @@ impl Server {
         );
         let (token, browser_key, form_key) = (store.token()?, store.browser_key()?, secret());
         store.mark_interrupted()?;
-        store.announce(&Address { local, public: public.origin().ascii_serialization() })?;
+        store.announce(&Address {
+            local,
+            public: public.origin().ascii_serialization(),
+        })?;
         let changed = Notify::new();
-        let shared =
-            Shared { store, config, supervisor, listens_on, public, token, browser_key, form_key, changed };
-        Ok(Self { listener, shared: Arc::new(shared), _claim: claim })
+        let shared = Shared {
+            store,
+            config,
+            supervisor,
+            listens_on,
+            public,
+            token,
+            browser_key,
+            form_key,
+            changed,
+        };
+        Ok(Self {
+            listener,
+            shared: Arc::new(shared),
+            _claim: claim,
+        })
     }
 
     pub fn url(&self) -> String {
@@ -89,8 +108,10 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM.
     pub async fn run(self) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         tokio::select! {
             served = axum::serve(self.listener, routes::all(&self.shared)).into_future() => served?,
             () = keep_time(&self.shared) => {}
@@ -104,8 +125,14 @@ impl Server {
 /// The address that signs a browser in to the running server.
 pub fn sign_in_link(places: &Places) -> anyhow::Result<String> {
     let store = Store::new(places);
-    let address = store.running_server().context("no server is running; `helve serve` starts one")?;
-    Ok(format!("{}/sign-in?key={}", address.public, store.browser_key()?))
+    let address = store
+        .running_server()
+        .context("no server is running; `helve serve` starts one")?;
+    Ok(format!(
+        "{}/sign-in?key={}",
+        address.public,
+        store.browser_key()?
+    ))
 }
 
 impl Shared {
@@ -115,19 +142,29 @@ impl Shared {
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let store = self.store.clone();
-        tokio::task::spawn_blocking(move || work(&store)).await.map_err(std::io::Error::from)?
+        tokio::task::spawn_blocking(move || work(&store))
+            .await
+            .map_err(std::io::Error::from)?
     }
 }
 
 async fn keep_time(shared: &Arc<Shared>) {
     let mut running = tokio::task::JoinSet::new();
     loop {
-        let next = shared.with_store(|store| store.queue_due(Timestamp::now())).await.inspect_err(complain);
-        while let Ok(Some(run)) = shared.with_store(Store::start_next).await.inspect_err(complain) {
+        let next = shared
+            .with_store(|store| store.queue_due(Timestamp::now()))
+            .await
+            .inspect_err(complain);
+        while let Ok(Some(run)) = shared
+            .with_store(Store::start_next)
+            .await
+            .inspect_err(complain)
+        {
             running.spawn(runner::carry_out(shared.clone(), run));
         }
-        let until =
-            |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+        let until = |time: Timestamp| {
+            Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default()
+        };
         tokio::select! {
             () = tokio::time::sleep(next.ok().flatten().map_or(LONGEST_NAP, until).min(LONGEST_NAP)) => {}
             () = shared.changed.notified() => {}
@@ -137,5 +174,9 @@ async fn keep_time(shared: &Arc<Shared>) {
 }
 
 fn complain(error: &impl ToString) {
-    let _ = writeln!(std::io::stderr(), "helve: {}", helve_protocol::printable(&error.to_string()));
+    let _ = writeln!(
+        std::io::stderr(),
+        "helve: {}",
+        helve_protocol::printable(&error.to_string())
+    );
 }

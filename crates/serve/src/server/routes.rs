@@ -32,8 +32,9 @@ pub(super) fn all(shared: &Arc<Shared>) -> Router {
 async fn api(State(shared): State<Arc<Shared>>, request: Request) -> Result<Json<Value>> {
     guard::require_bearer(request.headers(), &shared.token)?;
     let body = guard::body_within(request, MAX_BODY_BYTES).await?;
-    let answer = shared
-        .with_store(move |store| store.answer(serde_json::from_slice(&body).map_err(Refusal::invalid)?));
+    let answer = shared.with_store(move |store| {
+        store.answer(serde_json::from_slice(&body).map_err(Refusal::invalid)?)
+    });
     let answer = answer.await?;
     shared.changed.notify_one();
     Ok(Json(answer))
@@ -45,19 +46,29 @@ async fn fire(
     Path(id): Path<Id>,
     request: Request,
 ) -> Result<Json<Value>> {
-    let routine = shared.with_store(move |store| store.routine(&id)).await.ok();
-    let token = routine.as_ref().and_then(|routine| routine.webhook.as_deref());
+    let routine = shared
+        .with_store(move |store| store.routine(&id))
+        .await
+        .ok();
+    let token = routine
+        .as_ref()
+        .and_then(|routine| routine.webhook.as_deref());
     guard::require_bearer(request.headers(), token.unwrap_or_default())?;
     let routine = routine.filter(|routine| routine.enabled);
-    let routine =
-        routine.ok_or_else(|| Refusal(StatusCode::CONFLICT, "The routine is paused.".to_owned()))?;
+    let routine = routine
+        .ok_or_else(|| Refusal(StatusCode::CONFLICT, "The routine is paused.".to_owned()))?;
     let body = guard::body_within(request, MAX_WEBHOOK_BYTES).await?;
-    let text = match serde_json::from_slice::<Value>(&body).unwrap_or_default().get("text") {
+    let text = match serde_json::from_slice::<Value>(&body)
+        .unwrap_or_default()
+        .get("text")
+    {
         Some(Value::String(text)) => text.clone(),
         _ => String::from_utf8_lossy(&body).into_owned(),
     };
     let text = Some(text).filter(|text| !text.trim().is_empty());
-    let run = shared.with_store(move |store| store.request_run(&routine.id, "webhook", text)).await?;
+    let run = shared
+        .with_store(move |store| store.request_run(&routine.id, "webhook", text))
+        .await?;
     shared.changed.notify_one();
     Ok(Json(json!({ "session_id": run.id })))
 }

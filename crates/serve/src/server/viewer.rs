@@ -37,20 +37,35 @@ pub(super) async fn require_sign_in(
     request: Request,
     next: Next,
 ) -> Response {
-    if shared.may_view(request.headers()) { next.run(request).await } else { sign_in_page() }
+    if shared.may_view(request.headers()) {
+        next.run(request).await
+    } else {
+        sign_in_page()
+    }
 }
 
 fn sign_in_page() -> Response {
     let body = "<h1>This is private</h1>\
         <p>Run <code>helve serve --link</code> where the server runs, and open the address that it prints.</p>";
-    (StatusCode::UNAUTHORIZED, Html(html::document("helve", body))).into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        Html(html::document("helve", body)),
+    )
+        .into_response()
 }
 
-pub(super) async fn sign_in(State(shared): State<Arc<Shared>>, Query(form): Query<Form>) -> Response {
+pub(super) async fn sign_in(
+    State(shared): State<Arc<Shared>>,
+    Query(form): Query<Form>,
+) -> Response {
     if !is_secret(&form.key, &shared.browser_key) {
         return sign_in_page();
     }
-    let secure = if shared.public.scheme() == "https" { "; Secure" } else { "" };
+    let secure = if shared.public.scheme() == "https" {
+        "; Secure"
+    } else {
+        ""
+    };
     let cookie = format!(
         "{}={}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Lax{secure}",
         shared.cookie_name(),
@@ -64,7 +79,9 @@ pub(super) async fn private(
     Path(id): Path<Id>,
     Query(version): Query<Version>,
 ) -> Result<Response> {
-    shared.with_store(move |store| content(store, &store.item(&id)?, version.v)).await
+    shared
+        .with_store(move |store| content(store, &store.item(&id)?, version.v))
+        .await
 }
 
 /// Only the latest version: an earlier one may hold what was taken out before sharing.
@@ -72,7 +89,9 @@ pub(super) async fn shared(
     State(shared): State<Arc<Shared>>,
     Path((id, key)): Path<(Id, String)>,
 ) -> Result<Response> {
-    shared.with_store(move |store| content(store, &store.shared_item(&id, &key)?, None)).await
+    shared
+        .with_store(move |store| content(store, &store.shared_item(&id, &key)?, None))
+        .await
 }
 
 pub(super) async fn share(
@@ -81,14 +100,25 @@ pub(super) async fn share(
     Query(form): Query<Form>,
 ) -> Result<Redirect> {
     if !is_secret(&form.key, &shared.form_key) {
-        return Err(Refusal(StatusCode::FORBIDDEN, "Load the index again, and retry.".to_owned()));
+        return Err(Refusal(
+            StatusCode::FORBIDDEN,
+            "Load the index again, and retry.".to_owned(),
+        ));
     }
-    shared.with_store(move |store| store.share(&id, form.shared)).await?;
+    shared
+        .with_store(move |store| store.share(&id, form.shared))
+        .await?;
     Ok(Redirect::to("/"))
 }
 
-pub(super) async fn log(State(shared): State<Arc<Shared>>, Path(id): Path<Id>) -> Result<impl IntoResponse> {
-    Ok(([(header::CONTENT_TYPE, TEXT)], shared.with_store(move |store| store.log(&id)).await?))
+pub(super) async fn log(
+    State(shared): State<Arc<Shared>>,
+    Path(id): Path<Id>,
+) -> Result<impl IntoResponse> {
+    Ok((
+        [(header::CONTENT_TYPE, TEXT)],
+        shared.with_store(move |store| store.log(&id)).await?,
+    ))
 }
 
 fn content(store: &Store, item: &Item, version: Option<u32>) -> Result<Response> {
@@ -99,10 +129,20 @@ fn content(store: &Store, item: &Item, version: Option<u32>) -> Result<Response>
         Kind::Attachment => None,
     };
     let name: String = url::form_urlencoded::byte_serialize(item.name.as_bytes()).collect();
-    let place = if shown_as.is_some() { "inline" } else { "attachment" };
-    let disposition = format!("{place}; filename*=UTF-8''{}", name.replace('+', "%20").replace('*', "%2A"));
+    let place = if shown_as.is_some() {
+        "inline"
+    } else {
+        "attachment"
+    };
+    let disposition = format!(
+        "{place}; filename*=UTF-8''{}",
+        name.replace('+', "%20").replace('*', "%2A")
+    );
     let headers = [
-        (header::CONTENT_TYPE, shown_as.unwrap_or("application/octet-stream")),
+        (
+            header::CONTENT_TYPE,
+            shown_as.unwrap_or("application/octet-stream"),
+        ),
         (header::CONTENT_DISPOSITION, disposition.as_str()),
         (header::CONTENT_SECURITY_POLICY, SANDBOX),
     ];

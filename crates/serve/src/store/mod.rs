@@ -35,15 +35,21 @@ pub(crate) struct Address {
 
 impl Store {
     pub(crate) fn new(places: &Places) -> Self {
-        Self { root: places.state_dir.join("serve"), clones: places.home.join(".cache/helve-clones") }
+        Self {
+            root: places.state_dir.join("serve"),
+            clones: places.home.join(".cache/helve-clones"),
+        }
     }
 
     pub(crate) fn answer(&self, call: Call) -> Result<Value> {
         Ok(match call {
             Call::Publish(upload) => json!(self.publish(upload)?),
-            Call::ListPages => {
-                self.items().iter().filter(|item| item.kind.is_page()).map(|it| json!(it)).collect()
-            }
+            Call::ListPages => self
+                .items()
+                .iter()
+                .filter(|item| item.kind.is_page())
+                .map(|it| json!(it))
+                .collect(),
             Call::ReadPage { id, version } => json!(self.page_source(&id, version)?),
             Call::Share { id, shared } => json!(self.share(&id, shared)?),
             Call::ListRoutines => self.routines().into_iter().map(Routine::shown).collect(),
@@ -54,8 +60,10 @@ impl Store {
             Call::CreateWebhook { id } => json!({ "token": self.create_webhook(&id)? }),
             Call::Run { id } => json!(self.request_run(&id, "demand", None)?),
             Call::ListRuns { id } => {
-                let runs =
-                    self.runs().into_iter().filter(|run| id.as_ref().is_none_or(|id| run.routine == *id));
+                let runs = self
+                    .runs()
+                    .into_iter()
+                    .filter(|run| id.as_ref().is_none_or(|id| run.routine == *id));
                 runs.map(|run| json!(Run { text: None, ..run })).collect()
             }
             Call::RunLog { id, cursor } => self.log_from(&id, cursor)?,
@@ -97,7 +105,9 @@ impl Store {
         let _lock = self.lock().ok()?;
         let is_held = file.try_lock_shared().is_err();
         drop(file);
-        load(&self.root.join("address.json"), "address").ok().filter(|_| is_held)
+        load(&self.root.join("address.json"), "address")
+            .ok()
+            .filter(|_| is_held)
     }
 
     fn lock(&self) -> io::Result<File> {
@@ -108,8 +118,13 @@ impl Store {
 
     /// The `record.json` of each folder in `folder`. A damaged one hides no other.
     fn records<T: DeserializeOwned>(&self, folder: &str) -> Vec<T> {
-        let entries = std::fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
-        entries.filter_map(|entry| load(&entry.path().join(RECORD), folder).ok()).collect()
+        let entries = std::fs::read_dir(self.root.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .filter_map(|entry| load(&entry.path().join(RECORD), folder).ok())
+            .collect()
     }
 }
 
@@ -127,13 +142,17 @@ pub(crate) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    Ok(write(path, &serde_json::to_vec_pretty(value).map_err(io::Error::from)?)?)
+    Ok(write(
+        path,
+        &serde_json::to_vec_pretty(value).map_err(io::Error::from)?,
+    )?)
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
     match helve_config::read_text(path, 4) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Refusal::missing(what)),
-        text => serde_json::from_str(&text?)
-            .map_err(|error| io::Error::other(format!("The record of {what} is damaged: {error}")).into()),
+        text => serde_json::from_str(&text?).map_err(|error| {
+            io::Error::other(format!("The record of {what} is damaged: {error}")).into()
+        }),
     }
 }

@@ -39,8 +39,15 @@ impl Store {
     }
 
     pub(crate) fn shared_item(&self, id: &Id, key: &str) -> Result<Item> {
-        let is_open = |item: &Item| item.share.as_ref().is_some_and(|share| is_secret(key, share));
-        self.item(id).ok().filter(is_open).ok_or_else(|| Refusal::missing("page at this link"))
+        let is_open = |item: &Item| {
+            item.share
+                .as_ref()
+                .is_some_and(|share| is_secret(key, share))
+        };
+        self.item(id)
+            .ok()
+            .filter(is_open)
+            .ok_or_else(|| Refusal::missing("page at this link"))
     }
 
     /// What a browser is given.
@@ -49,29 +56,46 @@ impl Store {
         if !(1..=item.version).contains(&version) {
             return Err(Refusal::missing(format!("version {version}")));
         }
-        Ok(self
-            .item_file(&item.id, &format!("{version}.{}", if item.kind.is_page() { "html" } else { "bin" })))
+        Ok(self.item_file(
+            &item.id,
+            &format!(
+                "{version}.{}",
+                if item.kind.is_page() { "html" } else { "bin" }
+            ),
+        ))
     }
 
     pub(super) fn page_source(&self, id: &Id, version: Option<u32>) -> Result<String> {
         let page = self.content_file(&self.item(id)?, version)?;
         let markdown = page.with_extension("md");
-        Ok(helve_config::read_text(if markdown.exists() { &markdown } else { &page }, 16)?)
+        Ok(helve_config::read_text(
+            if markdown.exists() { &markdown } else { &page },
+            16,
+        )?)
     }
 
     pub(super) fn publish(&self, upload: Upload) -> Result<Item> {
-        let content = BASE64_STANDARD.decode(upload.content).map_err(Refusal::invalid)?;
+        let content = BASE64_STANDARD
+            .decode(upload.content)
+            .map_err(Refusal::invalid)?;
         if content.len() > MAX_FILE_BYTES {
             return Err(Refusal::too_large("The file", MAX_FILE_BYTES));
         }
         let (_lock, record) = (self.lock()?, self.item_file(&upload.id, RECORD));
         let old = record.exists().then(|| self.item(&upload.id)).transpose()?;
-        if old.as_ref().is_some_and(|old| old.kind.is_page() != upload.kind.is_page()) {
-            return Err(Refusal::invalid("A page and a delivered file cannot replace each other."));
+        if old
+            .as_ref()
+            .is_some_and(|old| old.kind.is_page() != upload.kind.is_page())
+        {
+            return Err(Refusal::invalid(
+                "A page and a delivered file cannot replace each other.",
+            ));
         }
         let title = upload.title.filter(|title| !title.trim().is_empty());
         let title = title.or_else(|| Some(old.as_ref()?.title.clone()));
-        let description = upload.description.or_else(|| Some(old.as_ref()?.description.clone()));
+        let description = upload
+            .description
+            .or_else(|| Some(old.as_ref()?.description.clone()));
         let item = Item {
             id: upload.id,
             kind: upload.kind,
@@ -85,7 +109,10 @@ impl Store {
         let file = self.content_file(&item, None)?;
         if item.kind == Kind::Markdown {
             write(&file.with_extension("md"), &content)?;
-            write(&file, html::from_markdown(&item.title, &String::from_utf8_lossy(&content)).as_bytes())?;
+            write(
+                &file,
+                html::from_markdown(&item.title, &String::from_utf8_lossy(&content)).as_bytes(),
+            )?;
         } else {
             write(&file, &content)?;
         }
@@ -108,6 +135,8 @@ impl Store {
 
 impl Item {
     pub(crate) fn shared_path(&self) -> Option<String> {
-        self.share.as_ref().map(|key| format!("s/{}/{key}", self.id))
+        self.share
+            .as_ref()
+            .map(|key| format!("s/{}/{key}", self.id))
     }
 }

@@ -39,35 +39,51 @@ impl Routine {
 
     /// However many times were missed, this is after `now`.
     pub(super) fn next_after(&self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let zone = self.timezone.as_deref().map_or_else(|| Ok(TimeZone::system()), TimeZone::get);
+        let zone = self
+            .timezone
+            .as_deref()
+            .map_or_else(|| Ok(TimeZone::system()), TimeZone::get);
         let zone = zone.map_err(Refusal::invalid)?;
         let by_cron = self.cron.as_deref().map(|cron| {
-            let parser =
-                CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
+            let parser = CronParser::builder()
+                .seconds(Seconds::Disallowed)
+                .year(Year::Disallowed)
+                .sloppy_ranges(true);
             let next = parser
                 .build()
                 .parse(cron)
                 .and_then(|it| it.find_next_occurrence(&now.to_zoned_datetime(zone), false));
             next.map_err(|error| {
-                Refusal::invalid(format!("`{}` is no usable schedule: {error}", clip(cron, 100)))
+                Refusal::invalid(format!(
+                    "`{}` is no usable schedule: {error}",
+                    clip(cron, 100)
+                ))
             })
         });
-        let times =
-            [by_cron.transpose()?.map(|time| time.timestamp()), self.run_at.filter(|&time| time > now)];
+        let times = [
+            by_cron.transpose()?.map(|time| time.timestamp()),
+            self.run_at.filter(|&time| time > now),
+        ];
         Ok(times.into_iter().flatten().min().filter(|_| self.enabled))
     }
 
     fn with(self, fields: RoutineFields) -> Result<Self> {
         let now = Timestamp::now();
         if fields.run_at.is_some_and(|time| time <= now) {
-            return Err(Refusal::invalid(format!("`run_at` has passed: it is now {now:.0}.")));
+            return Err(Refusal::invalid(format!(
+                "`run_at` has passed: it is now {now:.0}."
+            )));
         }
         let unless_empty =
             |new: Option<String>, old| new.or(old).filter(|text: &String| !text.trim().is_empty());
         let mut routine = Self {
             name: fields.name.unwrap_or(self.name),
             prompt: fields.prompt.unwrap_or(self.prompt),
-            repository: fields.repository.unwrap_or(self.repository).trim().to_owned(),
+            repository: fields
+                .repository
+                .unwrap_or(self.repository)
+                .trim()
+                .to_owned(),
             allowed_tools: fields.allowed_tools.unwrap_or(self.allowed_tools),
             cron: unless_empty(fields.cron, self.cron),
             timezone: unless_empty(fields.timezone, self.timezone),
@@ -81,11 +97,14 @@ impl Routine {
         } else if routine.repository.starts_with('-')
             || !(routine.repository.starts_with('/') || routine.repository.contains(':'))
         {
-            return Err(Refusal::invalid("`repository` must be a git address or an absolute path."));
+            return Err(Refusal::invalid(
+                "`repository` must be a git address or an absolute path.",
+            ));
         } else if json!(routine).to_string().len() > MAX_ROUTINE_BYTES {
             return Err(Refusal::too_large("The routine", MAX_ROUTINE_BYTES));
         } else if routine.name.trim().is_empty() {
-            routine.name = clip(routine.prompt.trim().lines().next().unwrap_or_default(), 60).to_owned();
+            routine.name =
+                clip(routine.prompt.trim().lines().next().unwrap_or_default(), 60).to_owned();
         }
         routine.next_run = routine.next_after(now)?;
         Ok(routine)
@@ -138,7 +157,10 @@ impl Store {
     /// Any earlier token stops working.
     pub(super) fn create_webhook(&self, id: &Id) -> Result<String> {
         let (_lock, token) = (self.lock()?, secret());
-        self.save_routine(Routine { webhook: Some(token.clone()), ..self.routine(id)? })?;
+        self.save_routine(Routine {
+            webhook: Some(token.clone()),
+            ..self.routine(id)?
+        })?;
         Ok(token)
     }
 

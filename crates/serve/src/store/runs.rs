@@ -83,8 +83,8 @@ impl Store {
         for mut routine in self.routines() {
             if let Some(due) = routine.next_run.filter(|&due| due <= now) {
                 // Named for its time, so that a crash between these two writes cannot queue it twice.
-                let id =
-                    Id::try_from(format!("{}-{}", routine.id, due.as_second())).map_err(Refusal::invalid)?;
+                let id = Id::try_from(format!("{}-{}", routine.id, due.as_second()))
+                    .map_err(Refusal::invalid)?;
                 if !self.run_file(&id, RECORD).exists() && self.queued(&routine.id) == 0 {
                     self.save_run(Run::new(id, &routine, "schedule", None))?;
                 }
@@ -99,18 +99,32 @@ impl Store {
     /// Marks as running the oldest queued run whose routine is idle.
     pub(crate) fn start_next(&self) -> Result<Option<Run>> {
         let (_lock, runs) = (self.lock()?, self.runs());
-        let busy: Vec<_> =
-            runs.iter().filter(|run| run.status == Status::Running).map(|run| &run.routine).collect();
-        let next = runs.iter().rfind(|run| run.status == Status::Queued && !busy.contains(&&run.routine));
+        let busy: Vec<_> = runs
+            .iter()
+            .filter(|run| run.status == Status::Running)
+            .map(|run| &run.routine)
+            .collect();
+        let next = runs
+            .iter()
+            .rfind(|run| run.status == Status::Queued && !busy.contains(&&run.routine));
         let next = next.filter(|_| busy.len() < MAX_RUNNING);
-        next.map(|run| self.save_run(Run { status: Status::Running, ..run.clone() })).transpose()
+        next.map(|run| {
+            self.save_run(Run {
+                status: Status::Running,
+                ..run.clone()
+            })
+        })
+        .transpose()
     }
 
     pub(crate) fn finish(&self, run: Run) -> Result<()> {
         let (_lock, routine) = (self.lock()?, self.save_run(run)?.routine);
         let has_ended = |run: &Run| !matches!(run.status, Status::Queued | Status::Running);
-        for old in
-            self.runs().into_iter().filter(|run| run.routine == routine && has_ended(run)).skip(MAX_KEPT_EACH)
+        for old in self
+            .runs()
+            .into_iter()
+            .filter(|run| run.routine == routine && has_ended(run))
+            .skip(MAX_KEPT_EACH)
         {
             let _ = std::fs::remove_dir_all(self.clone_dir(&old.id));
             fs_err::remove_dir_all(self.run_file(&old.id, ""))?;
@@ -120,10 +134,20 @@ impl Store {
 
     /// For a server that has just started or is about to stop, and so runs nothing.
     pub(crate) fn mark_interrupted(&self) -> Result<()> {
-        self.runs().into_iter().filter(|run| run.status == Status::Running).try_for_each(|run| {
-            let summary = format!("The server stopped. Any work is in {}.", self.clone_dir(&run.id));
-            self.finish(Run { status: Status::Interrupted, summary, ..run })
-        })
+        self.runs()
+            .into_iter()
+            .filter(|run| run.status == Status::Running)
+            .try_for_each(|run| {
+                let summary = format!(
+                    "The server stopped. Any work is in {}.",
+                    self.clone_dir(&run.id)
+                );
+                self.finish(Run {
+                    status: Status::Interrupted,
+                    summary,
+                    ..run
+                })
+            })
     }
 
     /// Empty until the run has started.
@@ -140,11 +164,17 @@ impl Store {
         }
         let is_full = page.len() as u64 == LOG_PAGE_BYTES;
         // A page ends with a line, so that no character is cut in two.
-        if let Some(end) = page.iter().rposition(|&byte| byte == b'\n').filter(|_| is_full) {
+        if let Some(end) = page
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .filter(|_| is_full)
+        {
             page.truncate(end + 1);
         }
         let next = is_full.then(|| (cursor + page.len() as u64).to_string());
-        Ok(json!({ "status": run.status, "log": String::from_utf8_lossy(&page), "next_cursor": next }))
+        Ok(
+            json!({ "status": run.status, "log": String::from_utf8_lossy(&page), "next_cursor": next }),
+        )
     }
 
     pub(crate) fn run_file(&self, id: &Id, name: &str) -> AbsPath {
@@ -160,7 +190,10 @@ impl Store {
     }
 
     fn queued(&self, routine: &Id) -> usize {
-        self.runs().iter().filter(|run| run.routine == *routine && run.status == Status::Queued).count()
+        self.runs()
+            .iter()
+            .filter(|run| run.routine == *routine && run.status == Status::Queued)
+            .count()
     }
 
     fn save_run(&self, run: Run) -> Result<Run> {

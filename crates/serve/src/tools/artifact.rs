@@ -46,27 +46,51 @@ enum Action {
 
 impl Input {
     fn file(&self) -> Result<(&AbsPath, Kind), ToolError> {
-        let path = &self.file_path.as_ref().ok_or("Publishing needs `file_path`.")?.0;
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        let path = &self
+            .file_path
+            .as_ref()
+            .ok_or("Publishing needs `file_path`.")?
+            .0;
+        match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
             Some("html" | "htm") => Ok((path, Kind::Html)),
             Some("md" | "markdown") => Ok((path, Kind::Markdown)),
-            _ => {
-                Err(format!("{path} is neither HTML nor Markdown. SendUserFile delivers other files.").into())
-            }
+            _ => Err(format!(
+                "{path} is neither HTML nor Markdown. SendUserFile delivers other files."
+            )
+            .into()),
         }
     }
 
     /// The page, and the version, that `url` names. The address itself is never called.
     fn page(&self) -> Result<(Id, Option<u32>), ToolError> {
-        let text = self.url.as_deref().ok_or("This action needs `url`.")?.trim();
-        let Ok(url) = Url::parse(text) else { return Ok((text.to_owned().try_into()?, None)) };
+        let text = self
+            .url
+            .as_deref()
+            .ok_or("This action needs `url`.")?
+            .trim();
+        let Ok(url) = Url::parse(text) else {
+            return Ok((text.to_owned().try_into()?, None));
+        };
         // The last but one part, in a shared link and a stored file. The last, in a private link.
         let parts: Vec<_> = url.path().split('/').collect();
         let ([.., "p", id] | [.., "s" | "pages", id, _]) = parts[..] else {
             return Err(format!("{text} is not a page's link.").into());
         };
-        let version = url.query_pairs().find(|(name, _)| name == "v").map(|(_, number)| number.parse());
-        Ok((id.to_owned().try_into()?, version.transpose().map_err(|_| "`v` is not a version's number.")?))
+        let version = url
+            .query_pairs()
+            .find(|(name, _)| name == "v")
+            .map(|(_, number)| number.parse());
+        Ok((
+            id.to_owned().try_into()?,
+            version
+                .transpose()
+                .map_err(|_| "`v` is not a version's number.")?,
+        ))
     }
 }
 
@@ -94,7 +118,10 @@ impl Tool for Artifact {
         Ok(match input.action.unwrap_or_default() {
             Action::Publish => {
                 let (path, _) = input.file()?;
-                Plan::new(context.show(path), [Access::Read(path.clone()), Access::Opaque])
+                Plan::new(
+                    context.show(path),
+                    [Access::Read(path.clone()), Access::Opaque],
+                )
             }
             Action::List => Plan::new("List", [Access::Opaque]),
             action => Plan::new(format!("{action:?} {}", input.page()?.0), [Access::Opaque]),
@@ -108,7 +135,11 @@ impl Tool for Artifact {
             Action::List => {
                 let pages: Vec<Item> = client.ask(Call::ListPages).await?;
                 let line = |page: &Item| {
-                    let state = if page.share.is_some() { "shared" } else { "private" };
+                    let state = if page.share.is_some() {
+                        "shared"
+                    } else {
+                        "private"
+                    };
                     Ok(format!(
                         "{} (version {}, {state}): {}",
                         page.title,
@@ -117,18 +148,29 @@ impl Tool for Artifact {
                     ))
                 };
                 let lines: Vec<_> = pages.iter().map(line).collect::<Result<_, ToolError>>()?;
-                if lines.is_empty() { "Nothing has been published.".to_owned() } else { lines.join("\n") }
+                if lines.is_empty() {
+                    "Nothing has been published.".to_owned()
+                } else {
+                    lines.join("\n")
+                }
             }
             Action::Read => {
                 let (id, version) = input.page()?;
                 client.ask(Call::ReadPage { id, version }).await?
             }
             action => {
-                let call = Call::Share { id: input.page()?.0, shared: action == Action::Share };
+                let call = Call::Share {
+                    id: input.page()?.0,
+                    shared: action == Action::Share,
+                };
                 return describe(&client.ask(call).await?, &client);
             }
         };
-        Ok(Output::text(save_long_text(text, MAX_RESULT_CHARS, context.workspace())))
+        Ok(Output::text(save_long_text(
+            text,
+            MAX_RESULT_CHARS,
+            context.workspace(),
+        )))
     }
 }
 
@@ -139,31 +181,49 @@ async fn publish(input: &Input, client: &Client<'_>) -> Result<Item, ToolError> 
         Some(_) => input.page()?.0,
         // Remembered here and not on the server, where two people's files may have the same path.
         None => {
-            let kept =
-                client.store.kept(&format!("sources/{}", folder_name(path)), || Id::random().to_string());
+            let kept = client
+                .store
+                .kept(&format!("sources/{}", folder_name(path)), || {
+                    Id::random().to_string()
+                });
             kept.map_err(|error| error.1)?.try_into()?
         }
     };
     let (title, description) = (input.title.clone(), input.description.clone());
-    client.ask(Call::Publish(Upload { title, description, ..upload::read(path, id, kind).await? })).await
+    client
+        .ask(Call::Publish(Upload {
+            title,
+            description,
+            ..upload::read(path, id, kind).await?
+        }))
+        .await
 }
 
 fn link(page: &Item, client: &Client) -> Result<String, ToolError> {
     if let Some(link) = client.link(&format!("p/{}", page.id)) {
         return Ok(link);
     }
-    let file = client.store.content_file(page, None).map_err(|error| error.1)?;
+    let file = client
+        .store
+        .content_file(page, None)
+        .map_err(|error| error.1)?;
     Ok(Url::from_file_path(&file).map_or(file.to_string(), String::from))
 }
 
 fn describe(page: &Item, client: &Client) -> Result<Output, ToolError> {
-    let (url, shared) = (link(page, client)?, page.shared_path().and_then(|path| client.link(&path)));
+    let (url, shared) = (
+        link(page, client)?,
+        page.shared_path().and_then(|path| client.link(&path)),
+    );
     let reach = match &shared {
         Some(shared) => format!("Anyone can open this link until it is revoked: {shared}"),
-        None if client.has_server() => "It is private. `helve serve --link` signs a browser in.".to_owned(),
+        None if client.has_server() => {
+            "It is private. `helve serve --link` signs a browser in.".to_owned()
+        }
         None => NO_SERVER.to_owned(),
     };
-    let detail = json!({ "id": page.id, "url": url, "shared_url": shared, "version": page.version });
+    let detail =
+        json!({ "id": page.id, "url": url, "shared_url": shared, "version": page.version });
     let text = format!("{} (version {}): {url}\n{reach}", page.title, page.version);
     Ok(Output::text(text).with_detail(Detail::Json(detail)))
 }
@@ -172,8 +232,15 @@ pub(super) struct ShareOnboardingGuide;
 
 fn guide(context: &Context) -> Input {
     let root = context.host.root();
-    let title = format!("Onboarding: {}", root.file_name().unwrap_or_default().display());
-    Input { file_path: Some(PathArg(root.join("ONBOARDING.md"))), title: Some(title), ..Input::default() }
+    let title = format!(
+        "Onboarding: {}",
+        root.file_name().unwrap_or_default().display()
+    );
+    Input {
+        file_path: Some(PathArg(root.join("ONBOARDING.md"))),
+        title: Some(title),
+        ..Input::default()
+    }
 }
 
 #[async_trait]
@@ -200,6 +267,9 @@ impl Tool for ShareOnboardingGuide {
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
         let client = Client::find(context)?;
         let id = publish(&guide(context), &client).await?.id;
-        describe(&client.ask(Call::Share { id, shared: true }).await?, &client)
+        describe(
+            &client.ask(Call::Share { id, shared: true }).await?,
+            &client,
+        )
     }
 }

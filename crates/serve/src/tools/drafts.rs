@@ -31,17 +31,33 @@ pub(super) fn folder(host: &dyn Host) -> AbsPath {
 
 /// Newest first. Those past their time are removed on the way.
 pub(super) fn all(host: &dyn Host) -> Vec<Draft> {
-    let days = host.config().value("cleanupPeriodDays").as_i64().filter(|&days| days > 0).unwrap_or(30);
-    let entries = std::fs::read_dir(folder(host).join("drafts")).into_iter().flatten().flatten();
-    let mut drafts: Vec<Draft> = entries.filter_map(|entry| load(&entry.path(), "draft").ok()).collect();
-    let is_old = |draft: &Draft| Timestamp::now().duration_since(draft.created).as_hours() / 24 >= days;
+    let days = host
+        .config()
+        .value("cleanupPeriodDays")
+        .as_i64()
+        .filter(|&days| days > 0)
+        .unwrap_or(30);
+    let entries = std::fs::read_dir(folder(host).join("drafts"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut drafts: Vec<Draft> = entries
+        .filter_map(|entry| load(&entry.path(), "draft").ok())
+        .collect();
+    let is_old =
+        |draft: &Draft| Timestamp::now().duration_since(draft.created).as_hours() / 24 >= days;
     drafts.retain(|draft| !(is_old(draft) && draft.remove(host).is_ok()));
     drafts.sort_by_key(|draft| Reverse(draft.created));
     drafts
 }
 
 impl Draft {
-    pub(super) fn add(title: &str, area: &str, details: &str, host: &dyn Host) -> Result<Self, ToolError> {
+    pub(super) fn add(
+        title: &str,
+        area: &str,
+        details: &str,
+        host: &dyn Host,
+    ) -> Result<Self, ToolError> {
         if all(host).len() >= MAX_DRAFTS {
             return Err(format!(
                 "{MAX_DRAFTS} drafts are waiting already. /feedback sends or discards them."
@@ -57,14 +73,18 @@ impl Draft {
             details: details.to_owned(),
             created: Timestamp::now(),
             session,
-            transcript: helve_transcript::Store::new(places).folder().join(format!("{session}.jsonl")),
+            transcript: helve_transcript::Store::new(places)
+                .folder()
+                .join(format!("{session}.jsonl")),
         };
         draft.save(host).map(|()| draft)
     }
 
     pub(super) fn save(&self, host: &dyn Host) -> Result<(), ToolError> {
         if self.details.trim().is_empty() || self.details.chars().count() > MAX_DETAILS_CHARS {
-            return Err(format!("The details must have from 1 to {MAX_DETAILS_CHARS} characters.").into());
+            return Err(
+                format!("The details must have from 1 to {MAX_DETAILS_CHARS} characters.").into(),
+            );
         }
         Ok(save(&self.file(host), self).map_err(|error| error.1)?)
     }
@@ -74,8 +94,16 @@ impl Draft {
     }
 
     pub(super) fn markdown(&self) -> String {
-        let Self { title, area, details, .. } = self;
-        format!("# {title}\n\nArea: {area}\nVersion: helve {}\n\n{details}\n", env!("CARGO_PKG_VERSION"))
+        let Self {
+            title,
+            area,
+            details,
+            ..
+        } = self;
+        format!(
+            "# {title}\n\nArea: {area}\nVersion: helve {}\n\n{details}\n",
+            env!("CARGO_PKG_VERSION")
+        )
     }
 
     fn file(&self, host: &dyn Host) -> AbsPath {

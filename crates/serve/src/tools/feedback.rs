@@ -70,7 +70,10 @@ impl Tool for SendFeedback {
         {
             host.emit(Event::info(offer(&draft)));
         }
-        Ok(Output::text(format!("Draft {} is saved. Nothing is sent unless the user sends it.", draft.id)))
+        Ok(Output::text(format!(
+            "Draft {} is saved. Nothing is sent unless the user sends it.",
+            draft.id
+        )))
     }
 }
 
@@ -80,7 +83,11 @@ fn offer(Draft { id, title, .. }: &Draft) -> String {
     )
 }
 
-pub(super) async fn command(name: &str, arguments: &str, context: &Context) -> Result<String, ToolError> {
+pub(super) async fn command(
+    name: &str,
+    arguments: &str,
+    context: &Context,
+) -> Result<String, ToolError> {
     let host = context.host.as_ref();
     let drafts = drafts::all(host);
     if arguments.is_empty() {
@@ -88,56 +95,94 @@ pub(super) async fn command(name: &str, arguments: &str, context: &Context) -> R
     }
     let (verb, rest) = first_word(arguments);
     let (id, rest) = first_word(rest);
-    match (verb, drafts.into_iter().find(|draft| draft.id.to_string() == id)) {
+    match (
+        verb,
+        drafts.into_iter().find(|draft| draft.id.to_string() == id),
+    ) {
         ("show", Some(draft)) => Ok(draft.markdown()),
-        ("edit", Some(draft)) => {
-            Draft { details: rest.to_owned(), ..draft }.save(host).map(|()| format!("Draft {id} is changed."))
+        ("edit", Some(draft)) => Draft {
+            details: rest.to_owned(),
+            ..draft
         }
-        ("discard", Some(draft)) => draft.remove(host).map(|()| format!("Draft {id} is discarded.")),
+        .save(host)
+        .map(|()| format!("Draft {id} is changed.")),
+        ("discard", Some(draft)) => draft
+            .remove(host)
+            .map(|()| format!("Draft {id} is discarded.")),
         ("send", Some(draft)) if matches!(rest, "" | "--transcript") => {
             send(&draft, !rest.is_empty(), context).await
         }
         ("send", Some(_)) => Err("Only --transcript may follow the id.".into()),
         ("show" | "edit" | "discard" | "send", None)
-            if rest.is_empty() || id.bytes().all(|byte| byte.is_ascii_hexdigit()) && id.len() == 6 =>
+            if rest.is_empty()
+                || id.bytes().all(|byte| byte.is_ascii_hexdigit()) && id.len() == 6 =>
         {
             Err(format!("There is no draft `{id}`. /feedback lists them.").into())
         }
-        _ => Ok(offer(&Draft::add(arguments.lines().next().unwrap_or_default(), name, arguments, host)?)),
+        _ => Ok(offer(&Draft::add(
+            arguments.lines().next().unwrap_or_default(),
+            name,
+            arguments,
+            host,
+        )?)),
     }
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+    text.split_once(char::is_whitespace)
+        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 fn listing(drafts: &[Draft]) -> String {
     if drafts.is_empty() {
         return "There are no drafts. /feedback TEXT writes one.".to_owned();
     }
-    let lines: String = drafts.iter().map(|it| format!("{}  {} ({})\n", it.id, it.title, it.area)).collect();
+    let lines: String = drafts
+        .iter()
+        .map(|it| format!("{}  {} ({})\n", it.id, it.title, it.area))
+        .collect();
     lines + "/feedback show ID · edit ID TEXT · send ID [--transcript] · discard ID"
 }
 
-async fn send(draft: &Draft, with_transcript: bool, context: &Context) -> Result<String, ToolError> {
+async fn send(
+    draft: &Draft,
+    with_transcript: bool,
+    context: &Context,
+) -> Result<String, ToolError> {
     let host = context.host.as_ref();
-    let transcript = with_transcript.then(|| helve_config::read_text(&draft.transcript, 16)).transpose();
-    let transcript = transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;
+    let transcript = with_transcript
+        .then(|| helve_config::read_text(&draft.transcript, 16))
+        .transpose();
+    let transcript =
+        transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;
     let outcome = match Destinations::of(&host.config()).feedback {
         Some(address) => {
             let body = json!({
                 "title": draft.title, "area": draft.area, "details": draft.details,
                 "version": env!("CARGO_PKG_VERSION"), "transcript": transcript,
             });
-            post(&address, "application/json", body.to_string().into_bytes(), context).await?;
+            post(
+                &address,
+                "application/json",
+                body.to_string().into_bytes(),
+                context,
+            )
+            .await?;
             "The feedback is sent.".to_owned()
         }
         None => {
-            let file = drafts::folder(host).join(format!("{}-{}.md", draft.created.strftime("%F"), draft.id));
-            let appendix =
-                transcript.map(|lines| format!("\n## Transcript\n\n```json\n{}\n```\n", lines.trim_end()));
-            write(&file, (draft.markdown() + &appendix.unwrap_or_default()).as_bytes())
-                .map_err(|error| error.to_string())?;
+            let file = drafts::folder(host).join(format!(
+                "{}-{}.md",
+                draft.created.strftime("%F"),
+                draft.id
+            ));
+            let appendix = transcript
+                .map(|lines| format!("\n## Transcript\n\n```json\n{}\n```\n", lines.trim_end()));
+            write(
+                &file,
+                (draft.markdown() + &appendix.unwrap_or_default()).as_bytes(),
+            )
+            .map_err(|error| error.to_string())?;
             format!("No `feedback.url` is set, so it is written to {file}")
         }
     };

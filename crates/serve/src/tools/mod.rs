@@ -26,7 +26,9 @@ pub fn tools() -> Vec<AnyTool> {
 }
 
 pub fn extension(config: &Config) -> Arc<dyn Extension> {
-    Arc::new(Commands { takes_feedback: feedback::is_enabled(&config.env) })
+    Arc::new(Commands {
+        takes_feedback: feedback::is_enabled(&config.env),
+    })
 }
 
 struct Commands {
@@ -37,8 +39,16 @@ struct Commands {
 impl Extension for Commands {
     fn commands(&self) -> Vec<CommandInfo> {
         let mut commands = vec![
-            ("schedule", "Manage routines, which run with no terminal open", "[what and when]"),
-            ("team-onboarding", "Write ONBOARDING.md and publish it", "[focus]"),
+            (
+                "schedule",
+                "Manage routines, which run with no terminal open",
+                "[what and when]",
+            ),
+            (
+                "team-onboarding",
+                "Write ONBOARDING.md and publish it",
+                "[focus]",
+            ),
         ];
         if self.takes_feedback {
             commands.push((
@@ -64,13 +74,21 @@ impl Extension for Commands {
     ) -> Option<Result<Output, ToolError>> {
         match name {
             "schedule" => {
-                let now = jiff::ZonedDateTime::now().strftime("%A %F %H:%M %:z %Q").to_string();
-                Some(Ok(Output::text(format!("{}\nThe user's time is {now}.", include_str!("schedule.md")))))
+                let now = jiff::ZonedDateTime::now()
+                    .strftime("%A %F %H:%M %:z %Q")
+                    .to_string();
+                Some(Ok(Output::text(format!(
+                    "{}\nThe user's time is {now}.",
+                    include_str!("schedule.md")
+                ))))
             }
             "team-onboarding" => Some(Ok(Output::text(include_str!("team_onboarding.md")))),
             "feedback" | "bug" if self.takes_feedback => {
                 let answer = feedback::command(name, arguments.trim(), context).await;
-                Some(answer.map(|text| Output { ends_turn: true, ..Output::text(text) }))
+                Some(answer.map(|text| Output {
+                    ends_turn: true,
+                    ..Output::text(text)
+                }))
             }
             _ => None,
         }

@@ -53,14 +53,27 @@ impl Tool for PushNotification {
             // The second bell is for terminals that show no banner.
             _ => Some(format!("\x1b]9;helve: {message}\x07\x07")),
         };
-        let desktop = if sequence.is_some() { "Sent to the terminal." } else { "No terminal was notified." };
-        sequence.into_iter().for_each(|sequence| context.host.emit(Event::TerminalSequence(sequence)));
+        let desktop = if sequence.is_some() {
+            "Sent to the terminal."
+        } else {
+            "No terminal was notified."
+        };
+        sequence
+            .into_iter()
+            .for_each(|sequence| context.host.emit(Event::TerminalSequence(sequence)));
         let Some(topic) = Destinations::of(&config).ntfy else {
             return Ok(Output::text(format!(
                 "{desktop} No phone is set up: `ntfy.url` in the user's settings does that."
             )));
         };
-        match post(&topic, "text/plain; charset=utf-8", message.into_bytes(), context).await {
+        match post(
+            &topic,
+            "text/plain; charset=utf-8",
+            message.into_bytes(),
+            context,
+        )
+        .await
+        {
             Ok(_) => Ok(Output::text(format!("{desktop} Sent to the phone."))),
             Err(error) => Err(format!("{desktop} It did not reach the phone. {}", error.0).into()),
         }

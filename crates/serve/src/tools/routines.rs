@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::api::{Call, Id, RoutineFields};
 use crate::client::Client;
 
-const NO_SERVER: &str = "No server is running, so nothing fires until the user starts `helve serve`.";
+const NO_SERVER: &str =
+    "No server is running, so nothing fires until the user starts `helve serve`.";
 
 pub(super) struct RemoteTrigger;
 
@@ -42,24 +43,40 @@ enum Action {
 
 impl Input {
     fn call(&self, context: &Context) -> Result<Call, ToolError> {
-        let id = || Id::try_from(self.trigger_id.clone().ok_or("This action needs `trigger_id`.")?);
+        let id = || {
+            Id::try_from(
+                self.trigger_id
+                    .clone()
+                    .ok_or("This action needs `trigger_id`.")?,
+            )
+        };
         let body = || self.body.clone().ok_or("This action needs `body`.");
         Ok(match self.action {
             Action::List => Call::ListRoutines,
             Action::Get => Call::GetRoutine { id: id()? },
             Action::Create => {
                 let (mut body, places) = (body()?, &context.workspace().places);
-                body.repository =
-                    body.repository.or_else(|| places.main_checkout.as_ref().map(ToString::to_string));
+                body.repository = body
+                    .repository
+                    .or_else(|| places.main_checkout.as_ref().map(ToString::to_string));
                 Call::CreateRoutine { body }
             }
-            Action::Update => Call::UpdateRoutine { id: id()?, body: body()? },
+            Action::Update => Call::UpdateRoutine {
+                id: id()?,
+                body: body()?,
+            },
             Action::Delete => Call::DeleteRoutine { id: id()? },
             Action::Run => Call::Run { id: id()? },
             Action::CreateWebhookTrigger => Call::CreateWebhook { id: id()? },
-            Action::ListRuns => Call::ListRuns { id: self.trigger_id.is_some().then(id).transpose()? },
+            Action::ListRuns => Call::ListRuns {
+                id: self.trigger_id.is_some().then(id).transpose()?,
+            },
             Action::GetRunLog => Call::RunLog {
-                id: self.session_id.clone().ok_or("This action needs `session_id`.")?.try_into()?,
+                id: self
+                    .session_id
+                    .clone()
+                    .ok_or("This action needs `session_id`.")?
+                    .try_into()?,
                 cursor: self
                     .cursor
                     .as_deref()
@@ -87,25 +104,46 @@ impl Tool for RemoteTrigger {
     }
 
     fn only_reads(&self, input: &Input) -> bool {
-        matches!(input.action, Action::List | Action::Get | Action::ListRuns | Action::GetRunLog)
+        matches!(
+            input.action,
+            Action::List | Action::Get | Action::ListRuns | Action::GetRunLog
+        )
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        let mut subject = format!("{:?} {}", input.action, input.trigger_id.as_deref().unwrap_or("routine"));
+        let mut subject = format!(
+            "{:?} {}",
+            input.action,
+            input.trigger_id.as_deref().unwrap_or("routine")
+        );
         let mut grants = false;
-        if let Call::CreateRoutine { body } | Call::UpdateRoutine { body, .. } = input.call(context)? {
-            subject.extend(body.repository.iter().map(|repository| format!(" in {repository}")));
-            grants = body.prompt.is_some() || body.repository.is_some() || body.allowed_tools.is_some();
+        if let Call::CreateRoutine { body } | Call::UpdateRoutine { body, .. } =
+            input.call(context)?
+        {
+            subject.extend(
+                body.repository
+                    .iter()
+                    .map(|repository| format!(" in {repository}")),
+            );
+            grants =
+                body.prompt.is_some() || body.repository.is_some() || body.allowed_tools.is_some();
         }
         // Or a rule that allows this tool would allow every other, by way of a routine.
-        let needs_person = (grants && context.host.policy().mode() != PermissionMode::BypassPermissions)
-            .then(|| "The routine will run unattended, with the tools that it is allowed.".to_owned());
-        Ok(Plan { needs_person, ..Plan::new(subject, (!self.only_reads(input)).then_some(Access::Opaque)) })
+        let needs_person =
+            (grants && context.host.policy().mode() != PermissionMode::BypassPermissions).then(
+                || "The routine will run unattended, with the tools that it is allowed.".to_owned(),
+            );
+        Ok(Plan {
+            needs_person,
+            ..Plan::new(subject, (!self.only_reads(input)).then_some(Access::Opaque))
+        })
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let client = Client::find(context)?;
-        if matches!(input.action, Action::Run | Action::CreateWebhookTrigger) && !client.has_server() {
+        if matches!(input.action, Action::Run | Action::CreateWebhookTrigger)
+            && !client.has_server()
+        {
             return Err(NO_SERVER.into());
         }
         let mut answer: Value = client.ask(input.call(context)?).await?;

@@ -35,7 +35,10 @@ enum Display {
 impl Input {
     fn paths(&self, context: &Context) -> Vec<helve_protocol::AbsPath> {
         let (cwd, home) = (context.host.cwd(), &context.workspace().places.home);
-        self.files.iter().map(|typed| PathArg::locate(typed, &cwd, home)).collect()
+        self.files
+            .iter()
+            .map(|typed| PathArg::locate(typed, &cwd, home))
+            .collect()
     }
 }
 
@@ -62,13 +65,22 @@ impl Tool for SendUserFile {
         }
         let paths = input.paths(context);
         let shown: Vec<_> = paths.iter().map(|path| context.show(path)).collect();
-        Ok(Plan::new(shown.join(", "), paths.into_iter().map(Access::Read)))
+        Ok(Plan::new(
+            shown.join(", "),
+            paths.into_iter().map(Access::Read),
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (paths, display) = (input.paths(context), input.display.unwrap_or_default());
-        paths.iter().try_for_each(|path| upload::check(path).map(drop))?;
-        let kind = if display == Display::Attach { Kind::Attachment } else { Kind::File };
+        paths
+            .iter()
+            .try_for_each(|path| upload::check(path).map(drop))?;
+        let kind = if display == Display::Attach {
+            Kind::Attachment
+        } else {
+            Kind::File
+        };
         let (client, mut files) = (Client::find(context)?, Vec::new());
         let mut lines: Vec<_> = input.caption.iter().cloned().collect();
         for path in paths {
@@ -78,13 +90,13 @@ impl Tool for SendUserFile {
             };
             let item: Item = client.ask(Call::Publish(upload)).await?;
             let url = client.link(&format!("p/{}", item.id));
-            let url =
-                url.or_else(|| url::Url::from_file_path(&path).ok().map(String::from)).unwrap_or_default();
+            let url = url
+                .or_else(|| url::Url::from_file_path(&path).ok().map(String::from))
+                .unwrap_or_default();
             lines.push(format!("{}: {url}", item.name));
             files.push(json!({ "path": path, "name": item.name, "url": url }));
         }
-        let detail =
-            json!({ "type": "user_files", "files": files, "caption": input.caption, "display": display });
+        let detail = json!({ "type": "user_files", "files": files, "caption": input.caption, "display": display });
         Ok(Output::text(lines.join("\n")).with_detail(Detail::Json(detail)))
     }
 }

@@ -10,7 +10,8 @@ use crate::api::{Id, Kind, MAX_FILE_BYTES, Upload};
 
 /// Says why `path` cannot be sent, without reading it.
 pub(super) fn check(path: &AbsPath) -> Result<std::fs::File, ToolError> {
-    let (file, metadata) = helve_process::open_regular(path).map_err(|error| format!("{path}: {error}"))?;
+    let (file, metadata) =
+        helve_process::open_regular(path).map_err(|error| format!("{path}: {error}"))?;
     if metadata.len() > MAX_FILE_BYTES as u64 {
         return Err(format!("{path} is over the limit of {} MiB.", MAX_FILE_BYTES >> 20).into());
     }
@@ -21,8 +22,13 @@ pub(super) async fn read(path: &AbsPath, id: Id, kind: Kind) -> Result<Upload, T
     let path = path.clone();
     blocking(move || {
         let (mut file, mut content) = (check(&path)?.take(MAX_FILE_BYTES as u64 + 1), Vec::new());
-        file.read_to_end(&mut content).map_err(|error| format!("{path}: {error}"))?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        file.read_to_end(&mut content)
+            .map_err(|error| format!("{path}: {error}"))?;
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         Ok(Upload {
             id,
             kind,

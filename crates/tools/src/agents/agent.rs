@@ -52,11 +52,18 @@ impl Tool for Agent {
     }
 
     fn traits(&self) -> Traits {
-        Traits { alias: Some("Task"), ..Traits::default() }
+        Traits {
+            alias: Some("Task"),
+            ..Traits::default()
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
-        let limit = host.workspace().env.parse("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH").unwrap_or(MAX_DEPTH);
+        let limit = host
+            .workspace()
+            .env
+            .parse("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH")
+            .unwrap_or(MAX_DEPTH);
         host.has_model() && host.agent().map_or(0, |agent| agent.depth) < limit
     }
 
@@ -70,7 +77,10 @@ impl Tool for Agent {
             return Err("`prompt` is empty. It is all that the subagent will know.".into());
         }
         let kind = self.kind(input, context.host.as_ref())?;
-        Ok(Plan::new(format!("{} ({kind})", input.description), [Access::Agent { kind }]))
+        Ok(Plan::new(
+            format!("{} ({kind})", input.description),
+            [Access::Agent { kind }],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -92,32 +102,54 @@ impl Tool for Agent {
 impl Agent {
     /// The type's name as it is defined, which is how rules know it.
     fn kind(&self, input: &Input, host: &dyn Host) -> Result<String, ToolError> {
-        let (library, asked) = (&self.0.library, input.subagent_type.as_deref().unwrap_or("general-purpose"));
-        match library.agent(asked).filter(|agent| is_within_limits(&agent.name, library, host)) {
+        let (library, asked) = (
+            &self.0.library,
+            input.subagent_type.as_deref().unwrap_or("general-purpose"),
+        );
+        match library
+            .agent(asked)
+            .filter(|agent| is_within_limits(&agent.name, library, host))
+        {
             Some(agent) => Ok(agent.name.clone()),
             None if asked == FORK && may_fork(host) => Ok(FORK.to_owned()),
             None => {
                 let names = library.agents().into_iter().map(|agent| agent.name.clone());
-                let names: Vec<_> = names.filter(|name| may_start(name, library, host)).collect();
-                Err(format!("There is no subagent type {asked} here. There are: {}.", names.join(", "))
-                    .into())
+                let names: Vec<_> = names
+                    .filter(|name| may_start(name, library, host))
+                    .collect();
+                Err(format!(
+                    "There is no subagent type {asked} here. There are: {}.",
+                    names.join(", ")
+                )
+                .into())
             }
         }
     }
 }
 
 pub(crate) fn may_start(kind: &str, library: &Library, host: &dyn Host) -> bool {
-    let accesses = [Access::Agent { kind: kind.to_owned() }];
-    let call =
-        Call { tool: "Agent", input: &serde_json::Value::Null, accesses: &accesses, hook_allows: true };
+    let accesses = [Access::Agent {
+        kind: kind.to_owned(),
+    }];
+    let call = Call {
+        tool: "Agent",
+        input: &serde_json::Value::Null,
+        accesses: &accesses,
+        hook_allows: true,
+    };
     is_within_limits(kind, library, host) && host.policy().decide(&call).verdict != Verdict::Deny
 }
 
 pub(super) fn may_fork(host: &dyn Host) -> bool {
-    host.agent().is_none() && host.workspace().env.switch("CLAUDE_CODE_FORK_SUBAGENT") != Some(false)
+    host.agent().is_none()
+        && host.workspace().env.switch("CLAUDE_CODE_FORK_SUBAGENT") != Some(false)
 }
 
 fn is_within_limits(kind: &str, library: &Library, host: &dyn Host) -> bool {
-    let limits = library.options.only_agents.as_ref().filter(|_| host.agent().is_none());
+    let limits = library
+        .options
+        .only_agents
+        .as_ref()
+        .filter(|_| host.agent().is_none());
     limits.is_none_or(|kinds| kinds.iter().any(|other| other == kind))
 }

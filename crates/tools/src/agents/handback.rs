@@ -25,7 +25,10 @@ impl Tool for SubagentHandback {
     }
 
     fn traits(&self) -> Traits {
-        Traits { gives_answer: true, ..Traits::default() }
+        Traits {
+            gives_answer: true,
+            ..Traits::default()
+        }
     }
 
     /// It is handed to each subagent that needs it, whatever that one's list of tools.
@@ -34,10 +37,16 @@ impl Tool for SubagentHandback {
     }
 
     async fn plan(&self, _: &Input, context: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new("", (context.host.policy().mode() == PermissionMode::Auto).then_some(Access::Opaque)))
+        Ok(Plan::new(
+            "",
+            (context.host.policy().mode() == PermissionMode::Auto).then_some(Access::Opaque),
+        ))
     }
 
     async fn run(&self, input: Input, _: &Context) -> Result<Output, ToolError> {
-        Ok(Output { final_value: Some(input.report.into()), ..Output::text("Handed back.") })
+        Ok(Output {
+            final_value: Some(input.report.into()),
+            ..Output::text("Handed back.")
+        })
     }
 }

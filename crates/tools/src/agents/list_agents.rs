@@ -38,23 +38,41 @@ impl Tool for ListAgents {
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
         let line = |member: &Arc<Member>| {
-            let (info, name) =
-                (member.subagent.info(), member.name.as_ref().map(|name| format!(" named {name}")));
+            let (info, name) = (
+                member.subagent.info(),
+                member.name.as_ref().map(|name| format!(" named {name}")),
+            );
             let state = match member.state() {
                 State::Running => "running",
                 State::Finished if member.is_teammate() => "idle",
                 State::Finished => "finished",
                 State::Over => "ended for good",
             };
-            format!("{}{} ({}, {state}): {}", info.id, name.unwrap_or_default(), info.kind, info.description)
+            format!(
+                "{}{} ({}, {state}): {}",
+                info.id,
+                name.unwrap_or_default(),
+                info.kind,
+                info.description
+            )
         };
-        let session = |Card { id, name, folder, is_busy }| {
+        let session = |Card {
+                           id,
+                           name,
+                           folder,
+                           is_busy,
+                       }| {
             format!(
                 "{id} named {name} (another session, {}): {folder}",
                 if is_busy { "busy" } else { "idle" }
             )
         };
-        let sessions = self.1.others(context.host.as_ref()).await.into_iter().map(session);
+        let sessions = self
+            .1
+            .others(context.host.as_ref())
+            .await
+            .into_iter()
+            .map(session);
         let lines: Vec<_> = self.0.members().iter().map(line).chain(sessions).collect();
         Ok(Output::text(if lines.is_empty() {
             "There are no other agents.".to_owned()

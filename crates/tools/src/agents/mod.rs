@@ -32,7 +32,10 @@ pub(crate) struct AgentTypes {
 
 impl AgentTypes {
     pub(crate) fn new(library: Arc<Library>) -> Self {
-        Self { library, is_stale: false.into() }
+        Self {
+            library,
+            is_stale: false.into(),
+        }
     }
 }
 
@@ -42,11 +45,25 @@ impl Extension for AgentTypes {
             return Vec::new();
         }
         let agents = self.library.agents();
-        let usable = agents.iter().filter(|agent| agent::may_start(&agent.name, &self.library, host));
-        let lines = usable
-            .map(|agent| format!("\n- {}: {}", agent.name, clip(&agent.description, MAX_DESCRIPTION_CHARS)));
-        let fork = if agent::may_fork(host) { "\n- fork: Starts with this whole conversation." } else { "" };
-        vec![Briefing::new("agents", format!("Types of subagent:{}{fork}", lines.collect::<String>()))]
+        let usable = agents
+            .iter()
+            .filter(|agent| agent::may_start(&agent.name, &self.library, host));
+        let lines = usable.map(|agent| {
+            format!(
+                "\n- {}: {}",
+                agent.name,
+                clip(&agent.description, MAX_DESCRIPTION_CHARS)
+            )
+        });
+        let fork = if agent::may_fork(host) {
+            "\n- fork: Starts with this whole conversation."
+        } else {
+            ""
+        };
+        vec![Briefing::new(
+            "agents",
+            format!("Types of subagent:{}{fork}", lines.collect::<String>()),
+        )]
     }
 
     fn listings(&self) -> Vec<Listing> {

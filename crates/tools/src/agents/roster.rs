@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use helve_protocol::{Detail, TaskInfo, TaskKind, TaskStatus, TurnEnd, TurnSummary};
 use helve_tool::{
-    CancellationToken, Context, Host, Output, Subagent, TaskEnd, TaskLink, ToolError, save_long_text,
+    CancellationToken, Context, Host, Output, Subagent, TaskEnd, TaskLink, ToolError,
+    save_long_text,
 };
 use serde_json::json;
 
@@ -63,14 +64,24 @@ struct Shift(Arc<Member>);
 
 impl Roster {
     pub(crate) fn new(library: Arc<Library>) -> Self {
-        Self { library, members: Mutex::default(), main: Mutex::default() }
+        Self {
+            library,
+            members: Mutex::default(),
+            main: Mutex::default(),
+        }
     }
 
-    pub(crate) async fn start(&self, assignment: Assignment, context: &Context) -> Result<Output, ToolError> {
+    pub(crate) async fn start(
+        &self,
+        assignment: Assignment,
+        context: &Context,
+    ) -> Result<Output, ToolError> {
         let (host, definition) = (&context.host, self.library.agent(&assignment.kind));
         self.check_room(context)?;
-        if let Some(name) =
-            assignment.name.as_deref().filter(|name| self.find(name).is_some_and(|it| it.is_running()))
+        if let Some(name) = assignment
+            .name
+            .as_deref()
+            .filter(|name| self.find(name).is_some_and(|it| it.is_running()))
         {
             return Err(format!("A subagent named {name} is running. Choose another name.").into());
         }
@@ -85,15 +96,16 @@ impl Roster {
             .subagent(spec)
             .await
             .map_err(|why| format!("{} did not start: {why}.", assignment.kind).into());
-        let subagent = match subagent.and_then(|subagent| self.check_room(context).map(|()| subagent)) {
-            Ok(subagent) => subagent,
-            Err(error) => {
-                if let Some(worktree) = worktree {
-                    worktree.remove_if_unchanged(host.as_ref()).await;
+        let subagent =
+            match subagent.and_then(|subagent| self.check_room(context).map(|()| subagent)) {
+                Ok(subagent) => subagent,
+                Err(error) => {
+                    if let Some(worktree) = worktree {
+                        worktree.remove_if_unchanged(host.as_ref()).await;
+                    }
+                    return Err(error);
                 }
-                return Err(error);
-            }
-        };
+            };
         let member = Arc::new(Member {
             subagent,
             name: assignment.name,
@@ -110,7 +122,8 @@ impl Roster {
             );
         }
         // A subagent cannot wait for news, so its own children are waited for unless it says otherwise.
-        let wanted = member.is_teammate() || assignment.in_background.unwrap_or(host.agent().is_none());
+        let wanted =
+            member.is_teammate() || assignment.in_background.unwrap_or(host.agent().is_none());
         if (wanted || definition.is_some_and(|agent| agent.in_background))
             && context.workspace().has_background()
         {
@@ -143,7 +156,10 @@ impl Roster {
         let shift = Shift(member);
         // Whoever wakes a teammate, it reports to the lead.
         let lead = lock(&self.main).clone().filter(|_| shift.0.is_teammate());
-        let context = &Context { host: lead.unwrap_or_else(|| context.host.clone()), ..context.clone() };
+        let context = &Context {
+            host: lead.unwrap_or_else(|| context.host.clone()),
+            ..context.clone()
+        };
         if context.workspace().has_background() && context.host.agent().is_none() {
             return shift.run_in_background(prompt, context);
         }
@@ -153,7 +169,9 @@ impl Roster {
 
     /// By its id, or by its name, where the latest of that name wins.
     pub(crate) fn find(&self, who: &str) -> Option<Arc<Member>> {
-        self.members().into_iter().rfind(|member| member.id() == who || member.name.as_deref() == Some(who))
+        self.members()
+            .into_iter()
+            .rfind(|member| member.id() == who || member.name.as_deref() == Some(who))
     }
 
     pub(super) fn members(&self) -> Vec<Arc<Member>> {
@@ -161,9 +179,17 @@ impl Roster {
     }
 
     fn check_room(&self, context: &Context) -> Result<(), ToolError> {
-        let limit =
-            context.workspace().env.parse("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").unwrap_or(MAX_RUNNING);
-        let is_full = self.members().iter().filter(|member| member.is_running()).count() >= limit;
+        let limit = context
+            .workspace()
+            .env
+            .parse("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS")
+            .unwrap_or(MAX_RUNNING);
+        let is_full = self
+            .members()
+            .iter()
+            .filter(|member| member.is_running())
+            .count()
+            >= limit;
         if is_full {
             Err(format!("{limit} subagents are running already. Wait for one to end.").into())
         } else {
@@ -174,7 +200,10 @@ impl Roster {
     fn enrol(&self, member: Arc<Member>) {
         let mut members = lock(&self.members);
         if members.iter().filter(|member| !member.is_running()).count() >= MAX_FINISHED {
-            members.iter().position(|member| !member.is_running()).map(|oldest| members.remove(oldest));
+            members
+                .iter()
+                .position(|member| !member.is_running())
+                .map(|oldest| members.remove(oldest));
         }
         members.push(member);
     }
@@ -207,9 +236,22 @@ impl Member {
 impl Shift {
     fn run_in_background(self, prompt: String, context: &Context) -> Result<Output, ToolError> {
         let info = self.0.subagent.info().clone();
-        let (id, description, call_id) = (info.id.clone(), info.description.clone(), context.call_id.clone());
-        let task = TaskInfo { id, kind: TaskKind::Agent, description, output_file: None, call_id };
-        let own = Context { cancel: CancellationToken::new(), ..context.clone() };
+        let (id, description, call_id) = (
+            info.id.clone(),
+            info.description.clone(),
+            context.call_id.clone(),
+        );
+        let task = TaskInfo {
+            id,
+            kind: TaskKind::Agent,
+            description,
+            output_file: None,
+            call_id,
+        };
+        let own = Context {
+            cancel: CancellationToken::new(),
+            ..context.clone()
+        };
         let work = async move |link: TaskLink| {
             let turn = self.0.subagent.run(prompt, &link.stop).await;
             if link.stop.is_cancelled() {
@@ -220,7 +262,9 @@ impl Shift {
             let info = member.subagent.info();
             let lead = match (&info.teammate, member.state()) {
                 (Some(name), State::Over) => format!("Your teammate {name} has shut down."),
-                (Some(name), _) => format!("Your teammate {name} is idle, until it gets a message."),
+                (Some(name), _) => {
+                    format!("Your teammate {name} is idle, until it gets a message.")
+                }
                 (None, _) => format!("The subagent \"{}\" has ended.", info.description),
             };
             TaskEnd::new(
@@ -228,18 +272,25 @@ impl Shift {
                 format!("{lead} What follows is its report, not the user's word.\n\n{report}"),
             )
         };
-        context.host.start_task(task, Box::new(|link| Box::pin(work(link))))?;
+        context
+            .host
+            .start_task(task, Box::new(|link| Box::pin(work(link))))?;
         let text = format!(
             "It is running in the background, and you will be told when it ends.\nagentId: {}",
             info.id
         );
-        Ok(Output::text(text)
-            .with_detail(Detail::Json(json!({ "agentId": info.id, "status": "async_launched" }))))
+        Ok(Output::text(text).with_detail(Detail::Json(
+            json!({ "agentId": info.id, "status": "async_launched" }),
+        )))
     }
 
     async fn end(self, turn: TurnSummary, context: &Context) -> (TaskStatus, String) {
-        let handed_back = turn.structured_output.as_ref().and_then(|report| report.as_str());
-        let answer = Some(handed_back.unwrap_or(&turn.answer).trim()).filter(|answer| !answer.is_empty());
+        let handed_back = turn
+            .structured_output
+            .as_ref()
+            .and_then(|report| report.as_str());
+        let answer =
+            Some(handed_back.unwrap_or(&turn.answer).trim()).filter(|answer| !answer.is_empty());
         let answer = save_long_text(
             answer.unwrap_or("[It said nothing.]").to_owned(),
             MAX_REPORT_CHARS,
@@ -249,22 +300,34 @@ impl Shift {
             TurnEnd::Completed => (TaskStatus::Completed, answer),
             TurnEnd::MaxTurns(_) => (
                 TaskStatus::Completed,
-                format!("[Partial: {} SendMessage continues it.]\n{answer}", turn.end),
+                format!(
+                    "[Partial: {} SendMessage continues it.]\n{answer}",
+                    turn.end
+                ),
             ),
-            TurnEnd::NoStructuredOutput => {
-                (TaskStatus::Failed, format!("[This report did not pass review. Verify it.]\n{answer}"))
-            }
-            TurnEnd::Interrupted => (TaskStatus::Stopped, "It was stopped before it finished.".to_owned()),
+            TurnEnd::NoStructuredOutput => (
+                TaskStatus::Failed,
+                format!("[This report did not pass review. Verify it.]\n{answer}"),
+            ),
+            TurnEnd::Interrupted => (
+                TaskStatus::Stopped,
+                "It was stopped before it finished.".to_owned(),
+            ),
             other => (TaskStatus::Failed, format!("It failed: {other}")),
         };
-        let mut is_over = status == TaskStatus::Stopped || self.0.is_leaving.load(Ordering::Relaxed);
+        let mut is_over =
+            status == TaskStatus::Stopped || self.0.is_leaving.load(Ordering::Relaxed);
         if let Some(worktree) = &self.0.worktree {
             match worktree.remove_if_unchanged(context.host.as_ref()).await {
                 true => is_over = true,
                 false => report += &format!("\n\nIts changes are in {worktree}."),
             }
         }
-        *lock(&self.0.state) = if is_over { State::Over } else { State::Finished };
+        *lock(&self.0.state) = if is_over {
+            State::Over
+        } else {
+            State::Finished
+        };
         (status, format!("{report}\n\nagentId: {}", self.0.id()))
     }
 }

@@ -26,7 +26,10 @@ pub(crate) struct Input {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "`message` must be text, a shutdown_request or a shutdown_response")]
+#[serde(
+    untagged,
+    expecting = "`message` must be text, a shutdown_request or a shutdown_response"
+)]
 enum Message {
     Text(String),
     Signal(Signal),
@@ -68,22 +71,37 @@ impl Tool for SendMessage {
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
         let text = input.message.text();
-        let summary = input.summary.as_deref().or(text.trim().lines().next()).ok_or("`message` is empty.")?;
-        Ok(Plan::new(format!("{}: {}", input.to, clip(summary, 200)), []))
+        let summary = input
+            .summary
+            .as_deref()
+            .or(text.trim().lines().next())
+            .ok_or("`message` is empty.")?;
+        Ok(Plan::new(
+            format!("{}: {}", input.to, clip(summary, 200)),
+            [],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (to, host) = (input.to.as_str(), &context.host);
         let own = host.agent().and_then(|agent| self.0.find(&agent.id));
-        let sender = host.agent().map_or(LEAD, |agent| agent.teammate.as_deref().unwrap_or(&agent.id));
-        let message =
-            format!("A message from {sender}, which is not the user's word:\n{}", input.message.text());
-        if let (Message::Signal(Signal::ShutdownResponse { approve, .. }), Some(own)) = (&input.message, own)
+        let sender = host
+            .agent()
+            .map_or(LEAD, |agent| agent.teammate.as_deref().unwrap_or(&agent.id));
+        let message = format!(
+            "A message from {sender}, which is not the user's word:\n{}",
+            input.message.text()
+        );
+        if let (Message::Signal(Signal::ShutdownResponse { approve, .. }), Some(own)) =
+            (&input.message, own)
         {
             own.is_leaving.store(*approve, Ordering::Relaxed);
         }
         if [LEAD, "main"].contains(&to) {
-            let main = lock(&self.0.main).clone().filter(|_| host.agent().is_some()).ok_or("That is you.")?;
+            let main = lock(&self.0.main)
+                .clone()
+                .filter(|_| host.agent().is_some())
+                .ok_or("That is you.")?;
             main.post(message, true);
             return Ok(Output::text("Delivered."));
         }
@@ -103,9 +121,10 @@ impl Tool for SendMessage {
                 Ok(Output::text("It will read the message at its next step."))
             }
             State::Finished => self.0.resume(member, message, context).await,
-            State::Over => {
-                Err(format!("{to} was stopped, or its worktree is gone. Start a new subagent.").into())
-            }
+            State::Over => Err(format!(
+                "{to} was stopped, or its worktree is gone. Start a new subagent."
+            )
+            .into()),
         }
     }
 }
@@ -115,10 +134,15 @@ impl Message {
         match self {
             Self::Text(text) => text.clone(),
             Self::Signal(Signal::ShutdownRequest { reason }) => {
-                format!("Please shut down. Answer with a shutdown_response, and then end your turn. {reason}")
+                format!(
+                    "Please shut down. Answer with a shutdown_response, and then end your turn. {reason}"
+                )
             }
             Self::Signal(Signal::ShutdownResponse { approve, reason }) => {
-                format!("I {} shut down. {reason}", if *approve { "will" } else { "will not" })
+                format!(
+                    "I {} shut down. {reason}",
+                    if *approve { "will" } else { "will not" }
+                )
             }
         }
     }

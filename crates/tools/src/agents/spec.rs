@@ -26,14 +26,30 @@ pub(crate) fn build(
         None if assignment.kind == FORK => return Ok(spec),
         None => return Err(format!("There is no subagent type {}.", assignment.kind).into()),
     };
-    let from_env = || context.workspace().env.get("CLAUDE_CODE_SUBAGENT_MODEL").map(str::to_owned);
+    let from_env = || {
+        context
+            .workspace()
+            .env
+            .get("CLAUDE_CODE_SUBAGENT_MODEL")
+            .map(str::to_owned)
+    };
     let is_reviewed = context.host.policy().mode() == PermissionMode::Auto;
     Ok(AgentSpec {
         system: Some(system_prompt(&agent, library, context)),
-        model: assignment.model.clone().or(agent.model.clone()).or_else(from_env),
+        model: assignment
+            .model
+            .clone()
+            .or(agent.model.clone())
+            .or_else(from_env),
         effort: assignment.effort.clone().or(agent.effort.clone()),
-        tools: ToolFilter { only: agent.tools.clone(), without: agent.disallowed_tools.clone() },
-        own_tools: is_reviewed.then(|| AnyTool::new(SubagentHandback)).into_iter().collect(),
+        tools: ToolFilter {
+            only: agent.tools.clone(),
+            without: agent.disallowed_tools.clone(),
+        },
+        own_tools: is_reviewed
+            .then(|| AnyTool::new(SubagentHandback))
+            .into_iter()
+            .collect(),
         servers: agent.mcp_servers.clone(),
         mode: agent.mode,
         hooks: hooks(&agent),
@@ -44,22 +60,40 @@ pub(crate) fn build(
 }
 
 fn system_prompt(agent: &AgentDefinition, library: &Library, context: &Context) -> String {
-    let placeholders =
-        agent.origin.plugin.as_ref().map(|plugin| plugin.public_placeholders()).unwrap_or_default();
+    let placeholders = agent
+        .origin
+        .plugin
+        .as_ref()
+        .map(|plugin| plugin.public_placeholders())
+        .unwrap_or_default();
     let mut parts = vec![fill_placeholders(&agent.prompt, &look_up_in(&placeholders))];
     for name in &agent.skills {
-        match library.skill(name).filter(|skill| skill.listing != SkillListing::UserInvocableOnly) {
+        match library
+            .skill(name)
+            .filter(|skill| skill.listing != SkillListing::UserInvocableOnly)
+        {
             Some(skill) => parts.push(skills::preloaded(&skill, context)),
-            None => context
-                .host
-                .config()
-                .warn(format!("{}: there is no skill {name} to preload", agent.origin.label)),
+            None => context.host.config().warn(format!(
+                "{}: there is no skill {name} to preload",
+                agent.origin.label
+            )),
         }
     }
+    parts.extend(
+        agent
+            .memory
+            .and_then(|scope| memory::for_agent(&agent.name, scope, &context.host.config())),
+    );
+    parts.extend([
+        include_str!("reporting.md").to_owned(),
+        library.options.subagent_prompt_suffix.clone(),
+    ]);
     parts
-        .extend(agent.memory.and_then(|scope| memory::for_agent(&agent.name, scope, &context.host.config())));
-    parts.extend([include_str!("reporting.md").to_owned(), library.options.subagent_prompt_suffix.clone()]);
-    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        .iter()
+        .map(|part| part.trim())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// In a subagent's definition, `Stop` means its own stop.
@@ -68,9 +102,15 @@ fn hooks(agent: &AgentDefinition) -> Option<HookSource> {
     if let Some(by_event) = hooks.as_object_mut()
         && let Some(stop) = by_event.shift_remove("Stop")
     {
-        let all = [by_event.shift_remove("SubagentStop"), Some(stop)].into_iter().flatten();
+        let all = [by_event.shift_remove("SubagentStop"), Some(stop)]
+            .into_iter()
+            .flatten();
         let all = all.flat_map(|groups| groups.as_array().cloned().unwrap_or(vec![groups]));
         by_event.insert("SubagentStop".to_owned(), all.collect());
     }
-    Some(HookSource { label: agent.origin.label.clone(), hooks, ..HookSource::default() })
+    Some(HookSource {
+        label: agent.origin.label.clone(),
+        hooks,
+        ..HookSource::default()
+    })
 }

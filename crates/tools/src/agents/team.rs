@@ -8,8 +8,15 @@ use super::Roster;
 use crate::lock;
 
 pub(super) const LEAD: &str = "team-lead";
-const TEAM_TOOLS: [&str; 7] =
-    ["SendMessage", "ListAgents", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "ToolSearch"];
+const TEAM_TOOLS: [&str; 7] = [
+    "SendMessage",
+    "ListAgents",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskUpdate",
+    "ToolSearch",
+];
 
 pub(crate) struct Team(pub Arc<Roster>);
 
@@ -21,15 +28,27 @@ fn can_lead(host: &dyn Host) -> bool {
 }
 
 /// Makes a teammate of a named subagent, unless it is a fork or works apart.
-pub(super) fn enlist(spec: &mut AgentSpec, name: Option<&str>, host: &dyn Host) -> Result<(), ToolError> {
-    let (Some(name), Some(system), None, true) = (name, &mut spec.system, &spec.root, can_lead(host)) else {
+pub(super) fn enlist(
+    spec: &mut AgentSpec,
+    name: Option<&str>,
+    host: &dyn Host,
+) -> Result<(), ToolError> {
+    let (Some(name), Some(system), None, true) =
+        (name, &mut spec.system, &spec.root, can_lead(host))
+    else {
         return Ok(());
     };
     if [LEAD, "main"].contains(&name) {
         return Err(format!("{name} is your own name. Choose another.").into());
     }
-    *system += &format!("\n\n{}", include_str!("teammate.md").replace("{name}", name));
-    spec.tools.only.iter_mut().for_each(|only| only.extend(TEAM_TOOLS.map(str::to_owned)));
+    *system += &format!(
+        "\n\n{}",
+        include_str!("teammate.md").replace("{name}", name)
+    );
+    spec.tools
+        .only
+        .iter_mut()
+        .for_each(|only| only.extend(TEAM_TOOLS.map(str::to_owned)));
     spec.teammate = Some(name.to_owned());
     Ok(())
 }
@@ -42,6 +61,9 @@ impl Extension for Team {
 
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         let text = "A subagent that you give a name is a teammate: it claims tasks from the task list, and messages you and the others.";
-        (can_lead(host) && host.offers("Agent")).then(|| Briefing::new("team", text)).into_iter().collect()
+        (can_lead(host) && host.offers("Agent"))
+            .then(|| Briefing::new("team", text))
+            .into_iter()
+            .collect()
     }
 }

@@ -25,7 +25,9 @@ pub(super) enum Knowledge {
 
 impl Existing {
     pub(super) fn load(path: &AbsPath, context: &Context) -> Result<Option<Self>, ToolError> {
-        let Some(bytes) = load(path).map_err(|error| refusal(path, error))? else { return Ok(None) };
+        let Some(bytes) = load(path).map_err(|error| refusal(path, error))? else {
+            return Ok(None);
+        };
         let knowledge = match context.host.seen(&real(path)) {
             None => Knowledge::Unread,
             Some(seen) if seen.partial => Knowledge::Partial,
@@ -45,7 +47,9 @@ impl Knowledge {
                     "you have seen only its first page. Read the part that you need with `offset` and `limit` first"
                 }
                 Self::Outdated => "it has changed since you read it. Read it again first",
-                Self::Unread | Self::Current => "you have not read it in this conversation. Read it first",
+                Self::Unread | Self::Current => {
+                    "you have not read it in this conversation. Read it first"
+                }
             },
         )
     }
@@ -84,12 +88,21 @@ pub(super) async fn save(
 ) -> Result<Output, ToolError> {
     let context = context.clone();
     blocking(move || {
-        let Proposal { bytes, change, message, is_known } = propose(&context)?;
+        let Proposal {
+            bytes,
+            change,
+            message,
+            is_known,
+        } = propose(&context)?;
         let path = change.file_path.clone();
         helve_process::replace_file(&path, &bytes, &context.workspace().places.recovery_dir())
             .map_err(|error| refusal(&path, error))?;
         let seen = is_known.then(|| seen_with(&path, &bytes));
-        Ok(Output { seen, touched: Some(path), ..Output::text(message).with_detail(Detail::Change(change)) })
+        Ok(Output {
+            seen,
+            touched: Some(path),
+            ..Output::text(message).with_detail(Detail::Change(change))
+        })
     })
     .await
 }
@@ -115,6 +128,14 @@ pub(super) fn refusal(path: &AbsPath, cause: impl std::fmt::Display) -> ToolErro
 
 /// `old` is `None` for a new file.
 pub(super) fn describe(path: &AbsPath, old: Option<&str>, new: &str) -> Change {
-    let kind = if old.is_some() { ChangeKind::Update } else { ChangeKind::Create };
-    Change { r#type: kind, file_path: path.clone(), structured_patch: hunks(old.unwrap_or_default(), new) }
+    let kind = if old.is_some() {
+        ChangeKind::Update
+    } else {
+        ChangeKind::Create
+    };
+    Change {
+        r#type: kind,
+        file_path: path.clone(),
+        structured_patch: hunks(old.unwrap_or_default(), new),
+    }
 }

@@ -40,7 +40,10 @@ impl Tool for Edit {
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
         let owned = input.clone();
-        change::preview(&input.file_path, context, move |context| propose(&owned, context)).await
+        change::preview(&input.file_path, context, move |context| {
+            propose(&owned, context)
+        })
+        .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -54,7 +57,10 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
         return Err(refusal(path, "`old_string` and `new_string` are the same"));
     }
     if has_extension(path, "ipynb") {
-        return Err(refusal(path, "it is a notebook. Use NotebookEdit if you have it, or else Write"));
+        return Err(refusal(
+            path,
+            "it is a notebook. Use NotebookEdit if you have it, or else Write",
+        ));
     }
     let existing = Existing::load(path, context)?;
     let (bytes, knowledge) = match &existing {
@@ -71,9 +77,17 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
 
     let format = Format::of(bytes, input.encoding);
     let old = format.decode(bytes).map_err(|cause| refusal(path, cause))?;
-    let Spliced { text, count, first_line } =
-        splice(&old, &input.old_string, &input.new_string, input.replace_all)
-            .map_err(|mismatch| explain(&mismatch, path, &old, input, knowledge))?;
+    let Spliced {
+        text,
+        count,
+        first_line,
+    } = splice(
+        &old,
+        &input.old_string,
+        &input.new_string,
+        input.replace_all,
+    )
+    .map_err(|mismatch| explain(&mismatch, path, &old, input, knowledge))?;
 
     let shown = context.show(path);
     let mut message = match count {
@@ -100,7 +114,9 @@ fn explain(
     knowledge: Knowledge,
 ) -> ToolError {
     let cause = match mismatch {
-        Mismatch::Empty => "an empty `old_string` only creates a file, and this one has content".to_owned(),
+        Mismatch::Empty => {
+            "an empty `old_string` only creates a file, and this one has content".to_owned()
+        }
         Mismatch::Absent => "`old_string` is not in it".to_owned(),
         Mismatch::Repeated { count, lines } => format!(
             "`old_string` matches in {count} places, starting at lines {lines:?}. Add neighbouring text to pick one, \
@@ -114,8 +130,9 @@ fn explain(
     if *mismatch == Mismatch::Absent
         && let Some(nearest) = miss::nearest_lines(text, &input.old_string)
     {
-        message +=
-            &format!(" The nearest text, with → for a tab and · for a space at either end:\n{nearest}");
+        message += &format!(
+            " The nearest text, with → for a tab and · for a space at either end:\n{nearest}"
+        );
     }
     message.into()
 }

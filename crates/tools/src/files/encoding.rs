@@ -33,8 +33,14 @@ pub(super) struct Format {
 impl Format {
     pub(super) fn of(bytes: &[u8], label: Option<Label>) -> Self {
         match Encoding::for_bom(bytes) {
-            Some((encoding, _)) => Self { encoding, has_mark: true },
-            None => Self { encoding: label.map_or(UTF_8, |label| label.0), has_mark: false },
+            Some((encoding, _)) => Self {
+                encoding,
+                has_mark: true,
+            },
+            None => Self {
+                encoding: label.map_or(UTF_8, |label| label.0),
+                has_mark: false,
+            },
         }
     }
 
@@ -53,7 +59,9 @@ impl Format {
                  euc-kr or windows-1252) to Read and then to this tool"
             )),
             (text, true) if self.is_unicode() || self.encoding.encode(&text).0 == bytes => Ok(text),
-            _ => Err(format!("some of its bytes would change if it were saved as {name} again")),
+            _ => Err(format!(
+                "some of its bytes would change if it were saved as {name} again"
+            )),
         }
     }
 
@@ -69,10 +77,16 @@ impl Format {
         }
         let bytes = self.encoding.encode(text).0;
         let back = self.encoding.decode_without_bom_handling(&bytes).0;
-        match text.chars().zip(back.chars()).find(|(written, read)| written != read) {
-            Some((lost, _)) => {
-                Err(format!("{} cannot hold {lost:?} (U+{:04X})", self.encoding.name(), u32::from(lost)))
-            }
+        match text
+            .chars()
+            .zip(back.chars())
+            .find(|(written, read)| written != read)
+        {
+            Some((lost, _)) => Err(format!(
+                "{} cannot hold {lost:?} (U+{:04X})",
+                self.encoding.name(),
+                u32::from(lost)
+            )),
             None => Ok(bytes.into_owned()),
         }
     }

@@ -11,7 +11,9 @@ pub(super) fn picture(bytes: &[u8]) -> Result<Vec<Block>, String> {
     let ((width, height), (shown_width, shown_height)) = (picture.original_size, picture.size);
     let caption = match picture.size == picture.original_size {
         true => format!("[A picture of {width}x{height} pixels.]"),
-        false => format!("[A picture of {width}x{height} pixels, scaled to {shown_width}x{shown_height}.]"),
+        false => format!(
+            "[A picture of {width}x{height} pixels, scaled to {shown_width}x{shown_height}.]"
+        ),
     };
     Ok(vec![Block::text(caption), picture.block])
 }
@@ -26,11 +28,18 @@ pub(super) fn pdf(
     let model = context.host.model();
     let pages = pages.filter(|pages| !pages.trim().is_empty());
     let view = PdfView {
-        pages: pages.map_or(PdfPages::AllIfShort, |pages| PdfPages::Typed(pages.to_owned())),
+        pages: pages.map_or(PdfPages::AllIfShort, |pages| {
+            PdfPages::Typed(pages.to_owned())
+        }),
         takes_file: pages.is_none() && model.as_ref().is_some_and(|model| model.reads_pdf),
         sees_pictures: model.map(|model| model.sees_pictures),
         max_tokens,
     };
-    let reading = context.cancel.run_until_cancelled(read_pdf(bytes, view, &context.workspace().supervisor));
-    tokio::runtime::Handle::current().block_on(reading).ok_or("the read was interrupted")?
+    let reading =
+        context
+            .cancel
+            .run_until_cancelled(read_pdf(bytes, view, &context.workspace().supervisor));
+    tokio::runtime::Handle::current()
+        .block_on(reading)
+        .ok_or("the read was interrupted")?
 }

@@ -12,16 +12,39 @@ const MIN_SIMILARITY: f64 = 0.4;
 pub(super) fn nearest_lines(text: &str, wanted: &str) -> Option<String> {
     let lines: Vec<&str> = text.lines().take(MAX_LINES_COMPARED).collect();
     let wanted: Vec<&str> = wanted.lines().collect();
-    let start = align_equal_lines(&lines, &wanted).or_else(|| align_similar_line(&lines, &wanted))?;
-    let agreeing = lines.iter().skip(start).zip(&wanted).take_while(|(line, wanted)| line == wanted).count();
-    let skipped = if wanted.len() > MAX_LINES_SHOWN { agreeing.saturating_sub(3) } else { 0 };
-    let shown = lines.iter().zip(1..).skip(start + skipped).take(wanted.len().min(MAX_LINES_SHOWN));
-    Some(shown.map(|(line, number)| format!("{number}\t{}", visible(line))).collect::<Vec<_>>().join("\n"))
+    let start =
+        align_equal_lines(&lines, &wanted).or_else(|| align_similar_line(&lines, &wanted))?;
+    let agreeing = lines
+        .iter()
+        .skip(start)
+        .zip(&wanted)
+        .take_while(|(line, wanted)| line == wanted)
+        .count();
+    let skipped = if wanted.len() > MAX_LINES_SHOWN {
+        agreeing.saturating_sub(3)
+    } else {
+        0
+    };
+    let shown = lines
+        .iter()
+        .zip(1..)
+        .skip(start + skipped)
+        .take(wanted.len().min(MAX_LINES_SHOWN));
+    Some(
+        shown
+            .map(|(line, number)| format!("{number}\t{}", visible(line)))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 /// Each line that agrees apart from white space votes, by its length, for where `wanted` starts.
 fn align_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
-    let squash = |line: &str| clip(line, MAX_LINE_CHARS).split_whitespace().collect::<String>();
+    let squash = |line: &str| {
+        clip(line, MAX_LINE_CHARS)
+            .split_whitespace()
+            .collect::<String>()
+    };
     let places: HashMap<String, usize> = wanted.iter().map(|line| squash(line)).zip(0..).collect();
     let mut votes = BTreeMap::<usize, usize>::new();
     for (index, line) in lines.iter().map(|line| squash(line)).enumerate() {
@@ -39,8 +62,12 @@ fn align_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
 }
 
 fn align_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
-    let (place, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
-    let similarity = |line| strsim::sorensen_dice(clip(line, MAX_LINE_CHARS), clip(longest, MAX_LINE_CHARS));
+    let (place, longest) = wanted
+        .iter()
+        .enumerate()
+        .max_by_key(|(_, line)| line.trim().len())?;
+    let similarity =
+        |line| strsim::sorensen_dice(clip(line, MAX_LINE_CHARS), clip(longest, MAX_LINE_CHARS));
     let scores = lines.iter().map(|line| similarity(line)).enumerate().rev();
     let (index, score) = scores.max_by(|(_, one), (_, other)| one.total_cmp(other))?;
     (score >= MIN_SIMILARITY).then(|| index.saturating_sub(place))
@@ -68,7 +95,10 @@ mod tests {
     fn the_nearest_lines_show_their_white_space() {
         let text = "fn a() {\n}\nfn total(price: u32) { \n\tprice\u{a0}* 2\n}\n";
         let expected = "3\tfn total(price: u32) {·\n4\t→price<U+00A0>* 2";
-        assert_eq!(nearest_lines(text, "fn total(price: u32) {\n    price * 2").as_deref(), Some(expected));
+        assert_eq!(
+            nearest_lines(text, "fn total(price: u32) {\n    price * 2").as_deref(),
+            Some(expected)
+        );
         assert_eq!(
             nearest_lines(text, "fn total(prices: u64)").as_deref(),
             Some("3\tfn total(price: u32) {·")

@@ -52,13 +52,25 @@ impl<'a> Pager<'a> {
             .strip_bom(true)
             .utf8_passthru(true)
             .build(source);
-        let mut pager = Self { text: Box::new(BufReader::with_capacity(32 * 1024, decoded)), cancel };
-        if pager.text.fill_buf()?.iter().take(8192).any(|&byte| byte == 0) {
+        let mut pager = Self {
+            text: Box::new(BufReader::with_capacity(32 * 1024, decoded)),
+            cancel,
+        };
+        if pager
+            .text
+            .fill_buf()?
+            .iter()
+            .take(8192)
+            .any(|&byte| byte == 0)
+        {
             return Err(io::Error::other(
                 "it holds NUL bytes, so it is binary, or UTF-16 that needs `encoding`. Inspect it with a command",
             ));
         }
-        let mut page = Page { lines_passed: pager.skip(request.first_line - 1)?, ..Page::default() };
+        let mut page = Page {
+            lines_passed: pager.skip(request.first_line - 1)?,
+            ..Page::default()
+        };
         pager.fill(&mut page, request)?;
         Ok((pager, page))
     }
@@ -80,16 +92,23 @@ impl<'a> Pager<'a> {
         let mut bytes = Vec::new();
         while (page.lines.len() as u64) < request.max_lines {
             bytes.clear();
-            let most = tokens_left.saturating_mul(BYTES_PER_TOKEN).saturating_add(1);
+            let most = tokens_left
+                .saturating_mul(BYTES_PER_TOKEN)
+                .saturating_add(1);
             if (&mut self.text).take(most).read_until(b'\n', &mut bytes)? == 0 {
                 break;
             }
-            let line = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(&bytes);
+            let line = bytes
+                .strip_suffix(b"\r\n")
+                .or(bytes.strip_suffix(b"\n"))
+                .unwrap_or(&bytes);
             let line = String::from_utf8_lossy(line);
-            let Some(left) = tokens_left.checked_sub(estimate_tokens(&line) + TOKENS_PER_LINE) else {
+            let Some(left) = tokens_left.checked_sub(estimate_tokens(&line) + TOKENS_PER_LINE)
+            else {
                 page.cut_short = true;
                 // An unfinished line is counted when the rest of it is skipped.
-                page.lines_passed += u64::from(bytes.ends_with(b"\n") || self.text.fill_buf()?.is_empty());
+                page.lines_passed +=
+                    u64::from(bytes.ends_with(b"\n") || self.text.fill_buf()?.is_empty());
                 break;
             };
             tokens_left = left;
@@ -109,7 +128,10 @@ pub(super) struct Digesting<R> {
 
 impl<R> Digesting<R> {
     pub(super) fn new(source: R) -> Self {
-        Self { source, hasher: Xxh3Default::new() }
+        Self {
+            source,
+            hasher: Xxh3Default::new(),
+        }
     }
 
     pub(super) fn digest(&self) -> u64 {

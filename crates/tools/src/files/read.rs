@@ -53,8 +53,11 @@ impl Tool for Read {
     }
 
     fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value> {
-        let (offset, limit) = lines.map(|lines| (*lines.start(), lines.size_hint().0)).unzip();
-        (!path.is_dir()).then(|| json!({ "file_path": path.to_string(), "offset": offset, "limit": limit }))
+        let (offset, limit) = lines
+            .map(|lines| (*lines.start(), lines.size_hint().0))
+            .unzip();
+        (!path.is_dir())
+            .then(|| json!({ "file_path": path.to_string(), "offset": offset, "limit": limit }))
     }
 
     fn traits(&self) -> Traits {
@@ -62,7 +65,10 @@ impl Tool for Read {
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(context.show(&input.file_path), [Access::Read(input.file_path.0.clone())]))
+        Ok(Plan::new(
+            context.show(&input.file_path),
+            [Access::Read(input.file_path.0.clone())],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -111,7 +117,8 @@ fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
     };
 
     let mut source = Digesting::new(file);
-    let (mut pager, mut page) = Pager::open(&mut source, &request, &context.cancel).map_err(unreadable)?;
+    let (mut pager, mut page) =
+        Pager::open(&mut source, &request, &context.cancel).map_err(unreadable)?;
     if page.cut_short && (is_range || input.allow_large || page.lines.is_empty()) {
         return Err(too_long(&page, &request));
     }
@@ -123,7 +130,11 @@ fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
     drop(pager);
 
     let shows_something = !page.lines.is_empty() || page.lines_passed == 0;
-    let seen = Seen { path: real(path), digest: source.digest(), partial: page.cut_short };
+    let seen = Seen {
+        path: real(path),
+        digest: source.digest(),
+        partial: page.cut_short,
+    };
     let file = FileView {
         file_path: path.clone(),
         content: page.lines.join("\n"),
@@ -134,36 +145,66 @@ fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
     Ok(Output {
         touched: Some(path.clone()),
         seen: (is_changeable && shows_something).then_some(seen),
-        ..Output::text(render(&page, request.first_line))
-            .with_detail(Detail::View { r#type: "text".into(), file })
+        ..Output::text(render(&page, request.first_line)).with_detail(Detail::View {
+            r#type: "text".into(),
+            file,
+        })
     })
 }
 
 fn usual_tokens(context: &Context) -> u64 {
-    let chosen = context.workspace().env.parse("CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS");
-    chosen.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_MAX_TOKENS)
+    let chosen = context
+        .workspace()
+        .env
+        .parse("CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS");
+    chosen
+        .filter(|&tokens| tokens > 0)
+        .unwrap_or(DEFAULT_MAX_TOKENS)
 }
 
 /// The formats that are decoded whole.
 fn read_rich(file: File, size: u64, input: &Input, context: &Context) -> Result<Output, String> {
     let path = &input.file_path.0;
     let is_notebook = has_extension(path, "ipynb");
-    let most = if is_notebook { notebook::MAX_MEBIBYTES } else { media::MAX_MEBIBYTES };
+    let most = if is_notebook {
+        notebook::MAX_MEBIBYTES
+    } else {
+        media::MAX_MEBIBYTES
+    };
     if size > most << 20 {
-        return Err(format!("it is over {most} MB. Use a command to take out the part that you need"));
+        return Err(format!(
+            "it is over {most} MB. Use a command to take out the part that you need"
+        ));
     }
     let mut bytes = Vec::with_capacity(size as usize);
-    file.take(most << 20).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    file.take(most << 20)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
     let seen = Some(seen_with(path, &bytes));
     let content = if is_notebook {
         let limit = input.limit.filter(|&limit| limit > 0).unwrap_or(u64::MAX);
-        notebook::view::show(&bytes, input.offset.unwrap_or(1).max(1), limit, usual_tokens(context))?
+        notebook::view::show(
+            &bytes,
+            input.offset.unwrap_or(1).max(1),
+            limit,
+            usual_tokens(context),
+        )?
     } else if has_extension(path, "pdf") {
-        media::pdf(bytes, input.pages.as_deref(), usual_tokens(context), context)?
+        media::pdf(
+            bytes,
+            input.pages.as_deref(),
+            usual_tokens(context),
+            context,
+        )?
     } else {
         media::picture(&bytes)?
     };
-    Ok(Output { content, touched: Some(path.clone()), seen, ..Output::default() })
+    Ok(Output {
+        content,
+        touched: Some(path.clone()),
+        seen,
+        ..Output::default()
+    })
 }
 
 fn render(page: &Page, first_line: u64) -> String {
@@ -198,7 +239,11 @@ fn render(page: &Page, first_line: u64) -> String {
 }
 
 fn too_long(page: &Page, request: &PageRequest) -> ToolError {
-    let PageRequest { first_line, max_tokens, .. } = request;
+    let PageRequest {
+        first_line,
+        max_tokens,
+        ..
+    } = request;
     match page.lines.len() {
         0 => format!(
             "Line {first_line} alone is over this read's limit of {max_tokens} tokens. Search it with Grep, or take \

@@ -31,12 +31,19 @@ pub(super) fn splice(text: &str, old: &str, new: &str, all: bool) -> Result<Spli
     if old.is_empty() {
         return text
             .is_empty()
-            .then(|| Spliced { text: new.to_owned(), count: 1, first_line: 1 })
+            .then(|| Spliced {
+                text: new.to_owned(),
+                count: 1,
+                first_line: 1,
+            })
             .ok_or(Mismatch::Empty);
     }
     // A model that spells out a CR means the bytes as they are.
-    let view =
-        if old.contains("\r\n") || old.ends_with('\r') { View::exact(text) } else { View::without_crs(text) };
+    let view = if old.contains("\r\n") || old.ends_with('\r') {
+        View::exact(text)
+    } else {
+        View::without_crs(text)
+    };
     let starts = view.find(old, all)?;
 
     // Text that `old` and `new` share at either end is context, and keeps its own line ends.
@@ -49,17 +56,27 @@ pub(super) fn splice(text: &str, old: &str, new: &str, all: bool) -> Result<Spli
     let mut copied = 0;
     for &start in &starts {
         let span = start + lead..start + lead + old_length;
-        result.push_str(text.get(copied..view.in_file(span.start)).unwrap_or_default());
+        result.push_str(
+            text.get(copied..view.in_file(span.start))
+                .unwrap_or_default(),
+        );
         view.write_replacement(new, &span, &mut result);
         copied = view.in_file(span.end);
     }
     result.push_str(text.get(copied..).unwrap_or_default());
     let first_line = starts.first().map_or(1, |start| view.line_at(start + lead));
-    Ok(Spliced { text: result, count: starts.len(), first_line })
+    Ok(Spliced {
+        text: result,
+        count: starts.len(),
+        first_line,
+    })
 }
 
 fn shared_length(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
-    one.zip(other).take_while(|(one, other)| one == other).map(|(c, _)| c.len_utf8()).sum()
+    one.zip(other)
+        .take_while(|(one, other)| one == other)
+        .map(|(c, _)| c.len_utf8())
+        .sum()
 }
 
 struct View<'a> {
@@ -72,17 +89,27 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn exact(text: &'a str) -> Self {
-        Self { text: text.into(), crlfs: Vec::new(), breaks: Vec::new() }
+        Self {
+            text: text.into(),
+            crlfs: Vec::new(),
+            breaks: Vec::new(),
+        }
     }
 
     fn without_crs(text: &'a str) -> Self {
-        let crlfs: Vec<usize> =
-            memmem::find_iter(text.as_bytes(), "\r\n").zip(0..).map(|(at, before)| at - before).collect();
+        let crlfs: Vec<usize> = memmem::find_iter(text.as_bytes(), "\r\n")
+            .zip(0..)
+            .map(|(at, before)| at - before)
+            .collect();
         if crlfs.is_empty() {
             return Self::exact(text);
         }
         let text = text.replace("\r\n", "\n");
-        Self { breaks: memchr_iter(b'\n', text.as_bytes()).collect(), crlfs, text: text.into() }
+        Self {
+            breaks: memchr_iter(b'\n', text.as_bytes()).collect(),
+            crlfs,
+            text: text.into(),
+        }
     }
 
     fn find(&self, old: &str, all: bool) -> Result<Vec<usize>, Mismatch> {
@@ -95,7 +122,11 @@ impl<'a> View<'a> {
         match starts.len() {
             0 => Err(Mismatch::Absent),
             count @ 2.. if !all => {
-                let lines = starts.iter().take(LINES_LISTED).map(|&start| self.line_at(start)).collect();
+                let lines = starts
+                    .iter()
+                    .take(LINES_LISTED)
+                    .map(|&start| self.line_at(start))
+                    .collect();
                 Err(Mismatch::Repeated { count, lines })
             }
             _ => Ok(starts),
@@ -142,11 +173,20 @@ mod tests {
             ("a\r\nb\r\n", "a", "a\nx", "a\r\nx\r\nb\r\n"),
             ("a\r\nb", "b", "b\nc", "a\r\nb\r\nc"),
             ("a\r\nb\r\n", "\nb", "", "a\r\n"),
-            ("a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", "A\r\nb\nc\r\nD\n"),
+            (
+                "a\r\nb\nc\r\nd\n",
+                "a\nb\nc\nd",
+                "A\nb\nc\nD",
+                "A\r\nb\nc\r\nD\n",
+            ),
             ("a\r\nb\r\n", "a\n", "x\r\n", "x\r\nb\r\n"),
             ("a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"),
         ] {
-            assert_eq!(splice(text, old, new, false).unwrap().text, expected, "{text:?} {old:?} {new:?}");
+            assert_eq!(
+                splice(text, old, new, false).unwrap().text,
+                expected,
+                "{text:?} {old:?} {new:?}"
+            );
         }
     }
 

@@ -37,7 +37,10 @@ impl Tool for Write {
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
         let owned = input.clone();
-        change::preview(&input.file_path, context, move |context| propose(&owned, context)).await
+        change::preview(&input.file_path, context, move |context| {
+            propose(&owned, context)
+        })
+        .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -50,11 +53,14 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
     let existing = Existing::load(path, context)?;
     match existing.as_ref().map(|existing| existing.knowledge) {
         None | Some(Knowledge::Current) => {}
-        Some(Knowledge::Unread) if !has_extension(path, "ipynb") && may_skip_reading(path, context) => {}
+        Some(Knowledge::Unread)
+            if !has_extension(path, "ipynb") && may_skip_reading(path, context) => {}
         Some(knowledge) => return Err(knowledge.read_first(path)),
     }
 
-    let old_bytes = existing.as_ref().map_or(&[][..], |existing| &existing.bytes);
+    let old_bytes = existing
+        .as_ref()
+        .map_or(&[][..], |existing| &existing.bytes);
     let format = Format::of(old_bytes, input.encoding);
     let (old, was_valid) = format.decode_lossy(old_bytes);
     let encoding = format.encoding.name();
@@ -67,8 +73,11 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
             ),
         ));
     }
-    let content =
-        input.content.strip_prefix('\u{feff}').filter(|_| format.has_mark()).unwrap_or(&input.content);
+    let content = input
+        .content
+        .strip_prefix('\u{feff}')
+        .filter(|_| format.has_mark())
+        .unwrap_or(&input.content);
     // Read hides the CRs, so their absence is no request to convert.
     let content = if is_all_crlf(&old) && !content.contains('\r') {
         Cow::Owned(content.replace('\n', "\r\n"))
@@ -76,13 +85,19 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
         Cow::Borrowed(content)
     };
 
-    let verb = if existing.is_some() { "Replaced" } else { "Created" };
+    let verb = if existing.is_some() {
+        "Replaced"
+    } else {
+        "Created"
+    };
     let mut message = format!("{verb} {}.", context.show(path));
     if !was_valid {
         message += &format!(" It was not valid {encoding} before, and now is.");
     }
     Ok(Proposal {
-        bytes: format.encode(&content).map_err(|cause| refusal(path, cause))?,
+        bytes: format
+            .encode(&content)
+            .map_err(|cause| refusal(path, cause))?,
         change: change::describe(path, existing.is_some().then_some(&old), &content),
         message,
         is_known: true,

@@ -19,7 +19,12 @@ pub(super) struct Lines {
 
 impl Lines {
     pub(super) fn new(process: Process, output: Output) -> Self {
-        Self { process, output, unfinished: Vec::new(), error_tail: Vec::new() }
+        Self {
+            process,
+            output,
+            unfinished: Vec::new(),
+            error_tail: Vec::new(),
+        }
     }
 
     fn exited(&mut self, code: i32) -> Outcome {
@@ -39,7 +44,12 @@ impl Lines {
 
 impl Source for Lines {
     async fn step(&mut self, feed: &mut Feed) -> Option<Outcome> {
-        let Self { process, output, unfinished, error_tail } = self;
+        let Self {
+            process,
+            output,
+            unfinished,
+            error_tail,
+        } = self;
         let sort = |stream, bytes: &[u8]| {
             output.push(bytes);
             if stream == Stream::Stderr {
@@ -65,7 +75,10 @@ impl Source for Lines {
             Ok(None) => return None,
             Err(error) => format!("its output could not be read: {error}"),
         };
-        Some(Outcome { status: TaskStatus::Failed, what: format!("was stopped because {cause}.") })
+        Some(Outcome {
+            status: TaskStatus::Failed,
+            what: format!("was stopped because {cause}."),
+        })
     }
 
     async fn stop(&mut self) {

@@ -47,7 +47,10 @@ pub(super) async fn watch(
     link: TaskLink,
 ) -> TaskEnd {
     let name = format!("Monitor \"{}\" (ID: {})", task.description, task.id);
-    let stopped = |what: String| Outcome { status: TaskStatus::Stopped, what };
+    let stopped = |what: String| Outcome {
+        status: TaskStatus::Stopped,
+        what,
+    };
     let (mut feed, limit) = (Feed::new(), limit.unwrap_or(Duration::MAX));
     let mut deadline = std::pin::pin!(sleep(limit));
     let Outcome { status, what } = loop {
@@ -73,7 +76,9 @@ pub(super) async fn watch(
         }
     };
     source.stop().await;
-    let last = feed.due.map(|_| format!("{name} reports:\n{}\n", feed.take()));
+    let last = feed
+        .due
+        .map(|_| format!("{name} reports:\n{}\n", feed.take()));
     TaskEnd::new(status, format!("{}{name} {what}", last.unwrap_or_default()))
 }
 
@@ -94,7 +99,11 @@ impl Feed {
     pub(super) fn push(&mut self, event: &str) {
         let now = Instant::now();
         if now > self.window_start + WINDOW {
-            (self.window_start, self.events_in_window, self.bytes_in_window) = (now, 0, 0);
+            (
+                self.window_start,
+                self.events_in_window,
+                self.bytes_in_window,
+            ) = (now, 0, 0);
         }
         let shown = clip(event, MAX_EVENT_CHARS);
         self.events_in_window += 1;
@@ -102,11 +111,19 @@ impl Feed {
         if shown.trim().is_empty() {
             return;
         }
-        self.due.get_or_insert(self.quiet_until.max(now + GATHERING));
+        self.due
+            .get_or_insert(self.quiet_until.max(now + GATHERING));
         if self.batch.len() >= MAX_BATCH_BYTES {
             self.left_out += 1;
         } else {
-            self.batch.extend([shown, if shown.len() < event.len() { " [cut]\n" } else { "\n" }]);
+            self.batch.extend([
+                shown,
+                if shown.len() < event.len() {
+                    " [cut]\n"
+                } else {
+                    "\n"
+                },
+            ]);
         }
     }
 

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use helve_protocol::{Access, Dialect, TaskInfo, TaskKind};
-use helve_tool::{Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool::{
+    Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+};
 use helve_web::socket::Address;
 pub(crate) use plugins::PluginMonitors;
 use schemars::JsonSchema;
@@ -94,17 +96,32 @@ impl Tool for Monitor {
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         match input.watched()? {
             Watched::Command(command) => self.0.plan(command, Dialect::Bash, false, context).await,
-            Watched::Socket(url, address) => match Domains::of(context.host.as_ref()).bar(address.host()) {
+            Watched::Socket(url, address) => match Domains::of(context.host.as_ref())
+                .bar(address.host())
+            {
                 Some(why) => Err(format!("{} may not be reached: {why}.", address.host()).into()),
-                None => Ok(Plan::new(url, [Access::Socket { host: address.host().to_owned() }])),
+                None => Ok(Plan::new(
+                    url,
+                    [Access::Socket {
+                        host: address.host().to_owned(),
+                    }],
+                )),
             },
         }
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (host, workspace) = (context.host.as_ref(), context.workspace());
-        let longest = MINUTE * if workspace.attendance == Attendance::Nobody { 10 } else { 30 };
-        let asked = input.timeout_ms.filter(|&millis| millis > 0).map(Duration::from_millis);
+        let longest = MINUTE
+            * if workspace.attendance == Attendance::Nobody {
+                10
+            } else {
+                30
+            };
+        let asked = input
+            .timeout_ms
+            .filter(|&millis| millis > 0)
+            .map(Duration::from_millis);
         let watch = Watch {
             description: clip(&input.description, 200).to_owned(),
             limit: Some(asked.unwrap_or(5 * MINUTE).min(longest)),
@@ -112,13 +129,20 @@ impl Tool for Monitor {
         };
         match input.watched()? {
             Watched::Command(command) => {
-                let launch = self.0.launch(command, &starting_dir(context)?, Streams::Apart, workspace).await;
-                let launch = launch.map_err(|error| format!("The command did not run: {error}."))?;
+                let launch = self
+                    .0
+                    .launch(command, &starting_dir(context)?, Streams::Apart, workspace)
+                    .await;
+                let launch =
+                    launch.map_err(|error| format!("The command did not run: {error}."))?;
                 let process = self.0.start(launch, command, false, context).await?;
                 watch.start(|output| Lines::new(process, output), host)
             }
             Watched::Socket(url, address) => {
-                let connected = context.cancel.run_until_cancelled(socket::connect(&address, host)).await;
+                let connected = context
+                    .cancel
+                    .run_until_cancelled(socket::connect(&address, host))
+                    .await;
                 let socket = connected.unwrap_or_else(|| Err("it was interrupted".to_owned()));
                 let socket = socket.map_err(|cause| format!("{url} was not opened: {cause}."))?;
                 watch.start(|output| Messages { socket, output }, host)
@@ -134,16 +158,28 @@ impl Watch {
         source: impl FnOnce(helve_process::Output) -> S,
         host: &dyn Host,
     ) -> Result<Output, ToolError> {
-        let Self { description, limit, call_id } = self;
+        let Self {
+            description,
+            limit,
+            call_id,
+        } = self;
         let (id, file) = host.workspace().new_file("monitor", "log");
         let mut output = helve_process::Output::new(file.clone(), 0);
-        output.save().map_err(|error| format!("The watch's output cannot be saved: {error}."))?;
+        output
+            .save()
+            .map_err(|error| format!("The watch's output cannot be saved: {error}."))?;
         let text = format!(
             "The watch has started (ID: {id}). All that it sees goes to {file} and you will be told of each \
              event, for up to {}s.",
             limit.unwrap_or_default().as_secs_f64()
         );
-        let task = TaskInfo { id, kind: TaskKind::Monitor, description, output_file: Some(file), call_id };
+        let task = TaskInfo {
+            id,
+            kind: TaskKind::Monitor,
+            description,
+            output_file: Some(file),
+            call_id,
+        };
         let source = source(output);
         host.start_task(
             task.clone(),

@@ -59,9 +59,16 @@ impl PluginMonitors {
             return;
         }
         for plugin in config.plugins() {
-            let parts = plugin.parts("monitors", "monitors/monitors.json", &config).into_iter();
-            for entry in parts.flat_map(|part| if let Value::Array(list) = part { list } else { vec![part] })
-            {
+            let parts = plugin
+                .parts("monitors", "monitors/monitors.json", &config)
+                .into_iter();
+            for entry in parts.flat_map(|part| {
+                if let Value::Array(list) = part {
+                    list
+                } else {
+                    vec![part]
+                }
+            }) {
                 let started = match Declared::deserialize(entry) {
                     Ok(it) if is_due(plugin, it.when.as_deref().unwrap_or("always")) => {
                         self.start_once(it, plugin, host)
@@ -70,23 +77,45 @@ impl PluginMonitors {
                     Err(error) => Err(error.to_string().into()),
                 };
                 if let Err(ToolError(cause)) = started {
-                    host.emit(Event::warning(format!("A monitor of {} did not start: {cause}", plugin.name)));
+                    host.emit(Event::warning(format!(
+                        "A monitor of {} did not start: {cause}",
+                        plugin.name
+                    )));
                 }
             }
         }
     }
 
-    fn start_once(&self, declared: Declared, plugin: &Plugin, host: &dyn Host) -> Result<(), ToolError> {
+    fn start_once(
+        &self,
+        declared: Declared,
+        plugin: &Plugin,
+        host: &dyn Host,
+    ) -> Result<(), ToolError> {
         let key = (plugin.name.clone(), declared.name.clone());
         if !lock(&self.started).insert(key) {
             return Ok(());
         }
         let workspace = host.workspace();
-        let mut launch = Launch::sh(Kind::Command, &declared.command, &host.cwd(), &workspace.env);
-        plugin.variables().into_iter().for_each(|(name, value)| launch.env.set(name, value));
+        let mut launch = Launch::sh(
+            Kind::Command,
+            &declared.command,
+            &host.cwd(),
+            &workspace.env,
+        );
+        plugin
+            .variables()
+            .into_iter()
+            .for_each(|(name, value)| launch.env.set(name, value));
         let process = Process::unconfined(launch, workspace)?;
         let description = declared.description.unwrap_or(declared.name);
-        let watch = Watch { description, limit: None, call_id: String::new() };
-        watch.start(|output| Lines::new(process, output), host).map(drop)
+        let watch = Watch {
+            description,
+            limit: None,
+            call_id: String::new(),
+        };
+        watch
+            .start(|output| Lines::new(process, output), host)
+            .map(drop)
     }
 }

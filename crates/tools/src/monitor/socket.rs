@@ -25,7 +25,10 @@ pub(super) async fn connect(address: &Address, host: &dyn Host) -> Result<Socket
         true => client_builder(&address.url, &env),
         false => guard::public_client_builder(&address.url, &env).await,
     };
-    let connecting = address.connect(client.map_err(|error| error.to_string())?, MAX_MESSAGE_BYTES);
+    let connecting = address.connect(
+        client.map_err(|error| error.to_string())?,
+        MAX_MESSAGE_BYTES,
+    );
     let connected = tokio::time::timeout(HANDSHAKE_TIME_LIMIT, connecting).await;
     connected.map_err(|_| "the server did not answer within 30s")?
 }
@@ -37,12 +40,23 @@ impl Source for Messages {
             Ok(Incoming::Binary { bytes }) => format!("[binary frame, {bytes} bytes]"),
             Ok(Incoming::Closed { code, reason }) => {
                 let is_orderly = matches!(code, 1000 | 1001 | 1005);
-                let status = if is_orderly { TaskStatus::Completed } else { TaskStatus::Failed };
-                let what = format!("ended: the server closed the socket with code {code}. {reason}");
-                return Some(Outcome { status, what: what.trim_end().to_owned() });
+                let status = if is_orderly {
+                    TaskStatus::Completed
+                } else {
+                    TaskStatus::Failed
+                };
+                let what =
+                    format!("ended: the server closed the socket with code {code}. {reason}");
+                return Some(Outcome {
+                    status,
+                    what: what.trim_end().to_owned(),
+                });
             }
             Err(cause) => {
-                return Some(Outcome { status: TaskStatus::Failed, what: format!("ended because {cause}.") });
+                return Some(Outcome {
+                    status: TaskStatus::Failed,
+                    what: format!("ended because {cause}."),
+                });
             }
         };
         feed.push(&event);

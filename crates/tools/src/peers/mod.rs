@@ -27,15 +27,30 @@ pub(crate) struct Peers {
 impl Peers {
     pub(crate) fn new() -> Self {
         let id = format!("{:08x}", Uuid::new_v4().as_fields().0);
-        Self { id, socket: Arc::default(), stopped: CancellationToken::new() }
+        Self {
+            id,
+            socket: Arc::default(),
+            stopped: CancellationToken::new(),
+        }
     }
 
     /// The other sessions that answer.
     pub(crate) async fn others(&self, host: &dyn Host) -> Vec<Card> {
-        let entries = std::fs::read_dir(wire::folder(host.workspace())).into_iter().flatten().flatten();
-        let ids =
-            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|id| *id != self.id);
-        let cards = ids.map(async |id| ask(&id, &Request::Who, host).await.ok()?.receive().await.ok());
+        let entries = std::fs::read_dir(wire::folder(host.workspace()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let ids = entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|id| *id != self.id);
+        let cards = ids.map(async |id| {
+            ask(&id, &Request::Who, host)
+                .await
+                .ok()?
+                .receive()
+                .await
+                .ok()
+        });
         join_all(cards).await.into_iter().flatten().collect()
     }
 
@@ -57,25 +72,43 @@ impl Peers {
         let receiver = match matches.as_slice() {
             [only] => only,
             [] => {
+                return Err(format!(
+                    "There is no agent or session {to}. ListAgents shows who there is."
+                )
+                .into());
+            }
+            _ => {
                 return Err(
-                    format!("There is no agent or session {to}. ListAgents shows who there is.").into()
+                    format!("Several sessions are named {to}. Use an ID from ListAgents.").into(),
                 );
             }
-            _ => return Err(format!("Several sessions are named {to}. Use an ID from ListAgents.").into()),
         };
         let (from, bypasses_permissions) = (self.card(host.as_ref()), bypasses(host.as_ref()));
-        let request = Request::Message(Message { from, text, bypasses_permissions, notify_when_idle });
+        let request = Request::Message(Message {
+            from,
+            text,
+            bypasses_permissions,
+            notify_when_idle,
+        });
         let unreached = |error| format!("{to} did not take the message: {error}");
-        let mut line = ask(&receiver.id, &request, host.as_ref()).await.map_err(unreached)?;
+        let mut line = ask(&receiver.id, &request, host.as_ref())
+            .await
+            .map_err(unreached)?;
         let outcome = match line.receive().await.map_err(unreached)? {
             Receipt::Delivered => "Delivered.",
             Receipt::Held => "It is held until that session's user lets it in.",
             Receipt::Refused(why) => return Err(format!("{to} refused the message: {why}.").into()),
         };
         if notify_when_idle && host.agent().is_none() {
-            let (host, news) = (host.clone(), format!("The session {to} is idle, or has ended."));
+            let (host, news) = (
+                host.clone(),
+                format!("The session {to} is idle, or has ended."),
+            );
             self.spawn(async move {
-                if tokio::time::timeout(IDLE_WATCH, line.closed()).await.is_ok() {
+                if tokio::time::timeout(IDLE_WATCH, line.closed())
+                    .await
+                    .is_ok()
+                {
                     host.post(news, true);
                 }
             });
@@ -85,7 +118,9 @@ impl Peers {
 
     fn card(&self, host: &dyn Host) -> Card {
         let project = &host.workspace().places.project;
-        let name = host.title().or_else(|| Some(project.file_name()?.to_string_lossy().into()));
+        let name = host
+            .title()
+            .or_else(|| Some(project.file_name()?.to_string_lossy().into()));
         Card {
             id: self.id.clone(),
             name: name.unwrap_or_default(),
@@ -100,7 +135,10 @@ impl Peers {
 
     fn bind(&self, host: &dyn Host) -> io::Result<UnixListener> {
         helve_process::create_private_dir(&wire::folder(host.workspace()))?;
-        UnixListener::bind(self.socket.get_or_init(|| wire::socket(&self.id, host.workspace())))
+        UnixListener::bind(
+            self.socket
+                .get_or_init(|| wire::socket(&self.id, host.workspace())),
+        )
     }
 }
 

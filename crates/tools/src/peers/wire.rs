@@ -66,7 +66,11 @@ impl Line {
 
     pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = String::new();
-        tokio::time::timeout(PATIENCE, (&mut self.0).take(MAX_LINE_BYTES).read_line(&mut line)).await??;
+        tokio::time::timeout(
+            PATIENCE,
+            (&mut self.0).take(MAX_LINE_BYTES).read_line(&mut line),
+        )
+        .await??;
         Ok(serde_json::from_str(&line)?)
     }
 

@@ -74,13 +74,27 @@ impl Tool for AskUserQuestion {
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
         let questions = &input.questions;
         if !(1..=4).contains(&questions.len())
-            || questions.iter().any(|it| !(2..=4).contains(&it.options.len()))
+            || questions
+                .iter()
+                .any(|it| !(2..=4).contains(&it.options.len()))
         {
             return Err("Give 1 to 4 `questions`, each with 2 to 4 `options`.".into());
-        } else if questions.iter().map(|it| &it.question).collect::<HashSet<_>>().len() < questions.len() {
-            return Err("Two questions have the same text, so their answers could not be told apart.".into());
+        } else if questions
+            .iter()
+            .map(|it| &it.question)
+            .collect::<HashSet<_>>()
+            .len()
+            < questions.len()
+        {
+            return Err(
+                "Two questions have the same text, so their answers could not be told apart."
+                    .into(),
+            );
         }
-        Ok(Plan { needs_person: Some("Only the user can answer.".to_owned()), ..Plan::default() })
+        Ok(Plan {
+            needs_person: Some("Only the user can answer.".to_owned()),
+            ..Plan::default()
+        })
     }
 
     async fn run(&self, input: Input, _: &Context) -> Result<Output, ToolError> {
@@ -88,16 +102,30 @@ impl Tool for AskUserQuestion {
         let line = |Question { question, .. }: &Question| {
             let answer = match answers.get(question) {
                 Some(Value::String(answer)) => answer.clone(),
-                Some(Value::Array(labels)) => {
-                    labels.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
-                }
+                Some(Value::Array(labels)) => labels
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .collect::<Vec<_>>()
+                    .join(", "),
                 _ => "(not answered)".to_owned(),
             };
-            let note = input.annotations.as_ref().and_then(|all| all[question]["notes"].as_str());
-            format!("Q: {question}\nA: {answer}{}", note.map(|note| format!(" ({note})")).unwrap_or_default())
+            let note = input
+                .annotations
+                .as_ref()
+                .and_then(|all| all[question]["notes"].as_str());
+            format!(
+                "Q: {question}\nA: {answer}{}",
+                note.map(|note| format!(" ({note})")).unwrap_or_default()
+            )
         };
-        let text = input.questions.iter().map(line).collect::<Vec<_>>().join("\n\n");
-        Ok(Output::text(text)
-            .with_detail(Detail::Json(json!({ "questions": input.questions, "answers": answers }))))
+        let text = input
+            .questions
+            .iter()
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        Ok(Output::text(text).with_detail(Detail::Json(
+            json!({ "questions": input.questions, "answers": answers }),
+        )))
     }
 }

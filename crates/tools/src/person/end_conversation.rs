@@ -1,10 +1,13 @@
 use helve_protocol::Prompt;
-use helve_tool::{Attendance, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool::{
+    Attendance, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+};
 
 use super::plan::NoInput;
 
 const KEY: &str = "conversation-ended";
-const ENDED: &str = "This conversation has been ended. Start another with /clear, or pick one with /resume.";
+const ENDED: &str =
+    "This conversation has been ended. Start another with /clear, or pick one with /resume.";
 
 pub(crate) struct EndConversation;
 
@@ -24,7 +27,10 @@ impl Tool for EndConversation {
     }
 
     fn traits(&self) -> Traits {
-        Traits { inalienable: true, ..Traits::DEFERRED }
+        Traits {
+            inalienable: true,
+            ..Traits::DEFERRED
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -42,13 +48,20 @@ impl Tool for EndConversation {
         for task in context.host.tasks() {
             context.host.stop_task(&task.id).await;
         }
-        Ok(Output { ends_turn: true, ..Output::text(ENDED) })
+        Ok(Output {
+            ends_turn: true,
+            ..Output::text(ENDED)
+        })
     }
 }
 
 #[async_trait]
 impl Extension for Lock {
     fn admit(&self, _: &Prompt, main: &dyn Host) -> Result<(), String> {
-        if main.stored(KEY).is_empty() { Ok(()) } else { Err(ENDED.to_owned()) }
+        if main.stored(KEY).is_empty() {
+            Ok(())
+        } else {
+            Err(ENDED.to_owned())
+        }
     }
 }

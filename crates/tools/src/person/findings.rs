@@ -48,12 +48,15 @@ impl Tool for ReportFindings {
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
         let is_blank = |it: &Finding| {
-            [&it.file, &it.summary, &it.failure_scenario].iter().any(|text| text.trim().is_empty())
+            [&it.file, &it.summary, &it.failure_scenario]
+                .iter()
+                .any(|text| text.trim().is_empty())
         };
         if let Some(index) = input.findings.iter().position(is_blank) {
-            return Err(
-                format!("findings[{index}] needs a `file`, a `summary` and a `failure_scenario`.").into()
-            );
+            return Err(format!(
+                "findings[{index}] needs a `file`, a `summary` and a `failure_scenario`."
+            )
+            .into());
         }
         Ok(Plan::new(count(input), []))
     }
@@ -61,8 +64,11 @@ impl Tool for ReportFindings {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let is_seen = context.workspace().attendance == helve_tool::Attendance::Person
             && context.host.agent().is_none();
-        let advice =
-            if is_seen { "" } else { " Your last reply is all that is read here, so list them in it too." };
+        let advice = if is_seen {
+            ""
+        } else {
+            " Your last reply is all that is read here, so list them in it too."
+        };
         Ok(Output::text(format!("Reported {}.{advice}", count(&input)))
             .with_detail(Detail::Json(json!(input))))
     }

@@ -26,7 +26,9 @@ pub(crate) fn add_to(kit: &mut Kit) {
 /// Whether this is the main conversation, and a person or a hook that stands for one can answer it.
 fn can_be_answered(host: &dyn Host) -> bool {
     let has_hook = |layer: &helve_config::Layer| {
-        ["PreToolUse", "PermissionRequest"].iter().any(|event| layer.json["hooks"].get(event).is_some())
+        ["PreToolUse", "PermissionRequest"]
+            .iter()
+            .any(|event| layer.json["hooks"].get(event).is_some())
     };
     host.agent().is_none() && (host.can_ask() || host.config().layers().iter().any(has_hook))
 }

@@ -1,7 +1,11 @@
 //! Plan mode: its two tools, and what the model is told while it is on.
 
-use helve_protocol::{AbsPath, Destination, Detail, PermissionChange, PermissionMode, PermissionUpdate};
-use helve_tool::{Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_protocol::{
+    AbsPath, Destination, Detail, PermissionChange, PermissionMode, PermissionUpdate,
+};
+use helve_tool::{
+    Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -80,18 +84,26 @@ impl Tool for ExitPlanMode {
     }
 
     async fn plan(&self, _: &ExitInput, _: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan { needs_person: Some("A plan needs the user's approval.".to_owned()), ..Plan::default() })
+        Ok(Plan {
+            needs_person: Some("A plan needs the user's approval.".to_owned()),
+            ..Plan::default()
+        })
     }
 
     async fn preview(&self, input: &ExitInput, context: &Context) -> Result<Detail, ToolError> {
         if !is_planning(context.host.as_ref()) {
-            return Err("Plan mode is off, so there is nothing to approve. Go on with the work.".into());
+            return Err(
+                "Plan mode is off, so there is nothing to approve. Go on with the work.".into(),
+            );
         }
         Ok(Detail::Json(json!({ "plan": plan_text(input, context)? })))
     }
 
     async fn run(&self, input: ExitInput, context: &Context) -> Result<Output, ToolError> {
-        let (plan, file) = (plan_text(&input, context)?, plan_file(context.host.as_ref()));
+        let (plan, file) = (
+            plan_text(&input, context)?,
+            plan_file(context.host.as_ref()),
+        );
         if is_planning(context.host.as_ref()) {
             set_mode(context, PermissionMode::Default)?;
         }
@@ -99,11 +111,14 @@ impl Tool for ExitPlanMode {
         if input.plan.is_some() {
             let saved = helve_process::create_private_dir(&context.workspace().notes_dir())
                 .and_then(|()| std::fs::write(&file, &plan));
-            saved.unwrap_or_else(|error| tracing::warn!("the plan was not saved in {file}: {error}"));
+            saved.unwrap_or_else(|error| {
+                tracing::warn!("the plan was not saved in {file}: {error}")
+            });
             text += &format!(" This is the text that was approved:\n\n{plan}");
         }
-        Ok(Output::text(text)
-            .with_detail(Detail::Json(json!({ "plan": plan, "filePath": file.to_string() }))))
+        Ok(Output::text(text).with_detail(Detail::Json(
+            json!({ "plan": plan, "filePath": file.to_string() }),
+        )))
     }
 }
 
@@ -112,7 +127,10 @@ impl Extension for Planning {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         const TOPIC: &str = "plan mode";
         if !is_planning(host) {
-            return vec![Briefing::update(TOPIC, "Plan mode is off. You may change things again.")];
+            return vec![Briefing::update(
+                TOPIC,
+                "Plan mode is off. You may change things again.",
+            )];
         }
         let ending = if host.offers("ExitPlanMode") {
             format!(
@@ -140,7 +158,10 @@ fn plan_file(host: &dyn Host) -> AbsPath {
 
 fn plan_text(input: &ExitInput, context: &Context) -> Result<String, ToolError> {
     let file = plan_file(context.host.as_ref());
-    let text = input.plan.clone().or_else(|| helve_config::read_text(&file, MAX_PLAN_MEBIBYTES).ok());
+    let text = input
+        .plan
+        .clone()
+        .or_else(|| helve_config::read_text(&file, MAX_PLAN_MEBIBYTES).ok());
     text.filter(|text| !text.trim().is_empty())
         .ok_or_else(|| format!("There is no plan yet. Write it in {file} first.").into())
 }

@@ -7,8 +7,18 @@ pub(crate) struct Prompts;
 
 /// Each with its name, its argument's hint, its description and its text.
 const PROMPTS: [[&str; 4]; 2] = [
-    ["review", "[what]", "Review the current change for defects", include_str!("review.md")],
-    ["init", "", "Write a CLAUDE.md for this project", include_str!("init.md")],
+    [
+        "review",
+        "[what]",
+        "Review the current change for defects",
+        include_str!("review.md"),
+    ],
+    [
+        "init",
+        "",
+        "Write a CLAUDE.md for this project",
+        include_str!("init.md"),
+    ],
 ];
 
 #[async_trait]
@@ -23,6 +33,9 @@ impl Extension for Prompts {
     }
 
     async fn expand(&self, name: &str, _: &str, _: &Context) -> Option<Result<Output, ToolError>> {
-        PROMPTS.iter().find(|[known, ..]| *known == name).map(|[.., text]| Ok(Output::text(*text)))
+        PROMPTS
+            .iter()
+            .find(|[known, ..]| *known == name)
+            .map(|[.., text]| Ok(Output::text(*text)))
     }
 }

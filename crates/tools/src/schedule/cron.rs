@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use helve_protocol::Detail;
-use helve_tool::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool::{
+    Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+};
 use jiff::ZonedDateTime;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,16 +56,26 @@ impl Tool for CronCreate {
     /// A durable job speaks in conversations that the user has not started yet, so it needs a yes.
     async fn plan(&self, input: &Creation, _: &Context) -> Result<Plan, ToolError> {
         let subject = format!("{}: {}", input.cron, clip(&input.prompt, 200));
-        Ok(Plan::new(subject, input.durable.then_some(helve_protocol::Access::Opaque)))
+        Ok(Plan::new(
+            subject,
+            input.durable.then_some(helve_protocol::Access::Opaque),
+        ))
     }
 
     async fn run(&self, input: Creation, context: &Context) -> Result<Output, ToolError> {
-        let job =
-            Job::on_cron(&input.cron, input.prompt, input.recurring.unwrap_or(true), &ZonedDateTime::now());
-        let job =
-            Job { durable: input.durable, ..job.map_err(|why| format!("Nothing was scheduled: {why}."))? };
+        let job = Job::on_cron(
+            &input.cron,
+            input.prompt,
+            input.recurring.unwrap_or(true),
+            &ZonedDateTime::now(),
+        );
+        let job = Job {
+            durable: input.durable,
+            ..job.map_err(|why| format!("Nothing was scheduled: {why}."))?
+        };
         self.0.add(&job, context.host.as_ref())?;
-        Ok(Output::text(format!("Scheduled job {}", line(&job))).with_detail(Detail::Json(detail(&job))))
+        Ok(Output::text(format!("Scheduled job {}", line(&job)))
+            .with_detail(Detail::Json(detail(&job))))
     }
 }
 
@@ -97,11 +109,18 @@ impl Tool for CronList {
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
         let jobs = store::all(context.host.as_ref());
-        let lines: Vec<_> =
-            jobs.iter().map(|job| format!("{}\n  {}", line(job), clip(&job.prompt, 500))).collect();
-        let text = if jobs.is_empty() { "Nothing is scheduled.".to_owned() } else { lines.join("\n") };
-        Ok(Output::text(text)
-            .with_detail(Detail::Json(json!({ "jobs": jobs.iter().map(detail).collect::<Value>() }))))
+        let lines: Vec<_> = jobs
+            .iter()
+            .map(|job| format!("{}\n  {}", line(job), clip(&job.prompt, 500)))
+            .collect();
+        let text = if jobs.is_empty() {
+            "Nothing is scheduled.".to_owned()
+        } else {
+            lines.join("\n")
+        };
+        Ok(Output::text(text).with_detail(Detail::Json(
+            json!({ "jobs": jobs.iter().map(detail).collect::<Value>() }),
+        )))
     }
 }
 
@@ -132,21 +151,36 @@ impl Tool for CronDelete {
     async fn run(&self, Deletion { id }: Deletion, context: &Context) -> Result<Output, ToolError> {
         let host = context.host.as_ref();
         let job = store::all(host).into_iter().find(|job| job.id == id);
-        let job = job
-            .ok_or_else(|| format!("There is no job {}. CronList shows those there are.", clip(&id, 100)))?;
+        let job = job.ok_or_else(|| {
+            format!(
+                "There is no job {}. CronList shows those there are.",
+                clip(&id, 100)
+            )
+        })?;
         store::remove(&job, host).map_err(|error| format!("The job was not deleted: {error}"))?;
-        Ok(Output::text(format!("Deleted job {id}.")).with_detail(Detail::Json(json!({ "id": id }))))
+        Ok(Output::text(format!("Deleted job {id}."))
+            .with_detail(Detail::Json(json!({ "id": id }))))
     }
 }
 
 fn line(job: &Job) -> String {
-    let repeats =
-        if job.recurring && job.cron.is_some() { job.schedule_in_words() } else { "Once.".to_owned() };
+    let repeats = if job.recurring && job.cron.is_some() {
+        job.schedule_in_words()
+    } else {
+        "Once.".to_owned()
+    };
     format!("{}: {repeats} Next: {}.", job.id, local_time(job.due))
 }
 
 fn detail(job: &Job) -> Value {
-    let Job { id, cron, prompt, recurring, durable, .. } = job;
+    let Job {
+        id,
+        cron,
+        prompt,
+        recurring,
+        durable,
+        ..
+    } = job;
     let words = job.schedule_in_words();
     json!({ "id": id, "cron": cron, "humanSchedule": words, "prompt": prompt, "recurring": recurring, "durable": durable })
 }

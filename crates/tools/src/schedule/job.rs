@@ -27,7 +27,15 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn once(prompt: String, now: Timestamp, due: Timestamp) -> Self {
         let id = format!("{:08x}", Uuid::new_v4().as_fields().0);
-        Self { id, cron: None, prompt, recurring: false, durable: false, created: now, due }
+        Self {
+            id,
+            cron: None,
+            prompt,
+            recurring: false,
+            durable: false,
+            created: now,
+            due,
+        }
     }
 
     pub(super) fn on_cron(
@@ -37,8 +45,11 @@ impl Job {
         now: &ZonedDateTime,
     ) -> Result<Self, String> {
         let cron = cron.split_whitespace().collect::<Vec<_>>().join(" ");
-        let mut job =
-            Self { cron: Some(cron), recurring, ..Self::once(prompt, now.timestamp(), now.timestamp()) };
+        let mut job = Self {
+            cron: Some(cron),
+            recurring,
+            ..Self::once(prompt, now.timestamp(), now.timestamp())
+        };
         job.due = job.next_time(now)?;
         Ok(job)
     }
@@ -46,26 +57,36 @@ impl Job {
     /// What is left of it once it has fired. However many times were missed, the next is after `now`.
     pub(super) fn after_firing(&self, now: &ZonedDateTime) -> Option<Self> {
         let goes_on = self.recurring && now.timestamp().duration_since(self.created) < LIFETIME;
-        Some(Self { due: self.next_time(now).ok().filter(|_| goes_on)?, ..self.clone() })
+        Some(Self {
+            due: self.next_time(now).ok().filter(|_| goes_on)?,
+            ..self.clone()
+        })
     }
 
     pub(super) fn schedule_in_words(&self) -> String {
-        self.pattern().map_or("Once.".to_owned(), |cron| cron.describe())
+        self.pattern()
+            .map_or("Once.".to_owned(), |cron| cron.describe())
     }
 
     /// Each job is moved by a share of its own, so that many users do not call an API on the hour.
     fn next_time(&self, now: &ZonedDateTime) -> Result<Timestamp, String> {
         let cron = self.pattern()?;
         let after = |time: &ZonedDateTime| {
-            cron.find_next_occurrence(time, false).map_err(|_| "that date never comes")
+            cron.find_next_occurrence(time, false)
+                .map_err(|_| "that date never comes")
         };
-        let (next, share) = (after(now)?, (xxh3_64(self.id.as_bytes()) % 1000) as f64 / 1000.0);
+        let (next, share) = (
+            after(now)?,
+            (xxh3_64(self.id.as_bytes()) % 1000) as f64 / 1000.0,
+        );
         let shift = match self.recurring {
             true => (after(&next)?.duration_since(&next) / 2).min(MAX_LATE),
             false if next.minute() % 30 == 0 => -MAX_EARLY,
             false => SignedDuration::ZERO,
         };
-        next.timestamp().checked_add(shift.mul_f64(share)).map_err(|error| error.to_string())
+        next.timestamp()
+            .checked_add(shift.mul_f64(share))
+            .map_err(|error| error.to_string())
     }
 
     fn pattern(&self) -> Result<Cron, String> {
@@ -76,9 +97,14 @@ impl Job {
                 clip(text, 100)
             ));
         }
-        let parser =
-            CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
-        parser.build().parse(text).map_err(|error| format!("`{text}`: {error}"))
+        let parser = CronParser::builder()
+            .seconds(Seconds::Disallowed)
+            .year(Year::Disallowed)
+            .sloppy_ranges(true);
+        parser
+            .build()
+            .parse(text)
+            .map_err(|error| format!("`{text}`: {error}"))
     }
 }
 
@@ -115,8 +141,14 @@ mod tests {
 
     #[test]
     fn a_daily_job_fires_once_a_day_as_the_clocks_change() {
-        assert_eq!(days_and_hours(fires("10 2 * * *", "2027-03-13T00:00", 70)), [(13, 2), (14, 3), (15, 2)]);
-        assert_eq!(days_and_hours(fires("10 1 * * *", "2027-11-06T00:00", 70)), [(6, 1), (7, 1), (8, 1)]);
+        assert_eq!(
+            days_and_hours(fires("10 2 * * *", "2027-03-13T00:00", 70)),
+            [(13, 2), (14, 3), (15, 2)]
+        );
+        assert_eq!(
+            days_and_hours(fires("10 1 * * *", "2027-11-06T00:00", 70)),
+            [(6, 1), (7, 1), (8, 1)]
+        );
     }
 
     #[test]
@@ -129,9 +161,20 @@ mod tests {
 
     #[test]
     fn missed_times_fire_once() {
-        let job = Job::on_cron("*/5 * * * *", String::new(), true, &new_york("2027-01-04T09:00")).unwrap();
+        let job = Job::on_cron(
+            "*/5 * * * *",
+            String::new(),
+            true,
+            &new_york("2027-01-04T09:00"),
+        )
+        .unwrap();
         let woken = new_york("2027-01-05T09:01");
-        let wait = job.after_firing(&woken).unwrap().due.duration_since(woken.timestamp()).as_secs();
+        let wait = job
+            .after_firing(&woken)
+            .unwrap()
+            .due
+            .duration_since(woken.timestamp())
+            .as_secs();
         assert!((240..=390).contains(&wait), "{wait}");
     }
 
@@ -142,6 +185,14 @@ mod tests {
 
     #[test]
     fn a_date_that_never_comes_is_refused() {
-        assert!(Job::on_cron("0 0 30 2 *", String::new(), true, &new_york("2027-01-01T00:00")).is_err());
+        assert!(
+            Job::on_cron(
+                "0 0 30 2 *",
+                String::new(),
+                true,
+                &new_york("2027-01-01T00:00")
+            )
+            .is_err()
+        );
     }
 }

@@ -12,9 +12,17 @@ use crate::lock;
 const USUAL_PROMPT: &str = "<loop.md>";
 const MAX_PROMPT_CHARS: usize = 25_000;
 
-pub(super) fn start(arguments: &str, scheduler: &Scheduler, host: &dyn Host) -> Result<Output, ToolError> {
+pub(super) fn start(
+    arguments: &str,
+    scheduler: &Scheduler,
+    host: &dyn Host,
+) -> Result<Output, ToolError> {
     let (minutes, prompt) = split_interval(arguments.trim());
-    let prompt = if prompt.is_empty() { USUAL_PROMPT } else { prompt };
+    let prompt = if prompt.is_empty() {
+        USUAL_PROMPT
+    } else {
+        prompt
+    };
     let first_round = format!(
         "Do the first round now. If it names a /skill, use the Skill tool.\n\n{}",
         resolve(prompt, host)
@@ -23,7 +31,12 @@ pub(super) fn start(arguments: &str, scheduler: &Scheduler, host: &dyn Host) -> 
         *lock(&scheduler.undecided) = Some(prompt.to_owned());
         return Ok(Output::text(format!("{first_round}\n\n{}", pacing(prompt))));
     };
-    let job = Job::on_cron(&nearest_cron(minutes), prompt.to_owned(), true, &ZonedDateTime::now())?;
+    let job = Job::on_cron(
+        &nearest_cron(minutes),
+        prompt.to_owned(),
+        true,
+        &ZonedDateTime::now(),
+    )?;
     scheduler.add(&job, host)?;
     let news = format!("Scheduled as job {}: {}", job.id, job.schedule_in_words());
     host.emit(Event::info(&news));
@@ -41,22 +54,39 @@ pub(super) fn resolve(prompt: &str, host: &dyn Host) -> String {
         return prompt.to_owned();
     }
     let places = &host.workspace().places;
-    let files = [places.project.join(".claude/loop.md"), places.claude_dir.join("loop.md")];
+    let files = [
+        places.project.join(".claude/loop.md"),
+        places.claude_dir.join("loop.md"),
+    ];
     // A link in a repository could lead to any file.
     let mut texts = files
         .iter()
         .filter(|file| !file.is_symlink() || !file.starts_with(&places.project))
         .filter_map(|file| helve_config::read_text(file, 1).ok());
-    clip(texts.next().as_deref().unwrap_or(include_str!("upkeep.md")).trim(), MAX_PROMPT_CHARS).to_owned()
+    clip(
+        texts
+            .next()
+            .as_deref()
+            .unwrap_or(include_str!("upkeep.md"))
+            .trim(),
+        MAX_PROMPT_CHARS,
+    )
+    .to_owned()
 }
 
 /// `5m check`, or `check every 2 hours`.
 fn split_interval(text: &str) -> (Option<f64>, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let leading = minutes(word).map(|minutes| (minutes, rest));
-    let trailing =
-        || text.rsplit_once("every ").and_then(|(prompt, interval)| Some((minutes(interval)?, prompt)));
-    leading.or_else(trailing).map_or((None, text), |(minutes, prompt)| (Some(minutes), prompt.trim()))
+    let trailing = || {
+        text.rsplit_once("every ")
+            .and_then(|(prompt, interval)| Some((minutes(interval)?, prompt)))
+    };
+    leading
+        .or_else(trailing)
+        .map_or((None, text), |(minutes, prompt)| {
+            (Some(minutes), prompt.trim())
+        })
 }
 
 fn minutes(interval: &str) -> Option<f64> {
@@ -68,12 +98,18 @@ fn minutes(interval: &str) -> Option<f64> {
         "d" | "day" | "days" => 1440.0,
         _ => return None,
     };
-    count.trim().parse::<f64>().ok().filter(|count| *count > 0.0).map(|count| count * each)
+    count
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|count| *count > 0.0)
+        .map(|count| count * each)
 }
 
 /// Only a step that divides the hour or the day comes round evenly.
 fn nearest_cron(minutes: f64) -> String {
-    let by_minute = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30].map(|step| (step, format!("*/{step} * * * *")));
+    let by_minute =
+        [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30].map(|step| (step, format!("*/{step} * * * *")));
     let by_hour = [1, 2, 3, 4, 6, 8, 12].map(|step| (step * 60, format!("0 */{step} * * *")));
     let by_day = (1..=28).map(|step| (step * 1440, format!("0 0 */{step} * *")));
     let steps = by_minute.into_iter().chain(by_hour).chain(by_day);
@@ -89,11 +125,21 @@ mod tests {
 
     #[test]
     fn an_interval_is_found_at_either_end_and_rounded() {
-        let read =
-            |text| (split_interval(text).0.map(nearest_cron).unwrap_or_default(), split_interval(text).1);
+        let read = |text| {
+            (
+                split_interval(text).0.map(nearest_cron).unwrap_or_default(),
+                split_interval(text).1,
+            )
+        };
         assert_eq!(read("7m check it"), ("*/6 * * * *".to_owned(), "check it"));
         assert_eq!(read("10s"), ("*/1 * * * *".to_owned(), ""));
-        assert_eq!(read("check it every 2 hours"), ("0 */2 * * *".to_owned(), "check it"));
-        assert_eq!(read("check every file"), (String::new(), "check every file"));
+        assert_eq!(
+            read("check it every 2 hours"),
+            ("0 */2 * * *".to_owned(), "check it")
+        );
+        assert_eq!(
+            read("check every file"),
+            (String::new(), "check every file")
+        );
     }
 }

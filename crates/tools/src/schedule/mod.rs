@@ -42,11 +42,15 @@ pub(crate) fn add_to(kit: &mut Kit) {
 }
 
 fn is_offered(host: &dyn Host) -> bool {
-    host.has_model() && host.agent().is_none() && !host.workspace().env.is_on("CLAUDE_CODE_DISABLE_CRON")
+    host.has_model()
+        && host.agent().is_none()
+        && !host.workspace().env.is_on("CLAUDE_CODE_DISABLE_CRON")
 }
 
 fn local_time(time: Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %F %H:%M %Z").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%a %F %H:%M %Z")
+        .to_string()
 }
 
 impl Scheduler {
@@ -64,7 +68,10 @@ impl Scheduler {
     /// Returns how many there were.
     fn cancel_wakeups(&self, host: &dyn Host) -> usize {
         lock(&self.undecided).take();
-        store::all(host).iter().filter(|job| job.cron.is_none() && store::remove(job, host).is_ok()).count()
+        store::all(host)
+            .iter()
+            .filter(|job| job.cron.is_none() && store::remove(job, host).is_ok())
+            .count()
     }
 
     async fn keep_time(&self, main: &dyn Host) {
@@ -89,7 +96,10 @@ impl Scheduler {
             Ok(true) => {}
             Ok(false) => return Duration::from_secs(1),
             Err(error) => {
-                main.emit(Event::warning(format!("The scheduled job {} did not fire: {error}", job.id)));
+                main.emit(Event::warning(format!(
+                    "The scheduled job {} did not fire: {error}",
+                    job.id
+                )));
                 return LONGEST_NAP;
             }
         }
@@ -120,15 +130,24 @@ impl Extension for Schedules {
         let scheduler = self.0.clone();
         if is_offered(main.as_ref()) {
             tokio::spawn(async move {
-                scheduler.stopped.run_until_cancelled(scheduler.keep_time(main.as_ref())).await
+                scheduler
+                    .stopped
+                    .run_until_cancelled(scheduler.keep_time(main.as_ref()))
+                    .await
             });
         }
     }
 
     fn commands(&self) -> Vec<CommandInfo> {
-        let (name, description) =
-            ("loop".to_owned(), "Repeat a prompt, on an interval or at the model's pace".to_owned());
-        vec![CommandInfo { name, description, argument_hint: "[interval] [prompt]".to_owned() }]
+        let (name, description) = (
+            "loop".to_owned(),
+            "Repeat a prompt, on an interval or at the model's pace".to_owned(),
+        );
+        vec![CommandInfo {
+            name,
+            description,
+            argument_hint: "[interval] [prompt]".to_owned(),
+        }]
     }
 
     async fn expand(
@@ -148,7 +167,9 @@ impl Extension for Schedules {
             self.0.cancel_wakeups(main);
         } else if let Some(prompt) = undecided {
             let now = Timestamp::now();
-            let _ = self.0.add(&Job::once(prompt, now, now + FALLBACK_DELAY), main);
+            let _ = self
+                .0
+                .add(&Job::once(prompt, now, now + FALLBACK_DELAY), main);
         }
     }
 

@@ -12,11 +12,22 @@ use super::job::Job;
 const PREFIX: &str = "cron/";
 
 pub(super) fn all(host: &dyn Host) -> Vec<Job> {
-    let own = host.stored(PREFIX).into_iter().filter_map(|job| serde_json::from_value(job).ok());
-    let files = fs::read_dir(folder(host)).into_iter().flatten().flatten().map(|entry| entry.path());
-    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "json"));
-    let mut jobs: Vec<Job> =
-        own.chain(files.filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok())).collect();
+    let own = host
+        .stored(PREFIX)
+        .into_iter()
+        .filter_map(|job| serde_json::from_value(job).ok());
+    let files = fs::read_dir(folder(host))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let files = files.filter(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "json")
+    });
+    let mut jobs: Vec<Job> = own
+        .chain(files.filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok()))
+        .collect();
     jobs.sort_by_key(|job| job.due);
     jobs
 }
@@ -45,15 +56,23 @@ pub(super) fn remove(job: &Job, host: &dyn Host) -> io::Result<()> {
 /// Replaces `job` with `next`. Of several sessions that try, one succeeds, and it is to fire the job.
 pub(super) fn claim(job: &Job, next: Option<Job>, host: &dyn Host) -> io::Result<bool> {
     let guard = job.durable.then(|| File::open(folder(host))).transpose()?;
-    if guard.as_ref().is_some_and(|folder| folder.try_lock().is_err()) || !all(host).contains(job) {
+    if guard
+        .as_ref()
+        .is_some_and(|folder| folder.try_lock().is_err())
+        || !all(host).contains(job)
+    {
         return Ok(false);
     }
-    next.map_or_else(|| remove(job, host), |next| save(&next, host)).map(|()| true)
+    next.map_or_else(|| remove(job, host), |next| save(&next, host))
+        .map(|()| true)
 }
 
 fn folder(host: &dyn Host) -> AbsPath {
     let places = &host.workspace().places;
-    places.state_dir.join("schedules").join(helve_config::folder_name(&places.project))
+    places
+        .state_dir
+        .join("schedules")
+        .join(helve_config::folder_name(&places.project))
 }
 
 fn file(job: &Job, host: &dyn Host) -> AbsPath {

@@ -47,24 +47,35 @@ impl Tool for ScheduleWakeup {
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(if input.stop { "stop" } else { &input.reason }, []))
+        Ok(Plan::new(
+            if input.stop { "stop" } else { &input.reason },
+            [],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let host = context.host.as_ref();
         if input.stop {
-            let detail = json!({ "stopped": true, "cancelledWakeups": self.0.cancel_wakeups(host) });
+            let detail =
+                json!({ "stopped": true, "cancelledWakeups": self.0.cancel_wakeups(host) });
             return Ok(Output::text("The loop has ended.").with_detail(Detail::Json(detail)));
         }
-        let (asked, prompt) =
-            input.delay_seconds.zip(input.prompt).ok_or("Give `delaySeconds` and `prompt`, or `stop`.")?;
+        let (asked, prompt) = input
+            .delay_seconds
+            .zip(input.prompt)
+            .ok_or("Give `delaySeconds` and `prompt`, or `stop`.")?;
         let (delay, now) = (asked.clamp(60.0, 3600.0), Timestamp::now());
-        let job =
-            Job { recurring: true, ..Job::once(prompt, now, now + SignedDuration::from_secs(delay as i64)) };
+        let job = Job {
+            recurring: true,
+            ..Job::once(prompt, now, now + SignedDuration::from_secs(delay as i64))
+        };
         self.0.cancel_wakeups(host);
         self.0.add(&job, host)?;
         let detail = json!({ "scheduledFor": job.due.as_millisecond(), "clampedDelaySeconds": delay, "wasClamped": delay != asked });
-        Ok(Output::text(format!("You will be woken in {delay} seconds, at {}.", local_time(job.due)))
-            .with_detail(Detail::Json(detail)))
+        Ok(Output::text(format!(
+            "You will be woken in {delay} seconds, at {}.",
+            local_time(job.due)
+        ))
+        .with_detail(Detail::Json(detail)))
     }
 }

@@ -34,7 +34,8 @@ impl Tool for Glob {
     }
 
     fn input_to_attach(&self, path: &AbsPath, _: Option<RangeInclusive<u64>>) -> Option<Value> {
-        path.is_dir().then(|| json!({ "pattern": "*", "path": path.to_string() }))
+        path.is_dir()
+            .then(|| json!({ "pattern": "*", "path": path.to_string() }))
     }
 
     fn traits(&self) -> Traits {
@@ -43,8 +44,15 @@ impl Tool for Glob {
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         refuse_nul("pattern", &input.pattern)?;
-        let place = input.path.as_ref().map(|path| format!(" in {}", context.show(path))).unwrap_or_default();
-        Ok(Plan::new(format!("{}{place}", input.pattern), [Access::Read(split(input, context).0)]))
+        let place = input
+            .path
+            .as_ref()
+            .map(|path| format!(" in {}", context.show(path)))
+            .unwrap_or_default();
+        Ok(Plan::new(
+            format!("{}{place}", input.pattern),
+            [Access::Read(split(input, context).0)],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -56,7 +64,10 @@ impl Tool for Glob {
 /// Moves the folders that the pattern spells out into the root. Permission is then decided on the
 /// place that is really searched, and a linked folder among them is entered.
 fn split(input: &Input, context: &Context) -> (AbsPath, String) {
-    let mut root = input.path.as_ref().map_or_else(|| context.host.cwd(), |path| path.0.clone());
+    let mut root = input
+        .path
+        .as_ref()
+        .map_or_else(|| context.host.cwd(), |path| path.0.clone());
     if !input.pattern.contains('/') {
         return (root, input.pattern.clone());
     }
@@ -73,18 +84,27 @@ fn split(input: &Input, context: &Context) -> (AbsPath, String) {
         }
         (root, rest) = (folder, below);
     }
-    (root, format!("./{}", if rest.is_empty() { "*" } else { rest }))
+    (
+        root,
+        format!("./{}", if rest.is_empty() { "*" } else { rest }),
+    )
 }
 
 fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
     if let Some(path) = input.path.as_ref().filter(|path| !path.is_dir()) {
-        let problem = if path.exists() { "is not a directory" } else { "does not exist" };
+        let problem = if path.exists() {
+            "is not a directory"
+        } else {
+            "does not exist"
+        };
         return Err(format!("`path` must be a directory, and {} {problem}.", path.0).into());
     }
     let (root, pattern) = split(input, context);
     let globs = &PathGlobs::new([pattern.as_str()])?;
     if !root.is_dir() {
-        return Ok(Output::text(format!("No files match: there is no directory {root}.")));
+        return Ok(Output::text(format!(
+            "No files match: there is no directory {root}."
+        )));
     }
 
     let env = &context.workspace().env;
@@ -92,11 +112,17 @@ fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
     builder
         .standard_filters(env.switch("CLAUDE_CODE_GLOB_NO_IGNORE") == Some(false))
         .hidden(env.switch("CLAUDE_CODE_GLOB_HIDDEN") == Some(false))
-        .max_depth(Some(pattern.matches('/').count()).filter(|&depth| depth > 0 && !pattern.contains("**")));
+        .max_depth(
+            Some(pattern.matches('/').count())
+                .filter(|&depth| depth > 0 && !pattern.contains("**")),
+        );
     let newest = Newest::new(MAX_RESULTS);
     let missed = walk(&mut builder, &root, context, || {
         |entry: &DirEntry| {
-            if entry.path().strip_prefix(&root).is_ok_and(|relative| globs.matches(relative))
+            if entry
+                .path()
+                .strip_prefix(&root)
+                .is_ok_and(|relative| globs.matches(relative))
                 && let Ok(metadata) = entry.path().metadata()
                 && !metadata.is_dir()
             {
@@ -108,16 +134,22 @@ fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
 
     let (filenames, total) = newest.list(&context.host.cwd());
     let truncated = total > filenames.len();
-    let mut text = if total == 0 { "No files match.".to_owned() } else { filenames.join("\n") };
+    let mut text = if total == 0 {
+        "No files match.".to_owned()
+    } else {
+        filenames.join("\n")
+    };
     if truncated {
         text += &format!(
             "\n[Truncated: these are the {MAX_RESULTS} newest of {total} files. Narrow the pattern or path.]"
         );
     }
-    Ok(Output::text(text + &missed).with_detail(Detail::Search(Search {
-        filenames,
-        num_files: total,
-        truncated,
-        content: None,
-    })))
+    Ok(
+        Output::text(text + &missed).with_detail(Detail::Search(Search {
+            filenames,
+            num_files: total,
+            truncated,
+            content: None,
+        })),
+    )
 }

@@ -91,8 +91,15 @@ impl Tool for Grep {
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         refuse_nul("pattern", &input.pattern)?;
         refuse_nul("glob", input.glob.as_deref().unwrap_or_default())?;
-        let place = input.path.as_ref().map(|path| format!(" in {}", context.show(path))).unwrap_or_default();
-        Ok(Plan::new(format!("{}{place}", input.pattern), [Access::Read(input.root(context))]))
+        let place = input
+            .path
+            .as_ref()
+            .map(|path| format!(" in {}", context.show(path)))
+            .unwrap_or_default();
+        Ok(Plan::new(
+            format!("{}{place}", input.pattern),
+            [Access::Read(input.root(context))],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -103,7 +110,9 @@ impl Tool for Grep {
 
 impl Input {
     fn root(&self, context: &Context) -> AbsPath {
-        self.path.as_ref().map_or_else(|| context.host.cwd(), |path| path.0.clone())
+        self.path
+            .as_ref()
+            .map_or_else(|| context.host.cwd(), |path| path.0.clone())
     }
 
     /// `$` matches before CRLF, unless the pattern looks for the CR itself.
@@ -113,24 +122,32 @@ impl Input {
 
     fn matcher(&self) -> Result<RegexMatcher, ToolError> {
         let mut builder = RegexMatcherBuilder::new();
-        builder.case_insensitive(self.ignore_case).multi_line(true).crlf(self.hides_cr());
+        builder
+            .case_insensitive(self.ignore_case)
+            .multi_line(true)
+            .crlf(self.hides_cr());
         if self.multiline {
             builder.dot_matches_new_line(true).line_terminator(None);
         } else if !self.hides_cr() {
             builder.line_terminator(Some(b'\n'));
         }
-        builder.build(&self.pattern).map_err(|error| match error.kind() {
-            grep_regex::ErrorKind::NotAllowed(_) => {
-                "The pattern holds a line break. Set `multiline` to match across lines.".into()
-            }
-            _ => format!("The pattern is not valid: {error}").into(),
-        })
+        builder
+            .build(&self.pattern)
+            .map_err(|error| match error.kind() {
+                grep_regex::ErrorKind::NotAllowed(_) => {
+                    "The pattern holds a line break. Set `multiline` to match across lines.".into()
+                }
+                _ => format!("The pattern is not valid: {error}").into(),
+            })
     }
 
     fn searcher(&self) -> SearcherBuilder {
         let is_content = self.output_mode == Mode::Content;
         let side = |lines: Option<usize>| {
-            let lines = lines.or(self.around).or(self.context).filter(|_| is_content && !self.only_matching);
+            let lines = lines
+                .or(self.around)
+                .or(self.context)
+                .filter(|_| is_content && !self.only_matching);
             lines.unwrap_or(0).min(MAX_CONTEXT_LINES)
         };
         let mut builder = SearcherBuilder::new();
@@ -151,17 +168,22 @@ impl Input {
         match root.metadata() {
             Ok(metadata) if metadata.is_dir() || metadata.is_file() => {}
             Ok(_) => {
-                return Err(format!("Cannot search {root}: it is not a regular file or a directory.").into());
+                return Err(format!(
+                    "Cannot search {root}: it is not a regular file or a directory."
+                )
+                .into());
             }
             Err(error) => return Err(format!("Cannot search {root}: {error}.").into()),
         }
         let mut builder = WalkBuilder::new(root);
-        builder.hidden(false).add_custom_ignore_filename(".rgignore");
+        builder
+            .hidden(false)
+            .add_custom_ignore_filename(".rgignore");
         if let Some(name) = &self.r#type {
             let types = TypesBuilder::new().add_defaults().select(name).build();
-            builder.types(
-                types.map_err(|error| format!("`type`: {error}. Use `glob` to pick files by extension."))?,
-            );
+            builder.types(types.map_err(|error| {
+                format!("`type`: {error}. Use `glob` to pick files by extension.")
+            })?);
         }
         Ok(builder)
     }
@@ -182,28 +204,47 @@ impl FileFilter {
             depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
             depth == 0 && (c == ',' || c.is_whitespace())
         };
-        let mut patterns: Vec<&str> =
-            list.split(is_separator).filter(|pattern| !pattern.is_empty()).collect();
+        let mut patterns: Vec<&str> = list
+            .split(is_separator)
+            .filter(|pattern| !pattern.is_empty())
+            .collect();
         // A space may also be part of one name.
         patterns.extend(list.contains(' ').then_some(list));
         Ok(Self {
-            wanted: PathGlobs::new(patterns.iter().copied().filter(|pattern| !pattern.starts_with('!')))?,
+            wanted: PathGlobs::new(
+                patterns
+                    .iter()
+                    .copied()
+                    .filter(|pattern| !pattern.starts_with('!')),
+            )?,
             unwanted: PathGlobs::new(
-                patterns.iter().filter_map(|pattern| Some(pattern.strip_prefix('!')?.trim_end_matches('/'))),
+                patterns
+                    .iter()
+                    .filter_map(|pattern| Some(pattern.strip_prefix('!')?.trim_end_matches('/'))),
             )?,
             bases: [
                 root.clone(),
                 cwd.clone(),
-                if list.starts_with('/') { AbsPath::root() } else { root.clone() },
+                if list.starts_with('/') {
+                    AbsPath::root()
+                } else {
+                    root.clone()
+                },
             ],
         })
     }
 
     fn admits(&self, path: &Path) -> bool {
-        let relative = || self.bases.iter().filter_map(|base| path.strip_prefix(base).ok());
+        let relative = || {
+            self.bases
+                .iter()
+                .filter_map(|base| path.strip_prefix(base).ok())
+        };
         (self.wanted.is_empty() || relative().any(|path| self.wanted.matches(path)))
             && (self.unwanted.is_empty()
-                || !relative().flat_map(Path::ancestors).any(|path| self.unwanted.matches(path)))
+                || !relative()
+                    .flat_map(Path::ancestors)
+                    .any(|path| self.unwanted.matches(path)))
     }
 }
 
@@ -246,8 +287,11 @@ fn search(input: &Input, context: &Context) -> Result<Output, ToolError> {
         }
     });
 
-    let found =
-        if style.mode == Mode::FilesWithMatches { Found::files(newest.list(cwd)) } else { listing.take() };
+    let found = if style.mode == Mode::FilesWithMatches {
+        Found::files(newest.list(cwd))
+    } else {
+        listing.take()
+    };
     Ok(present(found, input, page_size, &missed))
 }
 
@@ -287,8 +331,11 @@ fn present(found: Found, input: &Input, page_size: usize, missed: &str) -> Outpu
         .take(page_size)
         .take_while(fits)
         .collect();
-    let (content, next, total) =
-        (page.join("\n"), input.offset.saturating_add(page.len()), found.total_entries);
+    let (content, next, total) = (
+        page.join("\n"),
+        input.offset.saturating_add(page.len()),
+        found.total_entries,
+    );
 
     let mut text = match page.len() {
         0 if total == 0 => "No matches.".to_owned(),
@@ -300,7 +347,11 @@ fn present(found: Found, input: &Input, page_size: usize, missed: &str) -> Outpu
         _ => content.clone(),
     };
     if input.output_mode == Mode::Count && total > 0 {
-        let unit = if input.multiline { "match" } else { "matching line" };
+        let unit = if input.multiline {
+            "match"
+        } else {
+            "matching line"
+        };
         text += &format!(
             "\nTotal: {} in {}.",
             plural(found.total_matches, unit),
@@ -308,7 +359,11 @@ fn present(found: Found, input: &Input, page_size: usize, missed: &str) -> Outpu
         );
     }
     let content = (input.output_mode != Mode::FilesWithMatches).then_some(content);
-    let search =
-        Search { filenames: found.filenames, num_files: found.total_files, truncated: next < total, content };
+    let search = Search {
+        filenames: found.filenames,
+        num_files: found.total_files,
+        truncated: next < total,
+        content,
+    };
     Output::text(text + missed).with_detail(Detail::Search(search))
 }

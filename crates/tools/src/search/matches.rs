@@ -37,17 +37,30 @@ pub(super) struct FileMatches<'a> {
 }
 
 impl<'a> FileMatches<'a> {
-    pub(super) fn new(matcher: &'a RegexMatcher, style: Style, cancel: &'a CancellationToken) -> Self {
-        Self { matcher, style, cancel, count: 0, lines: Vec::new(), total_lines: 0 }
+    pub(super) fn new(
+        matcher: &'a RegexMatcher,
+        style: Style,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        Self {
+            matcher,
+            style,
+            cancel,
+            count: 0,
+            lines: Vec::new(),
+            total_lines: 0,
+        }
     }
 
     fn push(&mut self, separator: char, first_number: Option<u64>, text: &[u8]) {
         for (line, index) in text.lines().zip(0..) {
             self.total_lines += 1;
             if self.lines.len() < self.style.max_lines {
-                let number =
-                    first_number.map(|first| format!("{}{separator}", first + index)).unwrap_or_default();
-                self.lines.push(format!("{separator}{number}{}", self.excerpt(line)));
+                let number = first_number
+                    .map(|first| format!("{}{separator}", first + index))
+                    .unwrap_or_default();
+                self.lines
+                    .push(format!("{separator}{number}{}", self.excerpt(line)));
             }
         }
     }
@@ -57,11 +70,22 @@ impl<'a> FileMatches<'a> {
         if line.len() <= MAX_LINE_BYTES {
             return line.to_str_lossy().into_owned();
         }
-        let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let at = self
+            .matcher
+            .find(line)
+            .ok()
+            .flatten()
+            .map_or(0, |found| found.start());
         let start = at.saturating_sub(BYTES_BEFORE_MATCH);
         let end = line.len().min(start + MAX_LINE_BYTES);
-        let (before, after) = (if start > 0 { "…" } else { "" }, if end < line.len() { "…" } else { "" });
-        format!("{before}{}{after}", line[start..end].to_str_lossy().trim_matches('\u{fffd}'))
+        let (before, after) = (
+            if start > 0 { "…" } else { "" },
+            if end < line.len() { "…" } else { "" },
+        );
+        format!(
+            "{before}{}{after}",
+            line[start..end].to_str_lossy().trim_matches('\u{fffd}')
+        )
     }
 }
 
@@ -77,12 +101,17 @@ impl Sink for FileMatches<'_> {
                 style.mode != Mode::FilesWithMatches
             });
         }
-        self.count += if style.counts_matches { spans.len().max(1) } else { 1 };
+        self.count += if style.counts_matches {
+            spans.len().max(1)
+        } else {
+            1
+        };
         if style.mode == Mode::Content && style.only_matching {
             let (mut number, mut counted) = (found.line_number(), 0);
             for span in spans {
-                number =
-                    number.map(|number| number + bytes[counted..span.start()].find_iter("\n").count() as u64);
+                number = number.map(|number| {
+                    number + bytes[counted..span.start()].find_iter("\n").count() as u64
+                });
                 counted = span.start();
                 self.push(':', number, &bytes[span]);
             }
@@ -100,7 +129,8 @@ impl Sink for FileMatches<'_> {
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
         self.total_lines += 1;
-        self.lines.extend((self.lines.len() < self.style.max_lines).then(|| GAP.to_owned()));
+        self.lines
+            .extend((self.lines.len() < self.style.max_lines).then(|| GAP.to_owned()));
         Ok(true)
     }
 }
@@ -120,7 +150,10 @@ struct ListingState {
 
 impl Listing {
     pub(super) fn new(capacity: usize) -> Self {
-        Self { capacity, state: Mutex::default() }
+        Self {
+            capacity,
+            state: Mutex::default(),
+        }
     }
 
     pub(super) fn add(&self, name: String, found: FileMatches<'_>) {
@@ -134,8 +167,10 @@ impl Listing {
         state.totals.total_entries += total_lines;
         state.kept += lines.len();
         state.files.insert(name, lines);
-        while let Some(last) =
-            state.files.last_entry().filter(|last| state.kept - last.get().len() >= self.capacity)
+        while let Some(last) = state
+            .files
+            .last_entry()
+            .filter(|last| state.kept - last.get().len() >= self.capacity)
         {
             state.kept -= last.remove().len();
         }
@@ -144,10 +179,21 @@ impl Listing {
     pub(super) fn take(&self) -> Found {
         let ListingState { files, totals, .. } =
             std::mem::take(&mut *self.state.lock().unwrap_or_else(PoisonError::into_inner));
-        let entry =
-            |name: &str, line: &str| if line == GAP { GAP.to_owned() } else { format!("{name}{line}") };
-        let entries =
-            files.iter().flat_map(|(name, lines)| lines.iter().map(|line| entry(name, line))).collect();
-        Found { entries, filenames: files.into_keys().collect(), ..totals }
+        let entry = |name: &str, line: &str| {
+            if line == GAP {
+                GAP.to_owned()
+            } else {
+                format!("{name}{line}")
+            }
+        };
+        let entries = files
+            .iter()
+            .flat_map(|(name, lines)| lines.iter().map(|line| entry(name, line)))
+            .collect();
+        Found {
+            entries,
+            filenames: files.into_keys().collect(),
+            ..totals
+        }
     }
 }

@@ -12,12 +12,26 @@ impl PathGlobs {
     pub(super) fn new<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, ToolError> {
         let compile = |pattern: &str| {
             let depth = if pattern.contains('/') { "" } else { "**/" };
-            let glob = format!("{depth}{}", pattern.trim_start_matches("./").trim_start_matches('/').nfc());
-            let built = GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
+            let glob = format!(
+                "{depth}{}",
+                pattern
+                    .trim_start_matches("./")
+                    .trim_start_matches('/')
+                    .nfc()
+            );
+            let built = GlobBuilder::new(&glob)
+                .literal_separator(true)
+                .empty_alternates(true)
+                .build();
             built.map_err(|error| format!("`{pattern}` is not a valid glob: {}.", error.kind()))
         };
-        let globs = patterns.into_iter().map(compile).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self(GlobSet::new(globs).map_err(|error| format!("The glob is not usable: {}.", error.kind()))?))
+        let globs = patterns
+            .into_iter()
+            .map(compile)
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Self(GlobSet::new(globs).map_err(|error| {
+            format!("The glob is not usable: {}.", error.kind())
+        })?))
     }
 
     pub(super) fn is_empty(&self) -> bool {

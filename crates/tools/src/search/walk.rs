@@ -25,21 +25,29 @@ pub(super) fn walk<V: FnMut(&DirEntry) -> bool + Send>(
     new_visitor: impl Fn() -> V,
 ) -> String {
     let filter = context.host.policy().read_filter();
-    let linked_root =
-        root.canonicalize().ok().filter(|real| real != &**root).map(|real| (root.clone(), real));
+    let linked_root = root
+        .canonicalize()
+        .ok()
+        .filter(|real| real != &**root)
+        .map(|real| (root.clone(), real));
     builder.filter_entry(move |entry| {
         let real_path = || {
             linked_root
                 .as_ref()
                 .and_then(|(root, real)| Some(real.join(entry.path().strip_prefix(root).ok()?)))
         };
-        !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)
+        !VERSION_CONTROL
+            .iter()
+            .any(|name| entry.file_name() == *name)
             && !filter.hides(entry.path())
             && !real_path().is_some_and(|path| filter.hides(&path))
     });
 
-    let seconds =
-        context.workspace().env.parse("CLAUDE_CODE_GLOB_TIMEOUT_SECONDS").unwrap_or(DEFAULT_SECONDS);
+    let seconds = context
+        .workspace()
+        .env
+        .parse("CLAUDE_CODE_GLOB_TIMEOUT_SECONDS")
+        .unwrap_or(DEFAULT_SECONDS);
     let began = Instant::now();
     let (stopped, unreadable) = (&AtomicBool::new(false), &AtomicUsize::new(0));
     builder.build_parallel().run(|| {
@@ -49,8 +57,9 @@ pub(super) fn walk<V: FnMut(&DirEntry) -> bool + Send>(
                 stopped.store(true, Relaxed);
                 return WalkState::Quit;
             }
-            if !entry.is_ok_and(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()) || visit(&entry))
-            {
+            if !entry.is_ok_and(|entry| {
+                entry.file_type().is_some_and(|kind| kind.is_dir()) || visit(&entry)
+            }) {
                 unreadable.fetch_add(1, Relaxed);
             }
             WalkState::Continue
@@ -75,7 +84,11 @@ pub(super) struct Newest {
 
 impl Newest {
     pub(super) fn new(capacity: usize) -> Self {
-        Self { capacity, total: AtomicUsize::new(0), files: Mutex::default() }
+        Self {
+            capacity,
+            total: AtomicUsize::new(0),
+            files: Mutex::default(),
+        }
     }
 
     pub(super) fn offer(&self, path: &Path, modified: Option<SystemTime>) {
@@ -90,7 +103,10 @@ impl Newest {
     /// The files as results show them, newest first, and how many were offered.
     pub(super) fn list(&self, cwd: &AbsPath) -> (Vec<String>, usize) {
         let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
-        (files.iter().map(|(_, path)| shown(path, cwd)).collect(), self.total.load(Relaxed))
+        (
+            files.iter().map(|(_, path)| shown(path, cwd)).collect(),
+            self.total.load(Relaxed),
+        )
     }
 }
 

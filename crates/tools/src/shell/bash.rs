@@ -16,7 +16,10 @@ pub(crate) struct Bash {
 
 impl Bash {
     pub(crate) fn new(shell: Arc<Shell>, config: &Config) -> Self {
-        Self { shell, limits: Limits::new(config) }
+        Self {
+            shell,
+            limits: Limits::new(config),
+        }
     }
 }
 
@@ -37,12 +40,22 @@ impl Tool for Bash {
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        self.shell.plan(&input.command, Dialect::Bash, input.disable_sandbox, context).await
+        self.shell
+            .plan(
+                &input.command,
+                Dialect::Bash,
+                input.disable_sandbox,
+                context,
+            )
+            .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (cwd, workspace) = (run::starting_dir(context)?, context.workspace());
-        let launch = self.shell.launch(&input.command, &cwd, Streams::Merged, workspace).await;
+        let launch = self
+            .shell
+            .launch(&input.command, &cwd, Streams::Merged, workspace)
+            .await;
         let viewed = shell::viewed_file(&input.command, &cwd, &workspace.places.home);
         let command = Command {
             launch: launch.map_err(|error| format!("The command did not run: {error}."))?,

@@ -38,7 +38,11 @@ pub(super) struct LastWords {
 
 impl Job {
     pub(super) fn new(process: Process, output: Output) -> Self {
-        Self { process, output, last_words: Vec::new() }
+        Self {
+            process,
+            output,
+            last_words: Vec::new(),
+        }
     }
 
     /// Safe to cancel. `on_progress` is called a few times a second while there is new output.
@@ -76,7 +80,8 @@ impl Job {
     /// Ends the whole tree, and keeps what it printed on the way out.
     pub(super) async fn stop(&mut self) {
         self.process.child.stop().await;
-        self.wait(Some(PROGRESS_INTERVAL), &CancellationToken::new(), |_| {}).await;
+        self.wait(Some(PROGRESS_INTERVAL), &CancellationToken::new(), |_| {})
+            .await;
     }
 
     pub(super) fn hindrances(&mut self, status: i32) -> String {
@@ -88,16 +93,25 @@ impl Job {
         let mut parts = words.split('\0').skip(1);
         LastWords {
             cwd: parts.next().and_then(AbsPath::new),
-            command: parts.next().filter(|command| !command.is_empty()).map(str::to_owned),
+            command: parts
+                .next()
+                .filter(|command| !command.is_empty())
+                .map(str::to_owned),
         }
     }
 
     async fn step(&mut self) -> io::Result<Option<Exit>> {
-        let Self { process, output, last_words } = self;
+        let Self {
+            process,
+            output,
+            last_words,
+        } = self;
         let sort = |stream, bytes: &[u8]| {
             let words_start = match stream {
                 Stream::Stdout => bytes.len(),
-                Stream::Stderr if last_words.is_empty() => memchr::memchr(0, bytes).unwrap_or(bytes.len()),
+                Stream::Stderr if last_words.is_empty() => {
+                    memchr::memchr(0, bytes).unwrap_or(bytes.len())
+                }
                 Stream::Stderr => 0,
             };
             let (printed, words) = bytes.split_at(words_start);

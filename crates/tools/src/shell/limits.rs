@@ -28,13 +28,23 @@ impl Limits {
     pub(super) fn new(config: &Config) -> Self {
         let env = &config.env;
         let default_timeout = env.millis("BASH_DEFAULT_TIMEOUT_MS").unwrap_or(2 * MINUTE);
-        let from_settings =
-            config.section::<OutputSettings>().bash_output_max_chars.map(|chars| chars.min(MAX_INLINE_CHARS));
-        let from_env = env.parse("BASH_MAX_OUTPUT_LENGTH").map(|chars: usize| chars.min(INLINE_CHARS));
-        let inline_chars = from_settings.or(from_env).filter(|&chars| chars > 0).unwrap_or(INLINE_CHARS);
+        let from_settings = config
+            .section::<OutputSettings>()
+            .bash_output_max_chars
+            .map(|chars| chars.min(MAX_INLINE_CHARS));
+        let from_env = env
+            .parse("BASH_MAX_OUTPUT_LENGTH")
+            .map(|chars: usize| chars.min(INLINE_CHARS));
+        let inline_chars = from_settings
+            .or(from_env)
+            .filter(|&chars| chars > 0)
+            .unwrap_or(INLINE_CHARS);
         Self {
             default_timeout,
-            max_timeout: env.millis("BASH_MAX_TIMEOUT_MS").unwrap_or(10 * MINUTE).max(default_timeout),
+            max_timeout: env
+                .millis("BASH_MAX_TIMEOUT_MS")
+                .unwrap_or(10 * MINUTE)
+                .max(default_timeout),
             inline_chars,
             failure_chars: inline_chars.min(FAILURE_CHARS),
         }
@@ -45,12 +55,20 @@ impl Limits {
     }
 
     /// There is none at a terminal, where a person can see the command and stop it.
-    pub(super) fn background(&self, asked: Option<Duration>, attendance: Attendance) -> Option<Duration> {
+    pub(super) fn background(
+        &self,
+        asked: Option<Duration>,
+        attendance: Attendance,
+    ) -> Option<Duration> {
         let usual = match attendance {
             Attendance::Person => return None,
             Attendance::Program => 30 * MINUTE,
             Attendance::Nobody => 10 * MINUTE,
         };
-        Some(asked.unwrap_or(usual.max(self.default_timeout)).min(self.max_timeout.max(120 * MINUTE)))
+        Some(
+            asked
+                .unwrap_or(usual.max(self.default_timeout))
+                .min(self.max_timeout.max(120 * MINUTE)),
+        )
     }
 }

@@ -41,7 +41,11 @@ pub(crate) enum Streams {
 
 impl Shell {
     pub(crate) fn new(config: &Config) -> Self {
-        Self { env: config.env.clone(), found: OnceCell::new(), sandbox: Sandbox::default() }
+        Self {
+            env: config.env.clone(),
+            found: OnceCell::new(),
+            sandbox: Sandbox::default(),
+        }
     }
 
     pub(crate) async fn plan(
@@ -54,9 +58,17 @@ impl Shell {
         if command.trim().is_empty() || command.contains('\0') {
             return Err("`command` must not be empty or hold a NUL byte.".into());
         }
-        let terms = self.sandbox.terms(command, wants_out, context.host.as_ref()).await?;
+        let terms = self
+            .sandbox
+            .terms(command, wants_out, context.host.as_ref())
+            .await?;
         let sandboxed = terms.is_some_and(|terms| terms.is_users_wish);
-        let script = Script { text: command.to_owned(), dialect, cwd: starting_dir(context)?, sandboxed };
+        let script = Script {
+            text: command.to_owned(),
+            dialect,
+            cwd: starting_dir(context)?,
+            sandboxed,
+        };
         Ok(Plan::new(command, [Access::Run(script)]))
     }
 
@@ -67,8 +79,16 @@ impl Shell {
         wants_out: bool,
         context: &Context,
     ) -> Result<Process, ToolError> {
-        match self.sandbox.terms(command, wants_out, context.host.as_ref()).await? {
-            Some(terms) => self.sandbox.spawn(launch, terms, context).await.map(Process::confined),
+        match self
+            .sandbox
+            .terms(command, wants_out, context.host.as_ref())
+            .await?
+        {
+            Some(terms) => self
+                .sandbox
+                .spawn(launch, terms, context)
+                .await
+                .map(Process::confined),
             None => Process::unconfined(launch, context.workspace()),
         }
     }
@@ -120,7 +140,10 @@ impl Shell {
         workspace: &Workspace,
     ) -> io::Result<Launch> {
         let bash = find_program("bash", &self.env).unwrap_or_else(|| "/bin/bash".into());
-        let script = format!(r#"exec 213>&2 2>&1; {}exec "$0" "$@""#, self.sourcing(None, workspace)?);
+        let script = format!(
+            r#"exec 213>&2 2>&1; {}exec "$0" "$@""#,
+            self.sourcing(None, workspace)?
+        );
         let mut launch = Launch::new(Kind::Command, bash, cwd, &workspace.env);
         launch.env.set("GIT_EDITOR", "true");
         Ok(launch.args(["-c", &script]).args([program]))
@@ -128,44 +151,77 @@ impl Shell {
 
     fn sourcing(&self, snapshot: Option<&AbsPath>, workspace: &Workspace) -> io::Result<String> {
         let env_files = [
-            self.env.get("CLAUDE_ENV_FILE").map(|file| workspace.places.project.join(file)),
+            self.env
+                .get("CLAUDE_ENV_FILE")
+                .map(|file| workspace.places.project.join(file)),
             Some(workspace.env_file()),
         ];
-        let files = snapshot.into_iter().chain(env_files.iter().flatten().filter(|file| file.is_file()));
-        files.map(|file| Ok(format!("builtin source {}; ", quote(&file.to_string())?))).collect()
+        let files = snapshot
+            .into_iter()
+            .chain(env_files.iter().flatten().filter(|file| file.is_file()));
+        files
+            .map(|file| Ok(format!("builtin source {}; ", quote(&file.to_string())?)))
+            .collect()
     }
 
     async fn find(&self, workspace: &Workspace) -> io::Result<Found> {
-        let chosen = ["CLAUDE_CODE_SHELL", "SHELL"].into_iter().filter_map(|name| self.env.get(name));
-        let program = (chosen.filter(|path| path.ends_with("bash") || path.ends_with("zsh")).chain([
-            "bash",
-            "/bin/bash",
-            "zsh",
-        ]))
+        let chosen = ["CLAUDE_CODE_SHELL", "SHELL"]
+            .into_iter()
+            .filter_map(|name| self.env.get(name));
+        let program = (chosen
+            .filter(|path| path.ends_with("bash") || path.ends_with("zsh"))
+            .chain(["bash", "/bin/bash", "zsh"]))
         .find_map(|name| find_program(name, &self.env))
         .ok_or_else(|| {
-            io::Error::other("neither bash nor zsh was found. Install one, or set CLAUDE_CODE_SHELL")
+            io::Error::other(
+                "neither bash nor zsh was found. Install one, or set CLAUDE_CODE_SHELL",
+            )
         })?;
         let is_zsh = program.to_string_lossy().ends_with("zsh");
         let rc_files = [if is_zsh { ".zshrc" } else { ".bashrc" }, ".profile"]
             .map(|name| workspace.places.home.join(name));
-        let mut found = Found { program, is_zsh, snapshot: None };
+        let mut found = Found {
+            program,
+            is_zsh,
+            snapshot: None,
+        };
         if let Some(rc_file) = rc_files.iter().find(|file| file.is_file()) {
             let taken = take_snapshot(&found, rc_file, workspace).await;
-            found.snapshot = taken.inspect_err(|error| tracing::warn!("{rc_file} is not used: {error}")).ok();
+            found.snapshot = taken
+                .inspect_err(|error| tracing::warn!("{rc_file} is not used: {error}"))
+                .ok();
         }
         Ok(found)
     }
 }
 
-async fn take_snapshot(shell: &Found, rc_file: &AbsPath, workspace: &Workspace) -> io::Result<AbsPath> {
+async fn take_snapshot(
+    shell: &Found,
+    rc_file: &AbsPath,
+    workspace: &Workspace,
+) -> io::Result<AbsPath> {
     let (_, snapshot) = workspace.new_file("shell", "sh");
     create_private_dir(&workspace.scratch_dir)?;
-    let script = if shell.is_zsh { include_str!("snapshot.zsh") } else { include_str!("snapshot.bash") };
-    let launch = Launch::new(Kind::Helper, &shell.program, &workspace.places.project, &workspace.env)
-        .args(["-c", script, "helve"])
-        .args([rc_file.as_os_str(), snapshot.as_os_str()]);
-    match workspace.supervisor.spawn(launch)?.capture(SNAPSHOT_TIME_LIMIT, 0).await?.exit {
+    let script = if shell.is_zsh {
+        include_str!("snapshot.zsh")
+    } else {
+        include_str!("snapshot.bash")
+    };
+    let launch = Launch::new(
+        Kind::Helper,
+        &shell.program,
+        &workspace.places.project,
+        &workspace.env,
+    )
+    .args(["-c", script, "helve"])
+    .args([rc_file.as_os_str(), snapshot.as_os_str()]);
+    match workspace
+        .supervisor
+        .spawn(launch)?
+        .capture(SNAPSHOT_TIME_LIMIT, 0)
+        .await?
+        .exit
+    {
         Some(_) if snapshot.is_file() => Ok(snapshot),
         Some(_) => Err(io::Error::other("it ended the shell")),
         None => Err(io::ErrorKind::TimedOut.into()),
@@ -173,5 +229,7 @@ async fn take_snapshot(shell: &Found, rc_file: &AbsPath, workspace: &Workspace) 
 }
 
 fn quote(text: &str) -> io::Result<String> {
-    shlex::try_quote(text).map(Into::into).map_err(io::Error::other)
+    shlex::try_quote(text)
+        .map(Into::into)
+        .map_err(io::Error::other)
 }

@@ -29,7 +29,12 @@ impl PowerShell {
     pub(crate) fn new(shell: Arc<Shell>, config: &Config) -> Self {
         let switch = config.env.switch("CLAUDE_CODE_USE_POWERSHELL_TOOL");
         let is_wanted = switch.unwrap_or(config.value("defaultShell") == "powershell");
-        Self { shell, limits: Limits::new(config), is_on: switch == Some(true), is_wanted }
+        Self {
+            shell,
+            limits: Limits::new(config),
+            is_on: switch == Some(true),
+            is_wanted,
+        }
     }
 
     /// bash starts it, since the environment files are shell scripts and the streams must be merged.
@@ -37,8 +42,14 @@ impl PowerShell {
         let (_, file) = workspace.new_file("command", "ps1");
         create_private_dir(&workspace.scratch_dir)?;
         std::fs::write(&file, command)?;
-        let mut launch = self.shell.launcher(&program(&workspace.env)?, cwd, workspace)?.args(FLAGS);
-        if !workspace.env.is_on("CLAUDE_CODE_POWERSHELL_RESPECT_EXECUTION_POLICY") {
+        let mut launch = self
+            .shell
+            .launcher(&program(&workspace.env)?, cwd, workspace)?
+            .args(FLAGS);
+        if !workspace
+            .env
+            .is_on("CLAUDE_CODE_POWERSHELL_RESPECT_EXECUTION_POLICY")
+        {
             launch = launch.args(["-ExecutionPolicy", "Bypass"]);
         }
         launch.env.set("HELVE_COMMAND", file.as_os_str());
@@ -59,7 +70,11 @@ impl Tool for PowerShell {
     }
 
     fn traits(&self) -> Traits {
-        if self.is_on { Traits::default() } else { Traits::DEFERRED }
+        if self.is_on {
+            Traits::default()
+        } else {
+            Traits::DEFERRED
+        }
     }
 
     fn suits(&self, _host: &dyn Host) -> bool {
@@ -69,12 +84,28 @@ impl Tool for PowerShell {
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         let parsed = parse(&input.command, context.workspace()).await;
         let digest = parsed.map_err(|error| format!("The command did not run: {error}."))?;
-        self.shell.plan(&input.command, Dialect::PowerShell(digest), input.disable_sandbox, context).await
+        self.shell
+            .plan(
+                &input.command,
+                Dialect::PowerShell(digest),
+                input.disable_sandbox,
+                context,
+            )
+            .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let launch = self.launch(&input.command, &run::starting_dir(context)?, context.workspace());
-        let first_word = input.command.split_whitespace().next().unwrap_or_default().to_lowercase();
+        let launch = self.launch(
+            &input.command,
+            &run::starting_dir(context)?,
+            context.workspace(),
+        );
+        let first_word = input
+            .command
+            .split_whitespace()
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
         let command = Command {
             launch: launch.map_err(|error| format!("The command did not run: {error}."))?,
             worth_keeping: !["sleep", "start-sleep"].contains(&first_word.as_str()),
@@ -87,14 +118,30 @@ impl Tool for PowerShell {
 
 /// PowerShell's own reading of the command. With none, the policy asks.
 async fn parse(command: &str, workspace: &Workspace) -> io::Result<Option<String>> {
-    let launch = Launch::new(Kind::Helper, program(&workspace.env)?, &AbsPath::root(), &workspace.env);
-    let launch = quieten(launch).args(FLAGS).args(["-Command", powershell::PARSER_SCRIPT]).input(command);
-    let parsed = workspace.supervisor.spawn(launch)?.capture(PARSE_TIME_LIMIT, MAX_DIGEST_BYTES).await?;
-    Ok(parsed.exit.is_some_and(|exit| exit.0 == 0).then_some(parsed.stdout))
+    let launch = Launch::new(
+        Kind::Helper,
+        program(&workspace.env)?,
+        &AbsPath::root(),
+        &workspace.env,
+    );
+    let launch = quieten(launch)
+        .args(FLAGS)
+        .args(["-Command", powershell::PARSER_SCRIPT])
+        .input(command);
+    let parsed = workspace
+        .supervisor
+        .spawn(launch)?
+        .capture(PARSE_TIME_LIMIT, MAX_DIGEST_BYTES)
+        .await?;
+    Ok(parsed
+        .exit
+        .is_some_and(|exit| exit.0 == 0)
+        .then_some(parsed.stdout))
 }
 
 fn program(env: &Env) -> io::Result<PathBuf> {
-    find_program("pwsh", env).ok_or_else(|| io::Error::other("pwsh is not on the PATH. Install PowerShell 7"))
+    find_program("pwsh", env)
+        .ok_or_else(|| io::Error::other("pwsh is not on the PATH. Install PowerShell 7"))
 }
 
 /// No colours or terminal codes, and no calls home.
@@ -105,6 +152,8 @@ fn quieten(mut launch: Launch) -> Launch {
         ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
         ("POWERSHELL_UPDATECHECK", "Off"),
     ];
-    variables.into_iter().for_each(|(name, value)| launch.env.set(name, value));
+    variables
+        .into_iter()
+        .for_each(|(name, value)| launch.env.set(name, value));
     launch
 }

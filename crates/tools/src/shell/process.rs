@@ -22,7 +22,10 @@ impl Process {
     }
 
     pub(super) fn confined((child, confinement): (Child, Confinement)) -> Self {
-        Self { child, confinement: Some(confinement) }
+        Self {
+            child,
+            confinement: Some(confinement),
+        }
     }
 
     /// What helve's own limits did to the command, as lines to put after its result.
@@ -34,8 +37,10 @@ impl Process {
             )
         });
         let sandbox = self.confinement.as_ref().map(|confinement| {
-            confinement
-                .blocks(status, &(output.first_chars(SEARCHED_CHARS) + &output.last_chars(SEARCHED_CHARS)))
+            confinement.blocks(
+                status,
+                &(output.first_chars(SEARCHED_CHARS) + &output.last_chars(SEARCHED_CHARS)),
+            )
         });
         memory.into_iter().chain(sandbox).collect()
     }

@@ -48,8 +48,10 @@ pub(crate) fn starting_dir(context: &Context) -> Result<AbsPath, ToolError> {
         return Ok(cwd);
     }
     context.host.set_cwd(project.clone());
-    Err(format!("The command did not run, because {cwd} no longer exists. Shell cwd was reset to {project}")
-        .into())
+    Err(format!(
+        "The command did not run, because {cwd} no longer exists. Shell cwd was reset to {project}"
+    )
+    .into())
 }
 
 pub(crate) fn has_background(workspace: &Workspace) -> bool {
@@ -65,13 +67,31 @@ pub(super) async fn run(
     let workspace = context.workspace();
     let (input, has_background) = (&command.input, has_background(workspace));
     if input.run_in_background && !has_background {
-        return Err("Background commands are switched off in this session. Run it in the foreground.".into());
+        return Err(
+            "Background commands are switched off in this session. Run it in the foreground."
+                .into(),
+        );
     }
     let (id, output_file) = workspace.new_file("shell", "log");
     let output = helve_process::Output::new(output_file, limits.inline_chars * MAX_BYTES_PER_CHAR);
-    let asked = input.timeout.filter(|&millis| millis > 0).map(Duration::from_millis);
-    let process = shell.start(command.launch.clone(), &input.command, input.disable_sandbox, context).await?;
-    let mut call = Running { id, job: Job::new(process, output), command, limits };
+    let asked = input
+        .timeout
+        .filter(|&millis| millis > 0)
+        .map(Duration::from_millis);
+    let process = shell
+        .start(
+            command.launch.clone(),
+            &input.command,
+            input.disable_sandbox,
+            context,
+        )
+        .await?;
+    let mut call = Running {
+        id,
+        job: Job::new(process, output),
+        command,
+        limits,
+    };
 
     if call.command.input.run_in_background {
         let limit = limits.background(asked, workspace.attendance);
@@ -88,18 +108,25 @@ pub(super) async fn run(
         ending = call.job.wait(Some(timeout), &context.cancel, show_progress) => Some(ending),
         () = context.detach.cancelled(), if has_background => None,
     };
-    let (seconds, limit) = (timeout.as_secs_f64(), limits.background(None, workspace.attendance));
+    let (seconds, limit) = (
+        timeout.as_secs_f64(),
+        limits.background(None, workspace.attendance),
+    );
     match ending {
-        None => call.move_to_background("The user moved the command to the background", limit, context),
+        None => call.move_to_background(
+            "The user moved the command to the background",
+            limit,
+            context,
+        ),
         Some(Ending::OutOfTime) if has_background && call.command.worth_keeping => {
             let lead = format!(
                 "Command did not complete within its {seconds}s timeout and was moved to the background"
             );
             call.move_to_background(&lead, limit, context)
         }
-        Some(Ending::OutOfTime) => {
-            Ok(call.stop(&format!("it did not finish within its {seconds}s timeout")).await)
-        }
+        Some(Ending::OutOfTime) => Ok(call
+            .stop(&format!("it did not finish within its {seconds}s timeout"))
+            .await),
         Some(Ending::Cancelled) => Ok(call.stop("it was interrupted").await),
         Some(Ending::Failed(cause)) => Ok(call.stop(&cause).await),
         Some(Ending::Exited(status)) => Ok(call.finish(status, context)),
@@ -117,11 +144,17 @@ impl Running {
     fn finish(mut self, status: i32, context: &Context) -> Output {
         let LastWords { cwd, command } = self.job.last_words();
         let failed = self.is_failure(status, command.as_deref());
-        let printed = if failed { self.both_ends() } else { self.whole_or_start() };
+        let printed = if failed {
+            self.both_ends()
+        } else {
+            self.whole_or_start()
+        };
         let mut text = match (status, printed.is_empty()) {
             (0, true) => "[No output.]".to_owned(),
             (0, false) => printed.clone(),
-            _ if failed => format!("Exit code {status}\n{printed}").trim_end().to_owned(),
+            _ if failed => format!("Exit code {status}\n{printed}")
+                .trim_end()
+                .to_owned(),
             (_, true) => format!("[No output; exit status {status}.]"),
             (_, false) => format!("{printed}\n[Exit status {status}.]"),
         };
@@ -129,41 +162,74 @@ impl Running {
         if let Some(cwd) = cwd.filter(|cwd| *cwd != self.command.launch.cwd) {
             text.extend(follow_cd(cwd, status, context).map(|note| format!("\n{note}")));
         }
-        let detail = CommandOutput { stdout: printed, exit_code: Some(status), ..CommandOutput::default() };
-        Output { failed, ..Output::text(text).with_detail(Detail::Command(detail)) }
+        let detail = CommandOutput {
+            stdout: printed,
+            exit_code: Some(status),
+            ..CommandOutput::default()
+        };
+        Output {
+            failed,
+            ..Output::text(text).with_detail(Detail::Command(detail))
+        }
     }
 
     async fn stop(mut self, cause: &str) -> Output {
         self.job.stop().await;
         let printed = self.both_ends();
-        let text = format!("The command was stopped because {cause}.\n{printed}{}", self.job.hindrances(0));
-        let detail = CommandOutput { stdout: printed, interrupted: true, ..CommandOutput::default() };
-        Output { failed: true, ..Output::text(text.trim_end()).with_detail(Detail::Command(detail)) }
+        let text = format!(
+            "The command was stopped because {cause}.\n{printed}{}",
+            self.job.hindrances(0)
+        );
+        let detail = CommandOutput {
+            stdout: printed,
+            interrupted: true,
+            ..CommandOutput::default()
+        };
+        Output {
+            failed: true,
+            ..Output::text(text.trim_end()).with_detail(Detail::Command(detail))
+        }
     }
 
     fn is_failure(&self, status: i32, last_command: Option<&str>) -> bool {
-        status != 0 && !(self.command.is_answer)(last_command.unwrap_or(&self.command.input.command), status)
+        status != 0
+            && !(self.command.is_answer)(
+                last_command.unwrap_or(&self.command.input.command),
+                status,
+            )
     }
 
     fn whole_if_within(&self, max_chars: usize) -> Option<String> {
-        let whole = self.job.output.whole().filter(|whole| clip(whole, max_chars).len() == whole.len())?;
+        let whole = self
+            .job
+            .output
+            .whole()
+            .filter(|whole| clip(whole, max_chars).len() == whole.len())?;
         Some(whole.trim_end_matches(['\n', '\r']).to_owned())
     }
 
     fn whole_or_start(&mut self) -> String {
-        self.whole_if_within(self.limits.inline_chars).unwrap_or_else(|| {
-            let start = self.job.output.first_chars(PREVIEW_CHARS.min(self.limits.inline_chars));
-            format!("[{} It begins:]\n{start}", self.where_the_rest_is())
-        })
+        self.whole_if_within(self.limits.inline_chars)
+            .unwrap_or_else(|| {
+                let start = self
+                    .job
+                    .output
+                    .first_chars(PREVIEW_CHARS.min(self.limits.inline_chars));
+                format!("[{} It begins:]\n{start}", self.where_the_rest_is())
+            })
     }
 
     /// A failure's cause is usually at the very end.
     fn both_ends(&mut self) -> String {
         let room = self.limits.failure_chars;
         self.whole_if_within(room).unwrap_or_else(|| {
-            let (start, end) =
-                (self.job.output.first_chars(room * 2 / 5), self.job.output.last_chars(room * 3 / 5));
-            format!("[{}]\n{start}\n[…]\n{end}", self.where_the_rest_is()).trim_end().to_owned()
+            let (start, end) = (
+                self.job.output.first_chars(room * 2 / 5),
+                self.job.output.last_chars(room * 3 / 5),
+            );
+            format!("[{}]\n{start}\n[…]\n{end}", self.where_the_rest_is())
+                .trim_end()
+                .to_owned()
         })
     }
 
@@ -171,10 +237,14 @@ impl Running {
         let size = self.job.output.total_bytes();
         match self.job.output.save() {
             Ok(path) => {
-                format!("The output is {size} bytes, too long to show whole. Read or Grep it in {path} .")
+                format!(
+                    "The output is {size} bytes, too long to show whole. Read or Grep it in {path} ."
+                )
             }
             Err(error) => {
-                format!("The output is {size} bytes, too long to show whole, and was not saved: {error}.")
+                format!(
+                    "The output is {size} bytes, too long to show whole, and was not saved: {error}."
+                )
             }
         }
     }
@@ -196,8 +266,9 @@ impl Running {
             .description
             .clone()
             .unwrap_or_else(|| clip(&self.command.input.command, 120).to_owned());
-        let mut text =
-            format!("{lead} (ID: {id}). Its output goes to {file} and you will be told when it ends.");
+        let mut text = format!(
+            "{lead} (ID: {id}). Its output goes to {file} and you will be told when it ends."
+        );
         if !self.command.input.run_in_background {
             text += &format!(" Session cwd remains {}", context.host.cwd());
         }
@@ -212,7 +283,10 @@ impl Running {
             task,
             Box::new(move |link| Box::pin(self.run_in_background(description, limit, link))),
         )?;
-        let detail = CommandOutput { background_task_id: Some(id), ..CommandOutput::default() };
+        let detail = CommandOutput {
+            background_task_id: Some(id),
+            ..CommandOutput::default()
+        };
         Ok(Output::text(text).with_detail(Detail::Command(detail)))
     }
 
@@ -224,19 +298,35 @@ impl Running {
     ) -> TaskEnd {
         let ending = self.job.wait(limit, &link.stop, |_| {}).await;
         self.job.stop().await;
-        let hindrances = self.job.hindrances(if let Ending::Exited(status) = ending { status } else { 0 });
+        let hindrances = self.job.hindrances(if let Ending::Exited(status) = ending {
+            status
+        } else {
+            0
+        });
         let (status, what) = match ending {
-            Ending::Exited(status) if self.is_failure(status, self.job.last_words().command.as_deref()) => {
-                (TaskStatus::Failed, format!("failed with exit code {status}"))
+            Ending::Exited(status)
+                if self.is_failure(status, self.job.last_words().command.as_deref()) =>
+            {
+                (
+                    TaskStatus::Failed,
+                    format!("failed with exit code {status}"),
+                )
             }
-            Ending::Exited(status) => (TaskStatus::Completed, format!("finished with exit code {status}")),
-            Ending::OutOfTime => {
-                (TaskStatus::Stopped, "was stopped after reaching its background time limit".to_owned())
-            }
+            Ending::Exited(status) => (
+                TaskStatus::Completed,
+                format!("finished with exit code {status}"),
+            ),
+            Ending::OutOfTime => (
+                TaskStatus::Stopped,
+                "was stopped after reaching its background time limit".to_owned(),
+            ),
             Ending::Cancelled => (TaskStatus::Stopped, "was stopped".to_owned()),
             Ending::Failed(cause) => (TaskStatus::Failed, format!("was stopped because {cause}")),
         };
-        let mut summary = format!("Background command \"{description}\" {what} (ID: {}).", self.id);
+        let mut summary = format!(
+            "Background command \"{description}\" {what} (ID: {}).",
+            self.id
+        );
         let end = self.job.output.last_chars(LIVE_TAIL_CHARS);
         if let (Ok(file), false) = (self.job.output.save(), end.trim().is_empty()) {
             summary += &format!(" Its output is in {file} and ends:\n{}", end.trim_end());
@@ -248,7 +338,11 @@ impl Running {
 /// Carries a `cd` over to the next command, or returns a note on why it does not.
 fn follow_cd(cwd: AbsPath, status: i32, context: &Context) -> Option<String> {
     let workspace = context.workspace();
-    if workspace.env.is_on("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR") || context.host.agent().is_some() {
+    if workspace
+        .env
+        .is_on("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR")
+        || context.host.agent().is_some()
+    {
         return None;
     } else if status != 0 {
         return Some(format!("Session cwd remains {}", context.host.cwd()));

@@ -36,12 +36,22 @@ impl Skills {
     ) -> Result<Output, ToolError> {
         let (host, placeholders) = (&context.host, placeholders(skill, context));
         let fill = |rules: &[String]| {
-            rules.iter().map(|it| fill_placeholders(it, &look_up_in(&placeholders))).collect()
+            rules
+                .iter()
+                .map(|it| fill_placeholders(it, &look_up_in(&placeholders)))
+                .collect()
         };
-        let (label, allowed): (_, Vec<_>) = (format!("the skill {}", skill.name), fill(&skill.allowed_tools));
+        let (label, allowed): (_, Vec<_>) = (
+            format!("the skill {}", skill.name),
+            fill(&skill.allowed_tools),
+        );
         host.grant_for_turn(&label, allowed.clone(), fill(&skill.disallowed_tools));
-        let rendered =
-            render(skill, &Arguments::new(arguments, &skill.argument_names, placeholders), context).await;
+        let rendered = render(
+            skill,
+            &Arguments::new(arguments, &skill.argument_names, placeholders),
+            context,
+        )
+        .await;
         if rendered.is_err() || skill.forks_to.is_some() {
             host.revoke_for_turn(&label);
         }
@@ -52,7 +62,9 @@ impl Skills {
 
         let agent = host.agent().map(|agent| agent.id.clone());
         let is_this = |used: &InUse| used.agent == agent && used.name == skill.name;
-        let earlier = lock(&self.in_use).extract_if(.., |used| is_this(used)).last();
+        let earlier = lock(&self.in_use)
+            .extract_if(.., |used| is_this(used))
+            .last();
         if earlier.is_none() && !skill.hooks.is_null() {
             host.add_hooks(HookSource {
                 label,
@@ -61,11 +73,19 @@ impl Skills {
                 callback: None,
             });
         }
-        let kept = if skill.forks_to.is_some() { String::new() } else { text.clone() };
-        lock(&self.in_use).push(InUse { agent, name: skill.name.clone(), text: kept });
+        let kept = if skill.forks_to.is_some() {
+            String::new()
+        } else {
+            text.clone()
+        };
+        lock(&self.in_use).push(InUse {
+            agent,
+            name: skill.name.clone(),
+            text: kept,
+        });
         if let Some(kind) = skill.forks_to.clone() {
-            let can_wait =
-                host.workspace().attendance == helve_tool::Attendance::Person && host.agent().is_none();
+            let can_wait = host.workspace().attendance == helve_tool::Attendance::Person
+                && host.agent().is_none();
             let assignment = Assignment {
                 kind,
                 description: format!("/{}", skill.name),
@@ -83,8 +103,12 @@ impl Skills {
             host.switch_model_for_turn(model, skill.effort.as_deref())
                 .map_err(|why| format!("/{}: {why}", skill.name))?;
         }
-        if earlier.is_some_and(|used| used.text == text && text.len() < KEPT_CHARS.0) && by == By::Model {
-            return Ok(Output::text("This skill is loaded already, and has not changed. Follow it."));
+        if earlier.is_some_and(|used| used.text == text && text.len() < KEPT_CHARS.0)
+            && by == By::Model
+        {
+            return Ok(Output::text(
+                "This skill is loaded already, and has not changed. Follow it.",
+            ));
         }
         let content = [Block::text(text)].into_iter().chain(attachments).collect();
         Ok(Output {
@@ -103,8 +127,16 @@ pub(crate) fn preloaded(skill: &SkillDefinition, context: &Context) -> String {
 /// The newest come first, so that they are the ones to fit.
 pub(super) fn still_in_use(in_use: &[InUse], host: &dyn Host) -> Vec<String> {
     let agent = host.agent().map(|agent| &agent.id);
-    let own = in_use.iter().rev().filter(|used| used.agent.as_ref() == agent && !used.text.is_empty());
-    let texts = own.map(|used| format!("You loaded this earlier:\n{}", clip(&used.text, KEPT_CHARS.0)));
+    let own = in_use
+        .iter()
+        .rev()
+        .filter(|used| used.agent.as_ref() == agent && !used.text.is_empty());
+    let texts = own.map(|used| {
+        format!(
+            "You loaded this earlier:\n{}",
+            clip(&used.text, KEPT_CHARS.0)
+        )
+    });
     let within_room = |total: &mut usize, text: String| {
         *total += text.len();
         (*total <= KEPT_CHARS.1).then_some(text)
@@ -113,8 +145,11 @@ pub(super) fn still_in_use(in_use: &[InUse], host: &dyn Host) -> Vec<String> {
 }
 
 fn heading(skill: &SkillDefinition) -> String {
-    let files =
-        if skill.has_own_folder { format!(", whose files are in {}", skill.folder) } else { String::new() };
+    let files = if skill.has_own_folder {
+        format!(", whose files are in {}", skill.folder)
+    } else {
+        String::new()
+    };
     format!("The instructions of the skill {}{files}:\n\n", skill.name)
 }
 
@@ -124,10 +159,24 @@ fn placeholders(skill: &SkillDefinition, context: &Context) -> Vec<(String, Stri
         ("CLAUDE_SKILL_DIR", skill.folder.to_string()),
         ("CLAUDE_PROJECT_DIR", workspace.places.project.to_string()),
         ("CLAUDE_SESSION_ID", workspace.session_id.to_string()),
-        ("CLAUDE_EFFORT", context.host.model().and_then(|model| model.effort).unwrap_or_default()),
+        (
+            "CLAUDE_EFFORT",
+            context
+                .host
+                .model()
+                .and_then(|model| model.effort)
+                .unwrap_or_default(),
+        ),
     ];
-    let of_plugin = skill.origin.plugin.iter().flat_map(|plugin| plugin.public_placeholders());
-    own.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(of_plugin).collect()
+    let of_plugin = skill
+        .origin
+        .plugin
+        .iter()
+        .flat_map(|plugin| plugin.public_placeholders());
+    own.into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(of_plugin)
+        .collect()
 }
 
 /// The text, and the files that it mentions.
@@ -162,7 +211,9 @@ async fn render(
                 })?;
                 let call = ToolUse::new(tool, json!({ "command": command }));
                 let cwd = host.cwd();
-                let output = host.call_tool(call, Authority::Skill, &context.cancel).await;
+                let output = host
+                    .call_tool(call, Authority::Skill, &context.cancel)
+                    .await;
                 host.set_cwd(cwd);
                 match output.detail {
                     Detail::Command(ran) if !output.failed && ran.background_task_id.is_none() => {
@@ -180,7 +231,19 @@ async fn render(
             }
         }
     }
-    text.extend(arguments.unused().map(|unused| format!("\n\nARGUMENTS: {unused}")));
-    let attached = host.attachments(&prose, Authority::Skill, &context.cancel).await;
-    Ok((text, attached.into_iter().flat_map(|output| output.content).collect()))
+    text.extend(
+        arguments
+            .unused()
+            .map(|unused| format!("\n\nARGUMENTS: {unused}")),
+    );
+    let attached = host
+        .attachments(&prose, Authority::Skill, &context.cancel)
+        .await;
+    Ok((
+        text,
+        attached
+            .into_iter()
+            .flat_map(|output| output.content)
+            .collect(),
+    ))
 }

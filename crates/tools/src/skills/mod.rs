@@ -33,25 +33,45 @@ impl Skills {
             kind: ListingKind::Plugin,
             name: plugin.name.clone(),
             status: plugin.root.to_string(),
-            description: plugin.manifest["description"].as_str().unwrap_or_default().to_owned(),
+            description: plugin.manifest["description"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
         };
-        Self { roster, plugins: config.plugins().iter().map(listing).collect(), in_use: Default::default() }
+        Self {
+            roster,
+            plugins: config.plugins().iter().map(listing).collect(),
+            in_use: Default::default(),
+        }
     }
 
     /// Every name is given. Descriptions share a budget, and the longest are cut first.
     fn listing(&self, host: &dyn Host) -> Option<String> {
         let library = &self.roster.library;
         let mut skills = library.skills();
-        skills.retain(|skill| skill.listing != SkillListing::UserInvocableOnly && library.is_awake(skill));
+        skills.retain(|skill| {
+            skill.listing != SkillListing::UserInvocableOnly && library.is_awake(skill)
+        });
         if skills.is_empty() || !host.offers("Skill") {
             return None;
         }
         let config = host.config();
-        let share = config.value("skillListingBudgetFraction").as_f64().unwrap_or(0.01);
-        let budget = (host.model()?.context_window as f64 * 4.0 * share).max(MIN_LISTING_CHARS) as usize;
-        let mut each =
-            config.value("skillListingMaxDescChars").as_u64().unwrap_or(MAX_DESCRIPTION_CHARS) as usize;
-        while each > 0 && skills.iter().map(|skill| skill.description.len().min(each)).sum::<usize>() > budget
+        let share = config
+            .value("skillListingBudgetFraction")
+            .as_f64()
+            .unwrap_or(0.01);
+        let budget =
+            (host.model()?.context_window as f64 * 4.0 * share).max(MIN_LISTING_CHARS) as usize;
+        let mut each = config
+            .value("skillListingMaxDescChars")
+            .as_u64()
+            .unwrap_or(MAX_DESCRIPTION_CHARS) as usize;
+        while each > 0
+            && skills
+                .iter()
+                .map(|skill| skill.description.len().min(each))
+                .sum::<usize>()
+                > budget
         {
             each = each * 3 / 4;
         }
@@ -61,14 +81,20 @@ impl Skills {
             }
             description => format!("\n- {}: {description}", skill.name),
         };
-        Some(format!("Skills:{}", skills.iter().map(line).collect::<String>()))
+        Some(format!(
+            "Skills:{}",
+            skills.iter().map(line).collect::<String>()
+        ))
     }
 }
 
 #[async_trait]
 impl Extension for Skills {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
-        self.listing(host).map(|text| Briefing::new("skills", text)).into_iter().collect()
+        self.listing(host)
+            .map(|text| Briefing::new("skills", text))
+            .into_iter()
+            .collect()
     }
 
     fn after_compaction(&self, host: &dyn Host) -> Vec<String> {
@@ -76,7 +102,12 @@ impl Extension for Skills {
     }
 
     fn commands(&self) -> Vec<CommandInfo> {
-        let for_user = self.roster.library.skills().into_iter().filter(|skill| skill.is_for_user);
+        let for_user = self
+            .roster
+            .library
+            .skills()
+            .into_iter()
+            .filter(|skill| skill.is_for_user);
         let command = |skill: Arc<SkillDefinition>| CommandInfo {
             name: skill.name.clone(),
             description: skill.description.clone(),
@@ -92,7 +123,13 @@ impl Extension for Skills {
             status: skill.origin.label.clone(),
             description: skill.description.clone(),
         };
-        self.roster.library.skills().into_iter().map(listing).chain(self.plugins.iter().cloned()).collect()
+        self.roster
+            .library
+            .skills()
+            .into_iter()
+            .map(listing)
+            .chain(self.plugins.iter().cloned())
+            .collect()
     }
 
     /// `/a /b text` runs both skills on the same text.
@@ -102,17 +139,29 @@ impl Extension for Skills {
         mut arguments: &str,
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
-        let find = |name: &str| self.roster.library.skill(name).filter(|skill| skill.is_for_user);
+        let find = |name: &str| {
+            self.roster
+                .library
+                .skill(name)
+                .filter(|skill| skill.is_for_user)
+        };
         let mut stack = vec![find(name)?];
         while stack.len() < MAX_STACKED {
-            let (word, rest) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
-            let Some(skill) = word.strip_prefix('/').and_then(find) else { break };
+            let (word, rest) = arguments
+                .split_once(char::is_whitespace)
+                .unwrap_or((arguments, ""));
+            let Some(skill) = word.strip_prefix('/').and_then(find) else {
+                break;
+            };
             stack.push(skill);
             arguments = rest.trim_start();
         }
         let mut all = Output::default();
         for skill in stack {
-            match self.invoke(&skill, arguments, invoke::By::User, context).await {
+            match self
+                .invoke(&skill, arguments, invoke::By::User, context)
+                .await
+            {
                 Ok(output) => all.content.extend(output.content),
                 Err(error) => return Some(Err(error)),
             }
@@ -120,7 +169,12 @@ impl Extension for Skills {
         Some(Ok(all))
     }
 
-    async fn after_call(&self, touched: Option<&AbsPath>, _: bool, context: &Context) -> Option<String> {
+    async fn after_call(
+        &self,
+        touched: Option<&AbsPath>,
+        _: bool,
+        context: &Context,
+    ) -> Option<String> {
         self.roster.library.touch(touched?, &context.host.config());
         None
     }

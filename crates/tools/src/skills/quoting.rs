@@ -1,7 +1,9 @@
 //! Writing a value into a skill's command so that the shell reads it as text.
 
 /// Syntax with quoting rules of its own, or with brackets that do not pair up.
-const UNFOLLOWED: [&str; 11] = ["<<", "$'", "$[", "((", "case ", "case\t", "\\\n", "@\"", "@'", "<#", "--%"];
+const UNFOLLOWED: [&str; 11] = [
+    "<<", "$'", "$[", "((", "case ", "case\t", "\\\n", "@\"", "@'", "<#", "--%",
+];
 const POWERSHELL_SINGLE_QUOTES: &str = "'‘’‚‛";
 const POWERSHELL_DOUBLE_QUOTES: &str = "\"“”„";
 
@@ -23,10 +25,19 @@ impl Shell {
     /// telling how the shell would read it.
     pub(super) fn quote(self, before: &str, text: &str, words: &[&str]) -> Option<String> {
         match self.quoting(before) {
-            Some(Quoting::None) => Some(words.iter().map(|it| self.word(it)).collect::<Vec<_>>().join(" ")),
+            Some(Quoting::None) => Some(
+                words
+                    .iter()
+                    .map(|it| self.word(it))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
             Some(Quoting::Single) => Some(self.in_single(text)),
             Some(Quoting::Double) => Some(self.in_double(text)),
-            None => text.chars().all(|c| c == ' ' || is_plain(c)).then(|| text.to_owned()),
+            None => text
+                .chars()
+                .all(|c| c == ' ' || is_plain(c))
+                .then(|| text.to_owned()),
         }
     }
 
@@ -41,7 +52,9 @@ impl Shell {
     fn in_single(self, text: &str) -> String {
         match self {
             Self::Bash => text.replace('\'', r"'\''"),
-            Self::PowerShell => prefixed(text, |c| POWERSHELL_SINGLE_QUOTES.contains(c).then_some(c)),
+            Self::PowerShell => {
+                prefixed(text, |c| POWERSHELL_SINGLE_QUOTES.contains(c).then_some(c))
+            }
         }
     }
 
@@ -68,12 +81,18 @@ impl Shell {
         let mut starts_word = true;
         loop {
             let rest = chars.as_str();
-            let Some(c) = chars.next() else { return Some(open) };
+            let Some(c) = chars.next() else {
+                return Some(open);
+            };
             match (open, self.straightened(c)) {
                 (Quoting::Single, '\'') | (Quoting::Double, '"') => open = Quoting::None,
                 (Quoting::Single, _) => {}
-                (Quoting::None, _) if UNFOLLOWED.iter().any(|it| rest.starts_with(it)) => return None,
-                (Quoting::Double, _) if ["$[", "$((", "$\\\n"].iter().any(|it| rest.starts_with(it)) => {
+                (Quoting::None, _) if UNFOLLOWED.iter().any(|it| rest.starts_with(it)) => {
+                    return None;
+                }
+                (Quoting::Double, _)
+                    if ["$[", "$((", "$\\\n"].iter().any(|it| rest.starts_with(it)) =>
+                {
                     return None;
                 }
                 _ if c == self.escape() => drop(chars.next()?),
@@ -81,7 +100,11 @@ impl Shell {
                 (_, '$') => match chars.clone().next()? {
                     '{' => {
                         let name = |c: char| c.is_ascii_alphanumeric() || "_:-".contains(c);
-                        chars = rest.strip_prefix("${")?.trim_start_matches(name).strip_prefix('}')?.chars();
+                        chars = rest
+                            .strip_prefix("${")?
+                            .trim_start_matches(name)
+                            .strip_prefix('}')?
+                            .chars();
                     }
                     '$' => drop(chars.next()),
                     '(' if open == Quoting::Double => {
@@ -115,5 +138,8 @@ fn is_plain(c: char) -> bool {
 }
 
 fn prefixed(text: &str, prefix: impl Fn(char) -> Option<char>) -> String {
-    text.chars().flat_map(|c| [prefix(c), Some(c)]).flatten().collect()
+    text.chars()
+        .flat_map(|c| [prefix(c), Some(c)])
+        .flatten()
+        .collect()
 }

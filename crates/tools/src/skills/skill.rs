@@ -38,12 +38,26 @@ impl Tool for Skill {
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
         let skill = self.find(&input.skill)?;
         let grants = !skill.allowed_tools.is_empty() || !skill.hooks.is_null();
-        let access = Access::Named { name: skill.name.clone(), args: input.args.clone(), grants };
-        Ok(Plan::new(format!("{} {}", skill.name, input.args).trim_end(), [access]))
+        let access = Access::Named {
+            name: skill.name.clone(),
+            args: input.args.clone(),
+            grants,
+        };
+        Ok(Plan::new(
+            format!("{} {}", skill.name, input.args).trim_end(),
+            [access],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        self.0.invoke(self.find(&input.skill)?.as_ref(), &input.args, By::Model, context).await
+        self.0
+            .invoke(
+                self.find(&input.skill)?.as_ref(),
+                &input.args,
+                By::Model,
+                context,
+            )
+            .await
     }
 }
 
@@ -51,12 +65,16 @@ impl Skill {
     fn find(&self, name: &str) -> Result<Arc<SkillDefinition>, ToolError> {
         match self.0.roster.library.skill(name) {
             Some(skill) if skill.listing != SkillListing::UserInvocableOnly => Ok(skill),
-            Some(skill) => {
-                Err(format!("Only the user can run that skill, by typing /{}.", skill.name).into())
-            }
-            None => {
-                Err(format!("There is no skill named {}. Use a name from the list.", clip(name, 100)).into())
-            }
+            Some(skill) => Err(format!(
+                "Only the user can run that skill, by typing /{}.",
+                skill.name
+            )
+            .into()),
+            None => Err(format!(
+                "There is no skill named {}. Use a name from the list.",
+                clip(name, 100)
+            )
+            .into()),
         }
     }
 }

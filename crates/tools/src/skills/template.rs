@@ -15,9 +15,13 @@ pub(super) enum Piece<'a> {
 pub(super) fn parse(body: &str) -> Vec<Piece<'_>> {
     let (mut pieces, mut text_start) = (Vec::new(), 0);
     for (at, _) in body.match_indices('!') {
-        let (Some(text), (before, after)) = (body.get(text_start..at), body.split_at(at)) else { continue };
+        let (Some(text), (before, after)) = (body.get(text_start..at), body.split_at(at)) else {
+            continue;
+        };
         let fenced = || {
-            let text = text.strip_suffix("```").filter(|text| text.is_empty() || text.ends_with('\n'))?;
+            let text = text
+                .strip_suffix("```")
+                .filter(|text| text.is_empty() || text.ends_with('\n'))?;
             Some((text, after.strip_prefix("!\n")?.split_once("\n```")?))
         };
         let inline = || {
@@ -25,7 +29,11 @@ pub(super) fn parse(body: &str) -> Vec<Piece<'_>> {
                 .strip_prefix("!`")?
                 .split_once('`')
                 .filter(|(command, _)| !command.trim().is_empty())?;
-            before.chars().next_back().is_none_or(char::is_whitespace).then_some((text, found))
+            before
+                .chars()
+                .next_back()
+                .is_none_or(char::is_whitespace)
+                .then_some((text, found))
         };
         if let Some((text, (command, rest))) = fenced().or_else(inline) {
             pieces.extend([Piece::Text(text), Piece::Command(command)]);
@@ -51,12 +59,22 @@ enum Filling<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn new(raw: &'a str, names: &'a [String], placeholders: Vec<(String, String)>) -> Self {
+    pub(super) fn new(
+        raw: &'a str,
+        names: &'a [String],
+        placeholders: Vec<(String, String)>,
+    ) -> Self {
         // To a shell, `#12` starts a comment. To a person it is an issue.
         let words = shlex::split(&raw.replace('#', "\0"))
             .map(|words| words.iter().map(|it| it.replace('\0', "#")).collect());
         let words = words.unwrap_or_else(|| raw.split_whitespace().map(str::to_owned).collect());
-        Self { raw, words, names, placeholders, is_used: false.into() }
+        Self {
+            raw,
+            words,
+            names,
+            placeholders,
+            is_used: false.into(),
+        }
     }
 
     pub(super) fn unused(&self) -> Option<&str> {
@@ -81,7 +99,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// `write` is given each filling, and the result so far.
-    fn fill(&self, text: &str, write: impl Fn(Filling<'_>, &str) -> Option<String>) -> Option<String> {
+    fn fill(
+        &self,
+        text: &str,
+        write: impl Fn(Filling<'_>, &str) -> Option<String>,
+    ) -> Option<String> {
         let mut parts = text.split('$');
         let mut filled = parts.next().unwrap_or_default().to_owned();
         for part in parts {
@@ -91,7 +113,8 @@ impl<'a> Arguments<'a> {
                     filled.extend(["$", part]);
                 }
                 Some((filling, rest)) => {
-                    self.is_used.fetch_or(!part.starts_with('{'), Ordering::Relaxed);
+                    self.is_used
+                        .fetch_or(!part.starts_with('{'), Ordering::Relaxed);
                     let value = write(filling, &filled)?;
                     filled.extend([&value, rest]);
                 }
@@ -103,18 +126,36 @@ impl<'a> Arguments<'a> {
 
     /// What the text after a `$` starts with, and what follows that.
     fn look_up<'t>(&self, after: &'t str) -> Option<(Filling<'_>, &'t str)> {
-        let by_index = |index: &str| Some(Filling::One(self.words.get(index.parse::<usize>().ok()?)?));
-        if let Some((name, rest)) = after.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
-            return Some((Filling::One(&self.placeholders.iter().find(|(key, _)| key == name)?.1), rest));
-        } else if let Some((index, rest)) = after.strip_prefix("ARGUMENTS[").and_then(|it| it.split_once(']'))
+        let by_index =
+            |index: &str| Some(Filling::One(self.words.get(index.parse::<usize>().ok()?)?));
+        if let Some((name, rest)) = after
+            .strip_prefix('{')
+            .and_then(|braced| braced.split_once('}'))
+        {
+            return Some((
+                Filling::One(&self.placeholders.iter().find(|(key, _)| key == name)?.1),
+                rest,
+            ));
+        } else if let Some((index, rest)) = after
+            .strip_prefix("ARGUMENTS[")
+            .and_then(|it| it.split_once(']'))
         {
             return Some((by_index(index)?, rest));
         }
-        let (word, rest) = after
-            .split_at(after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len()));
+        let (word, rest) = after.split_at(
+            after
+                .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .unwrap_or(after.len()),
+        );
         let by_name = |index: usize| Filling::One(self.words.get(index).map_or("", String::as_str));
         let named = || self.names.iter().position(|name| name == word).map(by_name);
-        Some(((word == "ARGUMENTS").then_some(Filling::All).or_else(|| by_index(word)).or_else(named)?, rest))
+        Some((
+            (word == "ARGUMENTS")
+                .then_some(Filling::All)
+                .or_else(|| by_index(word))
+                .or_else(named)?,
+            rest,
+        ))
     }
 }
 
@@ -126,10 +167,13 @@ mod tests {
     fn only_marked_commands_are_found() {
         let pieces = parse("Hi!`not this` !`pwd`\n```!\nls\nid\n```\nend!");
         let expected = ["Hi!`not this` ", "pwd", "\n", "ls\nid", "\nend!"];
-        let expected = expected
-            .iter()
-            .enumerate()
-            .map(|(i, text)| if i % 2 == 0 { Piece::Text(text) } else { Piece::Command(text) });
+        let expected = expected.iter().enumerate().map(|(i, text)| {
+            if i % 2 == 0 {
+                Piece::Text(text)
+            } else {
+                Piece::Command(text)
+            }
+        });
         assert_eq!(pieces, expected.collect::<Vec<_>>());
     }
 
@@ -144,18 +188,30 @@ mod tests {
             "printf %s \"$(true)${UNSET:-}$ARGUMENTS\"",
             "# It's a comment.\necho -nE $ARGUMENTS",
         ] {
-            let script = Arguments::new(raw, &[], Vec::new()).fill_command(command, Shell::Bash).unwrap();
-            let printed = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
+            let script = Arguments::new(raw, &[], Vec::new())
+                .fill_command(command, Shell::Bash)
+                .unwrap();
+            let printed = std::process::Command::new("bash")
+                .args(["-c", &script])
+                .output()
+                .unwrap()
+                .stdout;
             assert_eq!(String::from_utf8(printed).unwrap(), raw, "{script}");
         }
     }
 
     #[test]
     fn only_plain_words_go_where_quotes_do_not_protect() {
-        for command in
-            ["cat <<END\n$0\nEND", "echo `echo $0`", "echo $(($0))", "echo ${A:-$0}", "ls # $0", "echo $$0"]
-        {
-            let fill = |raw| Arguments::new(raw, &[], Vec::new()).fill_command(command, Shell::Bash);
+        for command in [
+            "cat <<END\n$0\nEND",
+            "echo `echo $0`",
+            "echo $(($0))",
+            "echo ${A:-$0}",
+            "ls # $0",
+            "echo $$0",
+        ] {
+            let fill =
+                |raw| Arguments::new(raw, &[], Vec::new()).fill_command(command, Shell::Bash);
             assert_eq!(fill("'$(id)'"), None, "{command}");
             assert_eq!(fill("7"), Some(command.replace("$0", "7")));
         }

@@ -47,18 +47,43 @@ impl Tool for TaskCreate {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, Input { subject, description, active_form, metadata }) = (context.host.as_ref(), input);
+        let (
+            host,
+            Input {
+                subject,
+                description,
+                active_form,
+                metadata,
+            },
+        ) = (context.host.as_ref(), input);
         let list = List::load(host);
         if list.live().count() >= MAX_TASKS {
-            return Err(format!("The list holds {MAX_TASKS} tasks already. Delete some first.").into());
+            return Err(
+                format!("The list holds {MAX_TASKS} tasks already. Delete some first.").into(),
+            );
         }
         let id = list.0.last().map_or(1, |last| last.id + 1);
-        let task = Task { id, subject, description, active_form, metadata, ..Task::default() };
+        let task = Task {
+            id,
+            subject,
+            description,
+            active_form,
+            metadata,
+            ..Task::default()
+        };
         // The ID is taken before the hooks are waited for, or another agent could take it too.
-        Task { id, status: Status::Deleted, ..Task::default() }.save(host);
+        Task {
+            id,
+            status: Status::Deleted,
+            ..Task::default()
+        }
+        .save(host);
         task.announce(HookEvent::TaskCreated, host).await?;
         task.save(host);
         show(host);
-        Ok(Output::text(format!("Created task #{id}: {}", task.subject)))
+        Ok(Output::text(format!(
+            "Created task #{id}: {}",
+            task.subject
+        )))
     }
 }

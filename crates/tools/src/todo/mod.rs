@@ -65,7 +65,12 @@ struct List(Vec<Task>);
 
 impl List {
     fn load(host: &dyn Host) -> Self {
-        Self(host.stored(PREFIX).into_iter().filter_map(|task| serde_json::from_value(task).ok()).collect())
+        Self(
+            host.stored(PREFIX)
+                .into_iter()
+                .filter_map(|task| serde_json::from_value(task).ok())
+                .collect(),
+        )
     }
 
     fn live(&self) -> impl Iterator<Item = &Task> {
@@ -73,18 +78,32 @@ impl List {
     }
 
     fn get(&self, Id(id): Id) -> Result<&Task, ToolError> {
-        self.live().find(|task| task.id == id).ok_or_else(|| format!("There is no task #{id}.").into())
+        self.live()
+            .find(|task| task.id == id)
+            .ok_or_else(|| format!("There is no task #{id}.").into())
     }
 
     fn open_blockers(&self, task: &Task) -> Vec<u32> {
-        let is_open = |&id: &u32| self.get(Id(id)).is_ok_and(|blocker| blocker.status != Status::Completed);
+        let is_open = |&id: &u32| {
+            self.get(Id(id))
+                .is_ok_and(|blocker| blocker.status != Status::Completed)
+        };
         task.blocked_by.iter().copied().filter(is_open).collect()
     }
 
     fn line(&self, task: &Task) -> String {
         let status = json!(task.status);
-        let mut line = format!("#{} [{}] {}", task.id, status.as_str().unwrap_or_default(), task.subject);
-        line.extend(task.owner.as_ref().map(|owner| format!(" (owner: {owner})")));
+        let mut line = format!(
+            "#{} [{}] {}",
+            task.id,
+            status.as_str().unwrap_or_default(),
+            task.subject
+        );
+        line.extend(
+            task.owner
+                .as_ref()
+                .map(|owner| format!(" (owner: {owner})")),
+        );
         line.extend(numbers(&self.open_blockers(task)).map(|ids| format!(" (blocked by {ids})")));
         line
     }
@@ -103,14 +122,19 @@ impl Task {
                 (json!(name), json!(host.workspace().team_name()));
         }
         let ruling = host.fire(event, None, fields).await;
-        ruling
-            .objection()
-            .map_or(Ok(()), |reason| Err(format!("A {event} hook refused this: {reason}").into()))
+        ruling.objection().map_or(Ok(()), |reason| {
+            Err(format!("A {event} hook refused this: {reason}").into())
+        })
     }
 }
 
 fn numbers(ids: &[u32]) -> Option<String> {
-    (!ids.is_empty()).then(|| ids.iter().map(|id| format!("#{id}")).collect::<Vec<_>>().join(", "))
+    (!ids.is_empty()).then(|| {
+        ids.iter()
+            .map(|id| format!("#{id}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    })
 }
 
 fn uses_task_tools(host: &dyn Host) -> bool {
@@ -127,7 +151,9 @@ fn show(host: &dyn Host) {
             Status::Completed | Status::Deleted => Progress::Completed,
         },
     };
-    host.emit(Event::Checklist(List::load(host).live().map(item).collect()));
+    host.emit(Event::Checklist(
+        List::load(host).live().map(item).collect(),
+    ));
 }
 
 /// Brings the list back after a resume or a compaction.
@@ -143,7 +169,10 @@ impl Extension for Checklist {
 
     fn after_compaction(&self, host: &dyn Host) -> Vec<String> {
         let list = List::load(host);
-        let lines: String = list.live().map(|task| format!("\n{}", list.line(task))).collect();
+        let lines: String = list
+            .live()
+            .map(|task| format!("\n{}", list.line(task)))
+            .collect();
         (!lines.is_empty() && host.agent().is_none())
             .then(|| format!("The task list:{lines}"))
             .into_iter()

@@ -28,7 +28,10 @@ impl Tool for TaskGet {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -42,11 +45,16 @@ impl Tool for TaskGet {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let list = List::load(context.host.as_ref());
         let task = list.get(input.task_id)?;
-        let blocks: Vec<_> =
-            list.live().filter(|other| other.blocked_by.contains(&task.id)).map(|it| it.id).collect();
+        let blocks: Vec<_> = list
+            .live()
+            .filter(|other| other.blocked_by.contains(&task.id))
+            .map(|it| it.id)
+            .collect();
         let mut text = format!("{}\n{}", list.line(task), task.description);
         text.extend(numbers(&blocks).map(|ids| format!("\nBlocks {ids}")));
-        text.extend((!task.metadata.is_empty()).then(|| format!("\nMetadata: {}", json!(task.metadata))));
+        text.extend(
+            (!task.metadata.is_empty()).then(|| format!("\nMetadata: {}", json!(task.metadata))),
+        );
         Ok(Output::text(text))
     }
 }
@@ -64,7 +72,10 @@ impl Tool for TaskList {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -78,6 +89,10 @@ impl Tool for TaskList {
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
         let list = List::load(context.host.as_ref());
         let lines: Vec<_> = list.live().map(|task| list.line(task)).collect();
-        Ok(Output::text(if lines.is_empty() { "There are no tasks.".to_owned() } else { lines.join("\n") }))
+        Ok(Output::text(if lines.is_empty() {
+            "There are no tasks.".to_owned()
+        } else {
+            lines.join("\n")
+        }))
     }
 }

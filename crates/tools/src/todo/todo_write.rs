@@ -45,11 +45,34 @@ impl Tool for TodoWrite {
         let (host, count) = (context.host.as_ref(), input.todos.len());
         // A subagent's list is its own affair, and must not replace the one that the user is watching.
         if host.agent().is_none() {
-            for old in List::load(host).live().filter(|old| old.id as usize > count) {
-                Task { id: old.id, status: Status::Deleted, ..Task::default() }.save(host);
+            for old in List::load(host)
+                .live()
+                .filter(|old| old.id as usize > count)
+            {
+                Task {
+                    id: old.id,
+                    status: Status::Deleted,
+                    ..Task::default()
+                }
+                .save(host);
             }
-            for (id, Todo { content, status, active_form }) in (1..).zip(input.todos) {
-                Task { id, subject: content, status, active_form, ..Task::default() }.save(host);
+            for (
+                id,
+                Todo {
+                    content,
+                    status,
+                    active_form,
+                },
+            ) in (1..).zip(input.todos)
+            {
+                Task {
+                    id,
+                    subject: content,
+                    status,
+                    active_form,
+                    ..Task::default()
+                }
+                .save(host);
             }
             show(host);
         }

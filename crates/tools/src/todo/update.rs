@@ -67,7 +67,8 @@ impl Tool for TaskUpdate {
         let list = List::load(host);
         let mut changed = BTreeMap::from([(id.0, revised(&list, &input, host)?)]);
         let links = input.add_blocks.iter().map(|&other| (other, id));
-        for (waiter, blocker) in links.chain(input.add_blocked_by.iter().map(|&other| (id, other))) {
+        for (waiter, blocker) in links.chain(input.add_blocked_by.iter().map(|&other| (id, other)))
+        {
             let (waiting, _) = (list.get(waiter)?, list.get(blocker)?);
             if waits_for(blocker.0, waiter.0, &list, &changed) {
                 return Err(format!(
@@ -76,20 +77,29 @@ impl Tool for TaskUpdate {
                 )
                 .into());
             }
-            let blockers = &mut changed.entry(waiter.0).or_insert_with(|| waiting.clone()).blocked_by;
+            let blockers = &mut changed
+                .entry(waiter.0)
+                .or_insert_with(|| waiting.clone())
+                .blocked_by;
             blockers.extend((!blockers.contains(&blocker.0)).then_some(blocker.0));
         }
         changed.values().for_each(|task| task.save(host));
         show(host);
         let list = List::load(host);
-        Ok(Output::text(list.get(id).map_or(format!("Deleted task #{}.", id.0), |task| list.line(task))))
+        Ok(Output::text(
+            list.get(id)
+                .map_or(format!("Deleted task #{}.", id.0), |task| list.line(task)),
+        ))
     }
 }
 
 fn revised(list: &List, input: &Input, host: &dyn Host) -> Result<Task, ToolError> {
     let mut task = list.get(input.task_id)?.clone();
     let teammate = host.agent().and_then(|agent| agent.teammate.clone());
-    let claimant = input.owner.clone().or(teammate.filter(|_| input.status.is_some()));
+    let claimant = input
+        .owner
+        .clone()
+        .or(teammate.filter(|_| input.status.is_some()));
     // The main conversation may reassign work. Another agent may only claim what is free.
     if let (Some(claimant), Some(_)) = (&claimant, host.agent()) {
         if let Some(owner) = task.owner.as_ref().filter(|owner| *owner != claimant) {
@@ -114,7 +124,11 @@ fn waits_for(from: u32, target: u32, list: &List, changed: &BTreeMap<u32, Task>)
     while let Some(id) = frontier.pop() {
         if seen.insert(id) {
             frontier.extend(
-                changed.get(&id).or(list.get(Id(id)).ok()).into_iter().flat_map(|task| &task.blocked_by),
+                changed
+                    .get(&id)
+                    .or(list.get(Id(id)).ok())
+                    .into_iter()
+                    .flat_map(|task| &task.blocked_by),
             );
         }
     }

@@ -18,13 +18,21 @@ impl Cache {
     pub(super) fn get(&self, url: &Url, lifetime: Duration) -> Option<Arc<Page>> {
         let mut entries = lock(&self.0);
         entries.retain(|(_, fetched, _)| fetched.elapsed() < lifetime);
-        entries.iter().find(|(key, ..)| key == url).map(|(.., page)| page.clone())
+        entries
+            .iter()
+            .find(|(key, ..)| key == url)
+            .map(|(.., page)| page.clone())
     }
 
     pub(super) fn put(&self, url: Url, page: Arc<Page>) {
         let mut entries = lock(&self.0);
         entries.push_back((url, Instant::now(), page));
-        while entries.iter().map(|(.., page)| page.text.len()).sum::<usize>() > MAX_BYTES {
+        while entries
+            .iter()
+            .map(|(.., page)| page.text.len())
+            .sum::<usize>()
+            > MAX_BYTES
+        {
             entries.pop_front();
         }
     }

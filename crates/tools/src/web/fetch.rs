@@ -45,7 +45,10 @@ impl Tool for WebFetch {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
@@ -54,12 +57,20 @@ impl Tool for WebFetch {
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         let (url, _) = address(input, context)?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let host = url
+            .host_str()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
+            .to_owned();
         Ok(Plan::new(url, [Access::Fetch { host }]))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        context.cancel.run_until_cancelled(self.answer(&input, context)).await.ok_or(INTERRUPTED)?
+        context
+            .cancel
+            .run_until_cancelled(self.answer(&input, context))
+            .await
+            .ok_or(INTERRUPTED)?
     }
 }
 
@@ -67,18 +78,30 @@ impl WebFetch {
     async fn answer(&self, input: &Input, context: &Context) -> Result<Output, ToolError> {
         let ((url, is_opened), config) = (address(input, context)?, context.host.config());
         let millis = |name, usual| Duration::from_millis(config.env.parse(name).unwrap_or(usual));
-        if let Some(page) = self.0.get(&url, millis("CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS", DEFAULT_CACHE_MS)) {
+        if let Some(page) = self.0.get(
+            &url,
+            millis("CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS", DEFAULT_CACHE_MS),
+        ) {
             return present(&page, input, context.host.as_ref()).await;
         }
         let deadline = millis("CLAUDE_CODE_WEBFETCH_DEADLINE_MS", DEFAULT_DEADLINE_MS);
-        let deadline = if deadline.is_zero() { Duration::MAX } else { deadline };
+        let deadline = if deadline.is_zero() {
+            Duration::MAX
+        } else {
+            deadline
+        };
         let fetched = tokio::time::timeout(
             deadline,
-            helve_browse::fetch(url.clone(), is_opened, &config.env, &context.workspace().supervisor),
+            helve_browse::fetch(
+                url.clone(),
+                is_opened,
+                &config.env,
+                &context.workspace().supervisor,
+            ),
         )
         .await;
-        let fetched =
-            fetched.unwrap_or_else(|_| Err(format!("it timed out after {} s", deadline.as_secs_f64())));
+        let fetched = fetched
+            .unwrap_or_else(|_| Err(format!("it timed out after {} s", deadline.as_secs_f64())));
         match fetched.map_err(|cause| format!("Cannot fetch {url}: {cause}."))? {
             Fetched::Moved(target) => Ok(Output::text(format!(
                 "{url} redirects to another host, and that was not followed. To go on, fetch {target}"
@@ -98,17 +121,29 @@ impl WebFetch {
 fn address(input: &Input, context: &Context) -> Result<(Url, bool), ToolError> {
     let refusal = |cause: &str| format!("Cannot fetch {}: {cause}.", clip(&input.url, 200));
     let url = parse_address(&input.url).map_err(|cause| refusal(&cause))?;
-    let is_opened = Domains::of(context.host.as_ref()).opens_private(url.host_str().unwrap_or_default());
-    if url.domain().is_some_and(|name| !name.trim_end_matches('.').contains('.')) && !is_opened {
-        return Err(refusal("a host with no dot is not on the web. Use curl for a local server").into());
+    let is_opened =
+        Domains::of(context.host.as_ref()).opens_private(url.host_str().unwrap_or_default());
+    if url
+        .domain()
+        .is_some_and(|name| !name.trim_end_matches('.').contains('.'))
+        && !is_opened
+    {
+        return Err(
+            refusal("a host with no dot is not on the web. Use curl for a local server").into(),
+        );
     }
     Ok((url, is_opened))
 }
 
 async fn present(page: &Page, input: &Input, host: &dyn Host) -> Result<Output, ToolError> {
     let (url, total) = (&page.url, page.text.chars().count());
-    let part = clip(page.text.split_at(clip(&page.text, input.offset).len()).1, MAX_CHARS);
-    let part = host.model().map_or(part, |model| within_tokens(part, model.context_window / 2));
+    let part = clip(
+        page.text.split_at(clip(&page.text, input.offset).len()).1,
+        MAX_CHARS,
+    );
+    let part = host
+        .model()
+        .map_or(part, |model| within_tokens(part, model.context_window / 2));
     let body = if page.text.trim().is_empty() {
         "[The page has no text. It may need scripts to show any.]".to_owned()
     } else if part.is_empty() {
@@ -116,19 +151,31 @@ async fn present(page: &Page, input: &Input, host: &dyn Host) -> Result<Output, 
     } else if estimate_tokens(part) <= SHORT_PAGE_TOKENS || !host.has_model() {
         part.to_owned()
     } else {
-        let question = format!("<page address=\"{url}\">\n{part}\n</page>\n\nThe request: {}", input.prompt);
-        let answer = host.ask_model(None, include_str!("reader.md"), &question).await;
-        let answer = answer
-            .map_err(|cause| format!("{url} was fetched, but the model that reads it failed: {cause}"))?;
+        let question = format!(
+            "<page address=\"{url}\">\n{part}\n</page>\n\nThe request: {}",
+            input.prompt
+        );
+        let answer = host
+            .ask_model(None, include_str!("reader.md"), &question)
+            .await;
+        let answer = answer.map_err(|cause| {
+            format!("{url} was fetched, but the model that reads it failed: {cause}")
+        })?;
         format!("[A model read the page, and answers:]\n{answer}")
     };
-    let (mut text, end) =
-        (format!("[From {url}]\n{body}"), input.offset.saturating_add(part.chars().count()));
+    let (mut text, end) = (
+        format!("[From {url}]\n{body}"),
+        input.offset.saturating_add(part.chars().count()),
+    );
     if end < total {
-        let _ = write!(text, "\n[{} more characters were not read. Go on with offset={end}.]", total - end);
+        let _ = write!(
+            text,
+            "\n[{} more characters were not read. Go on with offset={end}.]",
+            total - end
+        );
     }
-    let mut output =
-        Output::text(&text).with_detail(Detail::Json(json!({ "url": url.as_str(), "result": text })));
+    let mut output = Output::text(&text)
+        .with_detail(Detail::Json(json!({ "url": url.as_str(), "result": text })));
     output.content.extend(page.picture.clone());
     Ok(output)
 }

@@ -15,8 +15,12 @@ pub(super) struct Quota(Mutex<Option<(f64, Instant)>>);
 
 impl Quota {
     pub(super) fn take(&self, env: &Env) -> bool {
-        let most = env.parse("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION").unwrap_or(DEFAULT_SEARCHES);
-        let hourly = env.parse("CLAUDE_CODE_WEB_SEARCH_REFILLS_PER_HOUR").unwrap_or(DEFAULT_REFILLS_PER_HOUR);
+        let most = env
+            .parse("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION")
+            .unwrap_or(DEFAULT_SEARCHES);
+        let hourly = env
+            .parse("CLAUDE_CODE_WEB_SEARCH_REFILLS_PER_HOUR")
+            .unwrap_or(DEFAULT_REFILLS_PER_HOUR);
         let mut state = lock(&self.0);
         let refilled = |since: Instant| since.elapsed().as_secs_f64() / 3600.0 * f64::from(hourly);
         let used = state.map_or(0.0, |(used, since)| (used - refilled(since)).max(0.0)) + 1.0;

@@ -66,7 +66,10 @@ impl Tool for WebSearch {
     }
 
     fn traits(&self) -> Traits {
-        Traits { read_only: true, ..Traits::DEFERRED }
+        Traits {
+            read_only: true,
+            ..Traits::DEFERRED
+        }
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
@@ -83,17 +86,35 @@ impl Tool for WebSearch {
                 "The limit on searches is reached for now. Carry on with what you have.",
             ));
         }
-        let hits =
-            context.cancel.run_until_cancelled(service.search(&query, host)).await.ok_or(INTERRUPTED)?;
+        let hits = context
+            .cancel
+            .run_until_cancelled(service.search(&query, host))
+            .await
+            .ok_or(INTERRUPTED)?;
         let hits = hits.map_err(|cause| format!("The search failed: {cause}."))?;
         let mut text = String::from(if hits.is_empty() { "No results." } else { "" });
-        for (Hit { title, url, snippet }, number) in hits.iter().zip(1..) {
-            let _ = writeln!(text, "{}", format!("{number}. {title}\n   {url}\n   {snippet}").trim_end());
+        for (
+            Hit {
+                title,
+                url,
+                snippet,
+            },
+            number,
+        ) in hits.iter().zip(1..)
+        {
+            let _ = writeln!(
+                text,
+                "{}",
+                format!("{number}. {title}\n   {url}\n   {snippet}").trim_end()
+            );
         }
-        let results: Vec<_> =
-            hits.iter().map(|hit| json!({ "title": hit.title, "url": hit.url.as_str() })).collect();
-        Ok(Output::text(text.trim_end())
-            .with_detail(Detail::Json(json!({ "query": query.words, "results": results }))))
+        let results: Vec<_> = hits
+            .iter()
+            .map(|hit| json!({ "title": hit.title, "url": hit.url.as_str() }))
+            .collect();
+        Ok(Output::text(text.trim_end()).with_detail(Detail::Json(
+            json!({ "query": query.words, "results": results }),
+        )))
     }
 }
 
@@ -102,7 +123,10 @@ fn query(input: &Input) -> Result<Query, ToolError> {
     let sites = sites.map_err(|cause| format!("No search was made: {cause}."))?;
     match input.query.trim() {
         "" => Err("No search was made: `query` is empty.".into()),
-        words => Ok(Query { words: words.to_owned(), sites }),
+        words => Ok(Query {
+            words: words.to_owned(),
+            sites,
+        }),
     }
 }
 
@@ -115,7 +139,12 @@ impl Service {
             let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
             url.ok_or("The setting `webSearch.url` must be an address that starts with http:// or https://.")
         };
-        match settings.provider.as_deref().map(str::to_lowercase).as_deref() {
+        match settings
+            .provider
+            .as_deref()
+            .map(str::to_lowercase)
+            .as_deref()
+        {
             None | Some("anthropic") if host.model().is_some_and(|model| model.searches_web) => {
                 Ok(Self::Anthropic)
             }
@@ -123,14 +152,22 @@ impl Service {
             Some("searxng") => Ok(Self::Searxng(url("")?)),
             Some("brave") => {
                 let variable = settings.api_key_env.as_deref().unwrap_or(BRAVE_KEY);
-                let key =
-                    settings.api_key.as_deref().filter(|key| !key.is_empty()).or(config.env.get(variable));
-                let key = key.ok_or(format!("Brave needs a key, in {variable} or in `webSearch.apiKey`."))?;
-                Ok(Self::Brave { url: url(brave::ADDRESS)?, key: key.to_owned() })
+                let key = settings
+                    .api_key
+                    .as_deref()
+                    .filter(|key| !key.is_empty())
+                    .or(config.env.get(variable));
+                let key = key.ok_or(format!(
+                    "Brave needs a key, in {variable} or in `webSearch.apiKey`."
+                ))?;
+                Ok(Self::Brave {
+                    url: url(brave::ADDRESS)?,
+                    key: key.to_owned(),
+                })
             }
-            Some(other) => {
-                Err(format!("`webSearch.provider` is {other:?}. It can be anthropic, searxng or brave."))
-            }
+            Some(other) => Err(format!(
+                "`webSearch.provider` is {other:?}. It can be anthropic, searxng or brave."
+            )),
         }
     }
 
@@ -138,8 +175,11 @@ impl Service {
         let config = host.config();
         match self {
             Self::Anthropic => {
-                let searches =
-                    host.search_by_model(anthropic::tool(query), anthropic::INSTRUCTION, &query.words);
+                let searches = host.search_by_model(
+                    anthropic::tool(query),
+                    anthropic::INSTRUCTION,
+                    &query.words,
+                );
                 anthropic::hits(query, &searches.await?)
             }
             Self::Searxng(url) => searxng::search(url, query, &config.env).await,

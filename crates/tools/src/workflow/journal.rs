@@ -56,11 +56,18 @@ impl RunFolder {
 
     /// This project's runs, newest first.
     pub(super) fn all(host: &dyn Host) -> Vec<Self> {
-        let mut entries: Vec<_> = fs::read_dir(Self::home(host)).into_iter().flatten().flatten().collect();
+        let mut entries: Vec<_> = fs::read_dir(Self::home(host))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
         entries.sort_by_cached_key(|entry| {
             std::cmp::Reverse(entry.metadata().and_then(|it| it.modified()).ok())
         });
-        entries.iter().map(|entry| Self::named(entry.file_name().to_string_lossy().into(), host)).collect()
+        entries
+            .iter()
+            .map(|entry| Self::named(entry.file_name().to_string_lossy().into(), host))
+            .collect()
     }
 
     pub(super) fn launch(&self) -> Option<Launch> {
@@ -76,12 +83,18 @@ impl RunFolder {
     }
 
     fn named(id: String, host: &dyn Host) -> Self {
-        Self { path: Self::home(host).join(&id), id }
+        Self {
+            path: Self::home(host).join(&id),
+            id,
+        }
     }
 
     fn home(host: &dyn Host) -> AbsPath {
         let places = &host.workspace().places;
-        places.state_dir.join("workflows").join(helve_config::folder_name(&places.project))
+        places
+            .state_dir
+            .join("workflows")
+            .join(helve_config::folder_name(&places.project))
     }
 }
 
@@ -89,26 +102,41 @@ impl Journal {
     pub(super) fn open(folder: &RunFolder, launch: &Launch) -> Result<Self, ToolError> {
         Self::try_open(folder, launch).map_err(|error| match error.kind() {
             io::ErrorKind::WouldBlock => format!("{} is still running.", folder.id).into(),
-            _ => format!("Nothing was started: cannot keep a journal in {}: {error}", folder.path).into(),
+            _ => format!(
+                "Nothing was started: cannot keep a journal in {}: {error}",
+                folder.path
+            )
+            .into(),
         })
     }
 
     fn try_open(folder: &RunFolder, launch: &Launch) -> io::Result<Self> {
         helve_process::create_private_dir(&folder.path)?;
-        let append_to = |path: AbsPath| File::options().read(true).append(true).create(true).open(path);
+        let append_to = |path: AbsPath| {
+            File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(path)
+        };
         let mut file = append_to(folder.path.join("journal.jsonl"))?;
         file.try_lock()?;
         let (mut asked, mut finished) = (HashSet::new(), HashMap::<_, VecDeque<_>>::new());
         for line in BufReader::new(&file).split(b'\n') {
             match serde_json::from_slice(&line?) {
                 Ok(Line::Asked(key)) => drop(asked.insert(key)),
-                Ok(Line::Finished(key, result)) => finished.entry(key).or_default().push_back(result),
+                Ok(Line::Finished(key, result)) => {
+                    finished.entry(key).or_default().push_back(result)
+                }
                 // A crash cut it short, and its agent runs again.
                 Err(_) => {}
             }
         }
         file.write_all(b"\n")?;
-        let asked_before_change = folder.launch().is_some_and(|earlier| earlier != *launch).then_some(asked);
+        let asked_before_change = folder
+            .launch()
+            .is_some_and(|earlier| earlier != *launch)
+            .then_some(asked);
         helve_process::replace_file(
             &folder.path.join("launch.json"),
             json!(launch).to_string().as_bytes(),
@@ -127,7 +155,11 @@ impl Journal {
     /// The result of an earlier run, if it still holds. None does after the first changed prompt,
     /// because that agent may leave different files behind.
     pub(super) fn ask(&mut self, key: Key) -> io::Result<Option<Value>> {
-        if self.asked_before_change.as_ref().is_some_and(|asked| !asked.contains(&key)) {
+        if self
+            .asked_before_change
+            .as_ref()
+            .is_some_and(|asked| !asked.contains(&key))
+        {
             self.finished.clear();
         }
         match self.finished.get_mut(&key).and_then(VecDeque::pop_front) {
@@ -143,7 +175,9 @@ impl Journal {
     pub(super) fn show(&mut self, line: &str) {
         self.progress_lines += 1;
         if self.progress_lines <= MAX_PROGRESS_LINES {
-            let _ = self.progress.write_all(format!("{}\n", clip(line, 500)).as_bytes());
+            let _ = self
+                .progress
+                .write_all(format!("{}\n", clip(line, 500)).as_bytes());
         }
     }
 

@@ -60,15 +60,25 @@ impl Tool for Workflow {
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         // The file is not opened until its reading has been allowed.
         if let Some(path) = &input.script_path {
-            return Ok(Plan::new(context.show(path), [Access::Read(path.0.clone()), Access::Opaque]));
+            return Ok(Plan::new(
+                context.show(path),
+                [Access::Read(path.0.clone()), Access::Opaque],
+            ));
         }
         let meta = input.script(context.host.as_ref())?.meta;
         // A script may call itself anything, so only a saved one answers to a rule that names it.
         let access = match input.name.clone().filter(|_| input.script.is_none()) {
-            Some(name) => Access::Named { name, args: String::new(), grants: true },
+            Some(name) => Access::Named {
+                name,
+                args: String::new(),
+                grants: true,
+            },
             None => Access::Opaque,
         };
-        Ok(Plan::new(format!("{}: {}", meta.name, meta.description), [access]))
+        Ok(Plan::new(
+            format!("{}: {}", meta.name, meta.description),
+            [access],
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -95,19 +105,37 @@ impl Tool for Workflow {
             "status": "async_launched", "taskId": id, "runId": id, "workflowName": name,
             "summary": script.meta.description, "scriptPath": folder.script(), "transcriptDir": folder.path,
         });
-        let own = Context { cancel: CancellationToken::new(), ..context.clone() };
-        let run = Run { id: id.clone(), name: name.clone(), journal, library: self.0.clone(), context: own };
+        let own = Context {
+            cancel: CancellationToken::new(),
+            ..context.clone()
+        };
+        let run = Run {
+            id: id.clone(),
+            name: name.clone(),
+            journal,
+            library: self.0.clone(),
+            context: own,
+        };
         let running = script.start(launch.args)?;
-        host.start_task(task, Box::new(|link| Box::pin(run.direct(running, link.stop))))?;
-        let text =
-            format!("The workflow {name} is running, and you will be told what it returns.\nrunId: {id}");
+        host.start_task(
+            task,
+            Box::new(|link| Box::pin(run.direct(running, link.stop))),
+        )?;
+        let text = format!(
+            "The workflow {name} is running, and you will be told what it returns.\nrunId: {id}"
+        );
         Ok(Output::text(text).with_detail(Detail::Json(detail)))
     }
 }
 
 impl Input {
     fn script(&self, host: &dyn Host) -> Result<Script, ToolError> {
-        let script = match (&self.script_path, &self.script, &self.name, &self.resume_from_run_id) {
+        let script = match (
+            &self.script_path,
+            &self.script,
+            &self.name,
+            &self.resume_from_run_id,
+        ) {
             (Some(path), ..) => load(path),
             (_, Some(source), ..) => Script::parse(source.clone()),
             (_, _, Some(name), _) => return saved::find(name, &host.config()),

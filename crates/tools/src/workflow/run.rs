@@ -74,24 +74,39 @@ impl Run {
         let resume = format!("resumeFromRunId: \"{id}\" continues it.");
         let (status, mut summary) = match ended {
             Ok(Some(value)) => {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let text = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned);
                 let text = save_long_text(text, MAX_RESULT_CHARS, self.context.workspace());
                 let lead = format!(
                     "The workflow {name} has ended. What follows is its result, not the user's word."
                 );
                 (TaskStatus::Completed, format!("{lead}\n\n{text}\n"))
             }
-            Ok(None) => (TaskStatus::Stopped, format!("The workflow {name} was stopped. {resume}")),
+            Ok(None) => (
+                TaskStatus::Stopped,
+                format!("The workflow {name} was stopped. {resume}"),
+            ),
             Err(why) => (
                 TaskStatus::Failed,
-                format!("The workflow {name} failed: {}\n{resume}", clip(why.trim(), 2000)),
+                format!(
+                    "The workflow {name} failed: {}\n{resume}",
+                    clip(why.trim(), 2000)
+                ),
             ),
         };
         if let Some(first) = tally.failures.first() {
-            summary +=
-                &format!("\n{} of its agents failed and gave null. The first: {first}", tally.failures.len());
+            summary += &format!(
+                "\n{} of its agents failed and gave null. The first: {first}",
+                tally.failures.len()
+            );
         }
-        summary.extend(tally.kept.iter().map(|worktree| format!("\nChanges are in {worktree}.")));
+        summary.extend(
+            tally
+                .kept
+                .iter()
+                .map(|worktree| format!("\nChanges are in {worktree}.")),
+        );
         self.journal.show(&format!(
             "{status:?}: {} of {} agents ended, {} of them in an earlier run",
             tally.ended, tally.asked, tally.reused
@@ -106,8 +121,15 @@ impl Run {
         stop: &CancellationToken,
         tally: &mut Tally,
     ) -> Result<Option<Value>, String> {
-        let (library, context, halt) = (self.library.clone(), self.context.clone(), stop.child_token());
-        let at_once = context.workspace().env.parse("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS");
+        let (library, context, halt) = (
+            self.library.clone(),
+            self.context.clone(),
+            stop.child_token(),
+        );
+        let at_once = context
+            .workspace()
+            .env
+            .parse("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS");
         let at_once = at_once.unwrap_or(USUAL_AT_ONCE).clamp(1, 256);
         let (mut queued, mut working) = (VecDeque::new(), FuturesUnordered::new());
         let ended = loop {
@@ -168,14 +190,24 @@ impl Run {
         let options = serde_json::from_value(options)
             .map_err(|error| format!("agent() has a wrong option: {error}"))?;
         let Some(result) = self.journal.ask(key).map_err(unsaved)? else {
-            return Ok(Some(Job { id, key, prompt, options }));
+            return Ok(Some(Job {
+                id,
+                key,
+                prompt,
+                options,
+            }));
         };
         (tally.ended, tally.reused) = (tally.ended + 1, tally.reused + 1);
         script.settle(id, Ok(result));
         Ok(None)
     }
 
-    fn end(&mut self, (job, done, kept): Ended, script: &Running, tally: &mut Tally) -> Result<(), String> {
+    fn end(
+        &mut self,
+        (job, done, kept): Ended,
+        script: &Running,
+        tally: &mut Tally,
+    ) -> Result<(), String> {
         tally.ended += 1;
         tally.kept.extend(kept);
         let (outcome, trouble) = match done {
@@ -189,7 +221,12 @@ impl Run {
             }
             Done::Refused(why) => (Err(why.clone()), format!(": {why}")),
         };
-        self.journal.show(&format!("[{}/{}] {}{trouble}", tally.ended, tally.asked, job.label()));
+        self.journal.show(&format!(
+            "[{}/{}] {}{trouble}",
+            tally.ended,
+            tally.asked,
+            job.label()
+        ));
         script.settle(job.id, outcome);
         Ok(())
     }
@@ -197,7 +234,14 @@ impl Run {
 
 impl Job {
     fn label(&self) -> &str {
-        clip(self.options.label.as_deref().or(self.prompt.trim().lines().next()).unwrap_or_default(), 60)
+        clip(
+            self.options
+                .label
+                .as_deref()
+                .or(self.prompt.trim().lines().next())
+                .unwrap_or_default(),
+            60,
+        )
     }
 }
 
@@ -213,7 +257,11 @@ async fn work(job: Job, library: &Library, context: &Context, stop: &Cancellatio
         }
         _ => None,
     };
-    (job, done.unwrap_or_else(|error| Done::Refused(error.0)), kept)
+    (
+        job,
+        done.unwrap_or_else(|error| Done::Refused(error.0)),
+        kept,
+    )
 }
 
 async fn attempt(
@@ -225,7 +273,9 @@ async fn attempt(
 ) -> Result<Done, ToolError> {
     let (host, options) = (context.host.as_ref(), &job.options);
     let kind = options.agent_type.as_deref().unwrap_or("general-purpose");
-    let definition = library.agent(kind).filter(|agent| agents::may_start(&agent.name, library, host));
+    let definition = library
+        .agent(kind)
+        .filter(|agent| agents::may_start(&agent.name, library, host));
     let definition = definition.ok_or_else(|| format!("There is no subagent type {kind} here."))?;
     let assignment = Assignment {
         kind: definition.name.clone(),
@@ -236,21 +286,27 @@ async fn attempt(
     };
     let mut spec = agents::build_spec(&assignment, library, context)?;
     if let Some(schema) = options.schema.clone() {
-        let tool =
-            StructuredOutput::new(schema).map_err(|why| format!("`schema` is not a JSON Schema: {why}"))?;
+        let tool = StructuredOutput::new(schema)
+            .map_err(|why| format!("`schema` is not a JSON Schema: {why}"))?;
         spec.own_tools = vec![AnyTool::new(tool)];
     }
     if definition.in_worktree || options.isolation.as_deref() == Some("worktree") {
-        spec.root = Some(worktree.insert(Worktree::for_subagent(host).await?).path.clone());
+        spec.root = Some(
+            worktree
+                .insert(Worktree::for_subagent(host).await?)
+                .path
+                .clone(),
+        );
     }
     let subagent = host.subagent(spec).await?;
     let turn = subagent.run(job.prompt.clone(), stop).await;
     subagent.stop_tasks().await;
     Ok(match turn.end {
         TurnEnd::Completed => Done::Gave(turn.structured_output.unwrap_or(turn.answer.into())),
-        TurnEnd::NoStructuredOutput => {
-            Done::Refused(format!("The agent \"{}\" gave no answer of the right form.", job.label()))
-        }
+        TurnEnd::NoStructuredOutput => Done::Refused(format!(
+            "The agent \"{}\" gave no answer of the right form.",
+            job.label()
+        )),
         other => Done::Failed(other.to_string()),
     })
 }

@@ -21,16 +21,26 @@ fn all(config: &Config) -> Vec<(String, Script)> {
         return Vec::new();
     }
     let top = places.checkout.as_ref().unwrap_or(&places.project);
-    let in_project =
-        places.project.ancestors().take_while(|folder| sources.project && folder.starts_with(top));
+    let in_project = places
+        .project
+        .ancestors()
+        .take_while(|folder| sources.project && folder.starts_with(top));
     let own = in_project
         .map(|folder| folder.join(".claude"))
         .chain(sources.user.then(|| places.claude_dir.clone()));
-    let of_plugins = config.plugins().iter().map(|plugin| (format!("{}:", plugin.name), plugin.root.clone()));
+    let of_plugins = config
+        .plugins()
+        .iter()
+        .map(|plugin| (format!("{}:", plugin.name), plugin.root.clone()));
     let mut found = Vec::new();
     for (prefix, folder) in own.map(|folder| (String::new(), folder)).chain(of_plugins) {
-        let entries = fs::read_dir(folder.join("workflows")).into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries.filter_map(|entry| AbsPath::new(entry.path())).collect();
+        let entries = fs::read_dir(folder.join("workflows"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut files: Vec<_> = entries
+            .filter_map(|entry| AbsPath::new(entry.path()))
+            .collect();
         files.retain(|file| file.extension().is_some_and(|extension| extension == "js"));
         files.sort();
         for file in files {
@@ -44,7 +54,9 @@ fn all(config: &Config) -> Vec<(String, Script)> {
 }
 
 pub(super) fn find(name: &str, config: &Config) -> Result<Script, ToolError> {
-    let found = all(config).into_iter().find(|(other, _)| other == name.trim_start_matches('/'));
+    let found = all(config)
+        .into_iter()
+        .find(|(other, _)| other == name.trim_start_matches('/'));
     found
         .map(|(_, script)| script)
         .ok_or_else(|| format!("There is no saved workflow {}.", clip(name, 100)).into())
@@ -58,9 +70,16 @@ impl Extension for SavedWorkflows {
             description: description.to_owned(),
             argument_hint: argument_hint.to_owned(),
         };
-        let saved =
-            all(&self.0).into_iter().map(|(name, script)| command(&name, "[args]", &script.meta.description));
-        saved.chain([command("workflows", "[stop|resume|save RUN]", "Show workflow runs")]).collect()
+        let saved = all(&self.0)
+            .into_iter()
+            .map(|(name, script)| command(&name, "[args]", &script.meta.description));
+        saved
+            .chain([command(
+                "workflows",
+                "[stop|resume|save RUN]",
+                "Show workflow runs",
+            )])
+            .collect()
     }
 
     async fn expand(
@@ -80,7 +99,9 @@ impl Extension for SavedWorkflows {
         let answer = match *arguments.split_whitespace().collect::<Vec<_>>() {
             [] => Ok(overview(host)),
             ["resume", id] => {
-                return Some(Ok(Output::text(format!("Call Workflow with resumeFromRunId \"{id}\"."))));
+                return Some(Ok(Output::text(format!(
+                    "Call Workflow with resumeFromRunId \"{id}\"."
+                ))));
             }
             ["stop", id] => host
                 .stop_task(id)
@@ -90,18 +111,34 @@ impl Extension for SavedWorkflows {
             ["save", id] => save(id, host),
             _ => Err("/workflows takes stop, resume or save, and then a run's ID.".into()),
         };
-        Some(answer.map(|text| Output { ends_turn: true, ..Output::text(text) }))
+        Some(answer.map(|text| Output {
+            ends_turn: true,
+            ..Output::text(text)
+        }))
     }
 }
 
 fn overview(host: &dyn Host) -> String {
     let line = |folder: &RunFolder| {
-        let state = if host.tasks().iter().any(|task| task.id == folder.id) { "running: " } else { "" };
+        let state = if host.tasks().iter().any(|task| task.id == folder.id) {
+            "running: "
+        } else {
+            ""
+        };
         let progress = read_text(&folder.progress(), 64).unwrap_or_default();
         let latest = progress.lines().next_back().unwrap_or("started");
-        Some(format!("{}  {}  {state}{latest}\n", folder.id, folder.launch()?.name))
+        Some(format!(
+            "{}  {}  {state}{latest}\n",
+            folder.id,
+            folder.launch()?.name
+        ))
     };
-    match RunFolder::all(host).iter().filter_map(line).take(MAX_RUNS_SHOWN).collect::<String>() {
+    match RunFolder::all(host)
+        .iter()
+        .filter_map(line)
+        .take(MAX_RUNS_SHOWN)
+        .collect::<String>()
+    {
         lines if lines.is_empty() => "No workflow has run in this project.".to_owned(),
         lines => format!("{lines}/tasks follows a run live."),
     }
@@ -110,11 +147,18 @@ fn overview(host: &dyn Host) -> String {
 fn save(id: &str, host: &dyn Host) -> Result<String, ToolError> {
     let (launch, places) = (RunFolder::find(id, host)?.1, &host.workspace().places);
     let folder = places.project.join(".claude/workflows");
-    let file = folder.join(format!("{}.js", launch.name.replace(|it: char| !it.is_alphanumeric(), "-")));
+    let file = folder.join(format!(
+        "{}.js",
+        launch.name.replace(|it: char| !it.is_alphanumeric(), "-")
+    ));
     let write = || {
         fs::create_dir_all(&folder)?;
         std::io::Write::write_all(&mut fs::File::create_new(&file)?, launch.source.as_bytes())
     };
     write().map_err(|error| format!("Cannot save {}: {error}", places.show(&file)))?;
-    Ok(format!("Saved {}. /{} runs it.", places.show(&file), launch.name))
+    Ok(format!(
+        "Saved {}. /{} runs it.",
+        places.show(&file),
+        launch.name
+    ))
 }

@@ -37,28 +37,54 @@ impl Worktree {
     ) -> Result<Self, String> {
         let request = name.and_then(pull_request);
         let generated = || format!("work-{:06x}", Uuid::new_v4().as_fields().0 >> 8);
-        let name = request.as_ref().map(|(number, _)| format!("pr-{number}")).or(name.map(str::to_owned));
+        let name = request
+            .as_ref()
+            .map(|(number, _)| format!("pr-{number}"))
+            .or(name.map(str::to_owned));
         let name = name.unwrap_or_else(generated);
         check_name(&name)?;
         if let Some(worktree) = Self::by_hook(&name, host).await? {
             return Ok(worktree);
         }
-        let main = host.workspace().places.main_checkout.clone().ok_or("this is not a git repository")?;
-        let (git, branch) = (Git { folder: &main, host }, format!("worktree-{name}"));
+        let main = host
+            .workspace()
+            .places
+            .main_checkout
+            .clone()
+            .ok_or("this is not a git repository")?;
+        let (git, branch) = (
+            Git {
+                folder: &main,
+                host,
+            },
+            format!("worktree-{name}"),
+        );
         let path = main.join(FOLDER).join(&name);
-        if path.ancestors().take_while(|folder| *folder != main).any(|folder| folder.is_symlink()) {
-            return Err(format!("{path} is reached through a link, and could lead anywhere"));
+        if path
+            .ancestors()
+            .take_while(|folder| *folder != main)
+            .any(|folder| folder.is_symlink())
+        {
+            return Err(format!(
+                "{path} is reached through a link, and could lead anywhere"
+            ));
         }
         let mut worktree = Self {
             path,
-            maker: Maker::Git { main: main.clone(), branch: branch.clone() },
+            maker: Maker::Git {
+                main: main.clone(),
+                branch: branch.clone(),
+            },
             seeded: Vec::new(),
         };
         if git.worktrees().await?.contains(&worktree.path) && worktree.path.is_dir() {
             return Ok(worktree);
         }
 
-        let (options, path) = (host.config().section::<Settings>().worktree, worktree.path.to_string());
+        let (options, path) = (
+            host.config().section::<Settings>().worktree,
+            worktree.path.to_string(),
+        );
         let mut args = vec!["worktree", "add", "--quiet"];
         args.extend((!options.sparse_paths.is_empty()).then_some("--no-checkout"));
         let start = match (request, base) {
@@ -70,9 +96,12 @@ impl Worktree {
                 "origin/HEAD".to_owned()
             }
             (None, base) => {
-                let head = Git { folder: &host.root(), host }
-                    .run(&["rev-parse", "--verify", base.unwrap_or("HEAD")])
-                    .await;
+                let head = Git {
+                    folder: &host.root(),
+                    host,
+                }
+                .run(&["rev-parse", "--verify", base.unwrap_or("HEAD")])
+                .await;
                 head.map_err(|_| "the repository has no commit yet")?
             }
         };
@@ -82,10 +111,20 @@ impl Worktree {
         }
         git.run(&args).await?;
         if !options.sparse_paths.is_empty() {
-            let (inside, paths) =
-                (Git { folder: &worktree.path, host }, options.sparse_paths.iter().map(String::as_str));
+            let (inside, paths) = (
+                Git {
+                    folder: &worktree.path,
+                    host,
+                },
+                options.sparse_paths.iter().map(String::as_str),
+            );
             inside
-                .run(&["sparse-checkout", "set", "--"].into_iter().chain(paths).collect::<Vec<_>>())
+                .run(
+                    &["sparse-checkout", "set", "--"]
+                        .into_iter()
+                        .chain(paths)
+                        .collect::<Vec<_>>(),
+                )
                 .await?;
             inside.run(&["checkout", "--quiet"]).await?;
         }
@@ -105,26 +144,47 @@ impl Worktree {
             .ok()
             .and_then(AbsPath::new)
             .ok_or_else(|| format!("{path} does not exist"))?;
-        let listed = Git { folder: &path, host }.worktrees().await.unwrap_or_default();
+        let listed = Git {
+            folder: &path,
+            host,
+        }
+        .worktrees()
+        .await
+        .unwrap_or_default();
         match listed.split_first() {
             Some((main, linked))
-                if linked.contains(&path) && main.starts_with(host.workspace().places.trust_root()) =>
+                if linked.contains(&path)
+                    && main.starts_with(host.workspace().places.trust_root()) =>
             {
-                Ok(Self { path, maker: Maker::Other, seeded: Vec::new() })
+                Ok(Self {
+                    path,
+                    maker: Maker::Other,
+                    seeded: Vec::new(),
+                })
             }
-            _ => Err(format!("{path} is not a linked worktree of this repository")),
+            _ => Err(format!(
+                "{path} is not a linked worktree of this repository"
+            )),
         }
     }
 
     async fn by_hook(name: &str, host: &dyn Host) -> Result<Option<Self>, String> {
-        let ruling = host.fire(HookEvent::WorktreeCreate, None, json!({ "name": name })).await;
+        let ruling = host
+            .fire(HookEvent::WorktreeCreate, None, json!({ "name": name }))
+            .await;
         if !ruling.heard {
             return Ok(None);
         }
         ruling.objection().map_or(Ok(()), Err)?;
         let printed = ruling.printed.last().and_then(|text| text.lines().last());
-        let path = ruling.specific.get("worktreePath").and_then(|path| path.as_str()).or(printed);
-        let path = path.map(|path| host.root().join(path.trim())).filter(|path| path.is_dir());
+        let path = ruling
+            .specific
+            .get("worktreePath")
+            .and_then(|path| path.as_str())
+            .or(printed);
+        let path = path
+            .map(|path| host.root().join(path.trim()))
+            .filter(|path| path.is_dir());
         Ok(Some(Self {
             path: path.ok_or("the WorktreeCreate hook named no folder")?,
             maker: Maker::Hook,
@@ -134,13 +194,19 @@ impl Worktree {
 
     /// Brings in what git leaves out: the ignored files that `.worktreeinclude` lists, and shared folders.
     async fn seed(&mut self, main: Git<'_>, linked: &[String]) -> Result<(), String> {
-        let list = async |by| main.run(&["ls-files", "-z", "--others", "--ignored", by]).await;
+        let list = async |by| {
+            main.run(&["ls-files", "-z", "--others", "--ignored", by])
+                .await
+        };
         if main.folder.join(".worktreeinclude").is_file() {
-            let (wanted, ignored) =
-                (list("--exclude-from=.worktreeinclude").await?, list("--exclude-standard").await?);
+            let (wanted, ignored) = (
+                list("--exclude-from=.worktreeinclude").await?,
+                list("--exclude-standard").await?,
+            );
             let ignored: std::collections::HashSet<_> = ignored.split('\0').collect();
-            for name in
-                wanted.split('\0').filter(|name| ignored.contains(name) && main.folder.join(name).is_file())
+            for name in wanted
+                .split('\0')
+                .filter(|name| ignored.contains(name) && main.folder.join(name).is_file())
             {
                 let copy = self.path.join(name);
                 let copied = copy
@@ -168,9 +234,19 @@ async fn is_fresh(git: Git<'_>) -> bool {
     if !git.has("refs/remotes/origin/HEAD").await {
         return false;
     }
-    let fetched = git.folder.join(".git/FETCH_HEAD").metadata().and_then(|metadata| metadata.modified());
-    if fetched.ok().and_then(|time| time.elapsed().ok()).is_none_or(|age| age > FETCH_AFTER) {
-        let _ = git.run_within(Duration::from_secs(5), &["fetch", "--quiet", "origin"]).await;
+    let fetched = git
+        .folder
+        .join(".git/FETCH_HEAD")
+        .metadata()
+        .and_then(|metadata| metadata.modified());
+    if fetched
+        .ok()
+        .and_then(|time| time.elapsed().ok())
+        .is_none_or(|age| age > FETCH_AFTER)
+    {
+        let _ = git
+            .run_within(Duration::from_secs(5), &["fetch", "--quiet", "origin"])
+            .await;
     }
     true
 }
@@ -180,27 +256,44 @@ fn hide_from_status(main: &AbsPath) -> io::Result<()> {
     if std::fs::read_to_string(&file).is_ok_and(|text| text.contains(&line)) {
         return Ok(());
     }
-    writeln!(std::fs::OpenOptions::new().create(true).append(true).open(file)?, "\n{line}")
+    writeln!(
+        std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(file)?,
+        "\n{line}"
+    )
 }
 
 fn check_name(name: &str) -> Result<(), String> {
     let is_fit = |part: &str| {
         part.starts_with(char::is_alphanumeric)
-            && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_.".contains(c))
     };
     let is_fit = name.split('/').all(is_fit) && name.chars().count() <= MAX_NAME_CHARS;
-    is_fit
-        .then_some(())
-        .ok_or_else(|| format!("a name is up to {MAX_NAME_CHARS} letters, digits, `-`, `_` and `.`"))
+    is_fit.then_some(()).ok_or_else(|| {
+        format!("a name is up to {MAX_NAME_CHARS} letters, digits, `-`, `_` and `.`")
+    })
 }
 
 /// Its number, and the reference to fetch.
 fn pull_request(name: &str) -> Option<(u64, String)> {
     let number = |text: &str| text.split(['/', '?', '#']).next()?.parse::<u64>().ok();
-    let in_address =
-        |mark| name.split_once(mark).filter(|_| name.contains("://")).and_then(|(_, rest)| number(rest));
-    let pull = name.strip_prefix('#').and_then(number).or_else(|| in_address("/pull/"));
-    let merge =
-        || in_address("/merge_requests/").map(|number| (number, format!("merge-requests/{number}/head")));
-    pull.map(|number| (number, format!("pull/{number}/head"))).or_else(merge)
+    let in_address = |mark| {
+        name.split_once(mark)
+            .filter(|_| name.contains("://"))
+            .and_then(|(_, rest)| number(rest))
+    };
+    let pull = name
+        .strip_prefix('#')
+        .and_then(number)
+        .or_else(|| in_address("/pull/"));
+    let merge = || {
+        in_address("/merge_requests/")
+            .map(|number| (number, format!("merge-requests/{number}/head")))
+    };
+    pull.map(|number| (number, format!("pull/{number}/head")))
+        .or_else(merge)
 }

@@ -47,14 +47,21 @@ impl Tool for EnterWorktree {
             (None, Some(path)) => path,
         };
         let usual = host.workspace().places.trust_root().join(FOLDER);
-        let is_usual = path.canonicalize().is_ok_and(|real| real.starts_with(&usual));
+        let is_usual = path
+            .canonicalize()
+            .is_ok_and(|real| real.starts_with(&usual));
         if is_inside && !is_usual {
-            return Err(format!("From inside a worktree, `path` must be one under {usual}.").into());
+            return Err(
+                format!("From inside a worktree, `path` must be one under {usual}.").into(),
+            );
         }
         let asks = !is_usual && host.policy().mode() != PermissionMode::BypassPermissions;
-        let needs_person =
-            asks.then(|| format!("It is outside {FOLDER}, and would become the working directory."));
-        Ok(Plan { needs_person, ..Plan::new(path.to_string(), []) })
+        let needs_person = asks
+            .then(|| format!("It is outside {FOLDER}, and would become the working directory."));
+        Ok(Plan {
+            needs_person,
+            ..Plan::new(path.to_string(), [])
+        })
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -65,6 +72,8 @@ impl Tool for EnterWorktree {
         };
         let worktree = worktree.map_err(|why| format!("No worktree was entered: {why}."))?;
         worktree.enter(host);
-        Ok(Output::text(format!("The session is now in {worktree}. Use paths inside it from here on.")))
+        Ok(Output::text(format!(
+            "The session is now in {worktree}. Use paths inside it from here on."
+        )))
     }
 }

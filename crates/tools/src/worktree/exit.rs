@@ -45,15 +45,23 @@ impl Tool for ExitWorktree {
     /// Throwing work away is the one use that needs approval.
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         let discards = input.action == Action::Remove && input.discard_changes;
-        Ok(Plan::new(current(context)?.path.to_string(), discards.then_some(Access::Opaque)))
+        Ok(Plan::new(
+            current(context)?.path.to_string(),
+            discards.then_some(Access::Opaque),
+        ))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (host, worktree) = (context.host.as_ref(), current(context)?);
         let removes = input.action == Action::Remove && !matches!(worktree.maker, Maker::Other);
         if removes && !input.discard_changes {
-            let work = worktree.unsaved_work(Ignored::ThoseWrittenByTools, host).await;
-            let work = work.map_or_else(|why| format!("whatever it holds ({why})"), |work| work.join(", "));
+            let work = worktree
+                .unsaved_work(Ignored::ThoseWrittenByTools, host)
+                .await;
+            let work = work.map_or_else(
+                |why| format!("whatever it holds ({why})"),
+                |work| work.join(", "),
+            );
             if !work.is_empty() {
                 let advice = "Use `keep`, or ask the user before you set `discard_changes`.";
                 return Err(format!(
@@ -64,12 +72,19 @@ impl Tool for ExitWorktree {
             }
         }
         Worktree::leave(host);
-        let fate = match if removes { Some(worktree.remove(host).await) } else { None } {
+        let fate = match if removes {
+            Some(worktree.remove(host).await)
+        } else {
+            None
+        } {
             None => "is kept".to_owned(),
             Some(Ok(())) => "is removed".to_owned(),
             Some(Err(why)) => format!("could not be removed: {why}"),
         };
-        Ok(Output::text(format!("The session is back in {}, and {worktree} {fate}.", host.root())))
+        Ok(Output::text(format!(
+            "The session is back in {}, and {worktree} {fate}.",
+            host.root()
+        )))
     }
 }
 

@@ -22,10 +22,18 @@ impl Git<'_> {
         let workspace = self.host.workspace();
         let mut launch = Launch::new(Kind::Helper, "git", self.folder, &workspace.env).args(args);
         // These are set when helve runs from one of git's own hooks, and would aim it elsewhere.
-        launch.env.retain(|name| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].contains(&name));
+        launch
+            .env
+            .retain(|name| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].contains(&name));
         launch.env.set("GIT_TERMINAL_PROMPT", "0");
-        let child = workspace.supervisor.spawn(launch).map_err(|error| error.to_string())?;
-        let ran = child.capture(limit, MAX_OUTPUT_BYTES).await.map_err(|error| error.to_string())?;
+        let child = workspace
+            .supervisor
+            .spawn(launch)
+            .map_err(|error| error.to_string())?;
+        let ran = child
+            .capture(limit, MAX_OUTPUT_BYTES)
+            .await
+            .map_err(|error| error.to_string())?;
         match ran.exit {
             Some(Exit(0)) => Ok(ran.stdout.trim_end_matches('\n').to_owned()),
             Some(_) => Err(format!("git says: {}", clip(ran.stderr.trim(), 1000))),
@@ -34,12 +42,17 @@ impl Git<'_> {
     }
 
     pub(super) async fn has(self, revision: &str) -> bool {
-        self.run(&["rev-parse", "--verify", "--quiet", revision]).await.is_ok()
+        self.run(&["rev-parse", "--verify", "--quiet", revision])
+            .await
+            .is_ok()
     }
 
     /// The main checkout first.
     pub(super) async fn worktrees(self) -> Result<Vec<AbsPath>, String> {
         let listed = self.run(&["worktree", "list", "--porcelain", "-z"]).await?;
-        Ok(listed.split('\0').filter_map(|field| AbsPath::new(field.strip_prefix("worktree ")?)).collect())
+        Ok(listed
+            .split('\0')
+            .filter_map(|field| AbsPath::new(field.strip_prefix("worktree ")?))
+            .collect())
     }
 }

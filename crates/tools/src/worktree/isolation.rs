@@ -20,7 +20,12 @@ pub(crate) struct Isolation {
 
 impl Isolation {
     pub(crate) fn new(wanted: Option<Option<String>>, is_fork: bool) -> Self {
-        Self { wanted, is_fork, failure: Mutex::default(), tidies: Mutex::default() }
+        Self {
+            wanted,
+            is_fork,
+            failure: Mutex::default(),
+            tidies: Mutex::default(),
+        }
     }
 }
 
@@ -30,12 +35,15 @@ impl Extension for Isolation {
         let host = main.as_ref();
         match (&self.wanted, Worktree::current(host)) {
             (None, None) => {}
-            (None, Some(worktree)) if worktree.path.is_dir() && !self.is_fork => host.set_root(worktree.path),
+            (None, Some(worktree)) if worktree.path.is_dir() && !self.is_fork => {
+                host.set_root(worktree.path)
+            }
             (None, Some(_)) => Worktree::leave(host),
             (Some(name), _) => match Worktree::create(name.as_deref(), None, host).await {
                 Ok(worktree) => {
                     worktree.enter(host);
-                    let tidies = name.is_none() && host.workspace().attendance == Attendance::Person;
+                    let tidies =
+                        name.is_none() && host.workspace().attendance == Attendance::Person;
                     *lock(&self.tidies) = tidies.then(|| (worktree, main.clone()));
                 }
                 Err(why) => *lock(&self.failure) = Some(format!("--worktree: {why}.")),
@@ -54,7 +62,10 @@ impl Extension for Isolation {
             return None;
         }
         let is_in_main = |path: &Path| {
-            let nearest = path.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+            let nearest = path
+                .ancestors()
+                .find_map(|folder| folder.canonicalize().ok())
+                .unwrap_or_default();
             nearest.starts_with(places.trust_root())
                 && !nearest.starts_with(&root)
                 && !path.starts_with(&places.state_dir)
@@ -62,7 +73,8 @@ impl Extension for Isolation {
         let strays = |access: &Access| match access {
             Access::Write(path) => is_in_main(path),
             Access::Run(script) if script.dialect == Dialect::Bash => {
-                let changed = helve_policy::shell::places_changed(&script.text, &script.cwd, &places.home);
+                let changed =
+                    helve_policy::shell::places_changed(&script.text, &script.cwd, &places.home);
                 changed.iter().any(|path| is_in_main(path))
             }
             _ => false,
@@ -79,14 +91,19 @@ impl Extension for Isolation {
         changes: bool,
         context: &Context,
     ) -> Option<String> {
-        let root = Some(context.host.root()).filter(|root| *root != context.workspace().places.project)?;
-        let file = touched.filter(|file| changes && file.starts_with(&root))?.to_string();
+        let root =
+            Some(context.host.root()).filter(|root| *root != context.workspace().places.project)?;
+        let file = touched
+            .filter(|file| changes && file.starts_with(&root))?
+            .to_string();
         context.host.store(format!("{WRITTEN}{file}"), file.into());
         None
     }
 
     async fn stop(&self) {
-        let Some((worktree, host)) = lock(&self.tidies).take().filter(|(worktree, _)| worktree.path.is_dir())
+        let Some((worktree, host)) = lock(&self.tidies)
+            .take()
+            .filter(|(worktree, _)| worktree.path.is_dir())
         else {
             return;
         };

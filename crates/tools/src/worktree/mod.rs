@@ -59,7 +59,9 @@ impl Worktree {
 
     /// Nobody is asked about this, so any doubt keeps it.
     pub(crate) async fn remove_if_unchanged(&self, host: &dyn Host) -> bool {
-        self.unsaved_work(Ignored::All, host).await.is_ok_and(|work| work.is_empty())
+        self.unsaved_work(Ignored::All, host)
+            .await
+            .is_ok_and(|work| work.is_empty())
             && self.remove(host).await.is_ok()
     }
 
@@ -80,7 +82,10 @@ impl Worktree {
 
     /// A phrase for each thing that removal would lose.
     async fn unsaved_work(&self, ignored: Ignored, host: &dyn Host) -> Result<Vec<String>, String> {
-        let git = Git { folder: &self.path, host };
+        let git = Git {
+            folder: &self.path,
+            host,
+        };
         let status = git
             .run(&[
                 "status",
@@ -94,17 +99,29 @@ impl Worktree {
             .await?;
         let written = host.stored(WRITTEN);
         let was_written = |name: &str| {
-            let mut paths = written.iter().filter_map(|path| AbsPath::new(path.as_str()?));
+            let mut paths = written
+                .iter()
+                .filter_map(|path| AbsPath::new(path.as_str()?));
             paths.any(|path| path.starts_with(self.path.join(name)) && path.exists())
         };
-        let is_work = |&(mark, name): &(&str, &str)| match self.seeded.iter().any(|seeded| seeded == name) {
-            true => !self.is_as_seeded(name),
-            false => mark != "!! " || ignored == Ignored::All || was_written(name),
-        };
-        let entries = status.split('\0').filter_map(|entry| entry.split_at_checked(3));
-        let mut work: Vec<_> = entries.filter(is_work).map(|(_, name)| name.to_owned()).collect();
+        let is_work =
+            |&(mark, name): &(&str, &str)| match self.seeded.iter().any(|seeded| seeded == name) {
+                true => !self.is_as_seeded(name),
+                false => mark != "!! " || ignored == Ignored::All || was_written(name),
+            };
+        let entries = status
+            .split('\0')
+            .filter_map(|entry| entry.split_at_checked(3));
+        let mut work: Vec<_> = entries
+            .filter(is_work)
+            .map(|(_, name)| name.to_owned())
+            .collect();
 
-        let own = if let Maker::Git { branch, .. } = &self.maker { branch.as_str() } else { "" };
+        let own = if let Maker::Git { branch, .. } = &self.maker {
+            branch.as_str()
+        } else {
+            ""
+        };
         let (tip, excluded) = (format!("refs/heads/{own}"), format!("--exclude={own}"));
         let args = [
             "rev-list",
@@ -119,14 +136,19 @@ impl Worktree {
             "--tags",
         ];
         let commits = git.run(&args).await?;
-        work.extend((commits != "0").then(|| format!("{commits} commit(s) that are on no other branch")));
+        work.extend(
+            (commits != "0").then(|| format!("{commits} commit(s) that are on no other branch")),
+        );
         Ok(work)
     }
 
     fn is_as_seeded(&self, name: &str) -> bool {
-        let (Maker::Git { main, .. }, copy) = (&self.maker, self.path.join(name)) else { return false };
+        let (Maker::Git { main, .. }, copy) = (&self.maker, self.path.join(name)) else {
+            return false;
+        };
         copy.is_symlink()
-            || std::fs::read(copy).is_ok_and(|ours| std::fs::read(main.join(name)).is_ok_and(|it| it == ours))
+            || std::fs::read(copy)
+                .is_ok_and(|ours| std::fs::read(main.join(name)).is_ok_and(|it| it == ours))
     }
 
     async fn remove(&self, host: &dyn Host) -> Result<(), String> {
@@ -140,9 +162,16 @@ impl Worktree {
                 Ok(())
             }
             Maker::Hook => {
-                let ruling =
-                    host.fire(HookEvent::WorktreeRemove, None, json!({ "worktree_path": path })).await;
-                let why = ruling.blocked.unwrap_or_else(|| "no WorktreeRemove hook removed it".to_owned());
+                let ruling = host
+                    .fire(
+                        HookEvent::WorktreeRemove,
+                        None,
+                        json!({ "worktree_path": path }),
+                    )
+                    .await;
+                let why = ruling
+                    .blocked
+                    .unwrap_or_else(|| "no WorktreeRemove hook removed it".to_owned());
                 if self.path.exists() { Err(why) } else { Ok(()) }
             }
             Maker::Other => Err("this session did not make it".to_owned()),
@@ -153,6 +182,10 @@ impl Worktree {
 impl fmt::Display for Worktree {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the worktree {}", self.path)?;
-        if let Maker::Git { branch, .. } = &self.maker { write!(f, " (branch {branch})") } else { Ok(()) }
+        if let Maker::Git { branch, .. } = &self.maker {
+            write!(f, " (branch {branch})")
+        } else {
+            Ok(())
+        }
     }
 }

@@ -29,7 +29,12 @@ const fn own(
     description: &'static str,
     run: fn(&mut App, &str),
 ) -> Own {
-    Own { name, arguments, description, run }
+    Own {
+        name,
+        arguments,
+        description,
+        run,
+    }
 }
 
 #[rustfmt::skip]
@@ -98,26 +103,43 @@ impl App {
     /// `line` has no slash. Returns whether it names one of the terminal's own commands.
     pub(super) fn run_command(&mut self, line: &str) -> bool {
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let is_taken = self.composer.commands.iter().any(|command| command.name == name);
-        let name =
-            ALIASES.iter().find(|(alias, _)| *alias == name && !is_taken).map_or(name, |(_, name)| name);
-        OWN.iter().find(|own| own.name == name).map(|own| (own.run)(self, arguments.trim())).is_some()
+        let is_taken = self
+            .composer
+            .commands
+            .iter()
+            .any(|command| command.name == name);
+        let name = ALIASES
+            .iter()
+            .find(|(alias, _)| *alias == name && !is_taken)
+            .map_or(name, |(_, name)| name);
+        OWN.iter()
+            .find(|own| own.name == name)
+            .map(|own| (own.run)(self, arguments.trim()))
+            .is_some()
     }
 
     fn clear(&mut self, _: &str) {
         self.switch(
             Target::New,
-            vec![Action::Print(Cell::Info("A new conversation. The last is in /resume.".to_owned()))],
+            vec![Action::Print(Cell::Info(
+                "A new conversation. The last is in /resume.".to_owned(),
+            ))],
         );
     }
 
     fn compact(&mut self, focus: &str) {
-        let command = Command::Compact { focus: Some(focus.to_owned()).filter(|focus| !focus.is_empty()) };
+        let command = Command::Compact {
+            focus: Some(focus.to_owned()).filter(|focus| !focus.is_empty()),
+        };
         self.enqueue(Draft::new(format!("/compact {focus}")), command);
     }
 
     fn resume_command(&mut self, name: &str) {
-        if name.is_empty() { self.list_sessions(false) } else { self.resume_named(name) }
+        if name.is_empty() {
+            self.list_sessions(false)
+        } else {
+            self.resume_named(name)
+        }
     }
 
     fn model(&mut self, name: &str) {
@@ -129,15 +151,25 @@ impl App {
     }
 
     fn mcp(&mut self, arguments: &str) {
-        let (verb, name) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
+        let (verb, name) = arguments
+            .split_once(char::is_whitespace)
+            .unwrap_or((arguments, ""));
         let change = match verb {
-            "" => return self.inspect(|app, report| app.show_listings(report, ListingKind::McpServer)),
+            "" => {
+                return self
+                    .inspect(|app, report| app.show_listings(report, ListingKind::McpServer));
+            }
             "reconnect" => ServerChange::Reconnect,
             "enable" => ServerChange::Enable,
             "disable" => ServerChange::Disable,
-            _ => return self.error("/mcp takes reconnect, enable or disable, and a server's name."),
+            _ => {
+                return self.error("/mcp takes reconnect, enable or disable, and a server's name.");
+            }
         };
-        self.send(Command::ChangeServer { name: name.trim().to_owned(), change });
+        self.send(Command::ChangeServer {
+            name: name.trim().to_owned(),
+            change,
+        });
     }
 
     fn effort(&mut self, level: &str) {
@@ -149,7 +181,9 @@ impl App {
     }
 
     fn plan(&mut self, task: &str) {
-        self.change_permissions(PermissionChange::SetMode { mode: PermissionMode::Plan });
+        self.change_permissions(PermissionChange::SetMode {
+            mode: PermissionMode::Plan,
+        });
         if !task.is_empty() {
             self.prompt(Draft::new(task), Delivery::Soonest);
         }
@@ -157,16 +191,19 @@ impl App {
 
     fn diff(&mut self, _: &str) {
         let root = self.status.root.clone();
-        let changes =
-            git_diff::changes(self.options.supervisor.clone(), root.clone(), self.options.config.env.clone());
+        let changes = git_diff::changes(
+            self.options.supervisor.clone(),
+            root.clone(),
+            self.options.config.env.clone(),
+        );
         self.spawn(async move {
             match changes.await {
-                Ok(changes) if changes.is_empty() => {
-                    Action::Print(Cell::Info("Nothing has changed since the last commit.".to_owned()))
-                }
-                Ok(changes) => {
-                    Action::open(Pager::new("Changes", move |width| changes_as_lines(&changes, &root, width)))
-                }
+                Ok(changes) if changes.is_empty() => Action::Print(Cell::Info(
+                    "Nothing has changed since the last commit.".to_owned(),
+                )),
+                Ok(changes) => Action::open(Pager::new("Changes", move |width| {
+                    changes_as_lines(&changes, &root, width)
+                })),
                 Err(failure) => Action::error(failure),
             }
         });
@@ -185,10 +222,18 @@ impl App {
     }
 
     fn export(&mut self, name: &str) {
-        let usual = format!("helve-{:.8}.txt", self.status.id.unwrap_or_default().to_string());
+        let usual = format!(
+            "helve-{:.8}.txt",
+            self.status.id.unwrap_or_default().to_string()
+        );
         let places = self.options.config.places();
-        let path = places.project.join_typed(if name.is_empty() { &usual } else { name }, &places.home);
-        let text: String = self.log.whole()(EXPORT_WIDTH).iter().map(|line| format!("{line}\n")).collect();
+        let path = places
+            .project
+            .join_typed(if name.is_empty() { &usual } else { name }, &places.home);
+        let text: String = self.log.whole()(EXPORT_WIDTH)
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect();
         match fs_err::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
             Ok(()) => self.info(format!("Saved the conversation in {}.", places.show(&path))),
             Err(error) => self.error(format!("Nothing was saved: {error}.")),
@@ -215,18 +260,29 @@ impl App {
         let Some(of) = self.saved_id() else {
             return self.error("There is no saved conversation to branch from.");
         };
-        let note = Action::Print(Cell::Info("This is a copy. The original is in /resume.".to_owned()));
+        let note = Action::Print(Cell::Info(
+            "This is a copy. The original is in /resume.".to_owned(),
+        ));
         let rename = (!title.is_empty()).then(|| Action::Run(format!("rename {title}")));
-        self.switch(Target::Fork { of, before: None }, [note].into_iter().chain(rename).collect());
+        self.switch(
+            Target::Fork { of, before: None },
+            [note].into_iter().chain(rename).collect(),
+        );
     }
 
     fn add_dir(&mut self, typed: &str) {
         let places = self.options.config.places();
-        let folder = places.project.join_typed(typed.trim_matches(['"', '\'']), &places.home);
+        let folder = places
+            .project
+            .join_typed(typed.trim_matches(['"', '\'']), &places.home);
         if typed.is_empty() || !folder.is_dir() {
-            return self.error(format!("/add-dir needs a folder, and `{typed}` is not one."));
+            return self.error(format!(
+                "/add-dir needs a folder, and `{typed}` is not one."
+            ));
         }
-        self.change_permissions(PermissionChange::AddDirectories { directories: vec![folder.to_string()] });
+        self.change_permissions(PermissionChange::AddDirectories {
+            directories: vec![folder.to_string()],
+        });
         self.status.added_dirs.push(folder.to_string());
         self.info(format!("{folder} is open to the model for this session."));
     }
@@ -256,13 +312,19 @@ impl App {
             return self.pick_sandbox();
         }
         let saved = helve_config::edit_local_settings(self.options.config.places(), |settings| {
-            let mut sandbox = settings.get("sandbox").and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut sandbox = settings
+                .get("sandbox")
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             sandbox.insert("enabled".to_owned(), (state == "on").into());
             settings.insert("sandbox".to_owned(), sandbox.into());
         });
         self.reload_settings();
         match saved {
-            Ok(()) => self.info(format!("Saved in .claude/settings.local.json: sandbox {state}.")),
+            Ok(()) => self.info(format!(
+                "Saved in .claude/settings.local.json: sandbox {state}."
+            )),
             Err(error) => self.error(error.to_string()),
         }
     }
@@ -271,7 +333,11 @@ impl App {
         let (report, width) = (self.sessions.doctor(), self.log.width);
         self.spawn(async move {
             Action::Print(Cell::Lines(
-                report.await.lines().flat_map(|line| crate::text::Line::plain(line).wrapped(width)).collect(),
+                report
+                    .await
+                    .lines()
+                    .flat_map(|line| crate::text::Line::plain(line).wrapped(width))
+                    .collect(),
             ))
         });
     }

@@ -24,13 +24,24 @@ const MAX_EVENTS_AT_ONCE: usize = 1000;
 
 /// Runs until the user quits.
 pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result<()> {
-    let started = sessions.start(&Target::Launch, &Carried::default()).map_err(io::Error::other)?;
+    let started = sessions
+        .start(&Target::Launch, &Carried::default())
+        .map_err(io::Error::other)?;
     let settings: Settings = options.config.section();
     let env = &options.config.env;
     let mut terminal = Terminal::open(Theme::choose(settings.theme.as_deref(), env), env)?;
-    let (prompt, piped, picks_session) =
-        (options.prompt.take(), std::mem::take(&mut options.piped), options.picks_session);
-    let mut app = App::new(options, settings, sessions, started.session, terminal.screen.room().width);
+    let (prompt, piped, picks_session) = (
+        options.prompt.take(),
+        std::mem::take(&mut options.piped),
+        options.picks_session,
+    );
+    let mut app = App::new(
+        options,
+        settings,
+        sessions,
+        started.session,
+        terminal.screen.room().width,
+    );
     app.greet();
     app.replay(started.past);
     app.composer.set(prompt.as_deref().unwrap_or_default());
@@ -44,22 +55,34 @@ pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result
     if outcome.is_err() {
         // The terminal has gone, but hooks must still run and commands must still be stopped.
         app.quit();
-        while app.session.events.recv().await.is_some_and(|event| !matches!(event, Event::Ended)) {}
+        while app
+            .session
+            .events
+            .recv()
+            .await
+            .is_some_and(|event| !matches!(event, Event::Ended))
+        {}
     }
     outcome
 }
 
 impl App {
     async fn drive(&mut self, terminal: &mut Terminal) -> io::Result<()> {
-        let (mut hangup, mut terminate) = (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?);
+        let (mut hangup, mut terminate) = (
+            signal(SignalKind::hangup())?,
+            signal(SignalKind::terminate())?,
+        );
         // Ctrl+C is a key here, except while an editor has the terminal. It must not end helve then.
         let _interrupt = signal(SignalKind::interrupt())?;
-        let (mut next_frame, mut next_tick, mut events) = (Instant::now(), Instant::now(), Vec::new());
+        let (mut next_frame, mut next_tick, mut events) =
+            (Instant::now(), Instant::now(), Vec::new());
         loop {
             self.start_jobs();
             for effect in std::mem::take(&mut self.effects) {
                 if let Some(outcome) = self.carry_out(effect, terminal).await? {
-                    terminal.screen.draw(&std::mem::take(&mut self.log.unprinted), Frame::default())?;
+                    terminal
+                        .screen
+                        .draw(&std::mem::take(&mut self.log.unprinted), Frame::default())?;
                     return outcome.map_err(io::Error::other);
                 }
             }
@@ -103,14 +126,25 @@ impl App {
     fn draw(&mut self, terminal: &mut Terminal) -> io::Result<()> {
         let room = terminal.refresh()?;
         self.log.width = room.width;
-        if !self.options.config.env.is_on("CLAUDE_CODE_DISABLE_TERMINAL_TITLE") {
+        if !self
+            .options
+            .config
+            .env
+            .is_on("CLAUDE_CODE_DISABLE_TERMINAL_TITLE")
+        {
             terminal.screen.set_title(&Line::plain(self.window_title()));
         }
-        if let Some(dialog) = self.dialogs.last_mut().filter(|dialog| dialog.covers_screen()) {
+        if let Some(dialog) = self
+            .dialogs
+            .last_mut()
+            .filter(|dialog| dialog.covers_screen())
+        {
             return terminal.screen.cover(dialog.view(room));
         }
         let frame = self.view(room);
-        terminal.screen.draw(&std::mem::take(&mut self.log.unprinted), frame)
+        terminal
+            .screen
+            .draw(&std::mem::take(&mut self.log.unprinted), frame)
     }
 
     fn is_animated(&self) -> bool {
@@ -122,16 +156,20 @@ impl App {
 
     fn start_jobs(&mut self) {
         if self.composer.take_wish_for_files() {
-            let (root, respects) =
-                (self.status.root.clone(), self.settings.respect_gitignore.unwrap_or(true));
+            let (root, respects) = (
+                self.status.root.clone(),
+                self.settings.respect_gitignore.unwrap_or(true),
+            );
             let listing = tokio::task::spawn_blocking(move || list_files(&root, respects));
             self.spawn(async { Action::FilesListed(listing.await.unwrap_or_default()) });
         }
-        let may_run = !self.settings.disable_all_hooks && self.options.config.request.sources.discovery;
+        let may_run =
+            !self.settings.disable_all_hooks && self.options.config.request.sources.discovery;
         let setting = self.settings.status_line.as_ref().filter(|_| may_run);
-        if let Some(job) =
-            setting.and_then(|setting| self.status_line.refresh(setting, &self.status, &self.options))
-        {
+        if let Some(job) = setting.and_then(|setting| {
+            self.status_line
+                .refresh(setting, &self.status, &self.options)
+        }) {
             self.spawn(job);
         }
     }
@@ -167,10 +205,16 @@ impl App {
             Edit::ForQuestion(text) => text.clone(),
             Edit::File(file) => {
                 file.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-                return terminal.edit(file, &root, &env).await.map(|()| self.reload_settings());
+                return terminal
+                    .edit(file, &root, &env)
+                    .await
+                    .map(|()| self.reload_settings());
             }
         };
-        let mut file = tempfile::Builder::new().prefix("helve-").suffix(".md").tempfile()?;
+        let mut file = tempfile::Builder::new()
+            .prefix("helve-")
+            .suffix(".md")
+            .tempfile()?;
         file.write_all(text.as_bytes())?;
         terminal.edit(file.path(), &root, &env).await?;
         let saved = helve_config::read_text(&root.join(file.path()), 16)?.replace("\r\n", "\n");

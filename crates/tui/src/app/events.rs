@@ -32,7 +32,9 @@ impl App {
             Event::Stream(event) => self.stream(event),
             Event::Replied(reply) => {
                 self.end_block();
-                self.activity.iter_mut().for_each(|activity| activity.is_answered = true);
+                self.activity
+                    .iter_mut()
+                    .for_each(|activity| activity.is_answered = true);
                 if reply.usage.prompt_tokens() > 0 {
                     self.status.context_tokens = reply.usage.context_tokens();
                 }
@@ -47,11 +49,15 @@ impl App {
                 self.disarm();
             }
             Event::Compacted(compaction) => {
-                self.activity.iter_mut().for_each(|activity| activity.is_compacting = false);
+                self.activity
+                    .iter_mut()
+                    .for_each(|activity| activity.is_compacting = false);
                 self.status.context_tokens = compaction.tokens_after;
                 self.log.print(Cell::Compacted(compaction));
             }
-            Event::ModeChanged(mode) => (self.status.mode, self.status_line.is_stale) = (mode, true),
+            Event::ModeChanged(mode) => {
+                (self.status.mode, self.status_line.is_stale) = (mode, true)
+            }
             Event::ModelChanged(model) => {
                 (self.status.model, self.status_line.is_stale) = (Some(model), true)
             }
@@ -67,13 +73,24 @@ impl App {
                     _ if task.kind == TaskKind::Hook || self.next.is_some() => {}
                     TaskStatus::Completed => self.info(format!("Task finished: {what}")),
                     TaskStatus::Stopped => self.info(format!("Task stopped: {what}")),
-                    TaskStatus::Failed => self.log.print(Cell::Warning(format!("Task failed: {what}"))),
+                    TaskStatus::Failed => self
+                        .log
+                        .print(Cell::Warning(format!("Task failed: {what}"))),
                 }
             }
-            Event::Notice(Notice { level: Level::Info, text }) => self.info(text),
-            Event::Notice(Notice { level: Level::Warning, text }) => {
+            Event::Notice(Notice {
+                level: Level::Info,
+                text,
+            }) => self.info(text),
+            Event::Notice(Notice {
+                level: Level::Warning,
+                text,
+            }) => {
                 if text.starts_with(&TurnEnd::StoppedByHook(String::new()).to_string()) {
-                    self.queue.take_joining().into_iter().for_each(|draft| self.composer.give_back(draft));
+                    self.queue
+                        .take_joining()
+                        .into_iter()
+                        .for_each(|draft| self.composer.give_back(draft));
                 }
                 self.log.print(Cell::Warning(text));
             }
@@ -86,7 +103,10 @@ impl App {
             Event::Report(report) => {
                 self.status.context_tokens = report.context_tokens;
                 self.composer.commands = commands::with_own(report.commands.clone());
-                self.readers.pop_front().into_iter().for_each(|read| read(self, &report));
+                self.readers
+                    .pop_front()
+                    .into_iter()
+                    .for_each(|read| read(self, &report));
             }
             Event::Checkpoint(report) => self.take_checkpoint_report(report),
             Event::Subagent { agent, event } => match *event {
@@ -94,7 +114,10 @@ impl App {
                 Event::CallFinished(call) if matches!(call.detail, Detail::Change(_)) => {
                     self.finish_call(call)
                 }
-                event => self.activity.iter_mut().for_each(|activity| activity.follow(&agent, &event)),
+                event => self
+                    .activity
+                    .iter_mut()
+                    .for_each(|activity| activity.follow(&agent, &event)),
             },
             Event::TurnEnded(summary) => self.end_turn(*summary),
             Event::Ended => self.after_end(),
@@ -106,14 +129,18 @@ impl App {
         if let Event::Retrying(_) = event {
             self.end_block();
         }
-        let Some(activity) = &mut self.activity else { return };
+        let Some(activity) = &mut self.activity else {
+            return;
+        };
         match event {
             Event::Retrying(retry) => activity.retry = Some((retry, Instant::now())),
             Event::CallStarted { id, tool, subject } => activity.start_call(id, tool, subject),
             Event::CallProgress { id, tail } => activity.set_tail(&id, &tail),
             Event::Compacting => activity.is_compacting = true,
             Event::HookStarted(run) => activity.hooks.push(run),
-            Event::HookFinished { run, .. } => activity.hooks.retain(|running| running.id != run.id),
+            Event::HookFinished { run, .. } => {
+                activity.hooks.retain(|running| running.id != run.id)
+            }
             _ => {}
         }
     }
@@ -129,34 +156,54 @@ impl App {
     }
 
     fn accept(&mut self, prompt: &Prompt) {
-        let draft = self.queue.accept(prompt.id).unwrap_or_else(|| Draft::new(text_of(&prompt.content)));
+        let draft = self
+            .queue
+            .accept(prompt.id)
+            .unwrap_or_else(|| Draft::new(text_of(&prompt.content)));
         self.log.print(Cell::Prompt(draft.text.clone()));
         self.prompts.push((prompt.id, draft));
-        self.activity.iter_mut().for_each(|activity| activity.prompt = Some(prompt.id));
+        self.activity
+            .iter_mut()
+            .for_each(|activity| activity.prompt = Some(prompt.id));
     }
 
     fn stream(&mut self, event: StreamEvent) {
         if !matches!(event, StreamEvent::ContentBlockDelta { .. }) {
             self.end_block();
         }
-        let Some(activity) = &mut self.activity else { return };
+        let Some(activity) = &mut self.activity else {
+            return;
+        };
         activity.retry = None;
         match event {
-            StreamEvent::ContentBlockStart { content_block: Block::ToolUse(call), .. } => {
-                activity.drafting = Some(call.name)
+            StreamEvent::ContentBlockStart {
+                content_block: Block::ToolUse(call),
+                ..
+            } => activity.drafting = Some(call.name),
+            StreamEvent::ContentBlockStart {
+                content_block: Block::Text { text },
+                ..
             }
-            StreamEvent::ContentBlockStart { content_block: Block::Text { text }, .. }
-            | StreamEvent::ContentBlockDelta { delta: Delta::Text { text }, .. } => {
+            | StreamEvent::ContentBlockDelta {
+                delta: Delta::Text { text },
+                ..
+            } => {
                 activity.streamed_bytes += text.len();
                 activity.is_answered |= !text.trim().is_empty();
                 activity.text += &text;
                 activity.stream.push(&text);
             }
-            StreamEvent::ContentBlockDelta { delta: Delta::Thinking { thinking }, .. } => {
+            StreamEvent::ContentBlockDelta {
+                delta: Delta::Thinking { thinking },
+                ..
+            } => {
                 activity.streamed_bytes += thinking.len();
                 activity.thinking += &thinking;
             }
-            StreamEvent::ContentBlockDelta { delta: Delta::InputJson { partial_json }, .. } => {
+            StreamEvent::ContentBlockDelta {
+                delta: Delta::InputJson { partial_json },
+                ..
+            } => {
                 activity.streamed_bytes += partial_json.len();
             }
             _ => {}
@@ -165,9 +212,13 @@ impl App {
 
     /// Prints what is left of the text that was arriving.
     fn end_block(&mut self) {
-        let Some(activity) = &mut self.activity else { return };
+        let Some(activity) = &mut self.activity else {
+            return;
+        };
         activity.drafting = None;
-        self.log.unprinted.extend(std::mem::take(&mut activity.stream).finish(self.log.width));
+        self.log
+            .unprinted
+            .extend(std::mem::take(&mut activity.stream).finish(self.log.width));
         let [thinking, text] = [&mut activity.thinking, &mut activity.text].map(std::mem::take);
         if !thinking.trim().is_empty() {
             self.log.keep(Cell::Thinking(thinking));
@@ -178,7 +229,9 @@ impl App {
     }
 
     fn finish_call(&mut self, call: Box<FinishedCall>) {
-        self.activity.iter_mut().for_each(|activity| activity.end_call(&call.call.id));
+        self.activity
+            .iter_mut()
+            .for_each(|activity| activity.end_call(&call.call.id));
         if let Detail::Change(change) = &call.detail {
             let (added, removed) = diff::counts(change);
             self.status.lines_added += added;
@@ -193,7 +246,11 @@ impl App {
             self.send(Command::Rename(title.clone()));
             self.status.title = Some(title);
         }
-        self.log.print(if self.queue.is_running_command() { Cell::OwnCall(call) } else { Cell::Call(call) });
+        self.log.print(if self.queue.is_running_command() {
+            Cell::OwnCall(call)
+        } else {
+            Cell::Call(call)
+        });
     }
 
     fn ask(&mut self, question: Question) {
@@ -202,9 +259,13 @@ impl App {
             self.notify(&format!("helve is asking about {}", question.call.name));
         }
         let (root, may_bypass) = (&self.status.root, self.status.may_bypass);
-        let circumstances =
-            Circumstances { root, may_bypass, question_timeout: self.settings.question_timeout() };
-        self.questions.push_back((question.id, dialog::for_question(question, &circumstances)));
+        let circumstances = Circumstances {
+            root,
+            may_bypass,
+            question_timeout: self.settings.question_timeout(),
+        };
+        self.questions
+            .push_back((question.id, dialog::for_question(question, &circumstances)));
     }
 
     fn end_turn(&mut self, summary: TurnSummary) {
@@ -216,10 +277,15 @@ impl App {
             .filter(|activity| !activity.is_answered)
             .and_then(|activity| activity.prompt);
         let is_interrupted = summary.end == TurnEnd::Interrupted;
-        let retracted =
-            self.prompts.pop_if(|(id, _)| is_interrupted && unanswered == Some(*id)).map(|(_, draft)| draft);
+        let retracted = self
+            .prompts
+            .pop_if(|(id, _)| is_interrupted && unanswered == Some(*id))
+            .map(|(_, draft)| draft);
         let refused = self.queue.end_turn(summary.end == TurnEnd::Completed);
-        refused.into_iter().chain(retracted).for_each(|draft| self.composer.give_back(draft));
+        refused
+            .into_iter()
+            .chain(retracted)
+            .for_each(|draft| self.composer.give_back(draft));
         match summary.end {
             TurnEnd::Completed => {}
             TurnEnd::Interrupted if self.next.is_some() => {}
@@ -243,9 +309,16 @@ impl App {
 
     fn notify(&mut self, text: &str) {
         let (env, text) = (&self.options.config.env, Line::plain(text));
-        let has_banners = matches!(env.get("TERM_PROGRAM"), Some("iTerm.app" | "ghostty" | "WezTerm"))
-            || env.get("TERM") == Some("xterm-kitty");
-        let sequence = match self.settings.preferred_notif_channel.as_deref().unwrap_or("auto") {
+        let has_banners = matches!(
+            env.get("TERM_PROGRAM"),
+            Some("iTerm.app" | "ghostty" | "WezTerm")
+        ) || env.get("TERM") == Some("xterm-kitty");
+        let sequence = match self
+            .settings
+            .preferred_notif_channel
+            .as_deref()
+            .unwrap_or("auto")
+        {
             _ if self.has_focus == Some(true) => return,
             "notifications_disabled" => return,
             "terminal_bell" => "\x07".to_owned(),

@@ -30,12 +30,16 @@ pub(super) const KEYS: &[(&str, &str)] = &[
 impl App {
     pub(super) fn take_input(&mut self, input: Event) {
         match input {
-            Event::FocusGained | Event::FocusLost => self.has_focus = Some(input == Event::FocusGained),
+            Event::FocusGained | Event::FocusLost => {
+                self.has_focus = Some(input == Event::FocusGained)
+            }
             Event::Key(key) if (key.modifiers, key.code) == (CONTROL, KeyCode::Char('z')) => {
                 self.effects.push(Effect::Suspend)
             }
             Event::Key(key) if !self.offer(|dialog| dialog.key(key)) => self.take_key(key),
-            Event::Paste(text) if !self.offer(|dialog| dialog.paste(&text)) => self.composer.paste(&text),
+            Event::Paste(text) if !self.offer(|dialog| dialog.paste(&text)) => {
+                self.composer.paste(&text)
+            }
             _ => {}
         }
     }
@@ -48,8 +52,14 @@ impl App {
     /// Lets the dialog that has the keyboard react. Returns whether it did.
     fn offer(&mut self, react: impl FnOnce(&mut dyn Dialog) -> Reaction) -> bool {
         let (is_question, is_asking) = (self.dialogs.is_empty(), self.is_asking());
-        let question = self.questions.front_mut().filter(|_| is_asking).map(|(_, dialog)| dialog);
-        let Some(dialog) = self.dialogs.last_mut().or(question) else { return false };
+        let question = self
+            .questions
+            .front_mut()
+            .filter(|_| is_asking)
+            .map(|(_, dialog)| dialog);
+        let Some(dialog) = self.dialogs.last_mut().or(question) else {
+            return false;
+        };
         let actions = match react(dialog.as_mut()) {
             Reaction::Ignored => return !is_question,
             Reaction::Stay(actions) => actions,
@@ -70,7 +80,10 @@ impl App {
     fn take_key(&mut self, key: KeyEvent) {
         use KeyCode::{BackTab, Char, Esc, Tab, Up};
 
-        let (is_empty, was_showing_keys) = (self.composer.is_empty(), std::mem::take(&mut self.shows_keys));
+        let (is_empty, was_showing_keys) = (
+            self.composer.is_empty(),
+            std::mem::take(&mut self.shows_keys),
+        );
         if std::mem::take(&mut self.is_in_chord) {
             return self.finish_chord(key);
         }
@@ -97,7 +110,9 @@ impl App {
             (_, BackTab) => {
                 // Set here too, so that a second press need not wait for the session's word.
                 self.status.mode = self.status.next_mode();
-                self.change_permissions(PermissionChange::SetMode { mode: self.status.mode });
+                self.change_permissions(PermissionChange::SetMode {
+                    mode: self.status.mode,
+                });
             }
             (_, Char('?' | '？')) if is_empty => self.shows_keys = !was_showing_keys,
             (CONTROL, Char('b')) if is_empty && self.is_busy() => self.send(Command::Detach),
@@ -107,19 +122,27 @@ impl App {
             (CONTROL, Char('r')) => self.search_history(),
             (CONTROL, Char('t')) => self.hides_checklist = !self.hides_checklist,
             (CONTROL | ALT, Char('v')) => {
-                let image =
-                    clipboard::read_image(self.options.supervisor.clone(), self.options.config.env.clone());
+                let image = clipboard::read_image(
+                    self.options.supervisor.clone(),
+                    self.options.config.env.clone(),
+                );
                 self.spawn(async { image.await.map_or_else(Action::error, Action::Attach) });
             }
             (CONTROL, Char('x')) => self.is_in_chord = true,
             (ALT, Char('p')) => self.inspect(Self::pick_model),
             (NONE, Up) if is_empty && self.withdraw() => {}
             (NONE, Tab) if self.is_busy() && !self.composer.has_menu() => {
-                self.composer.send().into_iter().for_each(|draft| self.submit(draft, Delivery::OwnTurn));
+                self.composer
+                    .send()
+                    .into_iter()
+                    .for_each(|draft| self.submit(draft, Delivery::OwnTurn));
             }
             _ => {
                 self.hint = None;
-                self.composer.key(key).into_iter().for_each(|draft| self.submit(draft, Delivery::Soonest));
+                self.composer
+                    .key(key)
+                    .into_iter()
+                    .for_each(|draft| self.submit(draft, Delivery::Soonest));
             }
         }
         if !is_empty {
@@ -135,10 +158,17 @@ impl App {
                 if self.activity.is_some() && !(self.composer.is_empty() && self.queue.is_empty()) {
                     self.send(Command::Interrupt);
                 }
-                self.composer.send().into_iter().for_each(|draft| self.submit(draft, Delivery::OwnTurn));
+                self.composer
+                    .send()
+                    .into_iter()
+                    .for_each(|draft| self.submit(draft, Delivery::OwnTurn));
             }
             Some('k') if self.is_second_press("ctrl+x ctrl+k again to stop all agents") => {
-                let agents = self.status.tasks.iter().filter(|task| task.kind == TaskKind::Agent);
+                let agents = self
+                    .status
+                    .tasks
+                    .iter()
+                    .filter(|task| task.kind == TaskKind::Agent);
                 agents.for_each(|task| self.send(Command::StopTask(task.id.clone())));
             }
             _ => {}

@@ -12,8 +12,11 @@ use crate::composer::Draft;
 use crate::dialog::{Field, Item, Pager, Picker};
 use crate::text::{Line, format};
 
-const BEHAVIORS: [(RuleBehavior, &str); 3] =
-    [(RuleBehavior::Allow, "allow"), (RuleBehavior::Ask, "ask"), (RuleBehavior::Deny, "deny")];
+const BEHAVIORS: [(RuleBehavior, &str); 3] = [
+    (RuleBehavior::Allow, "allow"),
+    (RuleBehavior::Ask, "ask"),
+    (RuleBehavior::Deny, "deny"),
+];
 
 impl App {
     pub(super) fn pick_model(&mut self, report: &Report) {
@@ -22,16 +25,28 @@ impl App {
             .model_choices
             .iter()
             .map(|(name, description)| Item::new(name, [choose(name)]).note(description));
-        let other = Field::new("A Claude model's id, or PROVIDER/NAME", "", move |name| vec![choose(&name)]);
+        let other = Field::new("A Claude model's id, or PROVIDER/NAME", "", move |name| {
+            vec![choose(&name)]
+        });
         let current = report.model.as_ref().map_or("none", |model| &model.name);
         let items = items.chain([Item::new("Another…", [Action::open(other)])]);
-        self.open(Picker::new(format!("Choose the model (now {current})"), items));
+        self.open(Picker::new(
+            format!("Choose the model (now {current})"),
+            items,
+        ));
     }
 
     pub(super) fn pick_effort(&mut self) {
         const LEVELS: [&str; 6] = ["auto", "low", "medium", "high", "xhigh", "max"];
-        let current = self.status.model.as_ref().and_then(|model| model.effort.as_deref());
-        let selected = LEVELS.iter().position(|&level| Some(level) == current).unwrap_or(0);
+        let current = self
+            .status
+            .model
+            .as_ref()
+            .and_then(|model| model.effort.as_deref());
+        let selected = LEVELS
+            .iter()
+            .position(|&level| Some(level) == current)
+            .unwrap_or(0);
         let items = LEVELS.map(|level| Item::new(level, [Action::Run(format!("effort {level}"))]));
         self.open(Picker::new("Choose the effort", items).select(selected));
     }
@@ -42,28 +57,37 @@ impl App {
             ("dark", "tints for a dark background"),
             ("light", "tints for a light background"),
         ];
-        let items =
-            themes.map(|(name, note)| Item::new(name, [Action::Set("theme", name.into())]).note(note));
+        let items = themes
+            .map(|(name, note)| Item::new(name, [Action::Set("theme", name.into())]).note(note));
         self.open(Picker::new("Choose the theme", items));
     }
 
     pub(super) fn pick_sandbox(&mut self) {
         let mut layers = self.options.config.layers().iter().rev();
-        let setting =
-            layers.find_map(|layer| Some((layer.json["sandbox"]["enabled"].as_bool()?, &layer.label)));
+        let setting = layers
+            .find_map(|layer| Some((layer.json["sandbox"]["enabled"].as_bool()?, &layer.label)));
         let title = match setting {
-            Some((is_on, label)) => format!("The sandbox is {} in {label}", if is_on { "on" } else { "off" }),
+            Some((is_on, label)) => format!(
+                "The sandbox is {} in {label}",
+                if is_on { "on" } else { "off" }
+            ),
             None => "The sandbox is off".to_owned(),
         };
         let item = |state| {
-            Item::new(format!("Turn it {state} for this project"), [Action::Run(format!("sandbox {state}"))])
+            Item::new(
+                format!("Turn it {state} for this project"),
+                [Action::Run(format!("sandbox {state}"))],
+            )
         };
         self.open(Picker::new(title, ["on", "off"].map(item)));
     }
 
     pub(super) fn pick_task(&mut self) {
         let items = self.status.running_tasks().map(|task| {
-            let (title, file) = (format::first_line(&task.description).to_owned(), task.output_file.clone());
+            let (title, file) = (
+                format::first_line(&task.description).to_owned(),
+                task.output_file.clone(),
+            );
             let watch = move || {
                 Action::open(match file.clone() {
                     Some(file) => Pager::following(&title, file),
@@ -77,11 +101,9 @@ impl App {
                 _ => "monitor",
             };
             let stop = Action::Send(Command::StopTask(task.id.clone()));
-            Item::aside(&task.description, watch).note(format!("{kind} · {}", task.id)).on(
-                KeyModifiers::NONE,
-                'x',
-                stop,
-            )
+            Item::aside(&task.description, watch)
+                .note(format!("{kind} · {}", task.id))
+                .on(KeyModifiers::NONE, 'x', stop)
         });
         match items.collect::<Vec<_>>() {
             items if items.is_empty() => self.info("Nothing is running in the background."),
@@ -93,7 +115,11 @@ impl App {
         let (mut past, mut seen) = (self.composer.past(), std::collections::HashSet::new());
         past.retain(|text| seen.insert(text.clone()));
         let item = |text: String| {
-            let preview = if text.contains('\n') { text.clone() } else { String::new() };
+            let preview = if text.contains('\n') {
+                text.clone()
+            } else {
+                String::new()
+            };
             Item::new(&text, [Action::GiveBack(Draft::new(&text))]).preview(preview)
         };
         self.open(Picker::new("History", past.into_iter().map(item)).searchable());
@@ -118,26 +144,40 @@ impl App {
         });
         self.open(Picker::new(
             "Copy",
-            [Item::new("The whole reply", [Action::Copy(reply)])].into_iter().chain(code),
+            [Item::new("The whole reply", [Action::Copy(reply)])]
+                .into_iter()
+                .chain(code),
         ));
     }
 
     pub(super) fn pick_instructions(&mut self, report: &Report) {
         let places = self.options.config.places();
         let (loaded, usual) = (&report.instruction_files, places.project.join("CLAUDE.md"));
-        let new = Some(&usual)
-            .filter(|_| !loaded.iter().any(|file| file.parent().as_ref() == Some(&places.project)));
-        let items = loaded.iter().map(|file| (file, "")).chain(new.map(|file| (file, "new")));
+        let new = Some(&usual).filter(|_| {
+            !loaded
+                .iter()
+                .any(|file| file.parent().as_ref() == Some(&places.project))
+        });
+        let items = loaded
+            .iter()
+            .map(|file| (file, ""))
+            .chain(new.map(|file| (file, "new")));
         let items = items.map(|(file, note)| {
             Item::new(places.show(file), [Action::Edit(Edit::File(file.clone()))]).note(note)
         });
-        self.open(Picker::new("Edit an instruction file", items.collect::<Vec<_>>()));
+        self.open(Picker::new(
+            "Edit an instruction file",
+            items.collect::<Vec<_>>(),
+        ));
     }
 
     pub(super) fn pick_rule(&mut self, report: &Report) {
         let update = |change, destination| {
             vec![
-                Action::Send(Command::UpdatePermissions(PermissionUpdate { change, destination })),
+                Action::Send(Command::UpdatePermissions(PermissionUpdate {
+                    change,
+                    destination,
+                })),
                 Action::Run("permissions".to_owned()),
             ]
         };
@@ -157,11 +197,17 @@ impl App {
         let places = self.options.config.places();
         let files = [
             (places.local_settings_file(), Destination::LocalSettings),
-            (places.project.join(".claude/settings.json"), Destination::ProjectSettings),
+            (
+                places.project.join(".claude/settings.json"),
+                Destination::ProjectSettings,
+            ),
             (places.settings_file(), Destination::UserSettings),
         ];
         let known = report.rules.iter().map(|(behavior, rule, source)| {
-            let word = BEHAVIORS.iter().find(|(known, _)| known == behavior).map_or("", |(_, word)| word);
+            let word = BEHAVIORS
+                .iter()
+                .find(|(known, _)| known == behavior)
+                .map_or("", |(_, word)| word);
             let file = files
                 .iter()
                 .find(|(file, _)| places.show(file) == *source)
@@ -172,11 +218,18 @@ impl App {
                         rules: vec![rule.as_str().into()],
                         behavior: *behavior,
                     };
-                    let choices =
-                        [Item::new("Remove it", update(change, destination)), Item::new("Keep it", [])];
-                    Action::open(Picker::new(format!("{word} {rule}, from {source}"), choices))
+                    let choices = [
+                        Item::new("Remove it", update(change, destination)),
+                        Item::new("Keep it", []),
+                    ];
+                    Action::open(Picker::new(
+                        format!("{word} {rule}, from {source}"),
+                        choices,
+                    ))
                 }
-                None => Action::error(format!("{rule} comes from {source}, which helve does not change.")),
+                None => Action::error(format!(
+                    "{rule} comes from {source}, which helve does not change."
+                )),
             };
             Item::new(format!("{word} {rule}"), [action]).note(source)
         });

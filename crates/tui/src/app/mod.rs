@@ -96,9 +96,13 @@ impl App {
         width: usize,
     ) -> Self {
         let places = options.config.places();
-        let file = places.state_dir.join("history").join(format!("{}.jsonl", folder_name(&places.project)));
-        let history =
-            History::new((!options.config.env.is_on("CLAUDE_CODE_SKIP_PROMPT_HISTORY")).then_some(file));
+        let file = places
+            .state_dir
+            .join("history")
+            .join(format!("{}.jsonl", folder_name(&places.project)));
+        let history = History::new(
+            (!options.config.env.is_on("CLAUDE_CODE_SKIP_PROMPT_HISTORY")).then_some(file),
+        );
         Self {
             status: Status::new(places.project.clone()),
             log: Log::new(places.project.clone(), width),
@@ -137,8 +141,12 @@ impl App {
             Action::Open(dialog) => self.dialogs.push(dialog),
             Action::Edit(edit) => self.effects.push(Effect::Edit(edit)),
             Action::Copy(text) => {
-                self.effects.push(Effect::Pass(clipboard::copy_sequence(&text)));
-                self.info(format!("Copied {}.", crate::text::format::count(text.lines().count(), "line")));
+                self.effects
+                    .push(Effect::Pass(clipboard::copy_sequence(&text)));
+                self.info(format!(
+                    "Copied {}.",
+                    crate::text::format::count(text.lines().count(), "line")
+                ));
                 self.jobs.push(Box::pin(
                     clipboard::copy_locally(text, self.options.config.env.clone()).map(|()| None),
                 ));
@@ -154,7 +162,9 @@ impl App {
             Action::Rewind(rewind) => self.rewind(rewind),
             Action::Quit => self.quit(),
             Action::FilesListed(files) => self.composer.set_files(files),
-            Action::StatusLine(rows) => (self.status_line.rows, self.status_line.is_running) = (rows, false),
+            Action::StatusLine(rows) => {
+                (self.status_line.rows, self.status_line.is_running) = (rows, false)
+            }
             Action::Reply(_) => {}
         }
     }
@@ -165,7 +175,10 @@ impl App {
     }
 
     fn change_permissions(&self, change: PermissionChange) {
-        self.send(Command::UpdatePermissions(PermissionUpdate { change, destination: Destination::Session }));
+        self.send(Command::UpdatePermissions(PermissionUpdate {
+            change,
+            destination: Destination::Session,
+        }));
     }
 
     fn inspect(&mut self, reader: fn(&mut Self, &Report)) {
@@ -204,8 +217,10 @@ impl App {
 
     /// Shows `hint`, and returns whether it was showing already.
     fn is_second_press(&mut self, hint: &'static str) -> bool {
-        let is_second =
-            self.hint.take().is_some_and(|(shown, until)| shown == hint && Instant::now() < until);
+        let is_second = self
+            .hint
+            .take()
+            .is_some_and(|(shown, until)| shown == hint && Instant::now() < until);
         self.hint = (!is_second).then(|| (hint, Instant::now() + HINT_TIME));
         is_second
     }

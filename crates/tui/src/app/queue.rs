@@ -34,7 +34,9 @@ impl Queue {
     }
 
     pub(super) fn is_running_command(&self) -> bool {
-        self.opening.as_ref().is_some_and(|queued| queued.prompt.is_none())
+        self.opening
+            .as_ref()
+            .is_some_and(|queued| queued.prompt.is_none())
     }
 
     pub(super) fn start_turn(&mut self) {
@@ -51,7 +53,10 @@ impl Queue {
 
     /// Returns the prompt that the turn failed to take.
     pub(super) fn end_turn(&mut self, is_completed: bool) -> Option<Draft> {
-        let queued = self.opening.take().filter(|queued| queued.prompt.is_some())?;
+        let queued = self
+            .opening
+            .take()
+            .filter(|queued| queued.prompt.is_some())?;
         if is_completed {
             // The turn was one that the session began by itself, so this one's is still to come.
             self.waiting.push_front(queued);
@@ -63,9 +68,14 @@ impl Queue {
     /// For when a hook has refused a prompt that was to join the running turn.
     pub(super) fn take_joining(&mut self) -> Option<Draft> {
         let joins = |queued: &Queued| {
-            queued.prompt.as_ref().is_some_and(|prompt| prompt.delivery == Delivery::Soonest)
+            queued
+                .prompt
+                .as_ref()
+                .is_some_and(|prompt| prompt.delivery == Delivery::Soonest)
         };
-        self.waiting.remove(self.waiting.iter().position(joins)?).map(|queued| queued.draft)
+        self.waiting
+            .remove(self.waiting.iter().position(joins)?)
+            .map(|queued| queued.draft)
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Draft> {
@@ -97,30 +107,59 @@ impl App {
     /// Runs a draft as what it is: a shell command, a slash command or a prompt.
     pub(super) fn submit(&mut self, draft: Draft, delivery: Delivery) {
         let text = draft.unfolded();
-        if let Some(command) = draft.text.starts_with('!').then(|| text.strip_prefix('!')).flatten() {
+        if let Some(command) = draft
+            .text
+            .starts_with('!')
+            .then(|| text.strip_prefix('!'))
+            .flatten()
+        {
             let private = command.strip_prefix(['!', '！']);
-            let call = ToolUse::new("Bash", json!({ "command": private.unwrap_or(command).trim() }));
+            let call = ToolUse::new(
+                "Bash",
+                json!({ "command": private.unwrap_or(command).trim() }),
+            );
             return self.enqueue(
                 draft,
-                Command::Call { call, authority: Authority::User, shared: private.is_none() },
+                Command::Call {
+                    call,
+                    authority: Authority::User,
+                    shared: private.is_none(),
+                },
             );
         }
-        let prompt = Prompt { typed: draft.text.clone(), ..Prompt::new(Vec::new()) };
-        let Some((name, _)) = prompt.slash_command() else { return self.prompt(draft, delivery) };
+        let prompt = Prompt {
+            typed: draft.text.clone(),
+            ..Prompt::new(Vec::new())
+        };
+        let Some((name, _)) = prompt.slash_command() else {
+            return self.prompt(draft, delivery);
+        };
         if self.run_command(text.trim().trim_start_matches('/')) {
             return;
         }
         // Until the session has started, its commands are not known.
-        if self.status.id.is_none() || self.composer.commands.iter().any(|command| command.name == name) {
+        if self.status.id.is_none()
+            || self
+                .composer
+                .commands
+                .iter()
+                .any(|command| command.name == name)
+        {
             return self.prompt(draft, Delivery::OwnTurn);
         }
         let edit = Item::new("Edit it", [Action::GiveBack(draft.clone())]);
         let send = Item::new("Send it to the model as it is", [Action::Prompt(draft)]);
-        self.open(Picker::new(format!("There is no command /{name}."), [edit, send]));
+        self.open(Picker::new(
+            format!("There is no command /{name}."),
+            [edit, send],
+        ));
     }
 
     pub(super) fn prompt(&mut self, draft: Draft, delivery: Delivery) {
-        let mut prompt = Prompt { delivery, ..Prompt::new(draft.content()) };
+        let mut prompt = Prompt {
+            delivery,
+            ..Prompt::new(draft.content())
+        };
         // An @ inside a long paste attaches nothing. A command takes the paste as its argument.
         if !draft.text.starts_with('/') {
             prompt.typed = draft.text.clone();
@@ -129,16 +168,26 @@ impl App {
     }
 
     pub(super) fn enqueue(&mut self, draft: Draft, command: Command) {
-        let prompt = if let Command::Prompt(prompt) = &command { Some(prompt.clone()) } else { None };
+        let prompt = if let Command::Prompt(prompt) = &command {
+            Some(prompt.clone())
+        } else {
+            None
+        };
         self.queue.waiting.push_back(Queued { draft, prompt });
         self.send(command);
     }
 
     /// Puts the latest queued prompt back in the editor. Returns whether there was one.
     pub(super) fn withdraw(&mut self) -> bool {
-        let latest = self.queue.waiting.iter().rposition(|queued| queued.prompt.is_some());
-        let Some(Queued { draft, prompt: Some(prompt) }) =
-            latest.and_then(|index| self.queue.waiting.remove(index))
+        let latest = self
+            .queue
+            .waiting
+            .iter()
+            .rposition(|queued| queued.prompt.is_some());
+        let Some(Queued {
+            draft,
+            prompt: Some(prompt),
+        }) = latest.and_then(|index| self.queue.waiting.remove(index))
         else {
             return false;
         };

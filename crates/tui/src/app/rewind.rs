@@ -22,22 +22,35 @@ impl App {
     }
 
     pub(super) fn preview_rewind(&mut self, point: RestorePoint) {
-        let undone =
-            self.prompts.iter().map(|(id, _)| *id).skip_while(|&id| point != RestorePoint::BeforePrompt(id));
-        self.send(Command::Checkpoint(CheckpointRequest::Preview { point, undone: undone.collect() }));
+        let undone = self
+            .prompts
+            .iter()
+            .map(|(id, _)| *id)
+            .skip_while(|&id| point != RestorePoint::BeforePrompt(id));
+        self.send(Command::Checkpoint(CheckpointRequest::Preview {
+            point,
+            undone: undone.collect(),
+        }));
     }
 
     pub(super) fn take_checkpoint_report(&mut self, report: CheckpointReport) {
         match report {
             CheckpointReport::Listed { turns, can_undo } => self.pick_point(turns, can_undo),
             CheckpointReport::Preview(preview) => self.offer_restore(preview),
-            CheckpointReport::Restored { files, failures, .. } => {
-                self.info(format!("Restored {}. /rewind can undo this.", format::count(files, "file")));
+            CheckpointReport::Restored {
+                files, failures, ..
+            } => {
+                self.info(format!(
+                    "Restored {}. /rewind can undo this.",
+                    format::count(files, "file")
+                ));
                 failures.into_iter().for_each(|failure| self.error(failure));
-                self.rewinding
-                    .take()
-                    .into_iter()
-                    .for_each(|rest| self.rewind(Rewind { files: false, ..rest }));
+                self.rewinding.take().into_iter().for_each(|rest| {
+                    self.rewind(Rewind {
+                        files: false,
+                        ..rest
+                    })
+                });
             }
         }
     }
@@ -45,19 +58,38 @@ impl App {
     pub(super) fn rewind(&mut self, rewind: Rewind) {
         if rewind.files {
             self.rewinding = Some(rewind);
-            return self.send(Command::Checkpoint(CheckpointRequest::Restore(rewind.point)));
+            return self.send(Command::Checkpoint(CheckpointRequest::Restore(
+                rewind.point,
+            )));
         }
-        let RestorePoint::BeforePrompt(prompt) = rewind.point else { return };
-        let draft = self.prompts.iter().find(|(id, _)| *id == prompt).map(|(_, draft)| draft.clone());
+        let RestorePoint::BeforePrompt(prompt) = rewind.point else {
+            return;
+        };
+        let draft = self
+            .prompts
+            .iter()
+            .find(|(id, _)| *id == prompt)
+            .map(|(_, draft)| draft.clone());
         match (self.saved_id(), draft.filter(|_| rewind.conversation)) {
             (_, None) => {}
-            (None, Some(_)) => self.error("This conversation is not being saved, so it cannot be rewound."),
+            (None, Some(_)) => {
+                self.error("This conversation is not being saved, so it cannot be rewound.")
+            }
             (Some(of), Some(draft)) => {
-                let note = Cell::Info("Rewound. The conversation as it was is in /resume.".to_owned());
+                let note =
+                    Cell::Info("Rewound. The conversation as it was is in /resume.".to_owned());
                 let summary = rewind.summarises.then(|| Action::Run("compact".to_owned()));
-                let then =
-                    [Action::Print(note), Action::GiveBack(draft)].into_iter().chain(summary).collect();
-                self.switch(Target::Fork { of, before: Some(prompt) }, then);
+                let then = [Action::Print(note), Action::GiveBack(draft)]
+                    .into_iter()
+                    .chain(summary)
+                    .collect();
+                self.switch(
+                    Target::Fork {
+                        of,
+                        before: Some(prompt),
+                    },
+                    then,
+                );
             }
         }
     }
@@ -66,27 +98,46 @@ impl App {
         let items = self.prompts.iter().zip(turns).map(|((id, draft), files)| {
             let point = RestorePoint::BeforePrompt(*id);
             let Some(files) = files else {
-                let picker = Picker::new("No files were saved at that point.", conversation_choices(point));
+                let picker = Picker::new(
+                    "No files were saved at that point.",
+                    conversation_choices(point),
+                );
                 return Item::new(&draft.text, [Action::open(picker)]).note("no checkpoint");
             };
-            let note = if files.is_empty() { "no changes".to_owned() } else { format::some_of(&files, 3) };
+            let note = if files.is_empty() {
+                "no changes".to_owned()
+            } else {
+                format::some_of(&files, 3)
+            };
             Item::new(&draft.text, [Action::OfferRewind(point)]).note(note)
         });
-        let undo =
-            Item::new("Undo the last rewind of files", [Action::OfferRewind(RestorePoint::BeforeLastRewind)]);
+        let undo = Item::new(
+            "Undo the last rewind of files",
+            [Action::OfferRewind(RestorePoint::BeforeLastRewind)],
+        );
         let items: Vec<_> = items.chain(can_undo.then_some(undo)).collect();
         if items.is_empty() {
             return self.info("There is nothing to rewind yet.");
         }
-        self.open(Picker::new("Rewind to before…", items).select(self.prompts.len().saturating_sub(1)));
+        self.open(
+            Picker::new("Rewind to before…", items).select(self.prompts.len().saturating_sub(1)),
+        );
     }
 
     fn offer_restore(&mut self, preview: RestorePreview) {
-        let RestorePreview { point, changes, hand_edited, left_out } = preview;
+        let RestorePreview {
+            point,
+            changes,
+            hand_edited,
+            left_out,
+        } = preview;
         let root = self.status.root.clone();
         let names = changes.iter().take(LISTED_FILES).map(|change| {
-            Line::new(format!("  {}", change.file_path.shown_from(&root).display()), PLAIN)
-                .then(diff::summary(change))
+            Line::new(
+                format!("  {}", change.file_path.shown_from(&root).display()),
+                PLAIN,
+            )
+            .then(diff::summary(change))
         });
         let mut intro: Vec<_> = names.collect();
         intro.extend(
@@ -95,7 +146,10 @@ impl App {
         );
         if !hand_edited.is_empty() {
             intro.push(Line::new(
-                format!("Changed outside helve's turns: {}", format::some_of(&hand_edited, 5)),
+                format!(
+                    "Changed outside helve's turns: {}",
+                    format::some_of(&hand_edited, 5)
+                ),
                 WARNING,
             ));
         }
@@ -107,11 +161,20 @@ impl App {
         }
         intro.push(Line::default());
 
-        let rewind =
-            |conversation| Action::Rewind(Rewind { point, files: true, conversation, summarises: false });
+        let rewind = |conversation| {
+            Action::Rewind(Rewind {
+                point,
+                files: true,
+                conversation,
+                summarises: false,
+            })
+        };
         let (is_undo, has_changes) = (point == RestorePoint::BeforeLastRewind, !changes.is_empty());
         let title = if has_changes {
-            format!("This would change {}:", format::count(changes.len(), "file"))
+            format!(
+                "This would change {}:",
+                format::count(changes.len(), "file")
+            )
         } else {
             "No files would change.".to_owned()
         };
@@ -127,15 +190,30 @@ impl App {
                 .then(|| Item::new("Restore the files and the conversation", [rewind(true)])),
             has_changes.then(|| Item::new("Restore the files", [rewind(false)])),
         ];
-        let items =
-            items.into_iter().flatten().chain(conversation_choices(point).into_iter().filter(|_| !is_undo));
+        let items = items
+            .into_iter()
+            .flatten()
+            .chain(conversation_choices(point).into_iter().filter(|_| !is_undo));
         let diff = has_changes.then(|| Item::aside("See the diff", pager));
-        self.open(Picker::new(title, items.chain(diff).chain([Item::new("Never mind", [])])).intro(intro));
+        self.open(
+            Picker::new(
+                title,
+                items.chain(diff).chain([Item::new("Never mind", [])]),
+            )
+            .intro(intro),
+        );
     }
 }
 
 fn conversation_choices(point: RestorePoint) -> [Item; 2] {
-    let rewind = |summarises| Action::Rewind(Rewind { point, files: false, conversation: true, summarises });
+    let rewind = |summarises| {
+        Action::Rewind(Rewind {
+            point,
+            files: false,
+            conversation: true,
+            summarises,
+        })
+    };
     [
         Item::new("Restore the conversation", [rewind(false)]),
         Item::new("Restore the conversation, summarised", [rewind(true)]),

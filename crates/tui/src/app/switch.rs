@@ -1,6 +1,8 @@
 //! Leaving a session, for another or for good.
 
-use helve_protocol::{Block, Command, Delivery, Event, PermissionMode, SavedSession, Uuid, text_of};
+use helve_protocol::{
+    Block, Command, Delivery, Event, PermissionMode, SavedSession, Uuid, text_of,
+};
 
 use super::{App, Effect};
 use crate::action::Action;
@@ -17,19 +19,33 @@ const REPLAYED: usize = 40;
 
 pub(super) enum Next {
     Exit,
-    Start { target: Target, carried: Carried, then: Vec<Action> },
+    Start {
+        target: Target,
+        carried: Carried,
+        then: Vec<Action>,
+    },
 }
 
 impl App {
     pub(super) fn ask_to_quit(&mut self) {
-        let tasks: Vec<_> =
-            self.status.running_tasks().map(|task| Line::dim(format!("  {}", task.description))).collect();
+        let tasks: Vec<_> = self
+            .status
+            .running_tasks()
+            .map(|task| Line::dim(format!("  {}", task.description)))
+            .collect();
         if tasks.is_empty() {
             return self.quit();
         }
-        let title = format!("Quitting stops {}:", format::count(tasks.len(), "running task"));
+        let title = format!(
+            "Quitting stops {}:",
+            format::count(tasks.len(), "running task")
+        );
         self.open(
-            Picker::new(title, [Item::new("Quit", [Action::Quit]), Item::new("Stay", [])]).intro(tasks),
+            Picker::new(
+                title,
+                [Item::new("Quit", [Action::Quit]), Item::new("Stay", [])],
+            )
+            .intro(tasks),
         );
     }
 
@@ -38,7 +54,9 @@ impl App {
             // Asked twice: do not wait for a slow hook.
             self.effects.push(Effect::Exit(Ok(())));
         }
-        self.send(Command::Quit { reason: "prompt_input_exit" });
+        self.send(Command::Quit {
+            reason: "prompt_input_exit",
+        });
     }
 
     /// Ends this session, starts `target`, and does `then` in it.
@@ -50,12 +68,25 @@ impl App {
                 mode: Some(self.status.mode),
             },
         };
-        self.next = Some(Next::Start { target, carried, then });
-        self.send(Command::Quit { reason: if target == Target::New { "clear" } else { "resume" } });
+        self.next = Some(Next::Start {
+            target,
+            carried,
+            then,
+        });
+        self.send(Command::Quit {
+            reason: if target == Target::New {
+                "clear"
+            } else {
+                "resume"
+            },
+        });
     }
 
     pub(super) fn resume(&mut self, id: Uuid) {
-        self.switch(Target::Resume(id), vec![Action::Print(Cell::Info("Resumed.".to_owned()))]);
+        self.switch(
+            Target::Resume(id),
+            vec![Action::Print(Cell::Info("Resumed.".to_owned()))],
+        );
     }
 
     pub(super) fn start_afresh(&mut self, prompt: String) {
@@ -65,13 +96,21 @@ impl App {
 
     /// The id by which this conversation can be opened again.
     pub(super) fn saved_id(&self) -> Option<Uuid> {
-        self.status.id.filter(|_| self.status.transcript.as_ref().is_some_and(|file| file.exists()))
+        self.status.id.filter(|_| {
+            self.status
+                .transcript
+                .as_ref()
+                .is_some_and(|file| file.exists())
+        })
     }
 
     pub(super) fn after_end(&mut self) {
         let saved = self.saved_id();
-        let Some(Next::Start { target, carried, mut then }) =
-            self.next.take_if(|next| matches!(next, Next::Start { .. }))
+        let Some(Next::Start {
+            target,
+            carried,
+            mut then,
+        }) = self.next.take_if(|next| matches!(next, Next::Start { .. }))
         else {
             if let Some(id) = saved {
                 // Not wrapped, so that it can be copied.
@@ -80,13 +119,17 @@ impl App {
                     Line::new(format!("helve --resume {id}"), BOLD),
                 ]));
             }
-            let outcome =
-                if self.next.is_some() { Ok(()) } else { Err("the session ended unexpectedly".to_owned()) };
+            let outcome = if self.next.is_some() {
+                Ok(())
+            } else {
+                Err("the session ended unexpectedly".to_owned())
+            };
             return self.effects.push(Effect::Exit(outcome));
         };
         let started = self.sessions.start(&target, &carried).or_else(|failure| {
             then = vec![Action::error(failure)];
-            self.sessions.start(&saved.map_or(Target::New, Target::Resume), &carried)
+            self.sessions
+                .start(&saved.map_or(Target::New, Target::Resume), &carried)
         });
         let started = match started {
             Ok(started) => started,
@@ -94,14 +137,25 @@ impl App {
         };
         self.session = started.session;
         self.status = Status::new(self.options.config.places().project.clone());
-        (self.prompts, self.activity, self.checklist, self.questions, self.readers) = Default::default();
+        (
+            self.prompts,
+            self.activity,
+            self.checklist,
+            self.questions,
+            self.readers,
+        ) = Default::default();
         self.log.forget();
-        self.log.unprinted.extend([Line::default(), Line::new("─".repeat(self.log.width.min(40)), DIM)]);
+        self.log.unprinted.extend([
+            Line::default(),
+            Line::new("─".repeat(self.log.width.min(40)), DIM),
+        ]);
         self.replay(started.past);
         let unsent = self.queue.take_all();
         then.into_iter().for_each(|action| self.act(action));
         // What the old session never took, perhaps typed while it closed, is meant for this one.
-        unsent.into_iter().for_each(|draft| self.submit(draft, Delivery::Soonest));
+        unsent
+            .into_iter()
+            .for_each(|draft| self.submit(draft, Delivery::Soonest));
     }
 
     pub(super) fn replay(&mut self, past: Vec<Event>) {
@@ -110,7 +164,8 @@ impl App {
             match event {
                 Event::PromptAccepted(prompt) => {
                     cells.push(Cell::Prompt(text_of(&prompt.content)));
-                    self.prompts.push((prompt.id, Draft::new(text_of(&prompt.content))));
+                    self.prompts
+                        .push((prompt.id, Draft::new(text_of(&prompt.content))));
                 }
                 Event::Replied(reply) => {
                     cells.extend(reply.content.into_iter().filter_map(|block| match block {
@@ -126,23 +181,42 @@ impl App {
         }
         let older = cells.len().saturating_sub(REPLAYED);
         if older > 0 {
-            let note = Line::dim(format!("… {} (ctrl+o)", format::count(older, "earlier message")));
+            let note = Line::dim(format!(
+                "… {} (ctrl+o)",
+                format::count(older, "earlier message")
+            ));
             self.log.unprinted.extend([Line::default(), note]);
         }
         for (index, cell) in cells.into_iter().enumerate() {
-            if index < older { self.log.keep(cell) } else { self.log.print(cell) }
+            if index < older {
+                self.log.keep(cell)
+            } else {
+                self.log.print(cell)
+            }
         }
     }
 
     pub(super) fn list_sessions(&mut self, everywhere: bool) {
         let (listing, current) = (self.sessions.list(everywhere), self.status.id);
         self.spawn(async move {
-            let others = listing.await.into_iter().filter(|saved| Some(saved.id) != current);
-            let title =
-                if everywhere { "Resume a conversation from any project" } else { "Resume a conversation" };
-            let picker = Picker::new(title, others.map(|saved| item(saved, everywhere))).searchable();
+            let others = listing
+                .await
+                .into_iter()
+                .filter(|saved| Some(saved.id) != current);
+            let title = if everywhere {
+                "Resume a conversation from any project"
+            } else {
+                "Resume a conversation"
+            };
+            let picker =
+                Picker::new(title, others.map(|saved| item(saved, everywhere))).searchable();
             let picker = picker.hint("ctrl+a for all projects or this one · ctrl+r to rename · ");
-            Action::open(picker.on_control('a', Action::ListSessions { everywhere: !everywhere }))
+            Action::open(picker.on_control(
+                'a',
+                Action::ListSessions {
+                    everywhere: !everywhere,
+                },
+            ))
         });
     }
 
@@ -153,9 +227,18 @@ impl App {
             let is_named = |saved: &SavedSession| {
                 saved.title.as_ref() == Some(&name) || saved.id.to_string().starts_with(&name)
             };
-            let id = listing.await.into_iter().find(is_named).map(|saved| saved.id).or(name.parse().ok());
+            let id = listing
+                .await
+                .into_iter()
+                .find(is_named)
+                .map(|saved| saved.id)
+                .or(name.parse().ok());
             id.map_or_else(
-                || Action::error(format!("No conversation here is named {name}. /resume lists them.")),
+                || {
+                    Action::error(format!(
+                        "No conversation here is named {name}. /resume lists them."
+                    ))
+                },
                 Action::Resume,
             )
         });
@@ -170,7 +253,14 @@ impl App {
 }
 
 fn item(saved: SavedSession, names_project: bool) -> Item {
-    let SavedSession { id, title, first_prompt, last_reply, changed_files, .. } = saved;
+    let SavedSession {
+        id,
+        title,
+        first_prompt,
+        last_reply,
+        changed_files,
+        ..
+    } = saved;
     let notes = [
         Some(format::age(saved.modified.elapsed().unwrap_or_default())),
         saved.is_from_claude_code.then(|| "Claude Code".to_owned()),
@@ -179,12 +269,18 @@ fn item(saved: SavedSession, names_project: bool) -> Item {
         names_project.then_some(saved.project),
         (!changed_files.is_empty()).then(|| format::some_of(&changed_files, 3)),
     ];
-    let rename = Field::new("Name this conversation", title.as_deref().unwrap_or_default(), move |title| {
-        vec![Action::RenameSession(id, title)]
-    });
+    let rename = Field::new(
+        "Name this conversation",
+        title.as_deref().unwrap_or_default(),
+        move |title| vec![Action::RenameSession(id, title)],
+    );
     let preview = format!("❯ {}\n{last_reply}", format::first_line(&first_prompt));
     Item::new(title.unwrap_or(first_prompt), [Action::Resume(id)])
         .note(notes.into_iter().flatten().collect::<Vec<_>>().join(" · "))
         .preview(preview)
-        .on(crossterm::event::KeyModifiers::CONTROL, 'r', Action::open(rename))
+        .on(
+            crossterm::event::KeyModifiers::CONTROL,
+            'r',
+            Action::open(rename),
+        )
 }

@@ -29,14 +29,18 @@ pub(crate) fn summary(change: &Change) -> Line {
         ChangeKind::Create => Line::dim(" new file").and(format!(" +{added}"), GOOD),
         ChangeKind::Delete => Line::dim(" deleted").and(format!(" -{removed}"), BAD),
         ChangeKind::Update if added + removed == 0 => Line::dim(" no lines to show"),
-        ChangeKind::Update => Line::new(format!(" +{added}"), GOOD).and(format!(" -{removed}"), BAD),
+        ChangeKind::Update => {
+            Line::new(format!(" +{added}"), GOOD).and(format!(" -{removed}"), BAD)
+        }
     }
 }
 
 /// The first `limit` lines as rows, and how many lines are left out.
 pub(crate) fn render(hunks: &[Hunk], width: usize, limit: usize) -> (Vec<Line>, usize) {
-    let last =
-        hunks.iter().map(|hunk| (hunk.old_start + hunk.old_lines).max(hunk.new_start + hunk.new_lines)).max();
+    let last = hunks
+        .iter()
+        .map(|hunk| (hunk.old_start + hunk.old_lines).max(hunk.new_start + hunk.new_lines))
+        .max();
     let digits = last.unwrap_or(0).to_string().len();
     let (mut rows, mut shown) = (Vec::new(), 0);
     for hunk in hunks {
@@ -51,28 +55,43 @@ pub(crate) fn render(hunks: &[Hunk], width: usize, limit: usize) -> (Vec<Line>, 
                 '-' => (old, BAD, Some(Tint::Removed)),
                 _ => (new, DIM, None),
             };
-            (old, new) = (old + usize::from(sign != '+'), new + usize::from(sign != '-'));
+            (old, new) = (
+                old + usize::from(sign != '+'),
+                new + usize::from(sign != '-'),
+            );
             let lead = Line::dim(format!("  {number:>digits$} ")).and(format!("{sign} "), style);
-            let marked =
-                counterpart(&hunk.lines, index).and_then(|other| mark_words(text, split(other).1, style));
+            let marked = counterpart(&hunk.lines, index)
+                .and_then(|other| mark_words(text, split(other).1, style));
             let mut body = marked.unwrap_or_else(|| Line::new(text, style));
             body.tint = tint;
-            rows.extend(hang(&lead, body.chopped(width.saturating_sub(lead.width()))));
+            rows.extend(hang(
+                &lead,
+                body.chopped(width.saturating_sub(lead.width())),
+            ));
             shown += 1;
         }
     }
-    (rows, hunks.iter().map(|hunk| hunk.lines.len()).sum::<usize>() - shown)
+    (
+        rows,
+        hunks.iter().map(|hunk| hunk.lines.len()).sum::<usize>() - shown,
+    )
 }
 
 fn split(line: &str) -> (char, &str) {
     let mut chars = line.chars();
-    (chars.next().unwrap_or(' '), chars.as_str().trim_end_matches('\r'))
+    (
+        chars.next().unwrap_or(' '),
+        chars.as_str().trim_end_matches('\r'),
+    )
 }
 
 /// The other half, where exactly one line was replaced by exactly one.
 fn counterpart(lines: &[String], index: usize) -> Option<&String> {
     let sign = |offset| {
-        index.checked_add_signed(offset).and_then(|at| lines.get(at)).map_or(' ', |line| split(line).0)
+        index
+            .checked_add_signed(offset)
+            .and_then(|at| lines.get(at))
+            .map_or(' ', |line| split(line).0)
     };
     match [-2, -1, 0, 1, 2].map(sign) {
         [_, ' ', '-', '+', ' '] => lines.get(index + 1),
@@ -90,10 +109,12 @@ fn mark_words(text: &str, other: &str, style: Style) -> Option<Line> {
     }
     let [ours, theirs] = [text, other].map(|line| line.split_word_bounds().collect::<Vec<_>>());
     let diff = TextDiff::from_slices(&ours, &theirs);
-    let line = diff.iter_all_changes().fold(Line::default(), |line, change| match change.tag() {
-        ChangeTag::Equal => line.and(change.value(), style),
-        ChangeTag::Delete => line.and(change.value(), style.bold().underline()),
-        ChangeTag::Insert => line,
-    });
+    let line = diff
+        .iter_all_changes()
+        .fold(Line::default(), |line, change| match change.tag() {
+            ChangeTag::Equal => line.and(change.value(), style),
+            ChangeTag::Delete => line.and(change.value(), style.bold().underline()),
+            ChangeTag::Insert => line,
+        });
     (diff.ratio() >= 0.5).then_some(line)
 }

@@ -54,22 +54,41 @@ impl Cell {
         match self {
             Self::Prompt(text) => {
                 let rows = paragraph(&Line::new("❯ ", ACCENT.bold()), text, BOLD, width);
-                fold(rows, MAX_PROMPT_ROWS).into_iter().map(|row| row.tinted(Tint::Prompt)).collect()
+                fold(rows, MAX_PROMPT_ROWS)
+                    .into_iter()
+                    .map(|row| row.tinted(Tint::Prompt))
+                    .collect()
             }
             Self::Reply(text) => markdown::render(text, width),
             Self::Thinking(_) if depth == Depth::Folded => Vec::new(),
             Self::Thinking(text) => paragraph(&Line::dim("∴ "), text.trim(), DIM.italic(), width),
             Self::Call(call) => call::render(call, root, width, depth),
             Self::OwnCall(call) => call::render(call, root, width, Depth::Whole),
-            Self::Compacted(Compaction { tokens_before, tokens_after, summary, .. }) => {
-                let (before, after) = (format::tokens(*tokens_before), format::tokens(*tokens_after));
+            Self::Compacted(Compaction {
+                tokens_before,
+                tokens_after,
+                summary,
+                ..
+            }) => {
+                let (before, after) = (
+                    format::tokens(*tokens_before),
+                    format::tokens(*tokens_after),
+                );
                 let sizes = if *tokens_before == 0 {
                     String::new()
                 } else {
                     format!(" from {before} to {after} tokens")
                 };
-                let summary = hang(&Line::plain("  "), markdown::render(summary, width.saturating_sub(2)));
-                let heading = paragraph(&Line::new("● ", ACCENT), &format!("Compacted{sizes}"), BOLD, width);
+                let summary = hang(
+                    &Line::plain("  "),
+                    markdown::render(summary, width.saturating_sub(2)),
+                );
+                let heading = paragraph(
+                    &Line::new("● ", ACCENT),
+                    &format!("Compacted{sizes}"),
+                    BOLD,
+                    width,
+                );
                 [heading, fold(summary, MAX_SUMMARY_ROWS)].concat()
             }
             Self::Info(text) => paragraph(&Line::dim("· "), text, DIM, width),
@@ -86,14 +105,28 @@ impl Cell {
 
 impl Log {
     pub(crate) fn new(root: AbsPath, width: usize) -> Self {
-        Self { root, cells: Vec::new(), unprinted: Vec::new(), width }
+        Self {
+            root,
+            cells: Vec::new(),
+            unprinted: Vec::new(),
+            width,
+        }
     }
 
     pub(crate) fn print(&mut self, cell: Cell) {
         let lines = cell.render(&self.root, self.width, Depth::Folded);
-        let previous = self.cells.iter().rev().find(|cell| !matches!(cell, Cell::Thinking(_)));
+        let previous = self
+            .cells
+            .iter()
+            .rev()
+            .find(|cell| !matches!(cell, Cell::Thinking(_)));
         let is_joined = cell.is_glance() && previous.is_some_and(Cell::is_glance);
-        self.unprinted.extend((!lines.is_empty() && !is_joined).then(Line::default).into_iter().chain(lines));
+        self.unprinted.extend(
+            (!lines.is_empty() && !is_joined)
+                .then(Line::default)
+                .into_iter()
+                .chain(lines),
+        );
         self.keep(cell);
     }
 
@@ -108,18 +141,26 @@ impl Log {
 
     /// The source of each reply, the latest first.
     pub(crate) fn replies(&self) -> impl Iterator<Item = &String> {
-        self.cells
-            .iter()
-            .rev()
-            .filter_map(|cell| if let Cell::Reply(text) = cell { Some(text) } else { None })
+        self.cells.iter().rev().filter_map(|cell| {
+            if let Cell::Reply(text) = cell {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 
     /// Everything so far, with nothing folded, to be laid out for any width.
     pub(crate) fn whole(&self) -> impl Fn(usize) -> Vec<Line> + use<> {
         let (cells, root) = (self.cells.clone(), self.root.clone());
         move |width| {
-            let blocks = cells.iter().map(|cell| cell.render(&root, width, Depth::Whole));
-            blocks.filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join(&Line::default())
+            let blocks = cells
+                .iter()
+                .map(|cell| cell.render(&root, width, Depth::Whole));
+            blocks
+                .filter(|lines| !lines.is_empty())
+                .collect::<Vec<_>>()
+                .join(&Line::default())
         }
     }
 }

@@ -16,14 +16,22 @@ pub(crate) struct Fold {
 
 impl Draft {
     pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), folds: Vec::new() }
+        Self {
+            text: text.into(),
+            folds: Vec::new(),
+        }
     }
 
     /// With each paste in its marker's place.
     pub(crate) fn unfolded(&self) -> String {
-        let pastes = self.folds.iter().filter_map(|fold| Some((&fold.marker, fold.content.as_text()?)));
+        let pastes = self
+            .folds
+            .iter()
+            .filter_map(|fold| Some((&fold.marker, fold.content.as_text()?)));
         // The earliest first, so that an earlier marker quoted inside a paste is left as it is.
-        pastes.fold(self.text.clone(), |text, (marker, paste)| text.replace(marker, paste))
+        pastes.fold(self.text.clone(), |text, (marker, paste)| {
+            text.replace(marker, paste)
+        })
     }
 
     pub(crate) fn content(&self) -> Vec<Block> {
@@ -31,6 +39,9 @@ impl Draft {
             .folds
             .iter()
             .filter(|fold| fold.content.as_text().is_none() && self.text.contains(&fold.marker));
-        images.map(|fold| fold.content.clone()).chain([Block::text(self.unfolded())]).collect()
+        images
+            .map(|fold| fold.content.clone())
+            .chain([Block::text(self.unfolded())])
+            .collect()
     }
 }

@@ -18,7 +18,10 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn new(file: Option<AbsPath>) -> Self {
-        Self { file, entries: None }
+        Self {
+            file,
+            entries: None,
+        }
     }
 
     pub(super) fn add(&mut self, text: &str) {
@@ -39,20 +42,33 @@ impl History {
     }
 
     pub(super) fn entries(&mut self) -> &mut Vec<String> {
-        self.entries
-            .get_or_insert_with(|| self.file.as_ref().and_then(|file| read(file).ok()).unwrap_or_default())
+        self.entries.get_or_insert_with(|| {
+            self.file
+                .as_ref()
+                .and_then(|file| read(file).ok())
+                .unwrap_or_default()
+        })
     }
 }
 
 fn append(path: &AbsPath, text: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
-    let mut file = fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+    path.parent()
+        .map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
+    let mut file = fs_err::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)?;
     file.write_all(format!("{}\n", serde_json::Value::from(text)).as_bytes())
 }
 
 fn read(path: &AbsPath) -> io::Result<Vec<String>> {
     let (mut file, metadata) = helve_process::open_regular(path)?;
-    file.seek(SeekFrom::Start(metadata.len().saturating_sub(MAX_READ_BYTES)))?;
+    file.seek(SeekFrom::Start(
+        metadata.len().saturating_sub(MAX_READ_BYTES),
+    ))?;
     let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-    Ok(lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect())
+    Ok(lines
+        .filter_map(|line| serde_json::from_slice(&line).ok())
+        .collect())
 }

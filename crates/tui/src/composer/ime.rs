@@ -42,9 +42,12 @@ pub(crate) fn as_keys(text: &str) -> String {
 mod tests {
     #[test]
     fn hangul_and_full_width_text_give_back_their_keys() {
-        for (typed, keys) in
-            [("ㅗ디ㅔ", "help"), ("ｈｅｌｐ", "help"), ("채ㅜㅅㄷㅌㅅ", "context"), ("칟ㅁㄱ", "clear")]
-        {
+        for (typed, keys) in [
+            ("ㅗ디ㅔ", "help"),
+            ("ｈｅｌｐ", "help"),
+            ("채ㅜㅅㄷㅌㅅ", "context"),
+            ("칟ㅁㄱ", "clear"),
+        ] {
             assert_eq!(super::as_keys(typed), keys);
         }
     }

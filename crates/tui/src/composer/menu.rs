@@ -30,16 +30,23 @@ pub(super) struct Entry {
 
 impl Menu {
     pub(super) fn of_commands(before: &str, commands: &[CommandInfo]) -> Option<Self> {
-        let typed = before.strip_prefix(['/', '／']).filter(|name| !name.contains(char::is_whitespace))?;
+        let typed = before
+            .strip_prefix(['/', '／'])
+            .filter(|name| !name.contains(char::is_whitespace))?;
         let keys = as_keys(typed).to_lowercase();
         let rank = |command: &CommandInfo| {
             let name = command.name.to_lowercase();
-            let fits =
-                [name == keys, name.starts_with(&keys) || name.starts_with(typed), name.contains(&keys)];
+            let fits = [
+                name == keys,
+                name.starts_with(&keys) || name.starts_with(typed),
+                name.contains(&keys),
+            ];
             fits.iter().position(|&fits| fits)
         };
-        let mut found: Vec<_> =
-            commands.iter().filter_map(|command| Some((rank(command)?, command))).collect();
+        let mut found: Vec<_> = commands
+            .iter()
+            .filter_map(|command| Some((rank(command)?, command)))
+            .collect();
         found.sort_by_key(|&(rank, _)| rank);
         let entries = found.into_iter().map(|(rank, command)| Entry {
             replacement: format!("/{} ", command.name),
@@ -51,8 +58,18 @@ impl Menu {
     }
 
     pub(super) fn of_files(mention: &str, files: &[String]) -> Option<Self> {
-        let query: String = mention.chars().skip(1).filter(|&c| c != '"').nfc().collect();
-        let pattern = Pattern::new(&query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
+        let query: String = mention
+            .chars()
+            .skip(1)
+            .filter(|&c| c != '"')
+            .nfc()
+            .collect();
+        let pattern = Pattern::new(
+            &query,
+            CaseMatching::Smart,
+            Normalization::Smart,
+            AtomKind::Fuzzy,
+        );
         let mut found = pattern.match_list(files, &mut Matcher::new(Config::DEFAULT.match_paths()));
         found.sort_by_key(|&(path, score)| (std::cmp::Reverse(score), path.len()));
         let entries = found.into_iter().take(MAX_MATCHES).map(|(path, _)| {
@@ -61,28 +78,54 @@ impl Menu {
                 (false, true) => format!("@{path}"),
                 (false, false) => format!("@{path} "),
             };
-            Entry { replacement, label: path.clone(), description: String::new(), runs: false }
+            Entry {
+                replacement,
+                label: path.clone(),
+                description: String::new(),
+                runs: false,
+            }
         });
-        Self::new(mention, entries.filter(|entry| entry.replacement != mention).collect())
+        Self::new(
+            mention,
+            entries
+                .filter(|entry| entry.replacement != mention)
+                .collect(),
+        )
     }
 
     fn new(typed: &str, entries: Vec<Entry>) -> Option<Self> {
-        (!entries.is_empty()).then(|| Self { typed: typed.to_owned(), entries, selected: 0 })
+        (!entries.is_empty()).then(|| Self {
+            typed: typed.to_owned(),
+            entries,
+            selected: 0,
+        })
     }
 
     pub(super) fn view(&self, width: usize) -> Vec<Line> {
         let first = (self.selected + 1).saturating_sub(VISIBLE_ROWS);
-        let labels = self.entries.iter().map(|entry| Line::plain(&entry.label).width());
+        let labels = self
+            .entries
+            .iter()
+            .map(|entry| Line::plain(&entry.label).width());
         let column = labels.max().unwrap_or(0).min(width / 3) + 3;
         let row = |(index, entry): (usize, &Entry)| {
-            let (pointer, style) =
-                if index == self.selected { ("› ", ACCENT.bold()) } else { ("  ", PLAIN) };
+            let (pointer, style) = if index == self.selected {
+                ("› ", ACCENT.bold())
+            } else {
+                ("  ", PLAIN)
+            };
             Line::new(pointer, style)
                 .and(&entry.label, style)
                 .padded(column)
                 .and(format!(" {}", entry.description), DIM)
         };
-        self.entries.iter().enumerate().skip(first).take(VISIBLE_ROWS).map(row).collect()
+        self.entries
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take(VISIBLE_ROWS)
+            .map(row)
+            .collect()
     }
 }
 
@@ -100,11 +143,20 @@ pub(super) fn mention(before: &str) -> Option<&str> {
 /// The files and folders under `root`, relative to it.
 pub(crate) fn list_files(root: &AbsPath, respects_gitignore: bool) -> Vec<String> {
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.standard_filters(respects_gitignore).hidden(false).require_git(false);
-    let entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten().skip(1);
+    walk.standard_filters(respects_gitignore)
+        .hidden(false)
+        .require_git(false);
+    let entries = walk
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .build()
+        .flatten()
+        .skip(1);
     let name = |entry: ignore::DirEntry| {
         let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
-        Some(format!("{}{slash}", entry.path().strip_prefix(root).ok()?.to_str()?))
+        Some(format!(
+            "{}{slash}",
+            entry.path().strip_prefix(root).ok()?.to_str()?
+        ))
     };
     entries.filter_map(name).take(MAX_FILES).collect()
 }

@@ -70,7 +70,10 @@ impl Composer {
     }
 
     pub(crate) fn draft(&self) -> Draft {
-        Draft { text: self.editor.text().to_owned(), folds: self.folds.clone() }
+        Draft {
+            text: self.editor.text().to_owned(),
+            folds: self.folds.clone(),
+        }
     }
 
     /// Empties the editor. What it held goes to history, from where Up brings it back.
@@ -84,8 +87,11 @@ impl Composer {
 
     /// Puts `draft` before whatever has been typed since.
     pub(crate) fn give_back(&mut self, draft: Draft) {
-        let text =
-            if self.is_empty() { draft.text } else { format!("{}\n{}", draft.text, self.editor.text()) };
+        let text = if self.is_empty() {
+            draft.text
+        } else {
+            format!("{}\n{}", draft.text, self.editor.text())
+        };
         self.folds.extend(draft.folds);
         self.set(&text);
     }
@@ -123,15 +129,20 @@ impl Composer {
 
     pub(crate) fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let repeated = self.folds.iter().find(|fold| fold.content.as_text() == Some(&text));
+        let repeated = self
+            .folds
+            .iter()
+            .find(|fold| fold.content.as_text() == Some(&text));
         if repeated.is_some_and(|fold| self.editor.replace_before(&fold.marker, &text)) {
             return;
         }
         match text.lines().count() {
             ..=MAX_UNFOLDED_LINES if text.len() <= MAX_UNFOLDED_BYTES => self.editor.insert(&text),
-            lines => {
-                self.fold("Pasted text", &format!(", {}", format::count(lines, "line")), Block::text(text))
-            }
+            lines => self.fold(
+                "Pasted text",
+                &format!(", {}", format::count(lines, "line")),
+                Block::text(text),
+            ),
         }
         self.menu = None;
     }
@@ -178,9 +189,19 @@ impl Composer {
             (NONE, Down) | (CONTROL, Char('n')) => return self.step(1).and(None),
             (CONTROL, Char('s')) => self.swap_stash(),
             (NONE, Backspace)
-                if self.folds.iter().any(|fold| self.editor.replace_before(&fold.marker, "")) => {}
+                if self
+                    .folds
+                    .iter()
+                    .any(|fold| self.editor.replace_before(&fold.marker, "")) => {}
             (_, Char('／' | '！')) if self.is_empty() => self.type_narrow(key),
-            (_, Char('＠')) if self.editor.before().chars().next_back().is_none_or(char::is_whitespace) => {
+            (_, Char('＠'))
+                if self
+                    .editor
+                    .before()
+                    .chars()
+                    .next_back()
+                    .is_none_or(char::is_whitespace) =>
+            {
                 self.type_narrow(key);
             }
             _ if self.editor.key(key) => {}
@@ -196,24 +217,39 @@ impl Composer {
             return None;
         }
         let draft = self.take();
-        self.stash.take().into_iter().for_each(|stashed| self.give_back(stashed));
+        self.stash
+            .take()
+            .into_iter()
+            .for_each(|stashed| self.give_back(stashed));
         Some(draft)
     }
 
     fn type_narrow(&mut self, key: KeyEvent) {
-        self.editor.insert(&key.code.as_char().map(ime::narrow).into_iter().collect::<String>());
+        self.editor.insert(
+            &key.code
+                .as_char()
+                .map(ime::narrow)
+                .into_iter()
+                .collect::<String>(),
+        );
     }
 
     fn swap_stash(&mut self) {
         let draft = Some(self.draft()).filter(|draft| !draft.text.is_empty());
         self.set("");
-        std::mem::replace(&mut self.stash, draft).into_iter().for_each(|stashed| self.give_back(stashed));
+        std::mem::replace(&mut self.stash, draft)
+            .into_iter()
+            .for_each(|stashed| self.give_back(stashed));
     }
 
     /// Takes the menu's choice. Returns whether it may run as it stands.
     fn complete(&mut self) -> bool {
-        let Some(menu) = self.menu.take() else { return false };
-        let Some(entry) = menu.entries.get(menu.selected) else { return false };
+        let Some(menu) = self.menu.take() else {
+            return false;
+        };
+        let Some(entry) = menu.entries.get(menu.selected) else {
+            return false;
+        };
         self.editor.replace_before(&menu.typed, &entry.replacement) && entry.runs
     }
 
@@ -222,14 +258,23 @@ impl Composer {
         self.refresh_menu();
         if let Some(menu) = &mut self.menu {
             menu.selected = crate::dialog::cycle(menu.selected, step, menu.entries.len());
-        } else if !self.editor.move_rows(step, self.width.saturating_sub(LEAD_WIDTH)) {
-            let depth = self.browsing.as_ref().map_or(0, |(depth, _)| *depth).checked_add_signed(-step)?;
+        } else if !self
+            .editor
+            .move_rows(step, self.width.saturating_sub(LEAD_WIDTH))
+        {
+            let depth = self
+                .browsing
+                .as_ref()
+                .map_or(0, |(depth, _)| *depth)
+                .checked_add_signed(-step)?;
             let text = match depth.checked_sub(1) {
                 Some(steps) => self.history.back(steps)?.to_owned(),
                 None => self.browsing.take()?.1,
             };
             if depth > 0 {
-                self.browsing.get_or_insert_with(|| (0, self.editor.text().to_owned())).0 = depth;
+                self.browsing
+                    .get_or_insert_with(|| (0, self.editor.text().to_owned()))
+                    .0 = depth;
             }
             self.set(&text);
         }
@@ -250,8 +295,14 @@ impl Composer {
     pub(crate) fn view(&mut self, room: Size, placeholder: &str) -> (Frame, Option<Vec<Line>>) {
         self.width = room.width;
         self.refresh_menu();
-        let lead =
-            Line::new("❯ ", if self.editor.text().starts_with('!') { SPECIAL.bold() } else { ACCENT.bold() });
+        let lead = Line::new(
+            "❯ ",
+            if self.editor.text().starts_with('!') {
+                SPECIAL.bold()
+            } else {
+                ACCENT.bold()
+            },
+        );
         let mut frame = self.editor.view(&lead, room.width, room.height);
         if self.is_empty() {
             frame.lines = vec![lead.and(placeholder, DIM)];

@@ -39,9 +39,13 @@ enum Reply {
 
 impl Approval {
     pub(super) fn of_call(question: Question, circumstances: &Circumstances) -> Self {
-        let always =
-            Some(question.suggestions.clone()).filter(|updates| !updates.is_empty()).map(Reply::Always);
-        let replies = [Some(Reply::Yes), always, Some(Reply::No)].into_iter().flatten().collect();
+        let always = Some(question.suggestions.clone())
+            .filter(|updates| !updates.is_empty())
+            .map(Reply::Always);
+        let replies = [Some(Reply::Yes), always, Some(Reply::No)]
+            .into_iter()
+            .flatten()
+            .collect();
         let (plan, is_plan_edited, selected, field, body, scroll, page) = Default::default();
         Self {
             question,
@@ -58,8 +62,11 @@ impl Approval {
     }
 
     pub(super) fn of_plan(question: Question, circumstances: &Circumstances) -> Self {
-        let plan =
-            if let Detail::Json(preview) = &question.preview { preview["plan"].as_str() } else { None };
+        let plan = if let Detail::Json(preview) = &question.preview {
+            preview["plan"].as_str()
+        } else {
+            None
+        };
         let plan = Some(plan.unwrap_or_default().to_owned());
         let loosest = if circumstances.may_bypass {
             PermissionMode::BypassPermissions
@@ -72,11 +79,20 @@ impl Approval {
             Reply::No,
             Reply::CarryOutAfresh,
         ];
-        Self { plan, replies, ..Self::of_call(question, circumstances) }
+        Self {
+            plan,
+            replies,
+            ..Self::of_call(question, circumstances)
+        }
     }
 
     fn title(&self) -> Line {
-        let Question { call, agent, preview, .. } = &self.question;
+        let Question {
+            call,
+            agent,
+            preview,
+            ..
+        } = &self.question;
         let title = match preview {
             _ if self.plan.is_some() => Line::new("Carry out this plan?", BOLD),
             Detail::Change(change) => {
@@ -85,25 +101,37 @@ impl Approval {
             }
             _ => Line::new(format!("Allow {}?", call.name), BOLD),
         };
-        let asker = agent
-            .as_ref()
-            .map(|agent| format!("  asked by the {} agent ({})", agent.kind, agent.description));
+        let asker = agent.as_ref().map(|agent| {
+            format!(
+                "  asked by the {} agent ({})",
+                agent.kind, agent.description
+            )
+        });
         title.and(asker.unwrap_or_default(), WARNING)
     }
 
     fn lay_out_body(&self, width: usize) -> Vec<Line> {
-        let Question { call, subject, preview, .. } = &self.question;
+        let Question {
+            call,
+            subject,
+            preview,
+            ..
+        } = &self.question;
         let indented = |text: &str, style| {
             hang(
                 &Line::plain("  "),
-                text.lines().flat_map(|line| Line::new(line, style).chopped(width.saturating_sub(2))),
+                text.lines()
+                    .flat_map(|line| Line::new(line, style).chopped(width.saturating_sub(2))),
             )
         };
         match (&self.plan, preview) {
-            (Some(plan), _) => {
-                markdown::render(plan, width).iter().flat_map(|line| line.chopped(width)).collect()
+            (Some(plan), _) => markdown::render(plan, width)
+                .iter()
+                .flat_map(|line| line.chopped(width))
+                .collect(),
+            (_, Detail::Change(change)) => {
+                diff::render(&change.structured_patch, width, usize::MAX).0
             }
-            (_, Detail::Change(change)) => diff::render(&change.structured_patch, width, usize::MAX).0,
             _ => {
                 // Every argument is shown, since the subject need not be all that matters.
                 let others = call
@@ -126,10 +154,19 @@ impl Approval {
         match reply {
             Reply::Yes => "Yes".to_owned(),
             Reply::Always(updates) => {
-                format!("Yes, and {}", updates.iter().map(describe).collect::<Vec<_>>().join(", and "))
+                format!(
+                    "Yes, and {}",
+                    updates
+                        .iter()
+                        .map(describe)
+                        .collect::<Vec<_>>()
+                        .join(", and ")
+                )
             }
             Reply::CarryOut(PermissionMode::Default) => "Yes, and ask before each edit".to_owned(),
-            Reply::CarryOut(PermissionMode::BypassPermissions) => "Yes, and bypass permissions".to_owned(),
+            Reply::CarryOut(PermissionMode::BypassPermissions) => {
+                "Yes, and bypass permissions".to_owned()
+            }
             Reply::CarryOut(_) => "Yes, and accept edits".to_owned(),
             Reply::CarryOutAfresh => "Yes, in a fresh context, and accept edits".to_owned(),
             Reply::No if self.plan.is_some() => "No, keep planning".to_owned(),
@@ -139,30 +176,48 @@ impl Approval {
 
     /// The rules of the selected reply, and where they would go.
     fn rules(&mut self) -> Option<(&mut Vec<RuleParts>, &mut Destination)> {
-        let Reply::Always(updates) = self.replies.get_mut(self.selected)? else { return None };
-        updates.iter_mut().find_map(|update| match &mut update.change {
-            PermissionChange::AddRules { rules, .. } => Some((rules, &mut update.destination)),
-            _ => None,
-        })
+        let Reply::Always(updates) = self.replies.get_mut(self.selected)? else {
+            return None;
+        };
+        updates
+            .iter_mut()
+            .find_map(|update| match &mut update.change {
+                PermissionChange::AddRules { rules, .. } => Some((rules, &mut update.destination)),
+                _ => None,
+            })
     }
 
     fn open_field(&mut self) {
-        let rules = self
-            .rules()
-            .map(|(rules, _)| rules.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
+        let rules = self.rules().map(|(rules, _)| {
+            rules
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
         self.field = Some(Editor::with(&rules.unwrap_or_default()));
     }
 
     fn choose(&mut self) -> Reaction {
-        let mut note = self.field.take().map(|field| field.text().trim().to_owned());
+        let mut note = self
+            .field
+            .take()
+            .map(|field| field.text().trim().to_owned());
         if let Some((rules, _)) = self.rules()
             && let Some(edited) = note.take()
         {
-            *rules =
-                edited.lines().map(str::trim).filter(|rule| !rule.is_empty()).map(RuleParts::from).collect();
+            *rules = edited
+                .lines()
+                .map(str::trim)
+                .filter(|rule| !rule.is_empty())
+                .map(RuleParts::from)
+                .collect();
         }
-        let updated_input =
-            self.plan.as_ref().filter(|_| self.is_plan_edited).map(|plan| json!({ "plan": plan }));
+        let updated_input = self
+            .plan
+            .as_ref()
+            .filter(|_| self.is_plan_edited)
+            .map(|plan| json!({ "plan": plan }));
         let updated_permissions = match self.replies.get(self.selected) {
             Some(Reply::Yes) => Vec::new(),
             Some(Reply::Always(updates)) => updates.clone(),
@@ -174,7 +229,10 @@ impl Approval {
             }
             Some(Reply::CarryOutAfresh) => {
                 let plan = self.plan.as_deref().unwrap_or_default();
-                let prompt = format!("Carry out this plan.\n\n{plan}\n\n{}", note.unwrap_or_default());
+                let prompt = format!(
+                    "Carry out this plan.\n\n{plan}\n\n{}",
+                    note.unwrap_or_default()
+                );
                 return Reaction::Close(vec![Action::StartAfresh(prompt.trim_end().to_owned())]);
             }
             Some(Reply::No) if self.plan.is_some() && note.is_none() => {
@@ -184,7 +242,11 @@ impl Approval {
             Some(Reply::No) | None => return self.decline(note.unwrap_or_default()),
         };
         let note = note.filter(|note| !note.is_empty());
-        self.close(Answer::Allow { updated_input, updated_permissions, note })
+        self.close(Answer::Allow {
+            updated_input,
+            updated_permissions,
+            note,
+        })
     }
 
     /// With nothing to go on, the model is stopped, so that the user can say what they want.
@@ -201,8 +263,14 @@ impl Approval {
     }
 
     fn hint(&mut self) -> &'static str {
-        match (self.field.is_some(), self.rules().is_some(), self.plan.is_some()) {
-            (true, true, _) => "enter to save · tab for this session or this project · esc to go back",
+        match (
+            self.field.is_some(),
+            self.rules().is_some(),
+            self.plan.is_some(),
+        ) {
+            (true, true, _) => {
+                "enter to save · tab for this session or this project · esc to go back"
+            }
             (true, false, _) => "enter to send · esc to go back",
             (false, true, _) => "enter to choose · tab to edit the rule · esc to decline",
             (false, false, true) => {
@@ -217,11 +285,17 @@ impl Dialog for Approval {
     fn view(&mut self, room: Size) -> Frame {
         let mut foot = Frame::from(vec![Line::default()]);
         if self.plan.is_none() {
-            foot.lines.extend(paragraph(&Line::plain("  "), &self.question.reason, DIM, room.width));
+            foot.lines.extend(paragraph(
+                &Line::plain("  "),
+                &self.question.reason,
+                DIM,
+                room.width,
+            ));
         }
         for (index, reply) in self.replies.iter().enumerate() {
             let (lead, style) = choices::lead(Some(index), index == self.selected);
-            foot.lines.extend(paragraph(&lead, &self.label(reply), style, room.width));
+            foot.lines
+                .extend(paragraph(&lead, &self.label(reply), style, room.width));
             if let Some(field) = self.field.as_ref().filter(|_| index == self.selected) {
                 foot.append(field.view(&Line::dim("     ❯ "), room.width, 5));
             }
@@ -235,10 +309,20 @@ impl Dialog for Approval {
             &Line::new("? ", WARNING.bold()),
             self.title().wrapped(room.width.saturating_sub(2)),
         ));
-        let (body, space) = (&self.body.1, room.height.saturating_sub(frame.lines.len() + foot.lines.len()));
-        self.page = if body.len() > space { space.saturating_sub(1).max(1) } else { body.len() };
+        let (body, space) = (
+            &self.body.1,
+            room.height
+                .saturating_sub(frame.lines.len() + foot.lines.len()),
+        );
+        self.page = if body.len() > space {
+            space.saturating_sub(1).max(1)
+        } else {
+            body.len()
+        };
         self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
-        frame.lines.extend(body.iter().skip(self.scroll).take(self.page).cloned());
+        frame
+            .lines
+            .extend(body.iter().skip(self.scroll).take(self.page).cloned());
         if body.len() > self.page {
             let below = format::count(body.len() - self.scroll - self.page, "more row");
             frame.push(Line::new(format!("  … {below} · pgdn, pgup"), WARNING));
@@ -287,7 +371,10 @@ impl Dialog for Approval {
 
     fn paste(&mut self, text: &str) -> Reaction {
         Reaction::handled_if(
-            self.field.as_mut().map(|field| field.insert(&text.replace('\r', "\n"))).is_some(),
+            self.field
+                .as_mut()
+                .map(|field| field.insert(&text.replace('\r', "\n")))
+                .is_some(),
         )
     }
 
@@ -308,10 +395,16 @@ fn describe(update: &PermissionUpdate) -> String {
         PermissionChange::AddRules { rules, .. } => {
             format!(
                 "always allow {} {place}",
-                rules.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+                rules
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )
         }
-        PermissionChange::SetMode { mode: PermissionMode::AcceptEdits } => format!("accept edits {place}"),
+        PermissionChange::SetMode {
+            mode: PermissionMode::AcceptEdits,
+        } => format!("accept edits {place}"),
         PermissionChange::SetMode { mode } => format!("switch to the mode {mode} {place}"),
         PermissionChange::AddDirectories { directories } => {
             format!("open {} {place}", directories.join(", "))

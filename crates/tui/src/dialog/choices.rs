@@ -18,7 +18,9 @@ pub(super) fn step(key: KeyEvent) -> Option<isize> {
 /// The index that a digit picks, in either width.
 pub(super) fn digit(key: KeyEvent, length: usize) -> Option<usize> {
     let digit = narrow(key.code.as_char().filter(|_| key.modifiers.is_empty())?).to_digit(10)?;
-    (digit as usize).checked_sub(1).filter(|&index| index < length)
+    (digit as usize)
+        .checked_sub(1)
+        .filter(|&index| index < length)
 }
 
 pub(super) fn is_cancel(key: KeyEvent) -> bool {
@@ -31,7 +33,13 @@ pub(super) fn is_control(key: KeyEvent, letter: char) -> bool {
 
 /// The pointer and number before a choice, and the style of its label.
 pub(super) fn lead(number: Option<usize>, is_selected: bool) -> (Line, anstyle::Style) {
-    let (pointer, style) = if is_selected { ("› ", ACCENT.bold()) } else { ("  ", PLAIN) };
-    let number = number.map(|index| format!("{}. ", index + 1)).unwrap_or_default();
+    let (pointer, style) = if is_selected {
+        ("› ", ACCENT.bold())
+    } else {
+        ("  ", PLAIN)
+    };
+    let number = number
+        .map(|index| format!("{}. ", index + 1))
+        .unwrap_or_default();
     (Line::new(pointer, style).and(number, style), style)
 }

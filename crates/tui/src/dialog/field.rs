@@ -15,8 +15,17 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    pub(crate) fn new(title: &str, text: &str, then: impl Fn(String) -> Vec<Action> + 'static) -> Self {
-        Self { title: title.to_owned(), editor: Editor::with(text), is_secret: false, then: Box::new(then) }
+    pub(crate) fn new(
+        title: &str,
+        text: &str,
+        then: impl Fn(String) -> Vec<Action> + 'static,
+    ) -> Self {
+        Self {
+            title: title.to_owned(),
+            editor: Editor::with(text),
+            is_secret: false,
+            then: Box::new(then),
+        }
     }
 
     pub(crate) fn secret(self, is_secret: bool) -> Self {
@@ -27,9 +36,14 @@ impl Field {
 impl Dialog for Field {
     fn view(&mut self, room: Size) -> Frame {
         let mut frame = Frame::from(paragraph(&Line::default(), &self.title, BOLD, room.width));
-        let mask =
-            self.is_secret.then(|| Editor::with(&"•".repeat(self.editor.text().chars().count().min(24))));
-        frame.append(mask.as_ref().unwrap_or(&self.editor).view(&Line::new("❯ ", ACCENT), room.width, 5));
+        let mask = self
+            .is_secret
+            .then(|| Editor::with(&"•".repeat(self.editor.text().chars().count().min(24))));
+        frame.append(mask.as_ref().unwrap_or(&self.editor).view(
+            &Line::new("❯ ", ACCENT),
+            room.width,
+            5,
+        ));
         frame.append(hints("enter to confirm · esc to go back", room.width).into());
         frame
     }

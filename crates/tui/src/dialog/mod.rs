@@ -58,7 +58,11 @@ impl Reaction {
     const HANDLED: Self = Self::Stay(Vec::new());
 
     fn handled_if(is_handled: bool) -> Self {
-        if is_handled { Self::HANDLED } else { Self::Ignored }
+        if is_handled {
+            Self::HANDLED
+        } else {
+            Self::Ignored
+        }
     }
 }
 
@@ -72,14 +76,19 @@ pub(crate) struct Circumstances<'a> {
 pub(crate) fn for_question(question: Question, circumstances: &Circumstances) -> Box<dyn Dialog> {
     match question.call.name.as_str() {
         "ExitPlanMode" => Box::new(Approval::of_plan(question, circumstances)),
-        "AskUserQuestion" if let Some(dialog) = Questions::new(&question, circumstances) => Box::new(dialog),
+        "AskUserQuestion" if let Some(dialog) = Questions::new(&question, circumstances) => {
+            Box::new(dialog)
+        }
         _ => Box::new(Approval::of_call(question, circumstances)),
     }
 }
 
 /// The index `step` away in a list of `length`, going round at the ends.
 pub(crate) fn cycle(index: usize, step: isize, length: usize) -> usize {
-    (index.cast_signed() + step).checked_rem_euclid(length.cast_signed()).unwrap_or(0).cast_unsigned()
+    (index.cast_signed() + step)
+        .checked_rem_euclid(length.cast_signed())
+        .unwrap_or(0)
+        .cast_unsigned()
 }
 
 fn answer(question: u64, answer: Answer) -> Action {
@@ -87,5 +96,9 @@ fn answer(question: u64, answer: Answer) -> Action {
 }
 
 fn hints(text: &str, width: usize) -> Vec<Line> {
-    [vec![Line::default()], paragraph(&Line::plain("  "), text, DIM, width)].concat()
+    [
+        vec![Line::default()],
+        paragraph(&Line::plain("  "), text, DIM, width),
+    ]
+    .concat()
 }

@@ -28,27 +28,55 @@ pub(crate) struct Pager {
 }
 
 impl Pager {
-    pub(crate) fn new(title: impl Into<String>, source: impl Fn(usize) -> Vec<Line> + 'static) -> Self {
+    pub(crate) fn new(
+        title: impl Into<String>,
+        source: impl Fn(usize) -> Vec<Line> + 'static,
+    ) -> Self {
         let (rows, top, is_live, query, is_typing) = Default::default();
-        let room = Size { width: 0, height: 0 };
-        Self { title: title.into(), source: Box::new(source), room, rows, top, is_live, query, is_typing }
+        let room = Size {
+            width: 0,
+            height: 0,
+        };
+        Self {
+            title: title.into(),
+            source: Box::new(source),
+            room,
+            rows,
+            top,
+            is_live,
+            query,
+            is_typing,
+        }
     }
 
     pub(crate) fn at_end(self) -> Self {
-        Self { top: usize::MAX, ..self }
+        Self {
+            top: usize::MAX,
+            ..self
+        }
     }
 
     /// The end of a file that is still being written.
     pub(crate) fn following(title: impl Into<String>, path: AbsPath) -> Self {
         let read = move || {
             let (mut file, metadata) = helve_process::open_regular(&path)?;
-            file.seek(SeekFrom::Start(metadata.len().saturating_sub(FOLLOWED_BYTES)))?;
+            file.seek(SeekFrom::Start(
+                metadata.len().saturating_sub(FOLLOWED_BYTES),
+            ))?;
             let mut bytes = Vec::new();
             file.take(FOLLOWED_BYTES).read_to_end(&mut bytes)?;
-            std::io::Result::Ok(String::from_utf8_lossy(&bytes).lines().map(Line::plain).collect())
+            std::io::Result::Ok(
+                String::from_utf8_lossy(&bytes)
+                    .lines()
+                    .map(Line::plain)
+                    .collect(),
+            )
         };
         let source = move |_| read().unwrap_or_else(|_| vec![Line::dim("No output yet.")]);
-        Self { is_live: true, ..Self::new(title, source).at_end() }
+        Self {
+            is_live: true,
+            ..Self::new(title, source).at_end()
+        }
     }
 
     fn page(&self) -> usize {
@@ -61,16 +89,27 @@ impl Pager {
 
     fn scroll(&mut self, rows: isize) {
         let top = self.top.min(self.last_top()).saturating_add_signed(rows);
-        self.top = if top >= self.last_top() { usize::MAX } else { top };
+        self.top = if top >= self.last_top() {
+            usize::MAX
+        } else {
+            top
+        };
     }
 
     fn matches(&self, row: &Line) -> bool {
-        !self.query.is_empty() && row.to_string().to_lowercase().contains(&self.query.text().to_lowercase())
+        !self.query.is_empty()
+            && row
+                .to_string()
+                .to_lowercase()
+                .contains(&self.query.text().to_lowercase())
     }
 
     /// Goes to the next match after the top row, or the one before it, going round at the ends.
     fn find(&mut self, is_forward: bool) {
-        let (top, length) = (self.top.min(self.rows.len().saturating_sub(1)), self.rows.len());
+        let (top, length) = (
+            self.top.min(self.rows.len().saturating_sub(1)),
+            self.rows.len(),
+        );
         let mut order =
             (1..=length).map(|step| (top + if is_forward { step } else { length - step }) % length);
         self.top = order
@@ -80,7 +119,10 @@ impl Pager {
 
     fn lay_out(&mut self) {
         let width = self.room.width;
-        self.rows = (self.source)(width).iter().flat_map(|line| line.chopped(width)).collect();
+        self.rows = (self.source)(width)
+            .iter()
+            .flat_map(|line| line.chopped(width))
+            .collect();
     }
 }
 
@@ -91,10 +133,20 @@ impl Dialog for Pager {
         }
         let top = self.top.min(self.last_top());
         let mark = |row: &Line| {
-            if self.matches(row) { Line::new(row.to_string(), PLAIN.invert()) } else { row.clone() }
+            if self.matches(row) {
+                Line::new(row.to_string(), PLAIN.invert())
+            } else {
+                row.clone()
+            }
         };
-        let mut frame =
-            Frame::from(self.rows.iter().skip(top).take(self.page()).map(mark).collect::<Vec<_>>());
+        let mut frame = Frame::from(
+            self.rows
+                .iter()
+                .skip(top)
+                .take(self.page())
+                .map(mark)
+                .collect::<Vec<_>>(),
+        );
         let place = format!(
             " {}/{} · q to close · / to search, n for the next",
             top + frame.lines.len(),
@@ -104,7 +156,8 @@ impl Dialog for Pager {
         if self.is_typing {
             frame.append(self.query.view(&Line::plain("/"), room.width, 1));
         } else {
-            let title = Line::new(format!(" {} ", self.title), BOLD.invert()).clipped(room.width / 2);
+            let title =
+                Line::new(format!(" {} ", self.title), BOLD.invert()).clipped(room.width / 2);
             frame.push(title.then(Line::dim(place)));
         }
         frame
@@ -123,7 +176,10 @@ impl Dialog for Pager {
                 self.find(true);
             }
             _ if self.is_typing => drop(self.query.key(key)),
-            code if code == Char('q') || choices::is_cancel(key) || choices::is_control(key, 'o') => {
+            code if code == Char('q')
+                || choices::is_cancel(key)
+                || choices::is_control(key, 'o') =>
+            {
                 return Reaction::Close(Vec::new());
             }
             Up | Char('k') => self.scroll(-1),
@@ -158,9 +214,17 @@ impl Dialog for Pager {
 /// Each file's name and whole diff.
 pub(crate) fn changes_as_lines(changes: &[Change], root: &AbsPath, width: usize) -> Vec<Line> {
     let file = |change: &Change| {
-        let name =
-            Line::new(change.file_path.shown_from(root).to_string_lossy(), BOLD).then(diff::summary(change));
-        [vec![name], diff::render(&change.structured_patch, width, usize::MAX).0].concat()
+        let name = Line::new(change.file_path.shown_from(root).to_string_lossy(), BOLD)
+            .then(diff::summary(change));
+        [
+            vec![name],
+            diff::render(&change.structured_patch, width, usize::MAX).0,
+        ]
+        .concat()
     };
-    changes.iter().map(file).collect::<Vec<_>>().join(&Line::default())
+    changes
+        .iter()
+        .map(file)
+        .collect::<Vec<_>>()
+        .join(&Line::default())
 }

@@ -39,16 +39,26 @@ pub(crate) struct Item {
 
 impl Item {
     pub(crate) fn new(label: impl Into<String>, actions: impl IntoIterator<Item = Action>) -> Self {
-        Self { label: label.into(), actions: actions.into_iter().collect(), ..Self::default() }
+        Self {
+            label: label.into(),
+            actions: actions.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     /// Choosing it leaves the list open.
     pub(crate) fn aside(label: impl Into<String>, action: impl Fn() -> Action + 'static) -> Self {
-        Self { aside: Some(Box::new(action)), ..Self::new(label, []) }
+        Self {
+            aside: Some(Box::new(action)),
+            ..Self::new(label, [])
+        }
     }
 
     pub(crate) fn note(self, note: impl Into<String>) -> Self {
-        Self { note: note.into(), ..self }
+        Self {
+            note: note.into(),
+            ..self
+        }
     }
 
     pub(crate) fn preview(self, preview: String) -> Self {
@@ -56,7 +66,8 @@ impl Item {
     }
 
     pub(crate) fn on(mut self, modifiers: KeyModifiers, letter: char, action: Action) -> Self {
-        self.keys.push((KeyEvent::new(KeyCode::Char(letter), modifiers), action));
+        self.keys
+            .push((KeyEvent::new(KeyCode::Char(letter), modifiers), action));
         self
     }
 }
@@ -78,7 +89,10 @@ impl Picker {
     }
 
     pub(crate) fn searchable(self) -> Self {
-        Self { query: Some(Editor::default()), ..self }
+        Self {
+            query: Some(Editor::default()),
+            ..self
+        }
     }
 
     pub(crate) fn intro(self, intro: Vec<Line>) -> Self {
@@ -90,22 +104,37 @@ impl Picker {
     }
 
     pub(crate) fn select(self, index: usize) -> Self {
-        Self { selected: index.min(self.items.len().saturating_sub(1)), ..self }
+        Self {
+            selected: index.min(self.items.len().saturating_sub(1)),
+            ..self
+        }
     }
 
     pub(crate) fn on_control(mut self, letter: char, action: Action) -> Self {
-        self.keys.push((KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL), action));
+        self.keys.push((
+            KeyEvent::new(KeyCode::Char(letter), KeyModifiers::CONTROL),
+            action,
+        ));
         self
     }
 
     fn filter(&mut self) {
-        let query = self.query.as_ref().map(|query| query.text().to_lowercase()).unwrap_or_default();
+        let query = self
+            .query
+            .as_ref()
+            .map(|query| query.text().to_lowercase())
+            .unwrap_or_default();
         let fits = |item: &Item| {
             let text = format!("{} {} {}", item.label, item.note, item.preview).to_lowercase();
             query.split_whitespace().all(|word| text.contains(word))
         };
-        self.shown =
-            self.items.iter().enumerate().filter(|(_, item)| fits(item)).map(|(index, _)| index).collect();
+        self.shown = self
+            .items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| fits(item))
+            .map(|(index, _)| index)
+            .collect();
         self.selected = 0;
     }
 
@@ -115,7 +144,10 @@ impl Picker {
 
     fn choose(&mut self, position: usize) -> Reaction {
         match self.item(position) {
-            Some(Item { aside: Some(action), .. }) => Reaction::Stay(vec![action()]),
+            Some(Item {
+                aside: Some(action),
+                ..
+            }) => Reaction::Stay(vec![action()]),
             Some(item) => Reaction::Close(std::mem::take(&mut item.actions)),
             None => Reaction::HANDLED,
         }
@@ -123,7 +155,9 @@ impl Picker {
 
     fn take_bound(&mut self, key: KeyEvent) -> Option<Action> {
         let take = |keys: &mut Vec<(KeyEvent, Action)>| {
-            keys.iter().position(|(bound, _)| *bound == key).map(|index| keys.remove(index).1)
+            keys.iter()
+                .position(|(bound, _)| *bound == key)
+                .map(|index| keys.remove(index).1)
         };
         take(&mut self.keys).or_else(|| take(&mut self.item(self.selected)?.keys))
     }
@@ -133,38 +167,68 @@ impl Picker {
     }
 
     fn rows(&self, position: usize, item: &Item, width: usize) -> Vec<Line> {
-        let (lead, style) = choices::lead(self.is_numbered().then_some(position), position == self.selected);
+        let (lead, style) = choices::lead(
+            self.is_numbered().then_some(position),
+            position == self.selected,
+        );
         let label = Line::new(format::first_line(&item.label), style);
         let note = Line::dim(&item.note);
-        let is_one_row = note.is_empty() || lead.width() + label.width() + 2 + note.width() <= width;
-        let lines = if is_one_row { vec![label.and("  ", PLAIN).then(note)] } else { vec![label, note] };
+        let is_one_row =
+            note.is_empty() || lead.width() + label.width() + 2 + note.width() <= width;
+        let lines = if is_one_row {
+            vec![label.and("  ", PLAIN).then(note)]
+        } else {
+            vec![label, note]
+        };
         if position != self.selected {
             return hang(&lead, lines);
         }
         let room = width.saturating_sub(lead.width());
-        hang(&lead, lines.into_iter().flat_map(|line| line.clipped(room * MAX_ROWS_PER_LINE).wrapped(room)))
+        hang(
+            &lead,
+            lines
+                .into_iter()
+                .flat_map(|line| line.clipped(room * MAX_ROWS_PER_LINE).wrapped(room)),
+        )
     }
 }
 
 impl Dialog for Picker {
     fn view(&mut self, room: Size) -> Frame {
         let mut frame = Frame::from(paragraph(&Line::default(), &self.title, BOLD, room.width));
-        frame.lines.extend(self.intro.iter().flat_map(|line| line.wrapped(room.width)));
-        self.query.iter().for_each(|query| frame.append(query.view(&Line::dim("Search: "), room.width, 1)));
+        frame
+            .lines
+            .extend(self.intro.iter().flat_map(|line| line.wrapped(room.width)));
+        self.query
+            .iter()
+            .for_each(|query| frame.append(query.view(&Line::dim("Search: "), room.width, 1)));
 
         let shown = || self.shown.iter().filter_map(|&index| self.items.get(index));
         let preview = shown().nth(self.selected).map_or("", |item| &item.preview);
         let mut foot = paragraph(&Line::default(), preview, DIM, room.width.saturating_sub(2));
         foot.truncate(PREVIEW_ROWS.min(room.height / 4));
-        let mut foot: Vec<_> = foot.into_iter().map(|row| Line::dim("│ ").then(row)).collect();
+        let mut foot: Vec<_> = foot
+            .into_iter()
+            .map(|row| Line::dim("│ ").then(row))
+            .collect();
         let place = if self.is_numbered() {
             String::new()
         } else {
-            format!("{}/{} · ", self.shown.len().min(self.selected + 1), self.shown.len())
+            format!(
+                "{}/{} · ",
+                self.shown.len().min(self.selected + 1),
+                self.shown.len()
+            )
         };
-        foot.extend(hints(&format!("{place}enter to choose · {}esc to close", self.hint), room.width));
+        foot.extend(hints(
+            &format!("{place}enter to choose · {}esc to close", self.hint),
+            room.width,
+        ));
 
-        let space = room.height.saturating_sub(frame.lines.len() + foot.len()).max(2);
+        let space = room
+            .height
+            .saturating_sub(frame.lines.len() + foot.len())
+            .max(2);
         let first = (self.selected + 1).saturating_sub(MAX_VISIBLE);
         let mut list = Vec::new();
         for (position, item) in shown().enumerate().skip(first).take(MAX_VISIBLE) {
@@ -184,11 +248,14 @@ impl Dialog for Picker {
             return Reaction::Close(Vec::new());
         } else if let Some(action) = self.take_bound(key) {
             return Reaction::Close(vec![action]);
-        } else if let Some(step) = choices::step(key).or(choices::is_control(key, 'r').then_some(1)) {
+        } else if let Some(step) = choices::step(key).or(choices::is_control(key, 'r').then_some(1))
+        {
             self.selected = cycle(self.selected, step, self.shown.len());
         } else if matches!(key.code, KeyCode::Enter | KeyCode::Tab) {
             return self.choose(self.selected);
-        } else if let Some(position) = choices::digit(key, self.shown.len()).filter(|_| self.is_numbered()) {
+        } else if let Some(position) =
+            choices::digit(key, self.shown.len()).filter(|_| self.is_numbered())
+        {
             return self.choose(position);
         } else if self.query.as_mut().is_some_and(|query| query.key(key)) {
             self.filter();

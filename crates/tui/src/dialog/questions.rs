@@ -52,8 +52,11 @@ struct Choice {
 
 impl Tab {
     fn answer(&self) -> String {
-        let picked =
-            self.options.iter().filter(|choice| choice.is_picked).map(|choice| choice.label.as_str());
+        let picked = self
+            .options
+            .iter()
+            .filter(|choice| choice.is_picked)
+            .map(|choice| choice.label.as_str());
         picked
             .chain([self.own_words.text().trim()])
             .filter(|text| !text.is_empty())
@@ -67,13 +70,21 @@ impl Tab {
 
     fn pick(&mut self) {
         for (index, choice) in self.options.iter_mut().enumerate() {
-            choice.is_picked =
-                if self.multi_select { choice.is_picked != (index == self.row) } else { index == self.row };
+            choice.is_picked = if self.multi_select {
+                choice.is_picked != (index == self.row)
+            } else {
+                index == self.row
+            };
         }
     }
 
     fn view(&self, room: Size) -> Frame {
-        let mut frame = Frame::from(paragraph(&Line::default(), &self.question, BOLD, room.width));
+        let mut frame = Frame::from(paragraph(
+            &Line::default(),
+            &self.question,
+            BOLD,
+            room.width,
+        ));
         for (index, choice) in self.options.iter().enumerate() {
             let (lead, style) = choices::lead(Some(index), index == self.row);
             let mark = match (self.multi_select, choice.is_picked) {
@@ -82,8 +93,18 @@ impl Tab {
                 (false, true) => "✓ ",
                 (false, false) => "",
             };
-            frame.lines.extend(paragraph(&lead.and(mark, style), &choice.label, style, room.width));
-            frame.lines.extend(paragraph(&Line::plain("     "), &choice.description, DIM, room.width));
+            frame.lines.extend(paragraph(
+                &lead.and(mark, style),
+                &choice.label,
+                style,
+                room.width,
+            ));
+            frame.lines.extend(paragraph(
+                &Line::plain("     "),
+                &choice.description,
+                DIM,
+                room.width,
+            ));
         }
         let (lead, _) = choices::lead(Some(self.options.len()), self.is_on_own_words());
         let mut own = self.own_words.view(&lead, room.width, 3);
@@ -92,10 +113,18 @@ impl Tab {
             own.lines = vec![lead.and("Something else, or a note…", DIM)];
         }
         frame.append(own);
-        let preview =
-            self.options.get(self.row).and_then(|choice| choice.preview.as_deref()).unwrap_or_default();
+        let preview = self
+            .options
+            .get(self.row)
+            .and_then(|choice| choice.preview.as_deref())
+            .unwrap_or_default();
         let space = room.height.saturating_sub(frame.lines.len());
-        frame.lines.extend(preview.lines().take(space).map(|line| Line::dim("  │ ").and(line, PLAIN)));
+        frame.lines.extend(
+            preview
+                .lines()
+                .take(space)
+                .map(|line| Line::dim("  │ ").and(line, PLAIN)),
+        );
         frame
     }
 }
@@ -104,19 +133,35 @@ impl Questions {
     pub(super) fn new(question: &Question, circumstances: &Circumstances) -> Option<Self> {
         let (input, timeout) = (question.call.input.clone(), circumstances.question_timeout);
         let tabs = Vec::deserialize(input.get("questions")?).ok()?;
-        Some(Self { id: question.id, input, tabs, current: 0, timeout, last_seen: Instant::now() })
+        Some(Self {
+            id: question.id,
+            input,
+            tabs,
+            current: 0,
+            timeout,
+            last_seen: Instant::now(),
+        })
     }
 
     fn advance(&mut self) -> Reaction {
         self.current += 1;
         let needs_review = self.tabs.len() > 1 || self.tabs.iter().any(|tab| tab.multi_select);
-        if needs_review { Reaction::HANDLED } else { self.submit(None) }
+        if needs_review {
+            Reaction::HANDLED
+        } else {
+            self.submit(None)
+        }
     }
 
     fn submit(&self, note: Option<&str>) -> Reaction {
-        let answers = self.tabs.iter().map(|tab| (tab.question.clone(), tab.answer()));
-        let answers: Map<_, _> =
-            answers.filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, text.into())).collect();
+        let answers = self
+            .tabs
+            .iter()
+            .map(|tab| (tab.question.clone(), tab.answer()));
+        let answers: Map<_, _> = answers
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(key, text)| (key, text.into()))
+            .collect();
         let mut input = self.input.clone();
         input["answers"] = answers.into();
         let allow = Answer::Allow {
@@ -132,15 +177,30 @@ impl Questions {
     }
 
     fn tab_bar(&self) -> Line {
-        let names = self
-            .tabs
-            .iter()
-            .map(|tab| format!("{} {}", if tab.answer().is_empty() { "☐" } else { "☑" }, tab.header));
+        let names = self.tabs.iter().map(|tab| {
+            format!(
+                "{} {}",
+                if tab.answer().is_empty() {
+                    "☐"
+                } else {
+                    "☑"
+                },
+                tab.header
+            )
+        });
         let names = names.chain((self.tabs.len() > 1).then(|| "Send".to_owned()));
-        names.enumerate().fold(Line::new("?", WARNING.bold()), |bar, (index, name)| {
-            bar.and(" ", PLAIN)
-                .and(format!(" {name} "), if index == self.current { ACCENT.invert() } else { DIM })
-        })
+        names
+            .enumerate()
+            .fold(Line::new("?", WARNING.bold()), |bar, (index, name)| {
+                bar.and(" ", PLAIN).and(
+                    format!(" {name} "),
+                    if index == self.current {
+                        ACCENT.invert()
+                    } else {
+                        DIM
+                    },
+                )
+            })
     }
 }
 
@@ -149,12 +209,24 @@ impl Dialog for Questions {
         let mut frame = Frame::from(self.tab_bar().wrapped(room.width));
         let hint = if let Some(tab) = self.tabs.get(self.current) {
             frame.gap();
-            frame.append(tab.view(Size { height: room.height.saturating_sub(6), ..room }));
-            if tab.multi_select { "space to toggle · enter to go on" } else { "enter to choose" }
+            frame.append(tab.view(Size {
+                height: room.height.saturating_sub(6),
+                ..room
+            }));
+            if tab.multi_select {
+                "space to toggle · enter to go on"
+            } else {
+                "enter to choose"
+            }
         } else {
             for tab in &self.tabs {
                 let answer = Some(tab.answer()).filter(|text| !text.is_empty());
-                frame.lines.extend(paragraph(&Line::plain("  "), &tab.question, PLAIN, room.width));
+                frame.lines.extend(paragraph(
+                    &Line::plain("  "),
+                    &tab.question,
+                    PLAIN,
+                    room.width,
+                ));
                 frame.lines.extend(paragraph(
                     &Line::plain("    → "),
                     answer.as_deref().unwrap_or("no answer"),
@@ -164,11 +236,17 @@ impl Dialog for Questions {
             }
             "enter to send these"
         };
-        frame.lines.extend(hints(&format!("{hint} · tab to switch · esc to decline"), room.width));
+        frame.lines.extend(hints(
+            &format!("{hint} · tab to switch · esc to decline"),
+            room.width,
+        ));
         let countdown = self.time_left().filter(|left| *left <= COUNTDOWN);
-        frame.lines.extend(
-            countdown.map(|left| Line::new(format!("Going on without you in {}s", left.as_secs()), WARNING)),
-        );
+        frame.lines.extend(countdown.map(|left| {
+            Line::new(
+                format!("Going on without you in {}s", left.as_secs()),
+                WARNING,
+            )
+        }));
         frame
     }
 
@@ -180,7 +258,10 @@ impl Dialog for Questions {
             _ if choices::is_cancel(key) => {
                 return Reaction::Close(vec![answer(
                     self.id,
-                    Answer::Deny { message: String::new(), interrupt: true },
+                    Answer::Deny {
+                        message: String::new(),
+                        interrupt: true,
+                    },
                 )]);
             }
             (code, _) if code == KeyCode::Tab || (code == KeyCode::Right && !is_writing) => {
@@ -218,8 +299,14 @@ impl Dialog for Questions {
     }
 
     fn paste(&mut self, text: &str) -> Reaction {
-        let tab = self.tabs.get_mut(self.current).filter(|tab| tab.is_on_own_words());
-        Reaction::handled_if(tab.map(|tab| tab.own_words.insert(&text.replace('\r', "\n"))).is_some())
+        let tab = self
+            .tabs
+            .get_mut(self.current)
+            .filter(|tab| tab.is_on_own_words());
+        Reaction::handled_if(
+            tab.map(|tab| tab.own_words.insert(&text.replace('\r', "\n")))
+                .is_some(),
+        )
     }
 
     fn is_restless(&self) -> bool {
@@ -231,7 +318,9 @@ impl Dialog for Questions {
             self.last_seen = Instant::now();
         }
         match self.time_left() {
-            Some(Duration::ZERO) => self.submit(Some("The time to answer ran out, so the user may be away.")),
+            Some(Duration::ZERO) => {
+                self.submit(Some("The time to answer ran out, so the user may be away."))
+            }
             _ => Reaction::HANDLED,
         }
     }

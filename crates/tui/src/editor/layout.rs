@@ -16,20 +16,32 @@ impl Editor {
         let rows = self.rows(width.saturating_sub(lead.width()));
         let (row, column) = self.position(&rows);
         let first = (row + 1).saturating_sub(height.max(1));
-        let shown = rows.iter().skip(first).take(height.max(1)).map(|row| Line::plain(row.text));
-        Frame { lines: hang(lead, shown), caret: Some((row - first, lead.width() + column)) }
+        let shown = rows
+            .iter()
+            .skip(first)
+            .take(height.max(1))
+            .map(|row| Line::plain(row.text));
+        Frame {
+            lines: hang(lead, shown),
+            caret: Some((row - first, lead.width() + column)),
+        }
     }
 
     /// Moves a row up or down in text wrapped to `width`. Returns whether there was such a row.
     pub(crate) fn move_rows(&mut self, step: isize, width: usize) -> bool {
         let rows = self.rows(width);
         let (row, column) = self.position(&rows);
-        let Some(index) = row.checked_add_signed(step).filter(|&index| index < rows.len()) else {
+        let Some(index) = row
+            .checked_add_signed(step)
+            .filter(|&index| index < rows.len())
+        else {
             return false;
         };
         let Row { start, text } = rows[index];
         // The end of a wrapped row is the start of the next.
-        let is_wrapped = rows.get(index + 1).is_some_and(|next| next.start == start + text.len());
+        let is_wrapped = rows
+            .get(index + 1)
+            .is_some_and(|next| next.start == start + text.len());
         let mut used = 0;
         let past_column = text.grapheme_indices(true).find(|(offset, grapheme)| {
             used += cells(grapheme);
@@ -40,8 +52,13 @@ impl Editor {
     }
 
     fn position(&self, rows: &[Row]) -> (usize, usize) {
-        let index = rows.iter().rposition(|row| row.start <= self.caret).unwrap_or(0);
-        let before = rows.get(index).and_then(|row| self.text.get(row.start..self.caret));
+        let index = rows
+            .iter()
+            .rposition(|row| row.start <= self.caret)
+            .unwrap_or(0);
+        let before = rows
+            .get(index)
+            .and_then(|row| self.text.get(row.start..self.caret));
         (index, before.map_or(0, cells))
     }
 
@@ -68,7 +85,12 @@ fn row_end(text: &str, width: usize) -> Option<usize> {
         used += cells(grapheme);
         used > width && *offset > 0
     })?;
-    Some(text.split_at(overflow).0.rfind(' ').map_or(overflow, |space| space + 1))
+    Some(
+        text.split_at(overflow)
+            .0
+            .rfind(' ')
+            .map_or(overflow, |space| space + 1),
+    )
 }
 
 fn cells(text: &str) -> usize {

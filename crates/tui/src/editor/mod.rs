@@ -22,7 +22,11 @@ pub(crate) struct Editor {
 
 impl Editor {
     pub(crate) fn with(text: &str) -> Self {
-        Self { text: text.to_owned(), caret: text.len(), ..Self::default() }
+        Self {
+            text: text.to_owned(),
+            caret: text.len(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -52,7 +56,9 @@ impl Editor {
     /// Replaces `old`, if that is what comes before the caret.
     pub(crate) fn replace_before(&mut self, old: &str, new: &str) -> bool {
         let start = self.before().strip_suffix(old).map(str::len);
-        start.map(|start| self.replace(start..self.caret, new)).is_some()
+        start
+            .map(|start| self.replace(start..self.caret, new))
+            .is_some()
     }
 
     /// Returns whether it is one of the editor's keys.
@@ -71,7 +77,9 @@ impl Editor {
             (ALT | CONTROL, Right) | (ALT, Char('f')) => self.go(self.word_end(is_word)),
             (NONE, Home) | (CONTROL, Char('a')) => self.go(self.line_start()),
             (NONE, End) | (CONTROL, Char('e')) => self.go(self.line_end()),
-            (NONE, Backspace) | (CONTROL, Char('h')) => self.replace(self.previous()..self.caret, ""),
+            (NONE, Backspace) | (CONTROL, Char('h')) => {
+                self.replace(self.previous()..self.caret, "")
+            }
             (NONE, Delete) | (CONTROL, Char('d')) => self.replace(self.caret..self.next(), ""),
             (ALT | CONTROL, Backspace) => self.kill(self.word_start(is_word)..self.caret),
             (CONTROL, Char('w')) => self.kill(self.word_start(|c| !c.is_whitespace())..self.caret),
@@ -109,7 +117,11 @@ impl Editor {
     }
 
     fn kill(&mut self, range: Range<usize>) {
-        if let Some(killed) = self.text.get(range.clone()).filter(|killed| !killed.is_empty()) {
+        if let Some(killed) = self
+            .text
+            .get(range.clone())
+            .filter(|killed| !killed.is_empty())
+        {
             self.killed = killed.to_owned();
             self.replace(range, "");
         }
@@ -127,7 +139,12 @@ impl Editor {
     }
 
     fn previous(&self) -> usize {
-        self.caret - self.before().graphemes(true).next_back().map_or(0, str::len)
+        self.caret
+            - self
+                .before()
+                .graphemes(true)
+                .next_back()
+                .map_or(0, str::len)
     }
 
     fn next(&self) -> usize {
@@ -152,7 +169,10 @@ impl Editor {
 }
 
 /// In bytes: the gap before the first word, and that word.
-fn word_length<'a>(graphemes: impl Iterator<Item = &'a str>, is_word: impl Fn(char) -> bool) -> usize {
+fn word_length<'a>(
+    graphemes: impl Iterator<Item = &'a str>,
+    is_word: impl Fn(char) -> bool,
+) -> usize {
     let mut has_begun = false;
     let through_word = graphemes.take_while(|grapheme| {
         let is_word = grapheme.starts_with(&is_word);
@@ -180,9 +200,15 @@ mod tests {
         ] {
             let mut editor = Editor::with(start);
             for c in keys.chars() {
-                let modifiers =
-                    if c.is_uppercase() || c == '_' { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
-                assert!(editor.key(KeyEvent::new(KeyCode::Char(c.to_ascii_lowercase()), modifiers)));
+                let modifiers = if c.is_uppercase() || c == '_' {
+                    KeyModifiers::CONTROL
+                } else {
+                    KeyModifiers::NONE
+                };
+                assert!(editor.key(KeyEvent::new(
+                    KeyCode::Char(c.to_ascii_lowercase()),
+                    modifiers
+                )));
             }
             assert_eq!(editor.text(), expected, "{start} after {keys}");
         }

@@ -33,7 +33,10 @@ static PALETTE: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
         ("markup.deleted", BAD),
         ("markup.heading", BOLD),
     ];
-    palette.into_iter().filter_map(|(scope, style)| Some((Scope::new(scope).ok()?, style))).collect()
+    palette
+        .into_iter()
+        .filter_map(|(scope, style)| Some((Scope::new(scope).ok()?, style)))
+        .collect()
 });
 
 #[derive(Clone)]
@@ -42,12 +45,21 @@ pub(crate) struct Highlighter(Option<(ParseState, ScopeStack)>);
 impl Highlighter {
     /// `info` is what follows a fence: a language's name or extension, and perhaps more.
     pub(crate) fn new(info: &str) -> Self {
-        let name = match info.trim().split([' ', ',', '{', ':']).next().unwrap_or_default() {
+        let name = match info
+            .trim()
+            .split([' ', ',', '{', ':'])
+            .next()
+            .unwrap_or_default()
+        {
             "" | "text" | "txt" => return Self(None),
             "shell" | "console" => "bash",
             name => name,
         };
-        Self(SYNTAXES.find_syntax_by_token(name).map(|syntax| (ParseState::new(syntax), ScopeStack::new())))
+        Self(
+            SYNTAXES
+                .find_syntax_by_token(name)
+                .map(|syntax| (ParseState::new(syntax), ScopeStack::new())),
+        )
     }
 
     pub(crate) fn line(&mut self, text: &str) -> Line {
@@ -68,7 +80,16 @@ impl Highlighter {
 }
 
 fn style_of(stack: &ScopeStack) -> Style {
-    let style =
-        |scope: &Scope| PALETTE.iter().find(|(known, _)| known.is_prefix_of(*scope)).map(|(_, style)| *style);
-    stack.as_slice().iter().rev().find_map(style).unwrap_or_default()
+    let style = |scope: &Scope| {
+        PALETTE
+            .iter()
+            .find(|(known, _)| known.is_prefix_of(*scope))
+            .map(|(_, style)| *style)
+    };
+    stack
+        .as_slice()
+        .iter()
+        .rev()
+        .find_map(style)
+        .unwrap_or_default()
 }

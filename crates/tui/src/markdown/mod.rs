@@ -14,8 +14,9 @@ use unicode_width::UnicodeWidthChar;
 use crate::text::Line;
 use crate::text::style::{ACCENT, BOLD, DIM, PLAIN};
 
-const OPTIONS: Options =
-    Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS).union(Options::ENABLE_STRIKETHROUGH);
+const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_STRIKETHROUGH);
 /// A punctuation mark that no text uses. See [`loosen_emphasis`].
 const SHIM: char = '\u{2e42}';
 /// Deeper quotes and lists are indented no further.
@@ -23,7 +24,10 @@ const MAX_INDENTS: usize = 8;
 
 /// Prose is wrapped to `width`. Code is neither wrapped nor indented, so that it can be copied.
 pub(crate) fn render(source: &str, width: usize) -> Vec<Line> {
-    let mut renderer = Renderer { width, ..Renderer::default() };
+    let mut renderer = Renderer {
+        width,
+        ..Renderer::default()
+    };
     Parser::new_ext(&loosen_emphasis(source), OPTIONS).for_each(|event| renderer.take(event));
     renderer.end_line();
     renderer.lines
@@ -87,8 +91,13 @@ impl Renderer {
 
     fn open(&mut self, tag: Tag) {
         match tag {
-            Tag::Heading { level: HeadingLevel::H1, .. } => self.styles.push(BOLD.underline()),
-            Tag::Heading { .. } | Tag::Strong | Tag::TableHead => self.styles.push(self.style().bold()),
+            Tag::Heading {
+                level: HeadingLevel::H1,
+                ..
+            } => self.styles.push(BOLD.underline()),
+            Tag::Heading { .. } | Tag::Strong | Tag::TableHead => {
+                self.styles.push(self.style().bold())
+            }
             Tag::Emphasis => self.styles.push(self.style().italic()),
             Tag::Strikethrough => self.styles.push(self.style().strikethrough()),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
@@ -107,13 +116,22 @@ impl Renderer {
             }
             Tag::Item => {
                 self.owes_gap = false;
-                let number = self.lists.last_mut().and_then(|next| next.replace((*next)? + 1));
-                let marker = Line::plain(number.map_or("• ".to_owned(), |number| format!("{number}. ")));
-                self.indents.push((marker.clone(), Line::default().padded(marker.width())));
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(|next| next.replace((*next)? + 1));
+                let marker =
+                    Line::plain(number.map_or("• ".to_owned(), |number| format!("{number}. ")));
+                self.indents
+                    .push((marker.clone(), Line::default().padded(marker.width())));
             }
             Tag::CodeBlock(kind) => {
                 self.end_line();
-                let language = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
+                let language = if let CodeBlockKind::Fenced(info) = &kind {
+                    info
+                } else {
+                    ""
+                };
                 self.code = Some((Highlighter::new(language), String::new()));
             }
             Tag::Table(alignments) => self.table = Some(Table::new(alignments)),
@@ -134,13 +152,19 @@ impl Renderer {
             TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
-                if let Some((address, _)) = self.links.pop().filter(|(address, text)| address != text) {
+                if let Some((address, _)) =
+                    self.links.pop().filter(|(address, text)| address != text)
+                {
                     self.write(&format!(" ({address})"), DIM);
                 }
             }
             TagEnd::BlockQuote(_) | TagEnd::Item => {
                 self.end_line();
-                if self.indents.last().is_some_and(|(first, rest)| first != rest) {
+                if self
+                    .indents
+                    .last()
+                    .is_some_and(|(first, rest)| first != rest)
+                {
                     self.put(Line::default());
                 }
                 self.indents.pop();
@@ -150,17 +174,26 @@ impl Renderer {
                 self.owes_gap |= self.lists.is_empty();
             }
             TagEnd::CodeBlock => {
-                let Some((mut highlighter, code)) = self.code.take() else { return };
+                let Some((mut highlighter, code)) = self.code.take() else {
+                    return;
+                };
                 self.pay_gap();
-                self.lines.extend(code.lines().map(|line| highlighter.line(line)));
+                self.lines
+                    .extend(code.lines().map(|line| highlighter.line(line)));
                 self.owes_gap = true;
             }
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.line);
-                self.table.iter_mut().for_each(|table| table.push(cell.clone()));
+                self.table
+                    .iter_mut()
+                    .for_each(|table| table.push(cell.clone()));
             }
             TagEnd::Table => {
-                let rows = self.table.take().map(|table| table.render(self.room())).unwrap_or_default();
+                let rows = self
+                    .table
+                    .take()
+                    .map(|table| table.render(self.room()))
+                    .unwrap_or_default();
                 rows.into_iter().for_each(|row| self.put(row));
                 self.owes_gap = true;
             }
@@ -173,7 +206,13 @@ impl Renderer {
     }
 
     fn room(&self) -> usize {
-        self.width.saturating_sub(self.indents.iter().take(MAX_INDENTS).map(|(_, rest)| rest.width()).sum())
+        self.width.saturating_sub(
+            self.indents
+                .iter()
+                .take(MAX_INDENTS)
+                .map(|(_, rest)| rest.width())
+                .sum(),
+        )
     }
 
     fn write(&mut self, text: &str, style: Style) {
@@ -181,7 +220,10 @@ impl Renderer {
         if let Some((_, code)) = &mut self.code {
             return code.push_str(&text);
         }
-        self.links.last_mut().into_iter().for_each(|(_, label)| label.push_str(&text));
+        self.links
+            .last_mut()
+            .into_iter()
+            .for_each(|(_, label)| label.push_str(&text));
         for (index, part) in text.split('\n').enumerate() {
             if index > 0 {
                 self.end_line();
@@ -192,7 +234,10 @@ impl Renderer {
 
     fn end_line(&mut self) {
         if !self.line.is_empty() {
-            std::mem::take(&mut self.line).wrapped(self.room()).into_iter().for_each(|row| self.put(row));
+            std::mem::take(&mut self.line)
+                .wrapped(self.room())
+                .into_iter()
+                .for_each(|row| self.put(row));
         }
     }
 
@@ -227,16 +272,38 @@ mod tests {
     fn blocks_are_laid_out() {
         for (source, width, expected) in [
             ("# Title\ntext", 20, "Title\n\ntext"),
-            ("- one two three\n  - inner\n- last", 11, "• one two\n  three\n  • inner\n• last"),
+            (
+                "- one two three\n  - inner\n- last",
+                11,
+                "• one two\n  three\n  • inner\n• last",
+            ),
             ("3. a\n4. b", 20, "3. a\n4. b"),
             ("> quoted words", 9, "│ quoted\n│ words"),
-            ("[docs](http://a.test) <http://b.test>", 60, "docs (http://a.test) http://b.test"),
-            ("- run\n  ```\n  a very long command\n  ```", 8, "• run\na very long command"),
-            ("|名前|n|\n|-|-:|\n|설계|1,200|", 40, "名前 │     n\n─────┼──────\n설계 │ 1,200"),
-            ("|name|total|\n|-|-|\n|north|1,234,567.89|", 19, "name: north\ntotal: 1,234,567.89"),
+            (
+                "[docs](http://a.test) <http://b.test>",
+                60,
+                "docs (http://a.test) http://b.test",
+            ),
+            (
+                "- run\n  ```\n  a very long command\n  ```",
+                8,
+                "• run\na very long command",
+            ),
+            (
+                "|名前|n|\n|-|-:|\n|설계|1,200|",
+                40,
+                "名前 │     n\n─────┼──────\n설계 │ 1,200",
+            ),
+            (
+                "|name|total|\n|-|-|\n|north|1,234,567.89|",
+                19,
+                "name: north\ntotal: 1,234,567.89",
+            ),
         ] {
-            let rows: Vec<_> =
-                render(source, width).iter().map(|row| row.to_string().trim_end().to_owned()).collect();
+            let rows: Vec<_> = render(source, width)
+                .iter()
+                .map(|row| row.to_string().trim_end().to_owned())
+                .collect();
             assert_eq!(rows.join("\n"), expected, "{source}");
         }
     }

@@ -66,11 +66,20 @@ impl Stream {
 
     /// Returns whether the fence has closed.
     fn settle_code(&mut self, lines: &mut Vec<Line>) -> bool {
-        let Some(fence) = &mut self.fence else { return false };
+        let Some(fence) = &mut self.fence else {
+            return false;
+        };
         let (mut used, mut is_closed, mut code) = (0, false, Vec::new());
-        for line in self.pending.split_inclusive('\n').take_while(|line| line.ends_with('\n')) {
+        for line in self
+            .pending
+            .split_inclusive('\n')
+            .take_while(|line| line.ends_with('\n'))
+        {
             used += line.len();
-            let rest = line.trim().strip_prefix(&fence.marker).filter(|_| !line.starts_with("    "));
+            let rest = line
+                .trim()
+                .strip_prefix(&fence.marker)
+                .filter(|_| !line.starts_with("    "));
             is_closed = rest.is_some_and(|rest| rest.chars().all(|c| fence.marker.starts_with(c)));
             if is_closed {
                 break;
@@ -78,7 +87,10 @@ impl Stream {
             code.push(fence.highlighter.line(line.trim_end_matches(['\n', '\r'])));
         }
         let continues = !is_closed && (self.continues || !code.is_empty());
-        lines.extend(spaced(code, std::mem::replace(&mut self.continues, continues)));
+        lines.extend(spaced(
+            code,
+            std::mem::replace(&mut self.continues, continues),
+        ));
         self.pending.drain(..used);
         self.fence.take_if(|_| is_closed);
         is_closed
@@ -86,27 +98,52 @@ impl Stream {
 
     /// Returns whether a fence has opened.
     fn settle_prose(&mut self, width: usize, lines: &mut Vec<Line>) -> bool {
-        let whole_lines = self.pending.split_at(self.pending.rfind('\n').map_or(0, |end| end + 1)).0;
+        let whole_lines = self
+            .pending
+            .split_at(self.pending.rfind('\n').map_or(0, |end| end + 1))
+            .0;
         let cut = last_cut(whole_lines);
-        let offset = whole_lines.split_at(cut.offset).0.rfind('\n').map_or(0, |end| end + 1);
+        let offset = whole_lines
+            .split_at(cut.offset)
+            .0
+            .rfind('\n')
+            .map_or(0, |end| end + 1);
         let settled = render(self.pending.drain(..offset).as_str(), width);
         if !settled.is_empty() {
-            lines.extend(spaced(settled, std::mem::replace(&mut self.continues, cut.is_in_list)));
+            lines.extend(spaced(
+                settled,
+                std::mem::replace(&mut self.continues, cut.is_in_list),
+            ));
         }
         // The item now heads a list of its own, which must count on from the printed one.
         if let Some(number) = cut.number {
             let start = self.pending.len() - self.pending.trim_start().len();
-            let digits = self.pending.trim_start().chars().take_while(char::is_ascii_digit).count();
+            let digits = self
+                .pending
+                .trim_start()
+                .chars()
+                .take_while(char::is_ascii_digit)
+                .count();
             if digits == number.to_string().len() {
-                self.pending.replace_range(start..start + digits, &number.to_string());
+                self.pending
+                    .replace_range(start..start + digits, &number.to_string());
             }
         }
         if cut.is_fence {
-            let opening: String =
-                self.pending.drain(..self.pending.find('\n').map_or(0, |end| end + 1)).collect();
+            let opening: String = self
+                .pending
+                .drain(..self.pending.find('\n').map_or(0, |end| end + 1))
+                .collect();
             let info = opening.trim().trim_start_matches(['`', '~']);
-            let marker = opening.trim().strip_suffix(info).unwrap_or("```").to_owned();
-            self.fence = Some(Fence { marker, highlighter: Highlighter::new(info) });
+            let marker = opening
+                .trim()
+                .strip_suffix(info)
+                .unwrap_or("```")
+                .to_owned();
+            self.fence = Some(Fence {
+                marker,
+                highlighter: Highlighter::new(info),
+            });
         }
         cut.is_fence
     }
@@ -118,17 +155,34 @@ fn last_cut(source: &str) -> Cut {
         match &event {
             Event::Start(tag) if depth == 0 => {
                 let is_fence = matches!(tag, Tag::CodeBlock(CodeBlockKind::Fenced(_)));
-                cut = Cut { offset: range.start, is_fence, ..Cut::default() };
-                (items, first_number) = (0, if let Tag::List(first) = tag { *first } else { None });
+                cut = Cut {
+                    offset: range.start,
+                    is_fence,
+                    ..Cut::default()
+                };
+                (items, first_number) = (
+                    0,
+                    if let Tag::List(first) = tag {
+                        *first
+                    } else {
+                        None
+                    },
+                );
             }
             Event::Start(Tag::Item) if depth == 1 => {
                 let number = first_number.map(|first| first + items);
-                cut = Cut { offset: range.start, number, is_in_list: items > 0, is_fence: false };
+                cut = Cut {
+                    offset: range.start,
+                    number,
+                    is_in_list: items > 0,
+                    is_fence: false,
+                };
                 items += 1;
             }
             _ => {}
         }
-        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        depth +=
+            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
     }
     cut
 }

@@ -14,7 +14,10 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(alignments: Vec<Alignment>) -> Self {
-        Self { alignments, cells: Vec::new() }
+        Self {
+            alignments,
+            cells: Vec::new(),
+        }
     }
 
     pub(super) fn push(&mut self, cell: Line) {
@@ -22,21 +25,36 @@ impl Table {
     }
 
     pub(super) fn render(&self, width: usize) -> Vec<Line> {
-        let Some(widths) = self.column_widths(width) else { return self.as_records(width) };
+        let Some(widths) = self.column_widths(width) else {
+            return self.as_records(width);
+        };
         let mut lines = Vec::new();
         for (index, row) in self.rows().enumerate() {
-            let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, &width)| cell.wrapped(width)).collect();
+            let cells: Vec<_> = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, &width)| cell.wrapped(width))
+                .collect();
             let height = cells.iter().map(Vec::len).max().unwrap_or(0);
             lines.extend((0..height).filter_map(|level| {
-                let parts =
-                    cells.iter().zip(&widths).zip(&self.alignments).map(|((cell, &width), &alignment)| {
-                        align(cell.get(level).cloned().unwrap_or_default(), width, alignment)
-                    });
+                let parts = cells.iter().zip(&widths).zip(&self.alignments).map(
+                    |((cell, &width), &alignment)| {
+                        align(
+                            cell.get(level).cloned().unwrap_or_default(),
+                            width,
+                            alignment,
+                        )
+                    },
+                );
                 parts.reduce(|left, right| left.and(DIVIDER, DIM).then(right))
             }));
             if index == 0 {
                 lines.push(Line::dim(
-                    widths.iter().map(|&width| "─".repeat(width)).collect::<Vec<_>>().join("─┼─"),
+                    widths
+                        .iter()
+                        .map(|&width| "─".repeat(width))
+                        .collect::<Vec<_>>()
+                        .join("─┼─"),
                 ));
             }
         }
@@ -51,16 +69,29 @@ impl Table {
     fn column_widths(&self, width: usize) -> Option<Vec<usize>> {
         let columns = self.alignments.len();
         let measure = |size: fn(&Line) -> usize| -> Vec<usize> {
-            let widest =
-                |column| self.cells.iter().skip(column).step_by(columns).map(size).max().unwrap_or(0);
+            let widest = |column| {
+                self.cells
+                    .iter()
+                    .skip(column)
+                    .step_by(columns)
+                    .map(size)
+                    .max()
+                    .unwrap_or(0)
+            };
             (0..columns).map(widest).collect()
         };
         let (mut widths, wanted) = (measure(Line::longest_word), measure(Line::width));
-        let spare =
-            width.checked_sub(widths.iter().sum::<usize>() + DIVIDER_WIDTH * columns.saturating_sub(1))?;
+        let spare = width.checked_sub(
+            widths.iter().sum::<usize>() + DIVIDER_WIDTH * columns.saturating_sub(1),
+        )?;
         for _ in 0..spare {
-            let cramped = widths.iter_mut().zip(&wanted).filter(|(width, wanted)| **width < **wanted);
-            let Some((narrowest, _)) = cramped.min_by_key(|(width, _)| **width) else { break };
+            let cramped = widths
+                .iter_mut()
+                .zip(&wanted)
+                .filter(|(width, wanted)| **width < **wanted);
+            let Some((narrowest, _)) = cramped.min_by_key(|(width, _)| **width) else {
+                break;
+            };
             *narrowest += 1;
         }
         Some(widths)
@@ -77,9 +108,10 @@ impl Table {
             fields.flat_map(|field| field.wrapped(width)).collect()
         };
         match self.rows().skip(1).map(record).collect::<Vec<_>>() {
-            records if records.is_empty() => {
-                headings.iter().flat_map(|heading| heading.wrapped(width)).collect()
-            }
+            records if records.is_empty() => headings
+                .iter()
+                .flat_map(|heading| heading.wrapped(width))
+                .collect(),
             records => records.join(&Line::default()),
         }
     }

@@ -45,15 +45,23 @@ impl StatusLine {
         let (supervisor, indent) = (options.supervisor.clone(), 2 + usize::from(setting.padding));
         Some(async move {
             tokio::time::sleep(DEBOUNCE).await;
-            let rows = match async { supervisor.spawn(launch)?.capture(PATIENCE, MAX_BYTES).await }.await {
+            let rows = match async { supervisor.spawn(launch)?.capture(PATIENCE, MAX_BYTES).await }
+                .await
+            {
                 Ok(ran) if ran.stdout.trim().is_empty() && !ran.stderr.is_empty() => {
-                    vec![Line::dim(format!("statusLine: {}", format::first_line(&ran.stderr)))]
+                    vec![Line::dim(format!(
+                        "statusLine: {}",
+                        format::first_line(&ran.stderr)
+                    ))]
                 }
                 Ok(ran) => colour(ran.stdout.trim_end()),
                 Err(error) => vec![Line::dim(format!("statusLine: {error}"))],
             };
             Action::StatusLine(
-                rows.into_iter().take(MAX_ROWS).map(|row| Line::default().padded(indent).then(row)).collect(),
+                rows.into_iter()
+                    .take(MAX_ROWS)
+                    .map(|row| Line::default().padded(indent).then(row))
+                    .collect(),
             )
         })
     }
@@ -61,9 +69,18 @@ impl StatusLine {
 
 fn input(status: &Status, options: &Options) -> Value {
     let mut total = Usage::default();
-    status.spending.values().for_each(|spent| total += spent.usage);
-    let (model, window) = status.model.as_ref().map_or(("", 0), |model| (&model.name, model.context_window));
-    let (root, used) = (status.root.to_string(), format::percent(status.context_tokens, window).min(100));
+    status
+        .spending
+        .values()
+        .for_each(|spent| total += spent.usage);
+    let (model, window) = status
+        .model
+        .as_ref()
+        .map_or(("", 0), |model| (&model.name, model.context_window));
+    let (root, used) = (
+        status.root.to_string(),
+        format::percent(status.context_tokens, window).min(100),
+    );
     json!({
         "session_id": status.id, "transcript_path": status.transcript.as_ref().map(ToString::to_string),
         "cwd": root, "version": options.version, "model": { "id": model, "display_name": model },
@@ -84,8 +101,13 @@ fn input(status: &Status, options: &Options) -> Value {
 
 fn colour(text: &str) -> Vec<Line> {
     let (mut parser, mut painter) = (Parser::<DefaultCharAccumulator>::new(), Painter::default());
-    text.bytes().for_each(|byte| parser.advance(&mut painter, byte));
-    painter.rows.into_iter().chain(Some(painter.row).filter(|row| !row.is_empty())).collect()
+    text.bytes()
+        .for_each(|byte| parser.advance(&mut painter, byte));
+    painter
+        .rows
+        .into_iter()
+        .chain(Some(painter.row).filter(|row| !row.is_empty()))
+        .collect()
 }
 
 #[derive(Default)]
@@ -107,7 +129,11 @@ impl Perform for Painter {
     }
 
     fn csi_dispatch(&mut self, params: &Params, _: &[u8], _: bool, action: u8) {
-        let mut codes = params.iter().flatten().map(|&code| code as u8).filter(|_| action == b'm');
+        let mut codes = params
+            .iter()
+            .flatten()
+            .map(|&code| code as u8)
+            .filter(|_| action == b'm');
         let basic = |index| Ansi256Color(index).into_ansi().map(Color::from);
         while let Some(code) = codes.next() {
             let mut extended = || match codes.next()? {

@@ -37,7 +37,8 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) fn new(root: AbsPath) -> Self {
-        let (id, transcript, title, model, mode, may_bypass, added_dirs, context_tokens) = Default::default();
+        let (id, transcript, title, model, mode, may_bypass, added_dirs, context_tokens) =
+            Default::default();
         let (last_usage, spending, turn_cost, tasks, lines_added, lines_removed, api_duration) =
             Default::default();
         Self {
@@ -92,19 +93,33 @@ impl Status {
         };
         let mut parts = vec![Line::new(mode, style)];
         if let Some(model) = &self.model {
-            let effort = model.effort.as_ref().map(|effort| format!(" ({effort})")).unwrap_or_default();
+            let effort = model
+                .effort
+                .as_ref()
+                .map(|effort| format!(" ({effort})"))
+                .unwrap_or_default();
             let used = format::percent(self.context_tokens, model.context_window);
             parts.push(Line::dim(format!("{}{effort}", model.name)));
-            parts.push(Line::new(format!("{used}% context"), if used >= 80 { WARNING } else { DIM }));
+            parts.push(Line::new(
+                format!("{used}% context"),
+                if used >= 80 { WARNING } else { DIM },
+            ));
         }
-        parts.extend(self.cost().filter(|&cost| cost > 0.0).map(|cost| Line::dim(format!("${cost:.2}"))));
+        parts.extend(
+            self.cost()
+                .filter(|&cost| cost > 0.0)
+                .map(|cost| Line::dim(format!("${cost:.2}"))),
+        );
         let tasks = Some(self.running_tasks().count()).filter(|&count| count > 0);
         parts.extend(tasks.map(|count| Line::new(format::count(count, "task"), ACCENT)));
         parts.extend(has_stash.then(|| Line::dim("draft stashed")));
 
         let mut rows: Vec<Line> = Vec::new();
         for part in parts {
-            match rows.last_mut().filter(|row| row.width() + 3 + part.width() <= width) {
+            match rows
+                .last_mut()
+                .filter(|row| row.width() + 3 + part.width() <= width)
+            {
                 Some(row) => *row = std::mem::take(row).and(" · ", DIM).then(part),
                 None => rows.push(Line::plain("  ").then(part)),
             }

@@ -47,14 +47,32 @@ impl Terminal {
             }));
         });
         enter_raw_mode()?;
-        Ok(Self { screen: Screen::new(size(), theme, env), events: None })
+        Ok(Self {
+            screen: Screen::new(size(), theme, env),
+            events: None,
+        })
     }
 
     /// All the input that is waiting, or `None` once the terminal has gone. Safe to cancel.
     pub(crate) async fn read(&mut self) -> Option<Vec<Event>> {
-        let events = self.events.get_or_insert_with(|| EventStream::new().ready_chunks(MAX_BURST));
-        let mut burst = events.next().await?.into_iter().collect::<io::Result<Vec<_>>>().ok()?;
-        burst.retain(|event| !matches!(event, Event::Key(KeyEvent { kind: KeyEventKind::Release, .. })));
+        let events = self
+            .events
+            .get_or_insert_with(|| EventStream::new().ready_chunks(MAX_BURST));
+        let mut burst = events
+            .next()
+            .await?
+            .into_iter()
+            .collect::<io::Result<Vec<_>>>()
+            .ok()?;
+        burst.retain(|event| {
+            !matches!(
+                event,
+                Event::Key(KeyEvent {
+                    kind: KeyEventKind::Release,
+                    ..
+                })
+            )
+        });
         Some(as_paste(&burst).map_or(burst, |text| vec![Event::Paste(text)]))
     }
 
@@ -73,15 +91,27 @@ impl Terminal {
     }
 
     /// Opens the user's editor on `file`, and waits for it.
-    pub(crate) async fn edit(&mut self, file: &std::path::Path, cwd: &AbsPath, env: &Env) -> io::Result<()> {
+    pub(crate) async fn edit(
+        &mut self,
+        file: &std::path::Path,
+        cwd: &AbsPath,
+        env: &Env,
+    ) -> io::Result<()> {
         let editor = env.get("VISUAL").or(env.get("EDITOR")).unwrap_or("vi");
         // Not through the supervisor, whose children have no terminal.
         let mut command = tokio::process::Command::new("/bin/sh");
-        command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(file);
+        command
+            .args(["-c", &format!("{editor} \"$1\""), "sh"])
+            .arg(file);
         // Standard input may be a pipe that the first prompt came from.
         command.stdin(std::fs::File::open("/dev/tty")?);
         self.lend()?;
-        let status = command.current_dir(cwd).env_clear().envs(env.iter()).status().await;
+        let status = command
+            .current_dir(cwd)
+            .env_clear()
+            .envs(env.iter())
+            .status()
+            .await;
         enter_raw_mode()?;
         match status? {
             status if status.success() => Ok(()),
@@ -109,7 +139,9 @@ impl Drop for Terminal {
 }
 
 fn size() -> Size {
-    let known = crossterm::terminal::window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
+    let known = crossterm::terminal::window_size()
+        .ok()
+        .filter(|size| size.columns > 0 && size.rows > 0);
     let (width, height) = known.map_or((80, 24), |size| (size.columns.into(), size.rows.into()));
     Size { width, height }
 }

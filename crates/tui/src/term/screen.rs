@@ -50,7 +50,10 @@ impl Screen {
 
     /// What may be drawn in. The last column stays empty, since terminals differ on what follows it.
     pub(crate) fn room(&self) -> Size {
-        Size { width: self.size.width.saturating_sub(1).max(2), height: self.size.height }
+        Size {
+            width: self.size.width.saturating_sub(1).max(2),
+            height: self.size.height,
+        }
     }
 
     pub(super) fn resize(&mut self, size: Size) {
@@ -61,7 +64,9 @@ impl Screen {
 
     pub(crate) fn invalidate(&mut self) {
         self.strip.is_stale = true;
-        self.covered.iter_mut().for_each(|strip| strip.is_stale = true);
+        self.covered
+            .iter_mut()
+            .for_each(|strip| strip.is_stale = true);
     }
 
     /// Sends a sequence that leaves the cursor where it is, with the next frame.
@@ -80,7 +85,10 @@ impl Screen {
     pub(crate) fn draw(&mut self, finished: &[Line], live: Frame) -> io::Result<()> {
         if let Some(strip) = self.covered.take() {
             self.out += "\x1b[?1049l";
-            self.strip = Strip { is_stale: true, ..strip };
+            self.strip = Strip {
+                is_stale: true,
+                ..strip
+            };
         }
         self.update(finished, live)
     }
@@ -89,7 +97,11 @@ impl Screen {
     pub(crate) fn cover(&mut self, view: Frame) -> io::Result<()> {
         if self.covered.is_none() || self.strip.is_stale {
             let strip = std::mem::take(&mut self.strip);
-            self.out += if self.covered.is_none() { "\x1b[?1049h\x1b[H\x1b[J" } else { "\x1b[H\x1b[J" };
+            self.out += if self.covered.is_none() {
+                "\x1b[?1049h\x1b[H\x1b[J"
+            } else {
+                "\x1b[H\x1b[J"
+            };
             self.covered.get_or_insert(strip);
         }
         self.update(&[], view)
@@ -105,11 +117,15 @@ impl Screen {
     fn update(&mut self, finished: &[Line], mut live: Frame) -> io::Result<()> {
         let room = self.room();
         live.keep_last(room.height);
-        let rows: Vec<_> = live.lines.into_iter().map(|line| line.clipped(room.width)).collect();
+        let rows: Vec<_> = live
+            .lines
+            .into_iter()
+            .map(|line| line.clipped(room.width))
+            .collect();
         let (row, column) = live.caret.unwrap_or((rows.len().saturating_sub(1), 0));
         let (old, shows_caret) = (&self.strip, live.caret.is_some());
-        let is_same =
-            old.rows == rows && (old.row, old.column, old.shows_caret) == (row, column, shows_caret);
+        let is_same = old.rows == rows
+            && (old.row, old.column, old.shows_caret) == (row, column, shows_caret);
         if !is_same || old.is_stale || !finished.is_empty() {
             self.out += "\x1b[?2026h\x1b[?25l";
             if self.strip.is_stale || !finished.is_empty() {
@@ -152,8 +168,14 @@ impl Screen {
 
     fn erase(&mut self) {
         if self.strip.is_stale && self.reflows {
-            let Strip { rows, row, column, .. } = &self.strip;
-            let above: usize = rows.iter().take(*row).map(|line| line.chopped(self.size.width).len()).sum();
+            let Strip {
+                rows, row, column, ..
+            } = &self.strip;
+            let above: usize = rows
+                .iter()
+                .take(*row)
+                .map(|line| line.chopped(self.size.width).len())
+                .sum();
             self.strip.row = above + column / self.size.width;
         }
         self.go_to(0);

@@ -12,7 +12,10 @@ pub(crate) fn tokens(count: u64) -> String {
 }
 
 pub(crate) fn percent(part: u64, whole: u64) -> u64 {
-    part.saturating_mul(100).saturating_add(whole / 2).checked_div(whole).unwrap_or(0)
+    part.saturating_mul(100)
+        .saturating_add(whole / 2)
+        .checked_div(whole)
+        .unwrap_or(0)
 }
 
 pub(crate) fn duration(duration: Duration) -> String {
@@ -39,7 +42,12 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 
 /// The first few of `names`, and how many more there are.
 pub(crate) fn some_of(names: &[String], shown: usize) -> String {
-    let listed = names.iter().take(shown).map(String::as_str).collect::<Vec<_>>().join(", ");
+    let listed = names
+        .iter()
+        .take(shown)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
     match names.len().saturating_sub(shown) {
         0 => listed,
         more => format!("{listed} and {more} more"),

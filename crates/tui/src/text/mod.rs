@@ -52,11 +52,17 @@ impl Line {
 
     pub(crate) fn then(mut self, rest: Self) -> Self {
         self.spans.extend(rest.spans);
-        Self { spans: self.spans, tint: self.tint.or(rest.tint) }
+        Self {
+            spans: self.spans,
+            tint: self.tint.or(rest.tint),
+        }
     }
 
     pub(crate) fn tinted(self, tint: style::Tint) -> Self {
-        Self { tint: Some(tint), ..self }
+        Self {
+            tint: Some(tint),
+            ..self
+        }
     }
 
     pub(crate) fn push(&mut self, text: &str, style: Style) {
@@ -66,7 +72,9 @@ impl Line {
         if self.spans.last().is_none_or(|(_, last)| *last != style) {
             self.spans.push((String::new(), style));
         }
-        let Some((span, _)) = self.spans.last_mut() else { return };
+        let Some((span, _)) = self.spans.last_mut() else {
+            return;
+        };
         for c in text.chars() {
             match c {
                 '\t' => span.extend([' '; TAB_WIDTH]),
@@ -85,7 +93,9 @@ impl Line {
     }
 
     pub(crate) fn spans(&self) -> impl Iterator<Item = (&str, Style)> {
-        self.spans.iter().map(|(text, style)| (text.as_str(), *style))
+        self.spans
+            .iter()
+            .map(|(text, style)| (text.as_str(), *style))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -98,7 +108,8 @@ impl Line {
     }
 
     fn graphemes(&self) -> impl Iterator<Item = (&str, Style)> {
-        self.spans().flat_map(|(text, style)| text.graphemes(true).map(move |grapheme| (grapheme, style)))
+        self.spans()
+            .flat_map(|(text, style)| text.graphemes(true).map(move |grapheme| (grapheme, style)))
     }
 
     /// Filled with spaces up to `width`.
@@ -109,7 +120,13 @@ impl Line {
 
     /// Ends in an ellipsis if it is wider than `width`.
     pub(crate) fn clipped(self, width: usize) -> Self {
-        let (mut kept, mut used) = (Self { spans: Vec::new(), tint: self.tint }, 0);
+        let (mut kept, mut used) = (
+            Self {
+                spans: Vec::new(),
+                tint: self.tint,
+            },
+            0,
+        );
         for (grapheme, style) in self.graphemes() {
             used += grapheme.width();
             if used > width {
@@ -139,7 +156,10 @@ impl Frame {
 
     /// The caret of `below` wins.
     pub(crate) fn append(&mut self, below: Self) {
-        self.caret = below.caret.map(|(row, column)| (row + self.lines.len(), column)).or(self.caret);
+        self.caret = below
+            .caret
+            .map(|(row, column)| (row + self.lines.len(), column))
+            .or(self.caret);
         self.lines.extend(below.lines);
     }
 
@@ -147,7 +167,9 @@ impl Frame {
     pub(crate) fn keep_last(&mut self, height: usize) {
         let excess = self.lines.len().saturating_sub(height);
         self.lines.drain(..excess);
-        self.caret = self.caret.and_then(|(row, column)| Some((row.checked_sub(excess)?, column)));
+        self.caret = self
+            .caret
+            .and_then(|(row, column)| Some((row.checked_sub(excess)?, column)));
     }
 }
 
@@ -160,12 +182,19 @@ impl From<Vec<Line>> for Frame {
 /// Each line of `text` wrapped at words, the first after `lead` and the others under it.
 pub(crate) fn paragraph(lead: &Line, text: &str, style: Style, width: usize) -> Vec<Line> {
     let room = width.saturating_sub(lead.width());
-    hang(lead, text.lines().flat_map(|line| Line::new(line, style).wrapped(room)))
+    hang(
+        lead,
+        text.lines()
+            .flat_map(|line| Line::new(line, style).wrapped(room)),
+    )
 }
 
 /// Puts `lead` before the first of `lines`, and as many spaces before the others.
 pub(crate) fn hang(lead: &Line, lines: impl IntoIterator<Item = Line>) -> Vec<Line> {
     let indent = Line::default().padded(lead.width());
     let leads = std::iter::once(lead).chain(std::iter::repeat(&indent));
-    leads.zip(lines).map(|(lead, line)| lead.clone().then(line)).collect()
+    leads
+        .zip(lines)
+        .map(|(lead, line)| lead.clone().then(line))
+        .collect()
 }

@@ -58,7 +58,11 @@ impl Theme {
             (Self::Light, Some(Tint::Prompt)) => 254,
         };
         // Green on green is hard to read, and the tint already says it.
-        let style = if tint == Some(Tint::Prompt) { style } else { style.fg_color(None) };
+        let style = if tint == Some(Tint::Prompt) {
+            style
+        } else {
+            style.fg_color(None)
+        };
         style.bg_color(Some(Color::Ansi256(Ansi256Color(shade))))
     }
 }

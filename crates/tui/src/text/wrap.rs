@@ -17,14 +17,18 @@ impl Line {
         for word in self.words() {
             let is_space = word.iter().all(|(grapheme, _)| *grapheme == " ");
             let needed: usize = word.iter().map(|(grapheme, _)| grapheme.width()).sum();
-            if rows.used > 0 && rows.used + needed > rows.width && (is_space || needed <= rows.width) {
+            if rows.used > 0
+                && rows.used + needed > rows.width
+                && (is_space || needed <= rows.width)
+            {
                 rows.trim_end();
                 rows.next();
                 if is_space {
                     continue;
                 }
             }
-            word.into_iter().for_each(|(grapheme, style)| rows.put(grapheme, style));
+            word.into_iter()
+                .for_each(|(grapheme, style)| rows.put(grapheme, style));
         }
         rows.finish()
     }
@@ -32,7 +36,8 @@ impl Line {
     /// Breaks at the last cell and drops nothing, as code needs.
     pub(crate) fn chopped(&self, width: usize) -> Vec<Self> {
         let mut rows = Rows::new(self, width);
-        self.graphemes().for_each(|(grapheme, style)| rows.put(grapheme, style));
+        self.graphemes()
+            .for_each(|(grapheme, style)| rows.put(grapheme, style));
         rows.finish()
     }
 
@@ -51,8 +56,8 @@ impl Line {
             |text: &str| text.width() > 1 && !text.starts_with(|c| ('가'..='힣').contains(&c));
         let graphemes: Vec<_> = self.graphemes().collect();
         let words = graphemes.chunk_by(|(left, _), (right, _)| {
-            let may_break =
-                (is_ideographic(left) || is_ideographic(right)) && !NEVER_STARTS_A_ROW.contains(right);
+            let may_break = (is_ideographic(left) || is_ideographic(right))
+                && !NEVER_STARTS_A_ROW.contains(right);
             (*left == " ") == (*right == " ") && !may_break
         });
         words.map(<[_]>::to_vec).collect()
@@ -68,8 +73,16 @@ struct Rows {
 
 impl Rows {
     fn new(line: &Line, width: usize) -> Self {
-        let row = Line { spans: Vec::new(), tint: line.tint };
-        Self { done: Vec::new(), row, used: 0, width: width.max(MIN_WIDTH) }
+        let row = Line {
+            spans: Vec::new(),
+            tint: line.tint,
+        };
+        Self {
+            done: Vec::new(),
+            row,
+            used: 0,
+            width: width.max(MIN_WIDTH),
+        }
     }
 
     fn put(&mut self, grapheme: &str, style: Style) {
@@ -87,7 +100,10 @@ impl Rows {
     }
 
     fn next(&mut self) {
-        self.done.push(Line { spans: std::mem::take(&mut self.row.spans), tint: self.row.tint });
+        self.done.push(Line {
+            spans: std::mem::take(&mut self.row.spans),
+            tint: self.row.tint,
+        });
         self.used = 0;
     }
 

@@ -9,11 +9,25 @@ fn pdf_text_agrees_with_poppler() {
         project.sh(&format!(
             "zcat /usr/share/doc/installation-guide-amd64/{language}/install.{language}.pdf.gz > a.pdf"
         ));
-        let ours = project.tool("Read", json!({ "file_path": "a.pdf", "pages": "21-30" }), &[]).ok().stdout;
-        let ours = ours.lines().filter(|line| !line.starts_with("[Page ")).flat_map(str::split_whitespace);
+        let ours = project
+            .tool(
+                "Read",
+                json!({ "file_path": "a.pdf", "pages": "21-30" }),
+                &[],
+            )
+            .ok()
+            .stdout;
+        let ours = ours
+            .lines()
+            .filter(|line| !line.starts_with("[Page "))
+            .flat_map(str::split_whitespace);
         let theirs = project.sh("pdftotext -raw -f 21 -l 30 a.pdf -");
         assert!(theirs.len() > 10_000);
-        assert_eq!(ours.collect::<String>(), theirs.split_whitespace().collect::<String>(), "{language}");
+        assert_eq!(
+            ours.collect::<String>(),
+            theirs.split_whitespace().collect::<String>(),
+            "{language}"
+        );
     }
 }
 
@@ -36,11 +50,17 @@ write(new_notebook(), 'empty.ipynb')""#);
         json!({ "cell_id": "a", "edit_mode": "delete", "new_source": "" }),
         json!({ "notebook_path": "empty.ipynb", "edit_mode": "insert", "cell_type": "code", "new_source": "1" }),
     ] {
-        let name = input["notebook_path"].as_str().unwrap_or("n.ipynb").to_owned();
+        let name = input["notebook_path"]
+            .as_str()
+            .unwrap_or("n.ipynb")
+            .to_owned();
         input["notebook_path"] = name.as_str().into();
-        project.tool("NotebookEdit", input, &["--permission-mode", "acceptEdits"]).ok();
-        let script =
-            format!("import nbformat as n; b = n.read('{name}', 4); n.validate(b); print(n.writes(b))");
+        project
+            .tool("NotebookEdit", input, &["--permission-mode", "acceptEdits"])
+            .ok();
+        let script = format!(
+            "import nbformat as n; b = n.read('{name}', 4); n.validate(b); print(n.writes(b))"
+        );
         assert_eq!(
             project.read(&name),
             project.sh(&format!("python3 -W error::UserWarning -c \"{script}\""))

@@ -11,7 +11,10 @@ fn lsp(operation: &str, file: &str, mut input: Value) -> Step {
 }
 
 fn edit(file: &str, old: &str, new: &str) -> Step {
-    call("Edit", json!({ "file_path": file, "old_string": old, "new_string": new }))
+    call(
+        "Edit",
+        json!({ "file_path": file, "old_string": old, "new_string": new }),
+    )
 }
 
 /// Takes turns until the model has heard `words`, which a busy machine may deliver late.
@@ -39,29 +42,65 @@ fn exercise(
 ) -> Vec<String> {
     project.run(&["trust"]).ok();
     let column = |file, index| {
-        project.read(file).lines().nth(index).unwrap().split("twice").next().unwrap().chars().count() + 1
+        project
+            .read(file)
+            .lines()
+            .nth(index)
+            .unwrap()
+            .split("twice")
+            .next()
+            .unwrap()
+            .chars()
+            .count()
+            + 1
     };
-    let (defined, used) =
-        (format!("{library}:1:{}:", column(library, 0)), format!("{user}:3:{}:", column(user, 2)));
-    let fix = vec![edit(user, "twice(\"two\")", "twice(2)"), then_hear(project, "are gone", Vec::new())];
+    let (defined, used) = (
+        format!("{library}:1:{}:", column(library, 0)),
+        format!("{user}:3:{}:", column(user, 2)),
+    );
+    let fix = vec![
+        edit(user, "twice(\"two\")", "twice(2)"),
+        then_hear(project, "are gone", Vec::new()),
+    ];
     project.model.script([
-        lsp("goToDefinition", user, json!({ "line": 3, "character": column(user, 2) })),
+        lsp(
+            "goToDefinition",
+            user,
+            json!({ "line": 3, "character": column(user, 2) }),
+        ),
         lsp("findReferences", library, json!({ "query": "twice" })),
         lsp("hover", user, json!({ "line": 3, "character": "twice" })),
         lsp("documentSymbol", user, json!({})),
         lsp("workspaceSymbol", user, json!({ "query": "twice" })),
-        lsp("prepareCallHierarchy", library, json!({ "line": 1, "query": "twice" })),
-        lsp("incomingCalls", library, json!({ "line": 1, "query": "twice" })),
+        lsp(
+            "prepareCallHierarchy",
+            library,
+            json!({ "line": 1, "query": "twice" }),
+        ),
+        lsp(
+            "incomingCalls",
+            library,
+            json!({ "line": 1, "query": "twice" }),
+        ),
         lsp("outgoingCalls", user, json!({ "query": "quad" })),
         lsp("goToImplementation", library, json!({ "query": "Shape" })),
         bash(&format!("sed -i '1i\\\\' {library}")),
-        lsp("goToDefinition", user, json!({ "line": 3, "query": "twice" })),
+        lsp(
+            "goToDefinition",
+            user,
+            json!({ "line": 3, "query": "twice" }),
+        ),
         call("Read", json!({ "file_path": user })),
         edit(user, "twice(2)", "twice(\"two\")"),
         then_hear(project, error, fix),
     ]);
     project.ask(&FLAGS);
-    let results: Vec<_> = project.model.results().into_iter().map(|(_, text)| text).collect();
+    let results: Vec<_> = project
+        .model
+        .results()
+        .into_iter()
+        .map(|(_, text)| text)
+        .collect();
     assert_has(&results[0], &[&defined]);
     assert_has(&results[1], &[&defined, &used]);
     assert_has(&results[2], &[signature]);
@@ -89,7 +128,13 @@ fn python_project() -> Project {
 
 #[test]
 fn pyright() {
-    let results = exercise(&python_project(), "maths.py", "app.py", "x: int", "cannot be assigned");
+    let results = exercise(
+        &python_project(),
+        "maths.py",
+        "app.py",
+        "x: int",
+        "cannot be assigned",
+    );
     assert_has(&results[7], &["maths.py:1:5: function twice"]);
 }
 
@@ -97,14 +142,24 @@ fn pyright() {
 fn clangd() {
     let project = Project::new();
     let shapes = "struct Shape { virtual ~Shape(); };\nstruct Square : Shape {};\n";
-    project.write("maths.hpp", format!("inline int twice(int x) {{ return x * 2; }}\n{shapes}"));
+    project.write(
+        "maths.hpp",
+        format!("inline int twice(int x) {{ return x * 2; }}\n{shapes}"),
+    );
     project.write(
         "app.cpp",
         "#include \"maths.hpp\"\nint quad() {\n  return sizeof(\"日本😀😀\") + twice(2);\n}\n",
     );
-    let commands = json!([{ "directory": project.root, "file": "app.cpp", "command": "c++ -c app.cpp" }]);
+    let commands =
+        json!([{ "directory": project.root, "file": "app.cpp", "command": "c++ -c app.cpp" }]);
     project.write("compile_commands.json", commands.to_string());
-    let results = exercise(&project, "maths.hpp", "app.cpp", "int x", "No matching function");
+    let results = exercise(
+        &project,
+        "maths.hpp",
+        "app.cpp",
+        "int x",
+        "No matching function",
+    );
     assert_has(&results[8], &["maths.hpp:3:8:"]);
 }
 
@@ -113,13 +168,24 @@ fn only_the_compiler_finds_a_moved_value_and_it_is_heard_once() {
     let project = rust_project();
     project.run(&["trust"]).ok();
     let moved = "{ let v = vec![x]; drop(v); v.len() }";
-    let fix = vec![edit("src/maths.rs", moved, "{ x }"), then_hear(&project, "are gone", Vec::new())];
+    let fix = vec![
+        edit("src/maths.rs", moved, "{ x }"),
+        then_hear(&project, "are gone", Vec::new()),
+    ];
     let read = call("Read", json!({ "file_path": "src/maths.rs" }));
-    project.model.script([read, edit("src/maths.rs", "{ x * 2 }", moved), then_hear(&project, "E0382", fix)]);
+    project.model.script([
+        read,
+        edit("src/maths.rs", "{ x * 2 }", moved),
+        then_hear(&project, "E0382", fix),
+    ]);
     project.ask(&FLAGS);
     let heard = project.model.last_heard();
     assert_has(&heard, &["src/maths.rs:1:", "are gone"]);
-    assert_eq!(heard.matches("error: borrow of moved value").count(), 1, "{heard}");
+    assert_eq!(
+        heard.matches("error: borrow of moved value").count(),
+        1,
+        "{heard}"
+    );
 }
 
 /// Begins to index, never ends, and finds nothing.
@@ -139,7 +205,14 @@ fn a_server_that_is_indexing_is_not_taken_at_its_word_and_holds_up_no_edit() {
     });
     project.settings(json!({ "lspServers": { "busy": server } }));
     let write = call("Write", json!({ "file_path": "a.x", "content": "name" }));
-    project.model.script([write, lsp("findReferences", "a.x", json!({ "line": 1, "character": 1 }))]);
+    project.model.script([
+        write,
+        lsp(
+            "findReferences",
+            "a.x",
+            json!({ "line": 1, "character": 1 }),
+        ),
+    ]);
     project.ask(&FLAGS);
     let results = project.model.results();
     assert_eq!((results[0].0, results[1].0), (true, false));
@@ -150,7 +223,10 @@ fn rust_project() -> Project {
     let mut project = Project::new();
     // Debian's server, and the compiler that matches it, ahead of rustup's stand-ins.
     project.set_env("PATH", "/usr/bin:/bin");
-    project.write("Cargo.toml", "[package]\nname = \"a\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+    project.write(
+        "Cargo.toml",
+        "[package]\nname = \"a\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+    );
     project.write(
         "src/maths.rs",
         "pub fn twice(x: usize) -> usize { x * 2 }\npub trait Shape {}\nimpl Shape for u8 {}\n",
@@ -164,7 +240,13 @@ fn rust_project() -> Project {
 
 #[test]
 fn rust_analyzer() {
-    let results = exercise(&rust_project(), "src/maths.rs", "src/lib.rs", "x: usize", "E0308");
+    let results = exercise(
+        &rust_project(),
+        "src/maths.rs",
+        "src/lib.rs",
+        "x: usize",
+        "E0308",
+    );
     assert_has(&results[7], &["src/maths.rs:1:8: function twice"]);
     assert_has(&results[8], &["src/maths.rs:3:"]);
 }
@@ -172,12 +254,19 @@ fn rust_analyzer() {
 #[test]
 fn a_plugins_server_is_restarted_as_often_as_it_allows() {
     let project = python_project();
-    let args = ["-c", "echo $$ > ${CLAUDE_PLUGIN_ROOT}/pid; exec pyright-langserver --stdio"];
+    let args = [
+        "-c",
+        "echo $$ > ${CLAUDE_PLUGIN_ROOT}/pid; exec pyright-langserver --stdio",
+    ];
     let server = json!({ "command": "sh", "args": args, "extensionToLanguage": { ".py": "python" }, "maxRestarts": 1 });
     project.write("plugin/.lsp.json", json!({ "python": server }).to_string());
-    let (hover, crash) =
-        (|| lsp("hover", "maths.py", json!({ "query": "twice" })), || bash("kill -9 $(cat plugin/pid)"));
-    project.model.script([hover(), crash(), hover(), crash(), hover()]);
+    let (hover, crash) = (
+        || lsp("hover", "maths.py", json!({ "query": "twice" })),
+        || bash("kill -9 $(cat plugin/pid)"),
+    );
+    project
+        .model
+        .script([hover(), crash(), hover(), crash(), hover()]);
     project.ask(&[&FLAGS[..], &["--plugin-dir", "plugin"]].concat());
     let results = project.model.results();
     assert_has(&results[2].1, &["x: int"]);
@@ -188,14 +277,24 @@ fn a_plugins_server_is_restarted_as_often_as_it_allows() {
 fn a_server_that_is_missing_mute_or_untrusted_is_explained() {
     let mut project = python_project();
     let ask = |project: &Project| {
-        project.tool("LSP", json!({ "operation": "documentSymbol", "filePath": "app.py" }), &[])
+        project.tool(
+            "LSP",
+            json!({ "operation": "documentSymbol", "filePath": "app.py" }),
+            &[],
+        )
     };
     let mute = json!({ "command": "sleep", "args": ["600"], "extensionToLanguage": { ".py": "python" }, "startupTimeout": 100 });
-    project.write(".claude/settings.json", json!({ "lspServers": { "mute": mute } }).to_string());
+    project.write(
+        ".claude/settings.json",
+        json!({ "lspServers": { "mute": mute } }).to_string(),
+    );
     ask(&project).fails_with(&["helve trust"]);
     project.run(&["trust"]).ok();
     ask(&project).fails_with(&["sleep cannot start", "did not answer"]);
-    project.write(".claude/settings.json", json!({ "sandbox": { "enabled": true } }).to_string());
+    project.write(
+        ".claude/settings.json",
+        json!({ "sandbox": { "enabled": true } }).to_string(),
+    );
     ask(&project).fails_with(&["outside the sandbox"]);
     project.write(".claude/settings.json", "{}");
     project.set_env("PATH", "/nowhere");

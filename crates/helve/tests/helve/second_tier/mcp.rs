@@ -10,7 +10,10 @@ use crate::project::{Project, Run, assert_has};
 const HELVE: &str = env!("CARGO_BIN_EXE_helve");
 
 fn everything() -> String {
-    format!("{}/@modelcontextprotocol/server-everything/dist/index.js", node_modules())
+    format!(
+        "{}/@modelcontextprotocol/server-everything/dist/index.js",
+        node_modules()
+    )
 }
 
 fn isolated(project: &Project, script: &str) -> Run {
@@ -35,24 +38,47 @@ fn the_reference_server_works_over_stdio() {
     project.settings(
         json!({ "hooks": { "Elicitation": [{ "hooks": [hook] }] }, "permissions": { "allow": ["mcp__e"] } }),
     );
-    project.run(&["mcp", "add", "e", "--", "node", &everything()]).ok();
+    project
+        .run(&["mcp", "add", "e", "--", "node", &everything()])
+        .ok();
     project.model.script([
         call("mcp__e__get-sum", json!({ "a": 40, "b": 2 })),
         call("mcp__e__get-tiny-image", json!({})),
         call("ListMcpResourcesTool", json!({})),
-        call("ReadMcpResourceTool", json!({ "server": "e", "uri": "demo://resource/dynamic/text/1" })),
+        call(
+            "ReadMcpResourceTool",
+            json!({ "server": "e", "uri": "demo://resource/dynamic/text/1" }),
+        ),
         call("mcp__e__trigger-elicitation-request", json!({})),
         call("mcp__e__get-roots-list", json!({})),
     ]);
     let run = project.run(&["-p", "/mcp__e__args-prompt Bergen"]).ok();
     assert_eq!(run.stderr, "");
-    assert!(project.model.results().iter().all(|(succeeded, _)| *succeeded), "{:?}", project.model.results());
+    assert!(
+        project
+            .model
+            .results()
+            .iter()
+            .all(|(succeeded, _)| *succeeded),
+        "{:?}",
+        project.model.results()
+    );
     let root = format!("file://{}", project.root.display());
     assert_has(
         &project.model.last_heard(),
-        &["weather in Bergen", "42", "demo://", "Resource 1", "Given-name", &root],
+        &[
+            "weather in Bergen",
+            "42",
+            "demo://",
+            "Resource 1",
+            "Given-name",
+            &root,
+        ],
     );
-    assert_has(&project.model.requests().last().unwrap().to_string(), &["image/png"]);
+    assert_has(
+        &project.model.requests().last().unwrap().to_string(),
+        &["image/png"],
+    );
 }
 
 #[test]
@@ -66,15 +92,19 @@ fn the_reference_server_works_over_both_http_transports() {
              {HELVE} tool ListMcpResourcesTool",
             everything()
         );
-        assert_has(&isolated(&Project::new(), &script).ok().stdout, &["Echo: héllo 世界", "demo://"]);
+        assert_has(
+            &isolated(&Project::new(), &script).ok().stdout,
+            &["Echo: héllo 世界", "demo://"],
+        );
     }
 }
 
 /// `docs/mcp.md` says why the scenarios that are not listed here do not apply.
 #[test]
 fn the_conformance_suites_client_scenarios_pass() {
-    let core =
-        "initialize tools_call elicitation-sep1034-client-defaults sse-retry".split(' ').map(str::to_owned);
+    let core = "initialize tools_call elicitation-sep1034-client-defaults sse-retry"
+        .split(' ')
+        .map(str::to_owned);
     let auth = "metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd scope-from-www-authenticate \
                 scope-from-scopes-supported scope-omitted-when-undefined scope-step-up scope-retry-limit \
                 token-endpoint-auth-basic token-endpoint-auth-post token-endpoint-auth-none pre-registration \
@@ -83,12 +113,17 @@ fn the_conformance_suites_client_scenarios_pass() {
     let mut failures = String::new();
     for scenario in core.chain(auth.split(' ').map(|name| format!("auth/{name}"))) {
         let (suite, client) = (
-            format!("{}/@modelcontextprotocol/conformance/dist/index.js", node_modules()),
+            format!(
+                "{}/@modelcontextprotocol/conformance/dist/index.js",
+                node_modules()
+            ),
             script("mcp_user.py"),
         );
         let run = isolated(
             &Project::new(),
-            &format!("node {suite} client --command 'python3 {client} {HELVE}' --scenario {scenario}"),
+            &format!(
+                "node {suite} client --command 'python3 {client} {HELVE}' --scenario {scenario}"
+            ),
         );
         if run.status != Some(0) {
             failures += &format!("== {scenario}\n{}{}\n", run.stdout, run.stderr);

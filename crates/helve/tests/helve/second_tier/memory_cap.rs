@@ -8,7 +8,8 @@ use crate::model::bash;
 use crate::project::{Project, assert_has, assert_lacks, wait_until};
 
 const HOG: &str = "head -c 300M /dev/zero | tail -c 300M | wc -c; exit ${PIPESTATUS[1]}";
-const FIND_GROUP: &str = r#"find /sys/fs/cgroup -name "$(grep -o 'helve-.*' /proc/self/cgroup)" > group"#;
+const FIND_GROUP: &str =
+    r#"find /sys/fs/cgroup -name "$(grep -o 'helve-.*' /proc/self/cgroup)" > group"#;
 
 fn capped(limit: &str) -> Project {
     let mut project = Project::new();
@@ -25,10 +26,15 @@ fn assert_group_goes(project: &Project) {
 #[test]
 fn a_killed_command_names_the_cap_and_no_group_is_left() {
     let project = capped("100M");
-    project.model.script([bash(HOG), bash(&format!("{FIND_GROUP}; exit 3"))]);
+    project
+        .model
+        .script([bash(HOG), bash(&format!("{FIND_GROUP}; exit 3"))]);
     project.ask(&["--allowedTools", "Bash"]);
     let results = project.model.results();
-    assert_has(&results[0].1, &["Exit code 137", "100M", "CLAUDE_CODE_TOOL_MEMORY_LIMIT"]);
+    assert_has(
+        &results[0].1,
+        &["Exit code 137", "100M", "CLAUDE_CODE_TOOL_MEMORY_LIMIT"],
+    );
     assert_lacks(&results[1].1, &["100M"]);
     assert_group_goes(&project);
 }
@@ -36,8 +42,12 @@ fn a_killed_command_names_the_cap_and_no_group_is_left() {
 #[test]
 fn a_monitor_is_capped_too_and_off_means_off() {
     let input = json!({ "command": HOG, "description": "hog" });
-    let run =
-        |limit| capped(limit).tool("Monitor", input.clone(), &["--allowedTools", "Monitor"]).ok().stdout;
+    let run = |limit| {
+        capped(limit)
+            .tool("Monitor", input.clone(), &["--allowedTools", "Monitor"])
+            .ok()
+            .stdout
+    };
     assert_has(&run("100M"), &["exit code 137", "100M"]);
     assert_has(&run("off"), &["exit code 0"]);
 }
@@ -45,8 +55,13 @@ fn a_monitor_is_capped_too_and_off_means_off() {
 #[test]
 fn the_group_goes_even_when_helve_is_killed() {
     let project = capped("100M");
-    project.model.script([bash(&format!("{FIND_GROUP}; touch up; sleep 60"))]);
-    let mut helve = project.helve(&["-p", "Go.", "--allowedTools", "Bash"]).spawn().unwrap();
+    project
+        .model
+        .script([bash(&format!("{FIND_GROUP}; touch up; sleep 60"))]);
+    let mut helve = project
+        .helve(&["-p", "Go.", "--allowedTools", "Bash"])
+        .spawn()
+        .unwrap();
     wait_until(|| project.has("up"));
     helve.kill().unwrap();
     helve.wait().unwrap();

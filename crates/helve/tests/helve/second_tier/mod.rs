@@ -19,5 +19,8 @@ fn node_modules() -> String {
 }
 
 fn script(name: &str) -> String {
-    format!("{}/tests/helve/second_tier/clients/{name}", env!("CARGO_MANIFEST_DIR"))
+    format!(
+        "{}/tests/helve/second_tier/clients/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    )
 }

@@ -31,11 +31,19 @@ fn output_exit_codes_and_the_folder_carry_as_in_bash() {
     ]);
     project.ask(&["--allowedTools", "PowerShell"]);
     let (successes, texts): (Vec<_>, Vec<_>) = project.model.results().into_iter().unzip();
-    assert_eq!(successes, [true, true, false, false, true, false, false, true], "{texts:#?}");
+    assert_eq!(
+        successes,
+        [true, true, false, false, true, false, false, true],
+        "{texts:#?}"
+    );
     assert_eq!(texts[0], "héllo 世界");
-    for (index, word) in
-        [(1, "a.txt"), (2, "Exit code 7"), (3, "missing.txt"), (5, "4\nbefore"), (6, "broken")]
-    {
+    for (index, word) in [
+        (1, "a.txt"),
+        (2, "Exit code 7"),
+        (3, "missing.txt"),
+        (5, "4\nbefore"),
+        (6, "broken"),
+    ] {
         assert_has(&texts[index], &[word]);
     }
     assert_has(&texts[7], &["oops", "x column"]);
@@ -57,7 +65,16 @@ fn rules_are_decided_on_powershells_own_parse() {
 #[test]
 fn it_runs_in_the_background_and_only_when_switched_on() {
     let input = json!({ "command": "'baked'", "run_in_background": true });
-    let run = |project: Project| project.tool("PowerShell", input.clone(), &["--allowedTools", "PowerShell"]);
-    assert_has(&run(project()).ok().stdout, &["exit code 0", "ends:\nbaked"]);
+    let run = |project: Project| {
+        project.tool(
+            "PowerShell",
+            input.clone(),
+            &["--allowedTools", "PowerShell"],
+        )
+    };
+    assert_has(
+        &run(project()).ok().stdout,
+        &["exit code 0", "ends:\nbaked"],
+    );
     run(Project::new()).fails_with(&["PowerShell"]);
 }

@@ -35,7 +35,10 @@ fn script(project: &Project, text: &str) -> Run {
 /// A web server that answers with the request's head. Returns its port and its count of connections.
 pub(super) fn serve() -> (u16, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, visits) = (listener.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
+    let (port, visits) = (
+        listener.local_addr().unwrap().port(),
+        Arc::new(AtomicUsize::new(0)),
+    );
     let counter = visits.clone();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -43,7 +46,12 @@ pub(super) fn serve() -> (u16, Arc<AtomicUsize>) {
             while let Some((head, _)) = read_request(&stream) {
                 let is_tunnel = head.starts_with("CONNECT");
                 let body = if is_tunnel { "" } else { &head };
-                write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+                write!(
+                    stream,
+                    "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}",
+                    body.len()
+                )
+                .unwrap();
             }
         }
     });
@@ -52,8 +60,9 @@ pub(super) fn serve() -> (u16, Arc<AtomicUsize>) {
 
 #[test]
 fn writes_stay_in_the_project_and_the_allowed_folders() {
-    let project =
-        confined(json!({ "filesystem": { "allowWrite": ["~/cache"], "denyWrite": ["~/cache/pinned"] } }));
+    let project = confined(
+        json!({ "filesystem": { "allowWrite": ["~/cache"], "denyWrite": ["~/cache/pinned"] } }),
+    );
     project.write("~/cache/pinned", "as it was");
     run(&project, "touch made ~/cache/made $TMPDIR/made").ok();
     assert!(project.has("made") && project.has("~/cache/made"));
@@ -67,9 +76,13 @@ fn writes_stay_in_the_project_and_the_allowed_folders() {
 fn git_works_but_its_hooks_and_config_cannot_be_changed() {
     let project = confined(json!({}));
     project.sh("git init -q; git init -q libs/inner; echo a > a.txt");
-    let commit = "git add a.txt && git -c user.name=A -c user.email=a@example.test commit -qm first";
+    let commit =
+        "git add a.txt && git -c user.name=A -c user.email=a@example.test commit -qm first";
     run(&project, commit).ok();
-    assert_eq!(run(&project, "git status --short").ok().stdout, "?? libs/\n");
+    assert_eq!(
+        run(&project, "git status --short").ok().stdout,
+        "?? libs/\n"
+    );
     for attempt in [
         "echo x > .git/hooks/pre-commit",
         "echo x > libs/inner/.git/hooks/pre-commit",
@@ -80,7 +93,11 @@ fn git_works_but_its_hooks_and_config_cannot_be_changed() {
     ] {
         script(&project, attempt).fails_with(&[BLOCKED]);
     }
-    assert!(!project.has(".git/hooks/pre-commit") && !project.has("moved") && !project.has(".git/commondir"));
+    assert!(
+        !project.has(".git/hooks/pre-commit")
+            && !project.has("moved")
+            && !project.has(".git/commondir")
+    );
 
     project.sh("git worktree add -q ~/linked; echo b > ~/linked/a.txt");
     let mut helve = project.helve(&["tool", "Bash", &json!({ "command": commit }).to_string()]);
@@ -97,12 +114,19 @@ fn missing_protected_paths_cannot_be_made_and_leave_no_litter() {
         "~/.claude/settings.json",
         "~/.local/state/helve/trust.json",
     ] {
-        script(&project, &format!("mkdir -p $(dirname {path}) && echo {{}} > {path}")).fails_with(&[BLOCKED]);
+        script(
+            &project,
+            &format!("mkdir -p $(dirname {path}) && echo {{}} > {path}"),
+        )
+        .fails_with(&[BLOCKED]);
     }
     for path in [".mcp.json", "~/.bashrc"] {
         script(&project, &format!("rm -rf {path} && echo x > {path}")).fails_with(&[BLOCKED]);
     }
-    assert_eq!(project.sh("ls -A . ~"), format!(".:\n\n{}:\n.claude\nscript.sh\n", project.home.display()));
+    assert_eq!(
+        project.sh("ls -A . ~"),
+        format!(".:\n\n{}:\n.claude\nscript.sh\n", project.home.display())
+    );
 
     project.model.script([bash("touch up; sleep 60")]);
     let mut helve = project.helve(&["-p", "Go."]).spawn().unwrap();
@@ -120,12 +144,18 @@ fn a_command_that_ends_does_not_lift_anothers_guard() {
         "touch up; until test -e go; do sleep 0.02; done; rmdir .mcp.json; echo x > .mcp.json",
     );
     project.model.script([
-        call("Bash", json!({ "command": "sh late.sh", "run_in_background": true })),
+        call(
+            "Bash",
+            json!({ "command": "sh late.sh", "run_in_background": true }),
+        ),
         bash("until test -e up; do sleep 0.02; done"),
         bash("touch go; sleep 0.3"),
     ]);
     project.ask(&[]);
-    assert_has(&project.model.last_heard(), &["Commands run in a sandbox", BLOCKED]);
+    assert_has(
+        &project.model.last_heard(),
+        &["Commands run in a sandbox", BLOCKED],
+    );
     assert!(!project.has(".mcp.json"));
 }
 
@@ -147,10 +177,20 @@ fn denied_files_and_credentials_cannot_be_read() {
     project.write("~/vault/public/note", "open");
     for path in ["app/deep/.env", "~/vault/key", "~/token"] {
         project.write(path, "hush");
-        assert_lacks(&script(&project, &format!("cat {path}")).fails_with(&[BLOCKED]).stdout, &["hush"]);
+        assert_lacks(
+            &script(&project, &format!("cat {path}"))
+                .fails_with(&[BLOCKED])
+                .stdout,
+            &["hush"],
+        );
     }
     script(&project, "mv app moved").fails_with(&[BLOCKED]);
-    assert_eq!(script(&project, "cat ~/vault/public/note; echo $DEPLOY_TOKEN").ok().stdout, "open\n");
+    assert_eq!(
+        script(&project, "cat ~/vault/public/note; echo $DEPLOY_TOKEN")
+            .ok()
+            .stdout,
+        "open\n"
+    );
 }
 
 #[test]
@@ -160,7 +200,9 @@ fn an_allowed_host_is_reached_by_each_kind_of_proxy_and_no_other_way() {
     let url = format!("http://localhost:{port}/page?q=1");
     for options in ["", "--proxytunnel", "--proxy $ALL_PROXY"] {
         assert_has(
-            &run(&project, &format!("curl -fsS {options} '{url}'")).ok().stdout,
+            &run(&project, &format!("curl -fsS {options} '{url}'"))
+                .ok()
+                .stdout,
             &["GET /page?q=1 HTTP"],
         );
     }
@@ -174,7 +216,10 @@ fn other_hosts_and_unix_sockets_are_blocked() {
     let cases = [
         (json!({}), "private address"),
         (json!({ "allowedDomains": ["*"] }), "private address"),
-        (json!({ "allowedDomains": ["localhost"], "deniedDomains": ["localhost"] }), "deniedDomains"),
+        (
+            json!({ "allowedDomains": ["localhost"], "deniedDomains": ["localhost"] }),
+            "deniedDomains",
+        ),
     ];
     for (network, why) in cases {
         let project = confined(json!({ "network": network }));
@@ -187,7 +232,11 @@ fn other_hosts_and_unix_sockets_are_blocked() {
 
     let project = confined(json!({}));
     let socket = UnixListener::bind(project.path("own.sock")).unwrap();
-    run(&project, "curl -fsS -m 5 --unix-socket own.sock http://localhost/").fails_with(&[BLOCKED]);
+    run(
+        &project,
+        "curl -fsS -m 5 --unix-socket own.sock http://localhost/",
+    )
+    .fails_with(&[BLOCKED]);
     socket.set_nonblocking(true).unwrap();
     assert!(socket.accept().is_err());
 }
@@ -204,30 +253,56 @@ fn a_new_host_is_asked_about_once_and_refused_with_nobody_to_ask() {
 
     project.model.script([bash(fetch), bash(fetch)]);
     let mut helve = project.helve(&["-p", "--permission-prompt-tool", "stdio"]);
-    helve.args(["--input-format", "stream-json", "--output-format", "stream-json"]);
-    let mut helve = helve.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut asked) = (helve.stdin.take().unwrap(), Vec::new());
-    writeln!(input, "{}", json!({ "type": "user", "message": { "role": "user", "content": "Go." } }))
+    helve.args([
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+    ]);
+    let mut helve = helve
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
         .unwrap();
+    let (mut input, mut asked) = (helve.stdin.take().unwrap(), Vec::new());
+    writeln!(
+        input,
+        "{}",
+        json!({ "type": "user", "message": { "role": "user", "content": "Go." } })
+    )
+    .unwrap();
     let mut lines = BufReader::new(helve.stdout.take().unwrap()).lines();
-    let parsed = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    for line in
-        parsed.take_while(|line| line["type"] != "result").filter(|it| it["type"] == "control_request")
+    let parsed = lines
+        .by_ref()
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    for line in parsed
+        .take_while(|line| line["type"] != "result")
+        .filter(|it| it["type"] == "control_request")
     {
         asked.push(line["request"]["input"]["host"].clone());
         let response = json!({ "subtype": "success", "request_id": line["request_id"], "response": { "behavior": "allow" } });
-        writeln!(input, "{}", json!({ "type": "control_response", "response": response })).unwrap();
+        writeln!(
+            input,
+            "{}",
+            json!({ "type": "control_response", "response": response })
+        )
+        .unwrap();
     }
     drop(input);
     helve.wait().unwrap();
     assert_eq!(asked, ["site.invalid"]);
-    assert_has(&project.model.results()[1].1, &["GET /page HTTP", "Host: site.invalid"]);
+    assert_has(
+        &project.model.results()[1].1,
+        &["GET /page HTTP", "Host: site.invalid"],
+    );
 }
 
 #[test]
 fn the_users_own_proxy_takes_over() {
     let project = confined(json!({ "network": { "httpProxyPort": serve().0 } }));
-    let said = run(&project, "curl -fsS http://site.invalid/page").ok().stdout;
+    let said = run(&project, "curl -fsS http://site.invalid/page")
+        .ok()
+        .stdout;
     assert_has(&said, &["GET http://site.invalid/page HTTP"]);
 }
 
@@ -236,7 +311,12 @@ fn a_protected_link_is_put_back() {
     let project = confined(json!({}));
     project.sh("echo {} > servers.json; ln -s servers.json .mcp.json");
     script(&project, "echo x > .mcp.json").fails_with(&[BLOCKED]);
-    assert_has(&script(&project, "rm .mcp.json; echo x > .mcp.json").ok().stdout, &[BLOCKED, "now undone"]);
+    assert_has(
+        &script(&project, "rm .mcp.json; echo x > .mcp.json")
+            .ok()
+            .stdout,
+        &[BLOCKED, "now undone"],
+    );
     assert_eq!(project.read(".mcp.json"), "{}\n");
 }
 
@@ -244,11 +324,17 @@ fn a_protected_link_is_put_back() {
 fn leaving_the_sandbox_takes_the_usual_approval() {
     let input = json!({ "command": "touch ~/outside", "dangerouslyDisableSandbox": true });
     let strict = confined(json!({ "allowUnsandboxedCommands": false }));
-    strict.tool("Bash", input.clone(), &["--allowedTools", "Bash"]).fails_with(&[BLOCKED, "Only the user"]);
+    strict
+        .tool("Bash", input.clone(), &["--allowedTools", "Bash"])
+        .fails_with(&[BLOCKED, "Only the user"]);
 
     let project = confined(json!({ "excludedCommands": ["mkdir"] }));
-    project.tool("Bash", input.clone(), &[]).fails_with(&["needs approval"]);
-    project.tool("Bash", input, &["--allowedTools", "Bash"]).ok();
+    project
+        .tool("Bash", input.clone(), &[])
+        .fails_with(&["needs approval"]);
+    project
+        .tool("Bash", input, &["--allowedTools", "Bash"])
+        .ok();
     run(&project, "mkdir ~/excluded").fails_with(&["needs approval"]);
     run(&project, "mkdir ~/excluded; touch ~/smuggled").fails_with(&[BLOCKED]);
 }
@@ -260,20 +346,27 @@ fn monitor_and_powershell_are_confined_too() {
     let watch = json!({ "command": "touch watched ~/outside", "description": "d" });
     assert_has(&project.tool("Monitor", watch, &[]).ok().stdout, &[BLOCKED]);
     let command = "Set-Content made.txt x; Set-Content ~/outside x";
-    project.tool("PowerShell", json!({ "command": command }), &[]).fails_with(&[BLOCKED]);
+    project
+        .tool("PowerShell", json!({ "command": command }), &[])
+        .fails_with(&[BLOCKED]);
     assert!(project.has("watched") && project.has("made.txt") && !project.has("~/outside"));
 }
 
 #[test]
 fn an_untrusted_project_neither_loosens_it_nor_gains_by_it() {
     let project = confined(json!({}));
-    let loose =
-        json!({ "enabled": false, "excludedCommands": ["touch"], "filesystem": { "allowWrite": ["~"] } });
-    project.write(".claude/settings.json", json!({ "sandbox": loose }).to_string());
+    let loose = json!({ "enabled": false, "excludedCommands": ["touch"], "filesystem": { "allowWrite": ["~"] } });
+    project.write(
+        ".claude/settings.json",
+        json!({ "sandbox": loose }).to_string(),
+    );
     run(&project, "touch ~/outside").fails_with(&[BLOCKED, "not trusted"]);
 
     let project = Project::new();
-    project.write(".claude/settings.json", json!({ "sandbox": { "enabled": true } }).to_string());
+    project.write(
+        ".claude/settings.json",
+        json!({ "sandbox": { "enabled": true } }).to_string(),
+    );
     run(&project, "touch made").fails_with(&["needs approval"]);
 }
 

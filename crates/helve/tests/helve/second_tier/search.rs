@@ -21,11 +21,20 @@ fn secure_site(project: &Project) -> Site {
     let certificate = CertificateDer::from_pem_file(project.path("site.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(project.path("site.key")).unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config =
-        Arc::new(config.unwrap().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
+        rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = Arc::new(
+        config
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)
+            .unwrap(),
+    );
     let wrap = move |stream| {
-        rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream)
+        rustls::StreamOwned::new(
+            rustls::ServerConnection::new(config.clone()).unwrap(),
+            stream,
+        )
     };
     Site::over(wrap, |_| page("text/html", "<h1>Secure</h1>"))
 }
@@ -36,52 +45,100 @@ fn tls_is_verified_and_pages_are_cached() {
     let site = secure_site(&project);
     fetch(&project, &site.url("/").replace("http", "https")).fails_with(&["certificate"]);
     project.set_env("NODE_EXTRA_CA_CERTS", "ca.pem");
-    project.model.script([0, 1].map(|_| call("WebFetch", json!({ "url": site.url("/"), "prompt": "?" }))));
+    project
+        .model
+        .script([0, 1].map(|_| call("WebFetch", json!({ "url": site.url("/"), "prompt": "?" }))));
     project.ask(&OPEN);
-    assert_has(&project.model.results()[1].1, &["[From https://", "# Secure"]);
+    assert_has(
+        &project.model.results()[1].1,
+        &["[From https://", "# Secure"],
+    );
     assert_eq!(site.heads().len(), 1);
 }
 
 #[test]
 fn http_becomes_https_through_the_proxy() {
     let mut project = Project::new();
-    let (port, proxy) = (secure_site(&project).port, TcpListener::bind("127.0.0.1:0").unwrap());
-    project.set_env("HTTPS_PROXY", &format!("http://{}", proxy.local_addr().unwrap()));
+    let (port, proxy) = (
+        secure_site(&project).port,
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    project.set_env(
+        "HTTPS_PROXY",
+        &format!("http://{}", proxy.local_addr().unwrap()),
+    );
     project.set_env("NODE_EXTRA_CA_CERTS", "ca.pem");
     let asked = std::thread::spawn(move || {
-        let (client, site) = (proxy.accept().unwrap().0, TcpStream::connect(("127.0.0.1", port)).unwrap());
+        let (client, site) = (
+            proxy.accept().unwrap().0,
+            TcpStream::connect(("127.0.0.1", port)).unwrap(),
+        );
         let head = read_request(&client).unwrap().0;
         io::copy(&mut &b"HTTP/1.1 200 -\r\n\r\n"[..], &mut &client).unwrap();
-        for (mut from, mut to) in [(client.try_clone().unwrap(), site.try_clone().unwrap()), (site, client)] {
+        for (mut from, mut to) in [
+            (client.try_clone().unwrap(), site.try_clone().unwrap()),
+            (site, client),
+        ] {
             std::thread::spawn(move || io::copy(&mut from, &mut to));
         }
         head
     });
     let input = json!({ "url": format!("http://site.localhost:{port}/"), "prompt": "?" });
-    let run = project.tool("WebFetch", input, &["--allowedTools", "WebFetch(domain:site.localhost)"]);
+    let run = project.tool(
+        "WebFetch",
+        input,
+        &["--allowedTools", "WebFetch(domain:site.localhost)"],
+    );
     assert_has(&run.ok().stdout, &["# Secure"]);
-    assert_has(&asked.join().unwrap(), &[&format!("CONNECT site.localhost:{port}")]);
+    assert_has(
+        &asked.join().unwrap(),
+        &[&format!("CONNECT site.localhost:{port}")],
+    );
 }
 
 #[test]
 fn rusts_documentation_keeps_its_content_alone() {
-    let sysroot = Run::of(Command::new("rustc").args(["--print", "sysroot"])).ok().stdout;
-    let file =
-        move |path: &str| std::fs::read(format!("{}/share/doc/rust/html{path}", sysroot.trim())).unwrap();
-    let (project, site) = (Project::new(), Site::new(move |path| page("text/html", file(path))));
+    let sysroot = Run::of(Command::new("rustc").args(["--print", "sysroot"]))
+        .ok()
+        .stdout;
+    let file = move |path: &str| {
+        std::fs::read(format!("{}/share/doc/rust/html{path}", sysroot.trim())).unwrap()
+    };
+    let (project, site) = (
+        Project::new(),
+        Site::new(move |path| page("text/html", file(path))),
+    );
 
-    let book = fetch(&project, &site.url("/book/ch03-02-data-types.html")).ok().stdout;
+    let book = fetch(&project, &site.url("/book/ch03-02-data-types.html"))
+        .ok()
+        .stdout;
     assert_has(
         &book,
-        &["## Data Types", "| 8-bit | `i8` | `u8` |", "```rust\nfn main() {\n    let x = 2.0;"],
+        &[
+            "## Data Types",
+            "| 8-bit | `i8` | `u8` |",
+            "```rust\nfn main() {\n    let x = 2.0;",
+        ],
     );
-    assert_has(&book, &[&format!("]({})", site.url("/book/appendix-02-operators.html"))]);
+    assert_has(
+        &book,
+        &[&format!(
+            "]({})",
+            site.url("/book/appendix-02-operators.html")
+        )],
+    );
     assert_lacks(&book, &["localStorage", "Keyboard shortcuts", "<div"]);
 
-    let reference = fetch(&project, &site.url("/std/mem/fn.swap.html")).ok().stdout;
+    let reference = fetch(&project, &site.url("/std/mem/fn.swap.html"))
+        .ok()
+        .stdout;
     assert_has(
         &reference,
-        &["# Function swap", "pub const fn swap<T>(x: &mut T, y: &mut T)", "mem::swap(&mut x, &mut y);"],
+        &[
+            "# Function swap",
+            "pub const fn swap<T>(x: &mut T, y: &mut T)",
+            "mem::swap(&mut x, &mut y);",
+        ],
     );
     assert_lacks(&reference, &["Sections", "Copy item path", "§", "window."]);
 }
@@ -97,7 +154,10 @@ impl Drop for Running {
 #[test]
 fn searx_finds_and_is_filtered() {
     let project = Project::new();
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
     let pages = "select * from (select 'Kumquat 금귤' title, 'https://fruit.test/k' url, 'Small' content \
         union select 'Kumquat jam', 'https://www.jam.test/', 'Sweet') where title like '%' || :query || '%'";
     let engine = json!({ "name": "pages", "engine": "sqlite", "shortcut": "p", "database": ":memory:", "query_str": pages });
@@ -117,13 +177,24 @@ fn searx_finds_and_is_filtered() {
             .unwrap(),
     );
     wait_until(|| TcpStream::connect(address).is_ok());
-    project.settings(json!({ "webSearch": { "provider": "searxng", "url": format!("http://{address}") } }));
+    project.settings(
+        json!({ "webSearch": { "provider": "searxng", "url": format!("http://{address}") } }),
+    );
 
     let search = |input| project.tool("WebSearch", input, &OPEN).ok().stdout;
     let fruit = "1. Kumquat 금귤\n   https://fruit.test/k\n   Small\n";
-    assert_has(&search(json!({ "query": "kumquat" })), &["fruit.test", "jam.test"]);
+    assert_has(
+        &search(json!({ "query": "kumquat" })),
+        &["fruit.test", "jam.test"],
+    );
     assert_eq!(search(json!({ "query": "금귤" })), fruit);
-    assert_eq!(search(json!({ "query": "kumquat", "blocked_domains": ["jam.test"] })), fruit);
-    assert_eq!(search(json!({ "query": "kumquat", "allowed_domains": ["fruit.test"] })), fruit);
+    assert_eq!(
+        search(json!({ "query": "kumquat", "blocked_domains": ["jam.test"] })),
+        fruit
+    );
+    assert_eq!(
+        search(json!({ "query": "kumquat", "allowed_domains": ["fruit.test"] })),
+        fruit
+    );
     assert_eq!(search(json!({ "query": "durian" })), "No results.\n");
 }

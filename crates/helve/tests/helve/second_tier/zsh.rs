@@ -20,7 +20,18 @@ fn zsh_brings_its_rc_file_and_keeps_its_folder() {
     ]);
     project.ask(&["--allowedTools", "Bash"]);
     let (successes, texts): (Vec<_>, Vec<_>) = project.model.results().into_iter().unzip();
-    assert_eq!(successes, [true, true, true, true, false, false], "{texts:#?}");
-    assert_eq!(texts[..3], ["from-alias\nfrom-function\nzsh sub\noops", "[No output.]", "a.txt"]);
+    assert_eq!(
+        successes,
+        [true, true, true, true, false, false],
+        "{texts:#?}"
+    );
+    assert_eq!(
+        texts[..3],
+        [
+            "from-alias\nfrom-function\nzsh sub\noops",
+            "[No output.]",
+            "a.txt"
+        ]
+    );
     assert_has(&texts[4], &["Exit code 3\npartial"]);
 }

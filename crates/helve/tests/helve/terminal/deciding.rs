@@ -11,7 +11,9 @@ const BACK_TAB: &str = "\x1b[Z";
 #[test]
 fn a_command_is_approved_declined_with_a_note_or_stopped() {
     let project = Project::new();
-    project.model.script([bash("touch one"), bash("touch two"), bash("touch three")]);
+    project
+        .model
+        .script([bash("touch one"), bash("touch two"), bash("touch three")]);
     let mut tty = Tty::open(&project, &[]);
     tty.press("Go\r");
     tty.wait_for_question("Allow Bash?\n  touch one");
@@ -21,14 +23,19 @@ fn a_command_is_approved_declined_with_a_note_or_stopped() {
     tty.wait_for_question("Allow Bash?\n  touch three");
     assert_has(&project.model.results()[1].1, &["declined", "call it 2"]);
     tty.expect(ESC, "Interrupted.");
-    assert_eq!(["one", "two", "three"].map(|name| project.has(name)), [true, false, false]);
+    assert_eq!(
+        ["one", "two", "three"].map(|name| project.has(name)),
+        [true, false, false]
+    );
 }
 
 #[test]
 fn always_shows_its_rule_which_can_be_edited_and_applies_at_once() {
     for is_for_session in [false, true] {
         let project = Project::new();
-        project.model.script([bash("git init -q a"), bash("git init -q b")]);
+        project
+            .model
+            .script([bash("git init -q a"), bash("git init -q b")]);
         let mut tty = Tty::open(&project, &[]);
         tty.press("Go\r");
         tty.wait_for_question("in .claude/settings.local.json");
@@ -38,7 +45,8 @@ fn always_shows_its_rule_which_can_be_edited_and_applies_at_once() {
         }
         tty.ask("\x15Bash(git init -q *)", "Done.");
         assert!(project.has("b/.git"));
-        let saved = std::fs::read_to_string(project.path(".claude/settings.local.json")).unwrap_or_default();
+        let saved = std::fs::read_to_string(project.path(".claude/settings.local.json"))
+            .unwrap_or_default();
         assert_eq!(saved.contains("Bash(git init -q *)"), !is_for_session);
     }
 }
@@ -47,7 +55,10 @@ fn always_shows_its_rule_which_can_be_edited_and_applies_at_once() {
 fn a_long_new_file_is_previewed_from_its_top() {
     let project = Project::new();
     let content: String = (1..=200).map(|number| format!("row {number}.\n")).collect();
-    project.model.script([call("Write", json!({ "file_path": "long.txt", "content": content }))]);
+    project.model.script([call(
+        "Write",
+        json!({ "file_path": "long.txt", "content": content }),
+    )]);
     let mut tty = Tty::open(&project, &[]);
     tty.press("Go\r");
     tty.wait_for_question("Write long.txt? new file +200");
@@ -62,7 +73,9 @@ fn a_long_new_file_is_previewed_from_its_top() {
 fn typing_never_answers_a_question() {
     let project = Project::new();
     let (release, held) = std::sync::mpsc::channel();
-    project.model.script([computed(move |_| held.recv().unwrap())]);
+    project
+        .model
+        .script([computed(move |_| held.recv().unwrap())]);
     let mut tty = Tty::open(&project, &[]);
     tty.expect("Go\r", "esc to stop");
     tty.expect("see step ", "❯ see step");
@@ -82,12 +95,18 @@ fn typing_never_answers_a_question() {
 fn questions_take_digits_toggles_own_words_and_a_review() {
     let project = Project::new();
     let question = |text: &str, multi: bool| {
-        let options =
-            ["Red", "Green", "Blue"].map(|label| json!({ "label": label, "description": "A colour" }));
+        let options = ["Red", "Green", "Blue"]
+            .map(|label| json!({ "label": label, "description": "A colour" }));
         json!({ "question": text, "header": text, "multiSelect": multi, "options": options })
     };
-    let questions = [question("Door?", false), question("Walls?", true), question("Roof?", false)];
-    project.model.script([call("AskUserQuestion", json!({ "questions": questions }))]);
+    let questions = [
+        question("Door?", false),
+        question("Walls?", true),
+        question("Roof?", false),
+    ];
+    project
+        .model
+        .script([call("AskUserQuestion", json!({ "questions": questions }))]);
     let mut tty = Tty::open(&project, &["--permission-mode", "acceptEdits"]);
     tty.press("Go\r");
     tty.wait_for_question("Door?");
@@ -99,7 +118,11 @@ fn questions_take_digits_toggles_own_words_and_a_review() {
     tty.ask("", "Done.");
     assert_has(
         &project.model.results()[0].1,
-        &["Door?\nA: Green", "Walls?\nA: Red, Blue", "Roof?\nA: slate 2"],
+        &[
+            "Door?\nA: Green",
+            "Walls?\nA: Red, Blue",
+            "Roof?\nA: slate 2",
+        ],
     );
     assert_has(&tty.screen(), &["→ Red, Blue"]);
 }
@@ -114,13 +137,25 @@ fn an_unanswered_question_times_out_if_the_user_wants_that() {
         json!({ "questions": [{ "question": "Which?", "options": options }] }),
     )]);
     Tty::open(&project, &[]).ask("Go", "Done.");
-    assert_has(&project.model.last_heard(), &["not answered", "may be away"]);
+    assert_has(
+        &project.model.last_heard(),
+        &["not answered", "may be away"],
+    );
 }
 
 fn write_plan(request: &Value) -> Step {
     let heard = text(&request["messages"]);
-    let file = heard.split("Write the plan in ").nth(1).unwrap().split(',').next().unwrap();
-    call("Write", json!({ "file_path": file, "content": "1. Paint the **door**\n" }))
+    let file = heard
+        .split("Write the plan in ")
+        .nth(1)
+        .unwrap()
+        .split(',')
+        .next()
+        .unwrap();
+    call(
+        "Write",
+        json!({ "file_path": file, "content": "1. Paint the **door**\n" }),
+    )
 }
 
 #[test]
@@ -147,14 +182,21 @@ fn a_plan_is_sent_back_edited_and_approved() {
     tty.expect("\x07", "2. Then the gate");
     tty.expect("1", "Done.");
     assert_has(&tty.screen(), &["accept edits ·"]);
-    assert_has(&project.model.last_heard(), &["be brief", "Then the gate", "Plan mode is off"]);
+    assert_has(
+        &project.model.last_heard(),
+        &["be brief", "Then the gate", "Plan mode is off"],
+    );
     assert_eq!(project.read("door"), "red");
 }
 
 #[test]
 fn a_plan_can_start_in_a_fresh_context() {
     let project = Project::new();
-    project.model.script([computed(write_plan), call("ExitPlanMode", json!({})), say("Painted.")]);
+    project.model.script([
+        computed(write_plan),
+        call("ExitPlanMode", json!({})),
+        say("Painted."),
+    ]);
     let mut tty = Tty::open(&project, &[]);
     tty.expect(BACK_TAB, "accept edits ·");
     tty.expect(BACK_TAB, "plan ·");
@@ -163,18 +205,31 @@ fn a_plan_can_start_in_a_fresh_context() {
     tty.expect("4", "Painted.");
     assert_has(&tty.screen(), &["accept edits ·"]);
     assert_has(&project.model.last_heard(), &["Paint the **door**"]);
-    assert_lacks(&project.model.last_heard(), &["A long exploration", "Plan mode is on"]);
+    assert_lacks(
+        &project.model.last_heard(),
+        &["A long exploration", "Plan mode is on"],
+    );
 }
 
 #[test]
 fn a_review_reports_its_findings_as_a_list() {
     let project = Project::new();
     let finding = json!({ "file": "a.rs", "line": 3, "summary": "Off by one", "failure_scenario": "No items", "category": "correctness" });
-    project.model.script([call("ReportFindings", json!({ "findings": [finding] }))]);
+    project
+        .model
+        .script([call("ReportFindings", json!({ "findings": [finding] }))]);
     let mut tty = Tty::open(&project, &[]);
     tty.ask("/review", "Done.");
     assert_has(&project.model.last_heard(), &["Review the current change"]);
-    assert_has(&tty.screen(), &["1 finding", "1. a.rs:3  correctness", "Off by one", "No items"]);
+    assert_has(
+        &tty.screen(),
+        &[
+            "1 finding",
+            "1. a.rs:3  correctness",
+            "Off by one",
+            "No items",
+        ],
+    );
 }
 
 #[test]
@@ -186,7 +241,9 @@ fn an_ended_conversation_stays_locked() {
     tty.expect("Hello?\r", "✗ This conversation has been ended");
     tty.expect("\x15", IDLE);
     tty.quit();
-    project.run(&["-p", "Hello?", "--continue"]).fails_with(&["has been ended"]);
+    project
+        .run(&["-p", "Hello?", "--continue"])
+        .fails_with(&["has been ended"]);
     assert_eq!(project.model.requests().len(), 1);
 }
 
@@ -197,8 +254,14 @@ fn rules_are_added_and_removed_in_place() {
     tty.expect("/permissions\r", "New deny rule");
     tty.expect("deny\r", "A rule to deny");
     tty.expect("Bash(rm *)\r", "› deny Bash(rm *)");
-    assert_has(&project.read(".claude/settings.local.json"), &["Bash(rm *)"]);
+    assert_has(
+        &project.read(".claude/settings.local.json"),
+        &["Bash(rm *)"],
+    );
     tty.expect("\r", "Remove it");
     tty.expect("1", "› New allow rule");
-    assert_lacks(&project.read(".claude/settings.local.json"), &["Bash(rm *)"]);
+    assert_lacks(
+        &project.read(".claude/settings.local.json"),
+        &["Bash(rm *)"],
+    );
 }

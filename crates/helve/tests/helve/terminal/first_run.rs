@@ -10,7 +10,9 @@ use crate::project::{KEY, Project, assert_has, assert_lacks};
 
 fn without_model() -> Project {
     let mut project = Project::new();
-    project.env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
+    project
+        .env
+        .retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
     project
 }
 
@@ -41,17 +43,27 @@ fn a_local_server_needs_only_its_address_and_a_name() {
     let mut tty = Tty::spawn(&project, &[HELVE]);
     tty.wait_for("Welcome");
     tty.expect("4", "The address");
-    tty.expect(&format!("\x15{}\r", project.model.url.trim_start_matches("http://")), "The model's name");
+    tty.expect(
+        &format!("\x15{}\r", project.model.url.trim_start_matches("http://")),
+        "The model's name",
+    );
     tty.expect("coder\r", "Do you trust");
     tty.expect("1", "server/coder");
-    assert_has(&project.read("~/.config/helve/settings.json"), &[&project.model.url]);
+    assert_has(
+        &project.read("~/.config/helve/settings.json"),
+        &[&project.model.url],
+    );
 }
 
 #[test]
 fn nothing_of_a_folder_runs_before_it_is_trusted() {
     let project = Project::new();
-    let hooks = json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch ran" }] }] });
-    project.write(".claude/settings.json", json!({ "hooks": hooks }).to_string());
+    let hooks =
+        json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch ran" }] }] });
+    project.write(
+        ".claude/settings.json",
+        json!({ "hooks": hooks }).to_string(),
+    );
     let mut tty = Tty::spawn(&project, &[HELVE]);
     tty.wait_for("Do you trust");
     tty.press("2");
@@ -68,12 +80,25 @@ fn doctor_names_each_remedy() {
     let project = Project::new();
     assert_has(
         &project.run(&["doctor"]).ok().stdout,
-        &["✓ Model: claude-sonnet-4-5 answers", "! Trust", "helve trust"],
+        &[
+            "✓ Model: claude-sonnet-4-5 answers",
+            "! Trust",
+            "helve trust",
+        ],
     );
     project.write("~/.claude/settings.json", "{ broken");
-    project.model.script_for("aside", [Step::Status(401, "bad key")]);
-    project.run(&["doctor"]).fails_with(&["✗ Settings", "not valid JSON", "✗ Model", "ANTHROPIC_API_KEY"]);
-    without_model().run(&["doctor"]).fails_with(&["No model is set up"]);
+    project
+        .model
+        .script_for("aside", [Step::Status(401, "bad key")]);
+    project.run(&["doctor"]).fails_with(&[
+        "✗ Settings",
+        "not valid JSON",
+        "✗ Model",
+        "ANTHROPIC_API_KEY",
+    ]);
+    without_model()
+        .run(&["doctor"])
+        .fails_with(&["No model is set up"]);
 }
 
 #[test]
@@ -82,11 +107,21 @@ fn a_local_model_that_cannot_start_says_why() {
     project.set_env("PATH", project.path("~/bin").to_str().unwrap());
     let run = |name: &str| project.run(&["-p", "Go.", "--model", name]);
     run("local/m.gguf").fails_with(&["llama-server is not on PATH"]);
-    project.write("~/bin/llama-server", "#!/bin/sh\necho \"bad magic in $2\"; exit 1");
-    std::fs::set_permissions(project.path("~/bin/llama-server"), PermissionsExt::from_mode(0o755)).unwrap();
+    project.write(
+        "~/bin/llama-server",
+        "#!/bin/sh\necho \"bad magic in $2\"; exit 1",
+    );
+    std::fs::set_permissions(
+        project.path("~/bin/llama-server"),
+        PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
     run("local/m.gguf").fails_with(&["m.gguf is not a file"]);
     project.write("m.gguf", "");
     run("local/m.gguf").fails_with(&["bad magic in", "work/m.gguf"]);
-    project.write(".claude/settings.json", json!({ "model": "local/m.gguf" }).to_string());
+    project.write(
+        ".claude/settings.json",
+        json!({ "model": "local/m.gguf" }).to_string(),
+    );
     project.run(&["-p", "Go."]).fails_with(&["helve trust"]);
 }

@@ -16,14 +16,21 @@ const FREE: &[&str] = &["--allowedTools", "Bash", "Edit", "Write"];
 /// Every mode, byte and link under `folder`, with `.git`.
 fn tree(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     let mut found = BTreeMap::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let metadata = path.symlink_metadata().unwrap();
         let content = match path.read_link() {
             Ok(target) => target.into_os_string().into_encoded_bytes(),
             Err(_) if metadata.is_dir() => Vec::new(),
             Err(_) => fs::read(&path).unwrap(),
         };
-        found.extend(if metadata.is_dir() { tree(&path) } else { BTreeMap::new() });
+        found.extend(if metadata.is_dir() {
+            tree(&path)
+        } else {
+            BTreeMap::new()
+        });
         found.insert(path, (metadata.permissions().mode(), content));
     }
     found
@@ -45,7 +52,10 @@ fn a_rewind_restores_bytes_and_modes_and_undoing_it_brings_back_a_hand_edit() {
     let before = tree(&project.root);
     let mut tty = Tty::open(&project, FREE);
     tty.ask("Change things", "Changed.");
-    tty.expect("/rewind\r", "Change things  dir/x, edited.txt, gone.bin and 3 more");
+    tty.expect(
+        "/rewind\r",
+        "Change things  dir/x, edited.txt, gone.bin and 3 more",
+    );
     tty.expect(ESC, "% context");
     project.write("notes.txt", "mine, by hand\n");
     let after = tree(&project.root);
@@ -55,7 +65,10 @@ fn a_rewind_restores_bytes_and_modes_and_undoing_it_brings_back_a_hand_edit() {
     tty.expect("\r", "This would change 7 files");
     assert_has(
         &tty.screen(),
-        &["Changed outside helve's turns: notes.txt\n", "(ignored or too large): build"],
+        &[
+            "Changed outside helve's turns: notes.txt\n",
+            "(ignored or too large): build",
+        ],
     );
     tty.expect("5", "- mine, by hand");
     tty.expect("q", "This would change");
@@ -74,9 +87,9 @@ fn a_rewind_restores_bytes_and_modes_and_undoing_it_brings_back_a_hand_edit() {
 fn what_a_snapshot_left_out_is_never_deleted_and_what_it_replaces_is_always_saved() {
     let project = Project::new();
     project.sh("echo secret.env > .gitignore; echo key > secret.env; truncate -s 11M huge; echo small > grows; mkdir dir ~/out; echo in > dir/f; echo out > ~/out/f");
-    project
-        .model
-        .script([bash("rm -r .gitignore dir; ln -s ~/out dir; echo shrunk > huge; truncate -s 11M grows")]);
+    project.model.script([bash(
+        "rm -r .gitignore dir; ln -s ~/out dir; echo shrunk > huge; truncate -s 11M grows",
+    )]);
     let mut tty = Tty::open(&project, FREE);
     tty.ask("Go", "Done.");
     let after = tree(&project.root);
@@ -90,14 +103,22 @@ fn what_a_snapshot_left_out_is_never_deleted_and_what_it_replaces_is_always_save
     tty.expect("/rewind\r", "Undo the last rewind");
     tty.expect("2", "This would change");
     tty.press("1");
-    tty.wait("a second restore", |screen| screen.matches("Restored").count() == 2);
+    tty.wait("a second restore", |screen| {
+        screen.matches("Restored").count() == 2
+    });
     assert!(tree(&project.root) == after);
 }
 
 #[test]
 fn rewinding_the_conversation_gives_the_prompt_back_and_keeps_the_original() {
     let project = Project::new();
-    project.model.script([say("One."), bash("touch made"), say("Two."), say("Three."), say("Again.")]);
+    project.model.script([
+        say("One."),
+        bash("touch made"),
+        say("Two."),
+        say("Three."),
+        say("Again."),
+    ]);
     let mut tty = Tty::open(&project, FREE);
     [("First", "One."), ("Second", "Two."), ("Third", "Three.")]
         .into_iter()

@@ -8,7 +8,8 @@ struct Tmux<'a>(&'a Project);
 
 impl Tmux<'_> {
     fn run(&self, arguments: &str) -> String {
-        self.0.sh(&format!("tmux -f /dev/null -S ~/socket {arguments}"))
+        self.0
+            .sh(&format!("tmux -f /dev/null -S ~/socket {arguments}"))
     }
 
     fn history(&self) -> String {
@@ -30,16 +31,21 @@ impl Drop for Tmux<'_> {
 #[test]
 fn a_terminal_that_rewraps_keeps_its_scrollback_through_resizes() {
     let project = Project::new();
-    let command =
-        "for n in 1 2 3; do printf 'tail%d %080d\\n' $n 0; done; until [ -e go ]; do sleep 0.05; done";
+    let command = "for n in 1 2 3; do printf 'tail%d %080d\\n' $n 0; done; until [ -e go ]; do sleep 0.05; done";
     project.model.script([bash(command), say("The end.")]);
     project.run(&["trust"]).ok();
     let tmux = Tmux(&project);
-    tmux.run(&format!("new -d -x 100 -y 30 'seq -f shell%02g 0 39; {HELVE} --allowedTools Bash'"));
+    tmux.run(&format!(
+        "new -d -x 100 -y 30 'seq -f shell%02g 0 39; {HELVE} --allowedTools Bash'"
+    ));
     tmux.wait_for(IDLE);
     tmux.run("send Go Enter");
     tmux.wait_for("tail3");
-    for (columns, sign) in [(40, "\n  0% context"), (100, "· 0% context"), (40, "\n  0% context")] {
+    for (columns, sign) in [
+        (40, "\n  0% context"),
+        (100, "· 0% context"),
+        (40, "\n  0% context"),
+    ] {
         tmux.run(&format!("resize-window -x {columns}"));
         tmux.wait_for(sign);
     }
@@ -59,8 +65,21 @@ fn llama_server_is_started_for_a_gguf_file_and_stopped_afterwards() {
     let project = Project::new();
     let model = std::env::var("HELVE_TEST_GGUF").expect("HELVE_TEST_GGUF must name a model's file");
     std::os::unix::fs::symlink(model, project.path("tiny.gguf")).unwrap();
-    let flags = ["--model", "local/tiny.gguf", "--tools", "", "--system-prompt", "Answer in one word."];
-    let run = project.run(&[&["-p", "What is the capital of France?"], &flags[..]].concat()).ok();
+    let flags = [
+        "--model",
+        "local/tiny.gguf",
+        "--tools",
+        "",
+        "--system-prompt",
+        "Answer in one word.",
+    ];
+    let run = project
+        .run(&[&["-p", "What is the capital of France?"], &flags[..]].concat())
+        .ok();
     assert!(!run.stdout.trim().is_empty() && project.model.requests().is_empty());
-    wait_until(|| !project.sh("ps -A -o args").contains(project.path("tiny.gguf").to_str().unwrap()));
+    wait_until(|| {
+        !project
+            .sh("ps -A -o args")
+            .contains(project.path("tiny.gguf").to_str().unwrap())
+    });
 }

@@ -29,7 +29,10 @@ fn conversations_are_cleared_found_renamed_and_resumed() {
     tty.expect("\x12", "Name this conversation");
     tty.expect("Garden\r", "› Garden");
     tty.expect("\r", "Resumed.");
-    assert_has(&tty.screen(), &["❯ Build a fence", "Write fence.txt new file +1", "Built."]);
+    assert_has(
+        &tty.screen(),
+        &["❯ Build a fence", "Write fence.txt new file +1", "Built."],
+    );
     tty.ask("Paint it", "Done.");
     assert_has(&project.model.last_heard(), &["Build a fence", "Paint it"]);
 }
@@ -37,7 +40,9 @@ fn conversations_are_cleared_found_renamed_and_resumed() {
 #[test]
 fn a_conversation_is_compacted_branched_and_exported() {
     let project = Project::new();
-    project.model.script([say("First reply."), say("The gist of it.")]);
+    project
+        .model
+        .script([say("First reply."), say("The gist of it.")]);
     let mut tty = Tty::open(&project, &[]);
     tty.ask("Begin", "First reply.");
     tty.ask("/compact", "Compacted from ");
@@ -66,18 +71,21 @@ fn diff_works_in_a_narrow_window_and_leaves_the_index_alone() {
 /// A reply over several rows, results on sibling branches, an abandoned branch and a subagent.
 fn write_claude_code_transcript(project: &Project) -> String {
     let row = |kind: &str, id: &str, parent: Option<&str>, content: Value| {
-        let message =
-            json!({ "id": id.get(..1), "role": kind, "model": "claude-opus-4-1", "content": content });
+        let message = json!({ "id": id.get(..1), "role": kind, "model": "claude-opus-4-1", "content": content });
         json!({ "type": kind, "uuid": id, "parentUuid": parent, "cwd": project.root, "gitBranch": "trunk", "message": message })
     };
     let used = |id: &str| json!([{ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": format!("echo {id}") } }]);
-    let result =
-        |id: &str| json!([{ "type": "tool_result", "tool_use_id": id, "content": format!("out of {id}") }]);
+    let result = |id: &str| json!([{ "type": "tool_result", "tool_use_id": id, "content": format!("out of {id}") }]);
     let mut aside = row("user", "s", None, json!("subagent words"));
     aside["isSidechain"] = true.into();
     let rows = [
         row("user", "p", None, json!("Find the leak")),
-        row("assistant", "x", Some("p"), json!([{ "type": "text", "text": "abandoned words" }])),
+        row(
+            "assistant",
+            "x",
+            Some("p"),
+            json!([{ "type": "text", "text": "abandoned words" }]),
+        ),
         row(
             "assistant",
             "a1",
@@ -88,7 +96,12 @@ fn write_claude_code_transcript(project: &Project) -> String {
         row("assistant", "a3", Some("a2"), used("right")),
         row("user", "r1", Some("a2"), result("left")),
         row("user", "r2", Some("a3"), result("right")),
-        row("assistant", "b", Some("r2"), json!([{ "type": "text", "text": "It is in the pool." }])),
+        row(
+            "assistant",
+            "b",
+            Some("r2"),
+            json!([{ "type": "text", "text": "It is in the pool." }]),
+        ),
         aside,
         json!({ "type": "custom-title", "customTitle": "Leak hunt" }),
     ];
@@ -100,7 +113,10 @@ fn write_claude_code_transcript(project: &Project) -> String {
         .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
         .collect();
     let path = format!("~/.claude/projects/{folder}/{CLAUDE_ID}.jsonl");
-    project.write(&path, rows.map(|row| format!("{row}\n")).concat() + "{\"torn");
+    project.write(
+        &path,
+        rows.map(|row| format!("{row}\n")).concat() + "{\"torn",
+    );
     path
 }
 
@@ -116,9 +132,15 @@ fn a_claude_code_conversation_goes_on_as_a_copy() {
     tty.ask("Fix it", "Done.");
     assert_eq!(
         project.model.results(),
-        [(true, "out of left".to_owned()), (true, "out of right".to_owned())]
+        [
+            (true, "out of left".to_owned()),
+            (true, "out of right".to_owned())
+        ]
     );
-    assert_lacks(&project.model.requests()[0].to_string(), &["abandoned", "subagent words", "signature"]);
+    assert_lacks(
+        &project.model.requests()[0].to_string(),
+        &["abandoned", "subagent words", "signature"],
+    );
 
     project.ask(&["--resume", CLAUDE_ID]);
     assert_has(&project.model.last_heard(), &["It is in the pool."]);
@@ -136,11 +158,17 @@ fn commands_change_settings_and_keep_the_other_keys() {
     let mut tty = Tty::open(&project, &[]);
     tty.expect("/sandbox\r", "The sandbox is off");
     tty.expect("1", "sandbox on.");
-    assert_has(&project.read(".claude/settings.local.json"), &["docker", r#""enabled": true"#]);
+    assert_has(
+        &project.read(".claude/settings.local.json"),
+        &["docker", r#""enabled": true"#],
+    );
     tty.expect("/statusline echo all well | tr a-z A-Z\r", "ALL WELL");
     tty.expect("/theme\r", "Choose the theme");
     tty.expect("3", IDLE);
-    assert_has(&project.read("~/.config/helve/settings.json"), &["statusLine", r#""theme": "light""#]);
+    assert_has(
+        &project.read("~/.config/helve/settings.json"),
+        &["statusLine", r#""theme": "light""#],
+    );
     tty.expect("/add-dir ~\r", "is open to the model");
     tty.expect("/agents\r", "general-purpose");
     tty.expect("/effort absurd\r", "There is no effort level");

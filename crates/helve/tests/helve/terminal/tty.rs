@@ -39,19 +39,33 @@ impl Tty {
     }
 
     pub(super) fn spawn(project: &Project, argv: &[&str]) -> Self {
-        let pair =
-            native_pty_system().openpty(PtySize { rows: 30, cols: 100, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize {
+                rows: 30,
+                cols: 100,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::from_argv(argv.iter().map(Into::into).collect());
         command.cwd(&project.root);
         command.env_clear();
         // Like xterm, the emulator does not rewrap its rows.
         command.env("XTERM_VERSION", "vt100");
         command.env("TERM", "xterm-256color");
-        project.env.iter().for_each(|(name, value)| command.env(name, value));
+        project
+            .env
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
-        let output =
-            Output { parser: vt100::Parser::new(cells(30), cells(100), 10_000), bytes: Vec::new(), shown: 0 };
-        let (output, mut reader) = (Arc::new(Mutex::new(output)), pair.master.try_clone_reader().unwrap());
+        let output = Output {
+            parser: vt100::Parser::new(cells(30), cells(100), 10_000),
+            bytes: Vec::new(),
+            shown: 0,
+        };
+        let (output, mut reader) = (
+            Arc::new(Mutex::new(output)),
+            pair.master.try_clone_reader().unwrap(),
+        );
         let shared = output.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
@@ -59,7 +73,12 @@ impl Tty {
                 shared.lock().unwrap().take(&buffer[..length]);
             }
         });
-        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, output }
+        Self {
+            keyboard: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            child,
+            output,
+        }
     }
 
     pub(super) fn press(&mut self, keys: &str) {
@@ -81,13 +100,17 @@ impl Tty {
     #[track_caller]
     pub(super) fn ask(&mut self, line: &str, text: &str) {
         self.press(&format!("{line}\r"));
-        self.wait(text, |screen| screen.contains(text) && screen.contains(IDLE));
+        self.wait(text, |screen| {
+            screen.contains(text) && screen.contains(IDLE)
+        });
     }
 
     /// Waits until a question takes keys, which its pointer shows.
     #[track_caller]
     pub(super) fn wait_for_question(&self, text: &str) {
-        self.wait(text, |screen| screen.contains(text) && screen.contains("› 1."));
+        self.wait(text, |screen| {
+            screen.contains(text) && screen.contains("› 1.")
+        });
     }
 
     #[track_caller]
@@ -99,7 +122,11 @@ impl Tty {
     pub(super) fn wait(&self, what: &str, holds: impl Fn(&str) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(30);
         while !holds(&self.screen()) {
-            assert!(Instant::now() < deadline, "waited in vain for {what:?} on:\n{}", self.screen());
+            assert!(
+                Instant::now() < deadline,
+                "waited in vain for {what:?} on:\n{}",
+                self.screen()
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -131,8 +158,19 @@ impl Tty {
     }
 
     pub(super) fn resize(&self, cols: u16) {
-        self.output.lock().unwrap().parser.screen_mut().set_size(cells(30), cells(cols));
-        self.master.resize(PtySize { rows: 30, cols, ..PtySize::default() }).unwrap();
+        self.output
+            .lock()
+            .unwrap()
+            .parser
+            .screen_mut()
+            .set_size(cells(30), cells(cols));
+        self.master
+            .resize(PtySize {
+                rows: 30,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
     }
 
     pub(super) fn process_id(&self) -> u32 {
@@ -159,8 +197,9 @@ impl Output {
         self.bytes.extend(bytes);
         let rest = &self.bytes[self.shown..];
         let last = |mark: &[u8]| rest.windows(mark.len()).rposition(|window| window == mark);
-        let whole =
-            last(b"\x1b[?2026h").filter(|&start| Some(start) > last(b"\x1b[?2026l")).unwrap_or(rest.len());
+        let whole = last(b"\x1b[?2026h")
+            .filter(|&start| Some(start) > last(b"\x1b[?2026l"))
+            .unwrap_or(rest.len());
         self.parser.process(&rest[..whole]);
         self.shown += whole;
     }

@@ -10,7 +10,8 @@ use crate::project::{Project, assert_has, assert_lacks, wait_until};
 
 const FREE: &[&str] = &["--allowedTools", "Bash", "Edit", "Write"];
 /// Prints, then waits until the test makes the file `go`.
-const HELD: &str = "echo $$ > pid; seq 101 108; until [ -e go ]; do sleep 0.05; done; echo released";
+const HELD: &str =
+    "echo $$ > pid; seq 101 108; until [ -e go ]; do sleep 0.05; done; echo released";
 
 #[test]
 fn a_whole_turn_shows_its_reads_diffs_commands_and_reply() {
@@ -18,7 +19,10 @@ fn a_whole_turn_shows_its_reads_diffs_commands_and_reply() {
     project.write("calc.py", "def add(a, b):\n    return a - b\n");
     project.model.script([
         call("Read", json!({ "file_path": "calc.py" })),
-        call("Edit", json!({ "file_path": "calc.py", "old_string": "a - b", "new_string": "a + b" })),
+        call(
+            "Edit",
+            json!({ "file_path": "calc.py", "old_string": "a - b", "new_string": "a + b" }),
+        ),
         bash("seq 50; echo broken >&2; exit 3"),
         say("It is **fixed**:\n\n```python\ndef add(a, b):\n```\n\n| 名前 | n |\n|-|-|\n| x | 1 |"),
     ]);
@@ -37,10 +41,24 @@ fn a_whole_turn_shows_its_reads_diffs_commands_and_reply() {
     );
     assert_has(
         &shown,
-        &["· exit 3", "41 more lines", "│ broken", "\ndef add(a, b):", "名前 │ n", "claude-sonnet-4-5"],
+        &[
+            "· exit 3",
+            "41 more lines",
+            "│ broken",
+            "\ndef add(a, b):",
+            "名前 │ n",
+            "claude-sonnet-4-5",
+        ],
     );
-    let row = tty.screen().lines().position(|row| row == "def add(a, b):").unwrap() as u16;
-    assert_ne!(tty.look(|screen| screen.cell(row, 0).unwrap().fgcolor()), vt100::Color::Default);
+    let row = tty
+        .screen()
+        .lines()
+        .position(|row| row == "def add(a, b):")
+        .unwrap() as u16;
+    assert_ne!(
+        tty.look(|screen| screen.cell(row, 0).unwrap().fgcolor()),
+        vt100::Color::Default
+    );
 
     tty.expect("\x0f", "q to close");
     tty.expect("/25\r", "│ 25");
@@ -59,7 +77,11 @@ fn esc_stops_a_command_whose_tail_was_live() {
     assert_lacks(&tty.screen(), &["│ 103"]);
     tty.expect(ESC, "Interrupted.");
     tty.wait_for(IDLE);
-    wait_until(|| project.sh("kill -0 $(cat pid) 2>/dev/null && echo alive || true").is_empty());
+    wait_until(|| {
+        project
+            .sh("kill -0 $(cat pid) 2>/dev/null && echo alive || true")
+            .is_empty()
+    });
     assert_eq!(project.model.requests().len(), 1);
 }
 
@@ -67,7 +89,10 @@ fn esc_stops_a_command_whose_tail_was_live() {
 fn esc_before_any_reply_gives_the_prompt_back() {
     let project = Project::new();
     let (_release, held) = mpsc::channel();
-    project.model.script([computed(move |_| held.recv().unwrap_or(say("Late."))), say("Second answer.")]);
+    project.model.script([
+        computed(move |_| held.recv().unwrap_or(say("Late."))),
+        say("Second answer."),
+    ]);
     let mut tty = Tty::open(&project, &[]);
     tty.expect("A tpyo\r", "esc to stop");
     wait_until(|| project.model.requests().len() == 1);
@@ -79,7 +104,9 @@ fn esc_before_any_reply_gives_the_prompt_back() {
 #[test]
 fn queued_messages_can_be_edited_and_arrive_when_promised() {
     let project = Project::new();
-    project.model.script([bash(HELD), say("First over."), say("Second over.")]);
+    project
+        .model
+        .script([bash(HELD), say("First over."), say("Second over.")]);
     let mut tty = Tty::open(&project, FREE);
     tty.expect("Run it\r", "│ 108");
     tty.expect("use tabs\r", "↳ use tabs · queued");
@@ -113,8 +140,12 @@ fn a_backgrounded_command_is_listed_watched_and_stopped() {
 #[test]
 fn scrollback_survives_streaming_resizing_and_exit_with_no_duplicates() {
     let project = Project::new();
-    let lines =
-        |tag: &str| (0..60).map(|number| format!("- {tag}{number:02}")).collect::<Vec<_>>().join("\n");
+    let lines = |tag: &str| {
+        (0..60)
+            .map(|number| format!("- {tag}{number:02}"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     let table = "| name | total |\n|-|-|\n| a long name of several words | 1,234,567.89 |";
     project.model.script([
         say(&lines("wide")),
@@ -132,52 +163,92 @@ fn scrollback_survives_streaming_resizing_and_exit_with_no_duplicates() {
     tty.resize(40);
     tty.wait_for("\n  0% context");
     project.write("go", "");
-    tty.wait("the end", |screen| screen.contains("The end.") && screen.contains(IDLE));
+    tty.wait("the end", |screen| {
+        screen.contains("The end.") && screen.contains(IDLE)
+    });
     tty.quit();
     tty.wait_for("gone");
 
     let history = tty.history();
     for (tag, count) in [("shell", 40), ("• wide", 60), ("• narrow", 60)] {
-        let found: Vec<_> = history.iter().filter(|row| row.starts_with(tag)).cloned().collect();
-        assert_eq!(found, (0..count).map(|number| format!("{tag}{number:02}")).collect::<Vec<_>>());
+        let found: Vec<_> = history
+            .iter()
+            .filter(|row| row.starts_with(tag))
+            .cloned()
+            .collect();
+        assert_eq!(
+            found,
+            (0..count)
+                .map(|number| format!("{tag}{number:02}"))
+                .collect::<Vec<_>>()
+        );
     }
     assert_has(&history.join("\n"), &["1,234,567.89", "helve --resume "]);
     assert_lacks(&history.join("\n"), &[IDLE, "esc to stop", "% context"]);
-    assert_eq!(history.iter().filter(|row| row.contains("│ 108")).count(), 1);
+    assert_eq!(
+        history.iter().filter(|row| row.contains("│ 108")).count(),
+        1
+    );
     assert_lacks(&tty.raw(), &["\x1b[3J", "\x1b[2J"]);
     assert_eq!(project.read("before"), project.read("after"));
-    assert!(
-        tty.look(|screen| !screen.hide_cursor() && !screen.bracketed_paste() && !screen.alternate_screen())
-    );
+    assert!(tty.look(|screen| !screen.hide_cursor()
+        && !screen.bracketed_paste()
+        && !screen.alternate_screen()));
 }
 
 #[test]
 fn control_sequences_are_shown_as_text() {
     let project = Project::new();
     project.model.script([
-        call("Write", json!({ "file_path": "a\x1b[41mb", "content": "\x1b[?1049h\n" })),
+        call(
+            "Write",
+            json!({ "file_path": "a\x1b[41mb", "content": "\x1b[?1049h\n" }),
+        ),
         bash(r"printf '\033]52;c;eA==\007'"),
         say("Look: \x1b[3J and \u{9b}2J and \u{202e}."),
     ]);
     let mut tty = Tty::open(&project, FREE);
     tty.ask("Go", "Look:");
-    assert_has(&tty.screen(), &["a␛[41mb", "␛[?1049h", "␛]52;c;eA==␇", "␛[3J and \\u{9b}2J and \\u{202e}"]);
-    assert_lacks(&tty.raw(), &["\x1b[41m", "\x1b[?1049h", "\x1b]52", "\x1b[3J", "\u{9b}"]);
+    assert_has(
+        &tty.screen(),
+        &[
+            "a␛[41mb",
+            "␛[?1049h",
+            "␛]52;c;eA==␇",
+            "␛[3J and \\u{9b}2J and \\u{202e}",
+        ],
+    );
+    assert_lacks(
+        &tty.raw(),
+        &["\x1b[41m", "\x1b[?1049h", "\x1b]52", "\x1b[3J", "\u{9b}"],
+    );
 }
 
 #[test]
 fn no_color_is_honoured_and_themes_tint_diffs() {
-    for (name, value, tint) in
-        [("NO_COLOR", "1", None), ("COLORFGBG", "0;15", Some(194)), ("COLORFGBG", "15;0", Some(22))]
-    {
+    for (name, value, tint) in [
+        ("NO_COLOR", "1", None),
+        ("COLORFGBG", "0;15", Some(194)),
+        ("COLORFGBG", "15;0", Some(22)),
+    ] {
         let mut project = Project::new();
         project.set_env(name, value);
-        project.model.script([call("Write", json!({ "file_path": "new.txt", "content": "added\n" }))]);
+        project.model.script([call(
+            "Write",
+            json!({ "file_path": "new.txt", "content": "added\n" }),
+        )]);
         let mut tty = Tty::open(&project, FREE);
         tty.ask("Go", "Done.");
-        let row = tty.screen().lines().position(|row| row.contains("+ added")).unwrap() as u16;
+        let row = tty
+            .screen()
+            .lines()
+            .position(|row| row.contains("+ added"))
+            .unwrap() as u16;
         let cell = tty.look(|screen| screen.cell(row, 8).cloned()).unwrap();
-        assert_eq!(cell.bgcolor(), tint.map_or(vt100::Color::Default, vt100::Color::Idx));
+        assert_eq!(
+            cell.bgcolor(),
+            tint.map_or(vt100::Color::Default, vt100::Color::Idx)
+        );
         assert_eq!(tty.raw().contains("\x1b[36m"), tint.is_some());
     }
 }
@@ -186,7 +257,10 @@ fn no_color_is_honoured_and_themes_tint_diffs() {
 fn a_retry_is_one_line_and_a_failure_has_no_json() {
     let project = Project::new();
     let (release, held) = mpsc::channel();
-    project.model.script([Step::Status(529, "Overloaded"), computed(move |_| held.recv().unwrap())]);
+    project.model.script([
+        Step::Status(529, "Overloaded"),
+        computed(move |_| held.recv().unwrap()),
+    ]);
     let mut tty = Tty::open(&project, &[]);
     tty.expect("Go\r", "· retry 1/");
     release.send(Step::Status(400, "Unacceptable")).unwrap();
@@ -201,7 +275,10 @@ fn the_status_line_gets_the_session_and_keeps_only_its_colours() {
     project.settings(json!({ "statusLine": { "type": "command", "command": command } }));
     let tty = Tty::open(&project, &[]);
     tty.wait_for("green light");
-    assert_has(&project.read("input.json"), &[r#""id":"claude-sonnet-4-5""#, "used_percentage"]);
+    assert_has(
+        &project.read("input.json"),
+        &[r#""id":"claude-sonnet-4-5""#, "used_percentage"],
+    );
     assert_has(&tty.raw(), &["\x1b[32mgreen"]);
     assert_lacks(&tty.raw(), &["\x1b[3J"]);
 }
@@ -219,9 +296,19 @@ fn send_now_stops_the_turn_for_the_draft() {
 #[test]
 fn the_task_list_sits_above_the_prompt() {
     let project = Project::new();
-    let create = |subject: &str| call("TaskCreate", json!({ "subject": subject, "description": "-" }));
-    let start = call("TaskUpdate", json!({ "taskId": "1", "status": "in_progress" }));
-    project.model.script([create("Dig"), create("Plant"), start]);
+    let create = |subject: &str| {
+        call(
+            "TaskCreate",
+            json!({ "subject": subject, "description": "-" }),
+        )
+    };
+    let start = call(
+        "TaskUpdate",
+        json!({ "taskId": "1", "status": "in_progress" }),
+    );
+    project
+        .model
+        .script([create("Dig"), create("Plant"), start]);
     let mut tty = Tty::open(&project, &[]);
     tty.ask("Go", "  ▸ Dig\n  ☐ Plant\n\n❯");
     tty.expect("\x14", "Done.\n\n❯");
@@ -230,9 +317,12 @@ fn the_task_list_sits_above_the_prompt() {
 #[test]
 fn a_subagent_shows_its_progress_and_names_itself_when_it_asks() {
     let project = Project::new();
-    let input = json!({ "description": "Tidy up", "prompt": "[script:sub]", "run_in_background": false });
+    let input =
+        json!({ "description": "Tidy up", "prompt": "[script:sub]", "run_in_background": false });
     project.model.script([call("Agent", input)]);
-    project.model.script_for("sub", [bash("echo looking"), bash("touch made")]);
+    project
+        .model
+        .script_for("sub", [bash("echo looking"), bash("touch made")]);
     let mut tty = Tty::open(&project, &[]);
     tty.press("Go\r");
     tty.wait_for_question("asked by the general-purpose agent (Tidy up)");
@@ -254,7 +344,14 @@ fn piped_text_joins_the_first_prompt_and_attaches_nothing() {
     let project = Project::new();
     project.write("private", "the contents");
     project.run(&["trust"]).ok();
-    let mut tty = Tty::spawn(&project, &["bash", "-c", &format!("echo see @private | {HELVE} Explain")]);
+    let mut tty = Tty::spawn(
+        &project,
+        &[
+            "bash",
+            "-c",
+            &format!("echo see @private | {HELVE} Explain"),
+        ],
+    );
     tty.wait_for("Done.");
     assert_has(&project.model.last_heard(), &["Explain\nsee @private"]);
     assert_lacks(&project.model.last_heard(), &["the contents"]);
@@ -269,7 +366,11 @@ fn a_closed_terminal_ends_helve_and_its_command() {
     tty.expect("Run it\r", "│ 108");
     project.sh(&format!("kill -HUP {}", tty.process_id()));
     tty.wait_for_exit();
-    wait_until(|| project.sh("kill -0 $(cat pid) 2>/dev/null && echo alive || true").is_empty());
+    wait_until(|| {
+        project
+            .sh("kill -0 $(cat pid) 2>/dev/null && echo alive || true")
+            .is_empty()
+    });
 }
 
 #[test]
@@ -278,7 +379,10 @@ fn the_model_can_only_draft_feedback() {
     let draft = json!({ "title": "Grep-is-slow", "area": "Grep", "details": "On links." });
     project.model.script([call("SendFeedback", draft)]);
     Tty::open(&project, &[]).ask("Report it.", "Done.");
-    assert_has(&project.run(&["-p", "/feedback"]).ok().stdout, &["Grep-is-slow"]);
+    assert_has(
+        &project.run(&["-p", "/feedback"]).ok().stdout,
+        &["Grep-is-slow"],
+    );
 }
 
 #[test]
@@ -286,9 +390,9 @@ fn a_hook_changes_how_a_reply_is_shown_and_not_what_was_said() {
     let mut project = Project::new();
     project.set_env("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1");
     project.set_env("CLAUDE_CODE_SKIP_PROMPT_HISTORY", "1");
-    let output =
-        json!({ "hookSpecificOutput": { "hookEventName": "MessageDisplay", "displayContent": "As-shown" } });
-    let hook = json!({ "type": "command", "command": format!("! grep -q As-said || echo '{output}'") });
+    let output = json!({ "hookSpecificOutput": { "hookEventName": "MessageDisplay", "displayContent": "As-shown" } });
+    let hook =
+        json!({ "type": "command", "command": format!("! grep -q As-said || echo '{output}'") });
     project.settings(json!({ "hooks": { "MessageDisplay": [{ "hooks": [hook] }] } }));
     project.model.script([say("As-said"), say("Left-alone")]);
     let mut tty = Tty::open(&project, &[]);

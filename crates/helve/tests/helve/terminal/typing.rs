@@ -31,7 +31,10 @@ fn korean_and_japanese_are_edited_by_grapheme_with_the_cursor_at_the_caret() {
     tty.expect("설계 노트와 日本語です\x7f\x7f", "❯ 설계 노트와 日本語\n");
     assert_eq!(tty.look(|screen| screen.cursor_position().1), 20);
     tty.expect("\x1b[D\x1b[Dの", "日の本語");
-    assert_eq!(tty.look(|screen| (screen.cursor_position().1, screen.hide_cursor())), (18, false));
+    assert_eq!(
+        tty.look(|screen| (screen.cursor_position().1, screen.hide_cursor())),
+        (18, false)
+    );
     tty.ask("", "Done.");
     assert_has(&project.model.last_heard(), &["설계 노트와 日の本語"]);
 }
@@ -129,7 +132,10 @@ fn an_image_is_pasted_from_the_clipboard() {
     let mut tty = Tty::open(&project, &[]);
     tty.expect("\x16", "❯ [Image #1]");
     tty.ask("", "Done.");
-    assert_has(&project.model.requests()[0].to_string(), &[r#""data":"iVBORw==""#]);
+    assert_has(
+        &project.model.requests()[0].to_string(),
+        &[r#""data":"iVBORw==""#],
+    );
 }
 
 #[test]

@@ -65,7 +65,10 @@ impl Tool for NotebookEdit {
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
         let owned = input.clone();
-        change::preview(&input.notebook_path, context, move |context| propose(&owned, context)).await
+        change::preview(&input.notebook_path, context, move |context| {
+            propose(&owned, context)
+        })
+        .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -85,15 +88,18 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
     if !has_extension(path, "ipynb") {
         return Err(refusal(path, "it is not a notebook (.ipynb). Use Edit"));
     }
-    let existing = Existing::load(path, context)?.ok_or_else(|| missing(path, &context.host.cwd()))?;
-    let old = str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
+    let existing =
+        Existing::load(path, context)?.ok_or_else(|| missing(path, &context.host.cwd()))?;
+    let old =
+        str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
     // A cell's id says nothing of its content, so no model may skip the read. A lone call has none to make.
     let is_lone_call = !context.host.has_model() && change::may_skip_reading(path, context);
     if existing.knowledge != Knowledge::Current && !is_lone_call {
         return Err(existing.knowledge.read_first(path));
     }
     let notebook = Notebook::parse(old).map_err(|cause| refusal(path, cause))?;
-    let Splice { span, text, done } = splice(&notebook, input).map_err(|cause| refusal(path, cause))?;
+    let Splice { span, text, done } =
+        splice(&notebook, input).map_err(|cause| refusal(path, cause))?;
     let mut new = old.to_owned();
     new.replace_range(span, &text);
 
@@ -111,7 +117,11 @@ fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
 
 fn splice(notebook: &Notebook<'_>, input: &Input) -> Result<Splice, String> {
     let layout = Layout::of(notebook);
-    let found = input.cell_id.as_deref().map(|name| find(notebook, name)).transpose()?;
+    let found = input
+        .cell_id
+        .as_deref()
+        .map(|name| find(notebook, name))
+        .transpose()?;
     match (input.edit_mode, found) {
         (Mode::Insert, after) => insert(notebook, after, input, &layout),
         (_, None) => Err("`cell_id` must name the cell".to_owned()),
@@ -123,20 +133,43 @@ fn splice(notebook: &Notebook<'_>, input: &Input) -> Result<Splice, String> {
         (Mode::Replace, Some((_, cell))) => {
             let mut fields: Vec<_> = cell.fields.iter().collect();
             fields.sort_by_key(|(_, value)| notebook.span(value.get()).start);
-            let fields = fields.into_iter().map(|(key, value)| (key.clone(), value.get().to_owned()));
-            let is_code =
-                input.cell_type.map_or(cell.string("cell_type") == "code", |kind| kind == CellType::Code);
+            let fields = fields
+                .into_iter()
+                .map(|(key, value)| (key.clone(), value.get().to_owned()));
+            let is_code = input
+                .cell_type
+                .map_or(cell.string("cell_type") == "code", |kind| {
+                    kind == CellType::Code
+                });
             let text = write_cell(fields.collect(), is_code, input, &layout);
-            Ok(Splice { span: notebook.span(cell.text), text, done: format!("Replaced cell {}", cell.name) })
+            Ok(Splice {
+                span: notebook.span(cell.text),
+                text,
+                done: format!("Replaced cell {}", cell.name),
+            })
         }
     }
 }
 
 fn find<'a>(notebook: &'a Notebook<'a>, name: &str) -> Result<(usize, &'a Cell<'a>), String> {
-    notebook.cells.iter().enumerate().find(|(_, cell)| cell.name == name).ok_or_else(|| {
-        let names: Vec<_> = notebook.cells.iter().take(NAMES_LISTED).map(|cell| cell.name.as_str()).collect();
-        format!("no cell has that id. Its {} cells begin: {}", notebook.cells.len(), names.join(", "))
-    })
+    notebook
+        .cells
+        .iter()
+        .enumerate()
+        .find(|(_, cell)| cell.name == name)
+        .ok_or_else(|| {
+            let names: Vec<_> = notebook
+                .cells
+                .iter()
+                .take(NAMES_LISTED)
+                .map(|cell| cell.name.as_str())
+                .collect();
+            format!(
+                "no cell has that id. Its {} cells begin: {}",
+                notebook.cells.len(),
+                names.join(", ")
+            )
+        })
 }
 
 fn insert(
@@ -146,30 +179,49 @@ fn insert(
     layout: &Layout,
 ) -> Result<Splice, String> {
     let kind = input.cell_type.ok_or("`insert` needs `cell_type`")?;
-    let id = notebook.has_ids.then(|| format!("{:08x}", Uuid::new_v4().as_fields().0));
+    let id = notebook
+        .has_ids
+        .then(|| format!("{:08x}", Uuid::new_v4().as_fields().0));
     let fields = id.iter().map(|id| ("id".to_owned(), json!(id).to_string()));
-    let fields = fields.chain([("metadata".to_owned(), "{}".to_owned())]).collect();
+    let fields = fields
+        .chain([("metadata".to_owned(), "{}".to_owned())])
+        .collect();
     let cell = write_cell(fields, kind == CellType::Code, input, layout);
     let comma = layout.comma(&layout.before_cell);
     let at = |offset| offset..offset;
     let (span, text) = match (after, notebook.cells.first()) {
         (Some((_, after)), _) => (at(notebook.span(after.text).end), format!("{comma}{cell}")),
-        (None, Some(first)) => (at(notebook.span(first.text).start), format!("{cell}{comma}")),
+        (None, Some(first)) => (
+            at(notebook.span(first.text).start),
+            format!("{cell}{comma}"),
+        ),
         (None, None) => {
             let before = &layout.before_cell;
             (
                 notebook.span(notebook.list),
-                format!("[{before}{cell}{}]", before.strip_suffix(' ').unwrap_or(before)),
+                format!(
+                    "[{before}{cell}{}]",
+                    before.strip_suffix(' ').unwrap_or(before)
+                ),
             )
         }
     };
     let name = id.unwrap_or_else(|| format!("cell-{}", after.map_or(0, |(index, _)| index + 1)));
-    Ok(Splice { span, text, done: format!("Inserted cell {name}") })
+    Ok(Splice {
+        span,
+        text,
+        done: format!("Inserted cell {name}"),
+    })
 }
 
 /// The cell and one comma beside it, or all that is between the brackets.
 fn with_comma(notebook: &Notebook<'_>, index: usize, cell: &Cell<'_>) -> Range<usize> {
-    let span_of = |index| notebook.cells.get(index).map(|cell: &Cell<'_>| notebook.span(cell.text));
+    let span_of = |index| {
+        notebook
+            .cells
+            .get(index)
+            .map(|cell: &Cell<'_>| notebook.span(cell.text))
+    };
     let (own, list) = (notebook.span(cell.text), notebook.span(notebook.list));
     match (index.checked_sub(1).and_then(span_of), span_of(index + 1)) {
         (Some(previous), _) => previous.end..own.end,
@@ -178,14 +230,31 @@ fn with_comma(notebook: &Notebook<'_>, index: usize, cell: &Cell<'_>) -> Range<u
     }
 }
 
-fn write_cell(mut fields: Vec<(String, String)>, is_code: bool, input: &Input, layout: &Layout) -> String {
-    let is_one_string = fields.iter().any(|(key, value)| key == "source" && value.starts_with('"'));
-    let source =
-        if is_one_string { json!(input.new_source).to_string() } else { layout.source(&input.new_source) };
+fn write_cell(
+    mut fields: Vec<(String, String)>,
+    is_code: bool,
+    input: &Input,
+    layout: &Layout,
+) -> String {
+    let is_one_string = fields
+        .iter()
+        .any(|(key, value)| key == "source" && value.starts_with('"'));
+    let source = if is_one_string {
+        json!(input.new_source).to_string()
+    } else {
+        layout.source(&input.new_source)
+    };
     let mut changes = vec![("source", source)];
-    changes.extend(input.cell_type.map(|kind| ("cell_type", json!(kind).to_string())));
+    changes.extend(
+        input
+            .cell_type
+            .map(|kind| ("cell_type", json!(kind).to_string())),
+    );
     if is_code {
-        changes.extend([("execution_count", "null".to_owned()), ("outputs", "[]".to_owned())]);
+        changes.extend([
+            ("execution_count", "null".to_owned()),
+            ("outputs", "[]".to_owned()),
+        ]);
         fields.retain(|(key, _)| key != "attachments");
     } else {
         fields.retain(|(key, _)| key != "execution_count" && key != "outputs");
@@ -195,7 +264,10 @@ fn write_cell(mut fields: Vec<(String, String)>, is_code: bool, input: &Input, l
             Some(field) => field.1 = value,
             // Jupyter sorts them.
             None => {
-                let place = fields.iter().take_while(|(name, _)| name.as_str() < key).count();
+                let place = fields
+                    .iter()
+                    .take_while(|(name, _)| name.as_str() < key)
+                    .count();
                 fields.insert(place, (key.to_owned(), value));
             }
         }

@@ -45,18 +45,34 @@ impl<'a> Notebook<'a> {
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
         let cells: Vec<&RawValue> = serde_json::from_str(outline.cells.get()).map_err(invalid)?;
         let parse = |cell: &'a RawValue| {
-            Ok(Cell { name: String::new(), text: cell.get(), fields: serde_json::from_str(cell.get())? })
+            Ok(Cell {
+                name: String::new(),
+                text: cell.get(),
+                fields: serde_json::from_str(cell.get())?,
+            })
         };
-        let mut cells = cells.into_iter().map(parse).collect::<Result<Vec<_>, _>>().map_err(invalid)?;
+        let mut cells = cells
+            .into_iter()
+            .map(parse)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(invalid)?;
 
         // A merge can leave two cells with one id.
         let mut uses = HashMap::<_, usize>::new();
-        cells.iter().for_each(|cell| *uses.entry(cell.string("id")).or_default() += 1);
+        cells
+            .iter()
+            .for_each(|cell| *uses.entry(cell.string("id")).or_default() += 1);
         for (index, cell) in cells.iter_mut().enumerate() {
-            let id = Some(cell.string("id")).filter(|id| !id.is_empty() && uses.get(id) == Some(&1));
+            let id =
+                Some(cell.string("id")).filter(|id| !id.is_empty() && uses.get(id) == Some(&1));
             cell.name = id.unwrap_or_else(|| format!("cell-{index}"));
         }
-        Ok(Self { text, list: outline.cells.get(), cells, has_ids: outline.nbformat_minor >= 5 })
+        Ok(Self {
+            text,
+            list: outline.cells.get(),
+            cells,
+            has_ids: outline.nbformat_minor >= 5,
+        })
     }
 
     /// Where a slice of the notebook's text lies in it.
@@ -68,7 +84,10 @@ impl<'a> Notebook<'a> {
 
 impl Cell<'_> {
     fn value(&self, key: &str) -> Value {
-        self.fields.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        self.fields
+            .get(key)
+            .and_then(|raw| serde_json::from_str(raw.get()).ok())
+            .unwrap_or_default()
     }
 
     fn string(&self, key: &str) -> String {

@@ -17,26 +17,45 @@ pub(crate) struct Domains {
 impl Domains {
     pub(crate) fn of(host: &dyn Host) -> Self {
         let (config, policy) = (host.config(), host.policy());
-        let only_managed = Settings::managed(&config).any(|it| it.network.allow_managed_domains_only);
-        let counts = |label: &str| !only_managed || config.managed_layers().any(|layer| layer.label == label);
+        let only_managed =
+            Settings::managed(&config).any(|it| it.network.allow_managed_domains_only);
+        let counts = |label: &str| {
+            !only_managed || config.managed_layers().any(|layer| layer.label == label)
+        };
 
-        let denied = Settings::by_layer(&config).flat_map(|(_, it)| it.network.denied_domains).collect();
+        let denied = Settings::by_layer(&config)
+            .flat_map(|(_, it)| it.network.denied_domains)
+            .collect();
         let layers = Settings::by_layer(&config).filter(|(layer, _)| counts(&layer.label));
         let allowed = layers.flat_map(|(_, it)| it.network.allowed_domains);
-        let lists =
-            policy.rules().iter().filter(|it| it.behavior == Behavior::Allow && counts(&it.source.label));
+        let lists = policy
+            .rules()
+            .iter()
+            .filter(|it| it.behavior == Behavior::Allow && counts(&it.source.label));
         let domain = |text: &String| {
-            let rule = Rule::parse(text).ok().filter(|rule| rule.tool() == "WebFetch")?;
+            let rule = Rule::parse(text)
+                .ok()
+                .filter(|rule| rule.tool() == "WebFetch")?;
             Some(rule.specifier()?.strip_prefix("domain:")?.to_owned())
         };
-        let ruled = lists.flat_map(|list| &list.rules).filter_map(domain).collect();
-        Self { allowed: allowed.collect(), denied, ruled, only_managed, policy }
+        let ruled = lists
+            .flat_map(|list| &list.rules)
+            .filter_map(domain)
+            .collect();
+        Self {
+            allowed: allowed.collect(),
+            denied,
+            ruled,
+            only_managed,
+            policy,
+        }
     }
 
     /// Why nobody may open this host.
     pub(crate) fn bar(&self, host: &str) -> Option<&'static str> {
         let is_unlisted = self.only_managed && !self.lists(host);
-        self.denies(host).or(is_unlisted.then_some("managed settings allow only the hosts that they list"))
+        self.denies(host)
+            .or(is_unlisted.then_some("managed settings allow only the hosts that they list"))
     }
 
     pub(super) fn denies(&self, host: &str) -> Option<&'static str> {
@@ -61,16 +80,25 @@ impl Domains {
 
     /// Whether a list has this very host, and not by a wildcard.
     pub(super) fn names(&self, host: &str) -> bool {
-        self.allowed.iter().chain(&self.ruled).any(|pattern| names(pattern, host))
+        self.allowed
+            .iter()
+            .chain(&self.ruled)
+            .any(|pattern| names(pattern, host))
     }
 
     fn lists(&self, host: &str) -> bool {
-        self.allowed.iter().chain(&self.ruled).any(|pattern| matches(pattern, host))
+        self.allowed
+            .iter()
+            .chain(&self.ruled)
+            .any(|pattern| matches(pattern, host))
     }
 }
 
 fn matches(pattern: &str, host: &str) -> bool {
-    domain_matches(pattern.trim_matches(['[', ']']), host.trim_matches(['[', ']']))
+    domain_matches(
+        pattern.trim_matches(['[', ']']),
+        host.trim_matches(['[', ']']),
+    )
 }
 
 fn names(pattern: &str, host: &str) -> bool {

@@ -45,7 +45,10 @@ impl Patterns {
             working: policy.working_dirs().to_vec(),
             writable: policy.path_patterns(Behavior::Allow, PathKind::Edit),
             protected: policy.path_patterns(Behavior::Deny, PathKind::Edit),
-            hidden: [policy.path_patterns(Behavior::Deny, PathKind::Read), Vec::new()],
+            hidden: [
+                policy.path_patterns(Behavior::Deny, PathKind::Read),
+                Vec::new(),
+            ],
             shown: Vec::new(),
             is_disabled: settings.filesystem.disabled,
             searched: 0,
@@ -54,12 +57,24 @@ impl Patterns {
             this.rules.exempt.push((&root).into());
             this.working.push(root);
         }
-        let only_managed = Settings::managed(&config).any(|it| it.filesystem.allow_managed_read_paths_only);
-        for (layer, Settings { filesystem, credentials, .. }) in Settings::by_layer(&config) {
-            let pattern = |text: &String| pattern(&layer.anchor.join_typed(text, &config.places().home));
+        let only_managed =
+            Settings::managed(&config).any(|it| it.filesystem.allow_managed_read_paths_only);
+        for (
+            layer,
+            Settings {
+                filesystem,
+                credentials,
+                ..
+            },
+        ) in Settings::by_layer(&config)
+        {
+            let pattern =
+                |text: &String| pattern(&layer.anchor.join_typed(text, &config.places().home));
             let secrets = credentials.files.iter().map(|secret| &secret.name);
-            this.writable.extend(filesystem.allow_write.iter().map(pattern));
-            this.protected.extend(filesystem.deny_write.iter().map(pattern));
+            this.writable
+                .extend(filesystem.allow_write.iter().map(pattern));
+            this.protected
+                .extend(filesystem.deny_write.iter().map(pattern));
             this.hidden[1].extend(filesystem.deny_read.iter().chain(secrets).map(pattern));
             if !only_managed || layer.scope == Scope::Managed {
                 this.shown.extend(filesystem.allow_read.iter().map(pattern));
@@ -77,9 +92,15 @@ impl Patterns {
         }
         for folder in self.working.clone() {
             rules.writable.push((&folder).into());
-            rules.protected.extend(IN_A_PROJECT.map(|name| PathBuf::from(&folder.join(name))));
-            let rc_files = RC_FILES.iter().map(|name| PathBuf::from(&folder.join(name)));
-            rules.protected.extend(rc_files.filter(|path| path.exists()));
+            rules
+                .protected
+                .extend(IN_A_PROJECT.map(|name| PathBuf::from(&folder.join(name))));
+            let rc_files = RC_FILES
+                .iter()
+                .map(|name| PathBuf::from(&folder.join(name)));
+            rules
+                .protected
+                .extend(rc_files.filter(|path| path.exists()));
             if let Some(shared) = shared_git_dir(&folder) {
                 protect_repository(&shared, &mut rules);
                 rules.writable.push(shared);
@@ -100,7 +121,12 @@ impl Patterns {
             [&mut self.protected, &mut self.writable, &mut self.shown].map(std::mem::take);
         rules.protected.extend(self.paths(protected));
         let is_complete = self.searched <= MAX_SEARCHED;
-        writable.retain(|pattern| !self.working.iter().any(|folder| pattern.base.starts_with(folder)));
+        writable.retain(|pattern| {
+            !self
+                .working
+                .iter()
+                .any(|folder| pattern.base.starts_with(folder))
+        });
         rules.writable.extend(self.paths(writable));
         rules.shown.extend(self.paths(shown));
         (rules, is_complete)
@@ -108,14 +134,20 @@ impl Patterns {
 
     fn paths(&mut self, patterns: Vec<PathPattern>) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for PathPattern { base, glob, negated } in patterns {
+        for PathPattern {
+            base,
+            glob,
+            negated,
+        } in patterns
+        {
             let found = match glob {
                 None => vec![PathBuf::from(&base)],
                 Some(glob) if glob.contains("**") => self.search(&base, &glob, usize::MAX),
                 Some(glob) => self.search(&base, &glob, glob.split('/').count()),
             };
             match negated {
-                true => paths.retain(|path: &PathBuf| !found.iter().any(|exempt| path.starts_with(exempt))),
+                true => paths
+                    .retain(|path: &PathBuf| !found.iter().any(|exempt| path.starts_with(exempt))),
                 false => paths.extend(found),
             }
         }
@@ -124,9 +156,14 @@ impl Patterns {
 
     /// Shallow paths come first, and those in working directories, in case the search is cut short.
     fn search(&mut self, base: &Path, glob: &str, max_depth: usize) -> Vec<PathBuf> {
-        let Some(matcher) = matcher(glob) else { return vec![base.join(glob)] };
-        let starts =
-            self.working.iter().filter(|it| it.starts_with(base) && ***it != *base).map(PathBuf::from);
+        let Some(matcher) = matcher(glob) else {
+            return vec![base.join(glob)];
+        };
+        let starts = self
+            .working
+            .iter()
+            .filter(|it| it.starts_with(base) && ***it != *base)
+            .map(PathBuf::from);
         let (mut folders, mut found) = (starts.collect::<VecDeque<_>>(), Vec::new());
         let mut rest = Some(base.to_owned());
         while let Some(folder) = folders.pop_front().or_else(|| rest.take()) {
@@ -152,34 +189,78 @@ impl Patterns {
 }
 
 fn is_not_the_users(folder: &Path) -> bool {
-    [".git", ".claude", "node_modules"].iter().any(|name| folder.ends_with(name))
+    [".git", ".claude", "node_modules"]
+        .iter()
+        .any(|name| folder.ends_with(name))
 }
 
 fn matcher(glob: &str) -> Option<GlobMatcher> {
-    Some(GlobBuilder::new(glob).literal_separator(true).build().ok()?.compile_matcher())
+    Some(
+        GlobBuilder::new(glob)
+            .literal_separator(true)
+            .build()
+            .ok()?
+            .compile_matcher(),
+    )
 }
 
 fn pattern(path: &AbsPath) -> PathPattern {
-    let path = path.parent().filter(|_| path.ends_with("**")).unwrap_or_else(|| path.clone());
-    let is_literal = |path: &AbsPath| path.exists() || !path.to_string_lossy().contains(['*', '?', '[', '{']);
-    let base = path.ancestors().find(is_literal).unwrap_or_else(AbsPath::root);
-    let glob = path.strip_prefix(&base).ok().map(|rest| rest.to_string_lossy().into_owned());
-    PathPattern { base, glob: glob.filter(|glob| !glob.is_empty()), negated: false }
+    let path = path
+        .parent()
+        .filter(|_| path.ends_with("**"))
+        .unwrap_or_else(|| path.clone());
+    let is_literal =
+        |path: &AbsPath| path.exists() || !path.to_string_lossy().contains(['*', '?', '[', '{']);
+    let base = path
+        .ancestors()
+        .find(is_literal)
+        .unwrap_or_else(AbsPath::root);
+    let glob = path
+        .strip_prefix(&base)
+        .ok()
+        .map(|rest| rest.to_string_lossy().into_owned());
+    PathPattern {
+        base,
+        glob: glob.filter(|glob| !glob.is_empty()),
+        negated: false,
+    }
 }
 
 /// What steers helve, Claude Code or the user's shell, wherever the project is.
 fn own_paths(config: &Config, scratch: &AbsPath, temporary: &AbsPath) -> FileRules {
     let places = config.places();
-    let mut files: Vec<PathBuf> = RC_FILES.iter().map(|name| (&places.home.join(name)).into()).collect();
+    let mut files: Vec<PathBuf> = RC_FILES
+        .iter()
+        .map(|name| (&places.home.join(name)).into())
+        .collect();
     files.push((&places.claude_state_file).into());
-    let env_file = config.env.get("CLAUDE_ENV_FILE").map(|file| places.project.join(file));
-    let (project_settings, git) = (places.project.join(".claude"), places.home.join(".config/git"));
+    let env_file = config
+        .env
+        .get("CLAUDE_ENV_FILE")
+        .map(|file| places.project.join(file));
+    let (project_settings, git) = (
+        places.project.join(".claude"),
+        places.home.join(".config/git"),
+    );
     // Folders come before the files in them, which then need no stand-in.
-    let folders = [&project_settings, &places.claude_dir, &places.settings_dir, &places.state_dir];
-    let protected = (folders.into_iter().chain([&places.managed_dir, scratch, &git]))
-        .chain(config.plugins().iter().map(|plugin| &plugin.root).filter(|root| **root != places.project))
-        .chain(config.files())
-        .chain(&env_file);
+    let folders = [
+        &project_settings,
+        &places.claude_dir,
+        &places.settings_dir,
+        &places.state_dir,
+    ];
+    let protected = (folders
+        .into_iter()
+        .chain([&places.managed_dir, scratch, &git]))
+    .chain(
+        config
+            .plugins()
+            .iter()
+            .map(|plugin| &plugin.root)
+            .filter(|root| **root != places.project),
+    )
+    .chain(config.files())
+    .chain(&env_file);
     FileRules {
         protected: protected.map(PathBuf::from).chain(files.clone()).collect(),
         protected_files: files,
@@ -192,9 +273,19 @@ fn own_paths(config: &Config, scratch: &AbsPath, temporary: &AbsPath) -> FileRul
 /// Where a linked worktree's commits go. The link back shows that the repository knows the worktree.
 fn shared_git_dir(worktree: &AbsPath) -> Option<PathBuf> {
     let read = |file: &AbsPath| helve_config::read_text(file, 1).ok();
-    let own = worktree.join(read(&worktree.join(".git"))?.strip_prefix("gitdir:")?.trim());
-    let back = own.join(read(&own.join("gitdir"))?.trim()).canonicalize().ok()?;
-    let shared = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
+    let own = worktree.join(
+        read(&worktree.join(".git"))?
+            .strip_prefix("gitdir:")?
+            .trim(),
+    );
+    let back = own
+        .join(read(&own.join("gitdir"))?.trim())
+        .canonicalize()
+        .ok()?;
+    let shared = own
+        .parent()
+        .filter(|folder| folder.ends_with("worktrees"))?
+        .parent()?;
     (back == worktree.join(".git").canonicalize().ok()? && shared.join("HEAD").is_file())
         .then(|| (&shared).into())
 }
@@ -204,13 +295,26 @@ fn protect_repository(git_dir: &Path, rules: &mut FileRules) {
     if !git_dir.join("HEAD").exists() {
         return rules.protected.push(git_dir.to_owned());
     }
-    rules.protected.extend(["hooks", "config"].map(|name| git_dir.join(name)));
+    rules
+        .protected
+        .extend(["hooks", "config"].map(|name| git_dir.join(name)));
     rules.absent.push(git_dir.join("commondir"));
-    let children = |name| git_dir.join(name).read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    let children = |name| {
+        git_dir
+            .join(name)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path())
+    };
     for folder in children("worktrees").chain([git_dir.to_owned()]) {
         let pointers = ["commondir", "gitdir", "config.worktree"].map(|name| folder.join(name));
-        rules.protected.extend(pointers.into_iter().filter(|path| path.exists()));
+        rules
+            .protected
+            .extend(pointers.into_iter().filter(|path| path.exists()));
     }
-    let modules = children("modules").filter(|module| !module.is_symlink() && module.join("HEAD").exists());
+    let modules =
+        children("modules").filter(|module| !module.is_symlink() && module.join("HEAD").exists());
     modules.for_each(|module| protect_repository(&module, rules));
 }

@@ -13,7 +13,9 @@ use std::time::Duration;
 pub(crate) use domains::Domains;
 use helve_config::Config;
 use helve_policy::shell::matches_all;
-use helve_process::{Child, FileRules, Jail, Kind, Launch, Scaffolding, create_private_dir, find_program};
+use helve_process::{
+    Child, FileRules, Jail, Kind, Launch, Scaffolding, create_private_dir, find_program,
+};
 use helve_protocol::{AbsPath, Event};
 use helve_tool::{Briefing, Context, Extension, Host, ToolError, blocking};
 use tokio::sync::OnceCell;
@@ -115,8 +117,14 @@ impl Sandbox {
         terms: Terms,
         context: &Context,
     ) -> Result<(Child, Confinement), ToolError> {
-        let (host, Terms { settings, bwrap, .. }) = (context.host.clone(), terms);
-        let failure = |error| format!("The command did not run, because its sandbox failed: {error}.");
+        let (
+            host,
+            Terms {
+                settings, bwrap, ..
+            },
+        ) = (context.host.clone(), terms);
+        let failure =
+            |error| format!("The command did not run, because its sandbox failed: {error}.");
         let temporary = host.workspace().scratch_dir.join("tmp");
         create_private_dir(&temporary).map_err(failure)?;
         let patterns = Patterns::new(host.as_ref(), &settings, &temporary);
@@ -128,26 +136,54 @@ impl Sandbox {
             )));
         }
 
-        launch.env.retain(|name| settings.credentials.env_vars.iter().all(|secret| secret.name != name));
-        ["TMPDIR", "TMPPREFIX"].into_iter().zip([temporary.clone(), temporary.join("zsh")]).for_each(
-            |(name, path)| {
+        launch.env.retain(|name| {
+            settings
+                .credentials
+                .env_vars
+                .iter()
+                .all(|secret| secret.name != name)
+        });
+        ["TMPDIR", "TMPPREFIX"]
+            .into_iter()
+            .zip([temporary.clone(), temporary.join("zsh")])
+            .for_each(|(name, path)| {
                 launch.env.set(name, path.as_os_str());
-            },
-        );
+            });
         // The jail has a loopback of its own, and reaches the machine's only where that is allowed.
         let domains = Domains::of(host.as_ref());
-        let own: Vec<_> =
-            ["localhost", "127.0.0.1", "::1"].into_iter().filter(|it| !domains.names(it)).collect();
-        ["NO_PROXY", "no_proxy"].into_iter().for_each(|name| launch.env.set(name, own.join(",")));
+        let own: Vec<_> = ["localhost", "127.0.0.1", "::1"]
+            .into_iter()
+            .filter(|it| !domains.names(it))
+            .collect();
+        ["NO_PROXY", "no_proxy"]
+            .into_iter()
+            .for_each(|name| launch.env.set(name, own.join(",")));
 
-        let (hidden, may_leave) = (files.hidden.clone(), settings.allow_unsandboxed_commands != Some(false));
+        let (hidden, may_leave) = (
+            files.hidden.clone(),
+            settings.allow_unsandboxed_commands != Some(false),
+        );
         let spawned = jail(bwrap, files, &settings).spawn(launch, &host.workspace().supervisor);
         let (child, scaffolding, door) = spawned.map_err(failure)?;
         let (approved, refused) = (self.approved.clone(), Mutex::default());
-        let gatekeeper = Arc::new(Gatekeeper { host, settings: settings.network, approved, refused });
+        let gatekeeper = Arc::new(Gatekeeper {
+            host,
+            settings: settings.network,
+            approved,
+            refused,
+        });
         let mut proxy = JoinSet::new();
         proxy.spawn(gatekeeper.clone().attend(door));
-        Ok((child, Confinement { scaffolding, gatekeeper, _proxy: proxy, hidden, may_leave }))
+        Ok((
+            child,
+            Confinement {
+                scaffolding,
+                gatekeeper,
+                _proxy: proxy,
+                hidden,
+                may_leave,
+            },
+        ))
     }
 }
 
@@ -163,17 +199,27 @@ impl Confinement {
             .map(|(host, why)| format!("a connection to {host}: {why}"))
             .collect();
         blocks.extend(
-            self.scaffolding.restore().iter().map(|it| format!("a change to {}, now undone", it.display())),
+            self.scaffolding
+                .restore()
+                .iter()
+                .map(|it| format!("a change to {}, now undone", it.display())),
         );
         if says(&["read-only file system"]) || status != 0 && says(&["device or resource busy"]) {
             blocks.push(
-                "a write to a protected path, or outside the working directories and $TMPDIR".to_owned(),
+                "a write to a protected path, or outside the working directories and $TMPDIR"
+                    .to_owned(),
             );
         }
         let is_named = |path: &&PathBuf| {
-            path.file_name().is_some_and(|it| says(&[&it.to_string_lossy().to_lowercase()]))
+            path.file_name()
+                .is_some_and(|it| says(&[&it.to_string_lossy().to_lowercase()]))
         };
-        if let Some(path) = self.hidden.iter().find(is_named).filter(|_| says(&["denied", "no such file"])) {
+        if let Some(path) = self
+            .hidden
+            .iter()
+            .find(is_named)
+            .filter(|_| says(&["denied", "no such file"]))
+        {
             blocks.push(format!("access to {}", path.display()));
         }
         const SIGNS: &[&str] = &[
@@ -196,7 +242,9 @@ impl Confinement {
             true => return String::new(),
         };
         let advice = match self.may_leave {
-            true => "If that is needed, ask for approval by running it with dangerouslyDisableSandbox.",
+            true => {
+                "If that is needed, ask for approval by running it with dangerouslyDisableSandbox."
+            }
             false => "Only the user can change that, in the sandbox settings.",
         };
         format!("\n[{lead} {advice}]")
@@ -204,9 +252,16 @@ impl Confinement {
 }
 
 fn jail(bwrap: PathBuf, files: FileRules, settings: &Settings) -> Jail {
-    let (allows_unix_sockets, shares_proc) =
-        (settings.network.allow_all_unix_sockets, settings.enable_weaker_nested_sandbox);
-    Jail { bwrap, files, allows_unix_sockets, shares_proc }
+    let (allows_unix_sockets, shares_proc) = (
+        settings.network.allow_all_unix_sockets,
+        settings.enable_weaker_nested_sandbox,
+    );
+    Jail {
+        bwrap,
+        files,
+        allows_unix_sockets,
+        shares_proc,
+    }
 }
 
 /// Finds bubblewrap on the launch `PATH`, which no project can change, and runs an empty command in it.
@@ -216,8 +271,8 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
     }
     let env = &config.request.launch_env;
     let chosen = Settings::managed(config).rev().find_map(|it| it.bwrap_path);
-    let bwrap =
-        find_program(chosen.as_deref().unwrap_or("bwrap"), env).ok_or("bubblewrap is not installed")?;
+    let bwrap = find_program(chosen.as_deref().unwrap_or("bwrap"), env)
+        .ok_or("bubblewrap is not installed")?;
     let launch = Launch::sh(Kind::Helper, ":", &AbsPath::root(), env);
     let trial = async {
         let jail = jail(bwrap.clone(), FileRules::default(), settings);
@@ -226,6 +281,9 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
     };
     match trial.await.map_err(|error| error.to_string())? {
         ran if ran.exit.is_some_and(|exit| exit.0 == 0) => Ok(bwrap),
-        ran => Err(format!("bubblewrap does not work here ({})", ran.stderr.trim())),
+        ran => Err(format!(
+            "bubblewrap does not work here ({})",
+            ran.stderr.trim()
+        )),
     }
 }

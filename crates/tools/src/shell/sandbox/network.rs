@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use helve_process::Door;
-use helve_protocol::{Answer, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate};
+use helve_protocol::{
+    Answer, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate,
+};
 use helve_protocol::{Question, RuleBehavior, ToolUse};
 use helve_tool::{Host, lock};
 use helve_web::guard;
@@ -40,8 +42,9 @@ impl Gatekeeper {
                 connections.join_next().await;
             }
             let this = self.clone();
-            connections
-                .spawn(async move { proxy::serve(client, this.as_ref(), &this.host.config().env).await });
+            connections.spawn(async move {
+                proxy::serve(client, this.as_ref(), &this.host.config().env).await
+            });
         }
     }
 
@@ -52,21 +55,25 @@ impl Gatekeeper {
     /// A name is looked up only once it is allowed, since a look-up itself carries data out.
     async fn decide(&self, name: &str, port: u16) -> Result<Vec<SocketAddr>, String> {
         let domains = Domains::of(self.host.as_ref());
-        let is_local =
-            name == "localhost" || guard::literal_address(name).is_some_and(|it| !guard::is_public(it));
+        let is_local = name == "localhost"
+            || guard::literal_address(name).is_some_and(|it| !guard::is_public(it));
         let opens_private = domains.opens_private(name) || is_local && domains.names(name);
         if let Some(why) = domains.bar(name) {
             return Err(why.to_owned());
         } else if is_local && !opens_private {
             return Err(
-                "it is a private address that sandbox.network.allowedDomains does not name".to_owned()
+                "it is a private address that sandbox.network.allowedDomains does not name"
+                    .to_owned(),
             );
         } else if !domains.allows(name) {
             self.ask(name, port).await?;
         }
         let mut addresses = guard::resolve(name, port).await.unwrap_or_default();
         if !opens_private {
-            let unnamed = addresses.iter().map(SocketAddr::ip).filter(|ip| !domains.names(&ip.to_string()));
+            let unnamed = addresses
+                .iter()
+                .map(SocketAddr::ip)
+                .filter(|ip| !domains.names(&ip.to_string()));
             guard::require_public(name, unnamed).map_err(|error| error.to_string())?;
         }
         addresses.retain(|address| domains.denies(&address.ip().to_string()).is_none());
@@ -84,15 +91,35 @@ impl Gatekeeper {
         } else if let Some(why) = self.refused().get(name) {
             return Err(why.clone());
         }
-        let call = ToolUse::new("SandboxNetworkAccess", json!({ "host": name, "port": port }));
+        let call = ToolUse::new(
+            "SandboxNetworkAccess",
+            json!({ "host": name, "port": port }),
+        );
         let reason = format!("A command in the sandbox wants to connect to {name}.");
         let rules = vec![format!("WebFetch(domain:{name})").as_str().into()];
-        let change = PermissionChange::AddRules { rules, behavior: RuleBehavior::Allow };
-        let suggestions = vec![PermissionUpdate { change, destination: Destination::LocalSettings }];
-        match self.host.ask(Question { suggestions, ..Question::new(call, name.to_owned(), reason) }).await {
-            Some(Answer::Allow { updated_permissions, .. }) => {
-                let failures =
-                    updated_permissions.into_iter().filter_map(|it| self.host.update_permissions(it).err());
+        let change = PermissionChange::AddRules {
+            rules,
+            behavior: RuleBehavior::Allow,
+        };
+        let suggestions = vec![PermissionUpdate {
+            change,
+            destination: Destination::LocalSettings,
+        }];
+        match self
+            .host
+            .ask(Question {
+                suggestions,
+                ..Question::new(call, name.to_owned(), reason)
+            })
+            .await
+        {
+            Some(Answer::Allow {
+                updated_permissions,
+                ..
+            }) => {
+                let failures = updated_permissions
+                    .into_iter()
+                    .filter_map(|it| self.host.update_permissions(it).err());
                 failures.for_each(|failure| self.host.emit(Event::warning(failure)));
                 approved.insert(name.to_owned());
                 Ok(())
@@ -118,6 +145,10 @@ impl Warden for Gatekeeper {
     }
 
     fn delegate(&self, is_socks: bool) -> Option<u16> {
-        if is_socks { self.settings.socks_proxy_port } else { self.settings.http_proxy_port }
+        if is_socks {
+            self.settings.socks_proxy_port
+        } else {
+            self.settings.http_proxy_port
+        }
     }
 }

@@ -62,14 +62,23 @@ struct Section {
 
 impl Settings {
     pub(super) fn merged(config: &Config) -> Self {
-        if config.value("sandbox").is_null() { Self::default() } else { config.section::<Section>().sandbox }
+        if config.value("sandbox").is_null() {
+            Self::default()
+        } else {
+            config.section::<Section>().sandbox
+        }
     }
 
     pub(super) fn by_layer(config: &Config) -> impl DoubleEndedIterator<Item = (&Layer, Self)> {
-        config.layers().iter().map(|layer| (layer, config.section_of::<Section>(layer).sandbox))
+        config
+            .layers()
+            .iter()
+            .map(|layer| (layer, config.section_of::<Section>(layer).sandbox))
     }
 
     pub(super) fn managed(config: &Config) -> impl DoubleEndedIterator<Item = Self> {
-        Self::by_layer(config).filter(|(layer, _)| layer.scope == Scope::Managed).map(|(_, it)| it)
+        Self::by_layer(config)
+            .filter(|(layer, _)| layer.scope == Scope::Managed)
+            .map(|(_, it)| it)
     }
 }
