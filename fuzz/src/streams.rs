@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use helve_http::proxy::Warden;
 use helve_protocol::{Block, Env, Message};
 use helve_provider::{Client, Model, Models, Request};
-use helve_web::proxy::Warden;
 use serde_json::json;
 
 use crate::scratch::RUNTIME;
@@ -97,5 +97,5 @@ impl Warden for Refuser {
 
 pub fn proxy(request: &str) {
     let client = tokio::io::join(request.as_bytes(), tokio::io::sink());
-    let _ = RUNTIME.block_on(helve_web::proxy::serve(client, &Refuser, &Env::default()));
+    let _ = RUNTIME.block_on(helve_http::proxy::serve(client, &Refuser, &Env::default()));
 }

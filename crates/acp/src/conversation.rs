@@ -10,7 +10,7 @@ use helve_protocol::{
     Command, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate, Prompt,
 };
 use helve_protocol::{Session, TurnEnd, Uuid};
-use helve_tool::{CancellationToken, lock};
+use helve_tool_api::{CancellationToken, lock};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::{OnceCell, oneshot};

@@ -14,7 +14,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::v1::schema::{NewSessionRequest, PromptRequest, SetSessionModeRequest};
 use agent_client_protocol::{Agent, Error, on_receive_notification, on_receive_request};
 use helve_protocol::{AbsPath, Command, Event, Session, Uuid};
-use helve_tool::lock;
+use helve_tool_api::lock;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

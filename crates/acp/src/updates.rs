@@ -6,7 +6,7 @@ use helve_protocol::{
     Block, Change, ChangeKind, Delta, Detail, Event, FinishedCall, Hunk, PermissionMode, Prompt,
 };
 use helve_protocol::{Question, StreamEvent, ToolUse, text_of};
-use helve_tool::clip;
+use helve_tool_api::clip;
 use serde_json::{Value, json};
 
 const MAX_RESULT_CHARS: usize = 10_000;

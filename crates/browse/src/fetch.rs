@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use helve_http::{client_builder, guard, root_cause};
 use helve_process::Supervisor;
 use helve_protocol::Env;
-use helve_web::{client_builder, guard, root_cause};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Response, Url};
 

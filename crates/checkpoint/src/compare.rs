@@ -1,7 +1,7 @@
 //! How two snapshots differ.
 
 use helve_protocol::{AbsPath, Change, ChangeKind};
-use helve_tool::hunks;
+use helve_tool_api::hunks;
 
 use crate::snapshot::{Name, Node, Snapshot};
 use crate::store::Store;

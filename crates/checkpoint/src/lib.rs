@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use helve_protocol::{CheckpointRequest, Command, Event, Prompt};
-use helve_tool::{Extension, Host, async_trait};
+use helve_tool_api::{Extension, Host, async_trait};
 use tokio::sync::{mpsc, oneshot};
 use vault::Vault;
 

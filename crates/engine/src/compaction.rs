@@ -6,7 +6,7 @@ use helve_protocol::{
     Block, CompactTrigger, Compaction, Event, Failure, HookEvent, Message, Role, TurnEnd, text_of,
 };
 use helve_provider::{Client, ProviderError, Remedy, Request};
-use helve_tool::{Host, clip};
+use helve_tool_api::{Host, clip};
 use helve_transcript::{Conversation, Entry};
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use helve_config::Config;
 use helve_process::{Exit, Kind, Launch, Supervisor};
 use helve_protocol::Secrets;
 use helve_provider::KeyHelper;
-use helve_tool::{async_trait, clip};
+use helve_tool_api::{async_trait, clip};
 use serde::Deserialize;
 
 const KEY_VARIABLE_ENDINGS: [&str; 7] = [

@@ -19,7 +19,7 @@ mod tasks;
 mod turn;
 
 pub use gate::explain;
-use helve_tool::lock;
+use helve_tool_api::lock;
 pub use session::start;
 pub use setup::{Conversing, Setup, StartError};
 

@@ -4,7 +4,7 @@ use helve_config::{Config, Scope, edit_local_settings, edit_settings};
 use helve_policy::{Behavior, Options, Policy, PolicySetup, RuleList, RuleSource};
 use helve_protocol::{AbsPath, Destination, PermissionChange, PermissionMode, PermissionUpdate};
 use helve_protocol::{RuleBehavior, RuleParts};
-use helve_tool::Workspace;
+use helve_tool_api::Workspace;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

@@ -7,7 +7,7 @@ use helve_policy::Behavior;
 use helve_protocol::{
     Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, estimate_tokens,
 };
-use helve_tool::Host;
+use helve_tool_api::Host;
 use helve_transcript::Conversation;
 
 use crate::agent::Agent;

@@ -6,7 +6,7 @@ use helve_config::Config;
 use helve_process::Supervisor;
 use helve_protocol::{AbsPath, PermissionMode, Uuid};
 use helve_provider::{RequestOptions, SetupError};
-use helve_tool::{AnyTool, Attendance, Extension, HookSource, ToolFilter};
+use helve_tool_api::{AnyTool, Attendance, Extension, HookSource, ToolFilter};
 use helve_transcript::{StoreError, Which};
 
 pub struct Setup {

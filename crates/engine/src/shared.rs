@@ -7,7 +7,7 @@ use helve_config::Config;
 use helve_hooks::Hooks;
 use helve_protocol::{AbsPath, Event, ModelInfo, Reply, Secrets, Spending, Usage, total_cost};
 use helve_provider::{Model, Models, RequestOptions};
-use helve_tool::{AnyTool, CancellationToken, Extension, Workspace};
+use helve_tool_api::{AnyTool, CancellationToken, Extension, Workspace};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::lock;

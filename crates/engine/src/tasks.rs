@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use helve_protocol::{Event, TaskInfo, TaskKind, TaskStatus};
-use helve_tool::{CancellationToken, Host, TaskEnd, TaskLink, TaskWork};
+use helve_tool_api::{CancellationToken, Host, TaskEnd, TaskLink, TaskWork};
 
 use crate::agent::Agent;
 use crate::lock;

@@ -9,7 +9,7 @@ use helve_protocol::{
 use helve_protocol::{
     CheckpointReport, CheckpointRequest, Prompt, Question, RestorePoint, ServerChange,
 };
-use helve_tool::{HookSource, clip};
+use helve_tool_api::{HookSource, clip};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::{Receiver, UnboundedSender};

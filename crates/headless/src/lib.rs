@@ -9,7 +9,7 @@ mod wire;
 use std::io;
 
 use helve_protocol::{Block, Command, Event, Prompt, Session, TurnEnd};
-use helve_tool::HookSource;
+use helve_tool_api::HookSource;
 pub use link::Link;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use helve_protocol::Uuid;
-use helve_tool::{HookCallback, async_trait};
+use helve_tool_api::{HookCallback, async_trait};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 

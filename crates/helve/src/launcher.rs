@@ -12,7 +12,7 @@ use helve_policy::split_rules;
 use helve_process::{Helper, Supervisor};
 use helve_protocol::{AbsPath, Env, PermissionMode};
 use helve_provider::{RequestOptions, Thinking};
-use helve_tool::{AnyTool, Attendance, HookSource, ToolFilter};
+use helve_tool_api::{AnyTool, Attendance, HookSource, ToolFilter};
 use helve_tools::{LibraryOptions, Options};
 use helve_transcript::Which;
 use serde_json::{Map, Value, json};

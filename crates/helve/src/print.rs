@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use helve_headless::{Format, Initialization, Options};
 use helve_protocol::Session;
-use helve_tool::{AnyTool, Attendance};
+use helve_tool_api::{AnyTool, Attendance};
 use helve_tools::StructuredOutput;
 
 use crate::cli::{self, PrintFlags};

@@ -20,11 +20,11 @@ pub(crate) async fn post(
     env: &Env,
 ) -> Result<String, String> {
     let url = Url::parse(url).map_err(|error| format!("its url is not valid: {error}"))?;
-    if limits
-        .allowed_http_hook_urls
-        .as_ref()
-        .is_some_and(|list| !list.iter().any(|entry| helve_web::url_matches(entry, &url)))
-    {
+    if limits.allowed_http_hook_urls.as_ref().is_some_and(|list| {
+        !list
+            .iter()
+            .any(|entry| helve_http::url_matches(entry, &url))
+    }) {
         return Err("allowedHttpHookUrls does not list its url".to_owned());
     }
     let may_read = |name: &str| {
@@ -35,7 +35,7 @@ pub(crate) async fn post(
                 .as_deref()
                 .is_none_or(lists)
     };
-    let client = helve_web::client_builder(&url, env)
+    let client = helve_http::client_builder(&url, env)
         .map_err(|error| error.to_string())?
         .build()
         .map_err(cause)?;
@@ -66,7 +66,7 @@ pub(crate) async fn post(
 }
 
 fn cause(error: reqwest::Error) -> String {
-    helve_web::root_cause(&error.without_url())
+    helve_http::root_cause(&error.without_url())
 }
 
 /// `$NAME` and `${NAME}`.

@@ -1,12 +1,12 @@
 //! The `prompt` and `agent` handlers, in which a model decides.
 
 use helve_protocol::{HookEvent, TurnEnd};
-use helve_tool::{AgentSpec, CancellationToken, Host};
+use helve_tool_api::{AgentSpec, CancellationToken, Host};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::reply::last_json_object;
-use crate::run::Said;
+use crate::run::HookOutput;
 
 const SYSTEM: &str = include_str!("judge.md");
 const MAX_AGENT_TURNS: u32 = 50;
@@ -75,7 +75,11 @@ fn parse(answer: &str) -> Result<Judgement, String> {
 }
 
 impl Judgement {
-    pub(crate) fn said(self, event: HookEvent, continue_on_block: bool) -> Result<Said, String> {
+    pub(crate) fn said(
+        self,
+        event: HookEvent,
+        continue_on_block: bool,
+    ) -> Result<HookOutput, String> {
         use HookEvent::*;
         let reply = match event {
             _ if self.ok => json!({}),
@@ -86,6 +90,6 @@ impl Judgement {
             }
             _ => json!({ "decision": "block", "reason": self.reason }),
         };
-        Ok(Said::printed(reply.to_string()))
+        Ok(HookOutput::printed(reply.to_string()))
     }
 }

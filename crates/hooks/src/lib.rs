@@ -1,5 +1,5 @@
 //! A user's hooks. `load` reads them, `matcher` picks an event's, `run` runs one, and `reply` turns
-//! what it said into part of a [`Ruling`].
+//! what it said into part of a [`HookDecision`].
 
 mod events;
 mod http;
@@ -15,8 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
 use helve_policy::{Call, Condition};
-use helve_protocol::{HookEvent, Ruling};
-use helve_tool::{HookSource, Host};
+use helve_protocol::{HookDecision, HookEvent};
+use helve_tool_api::{HookSource, Host};
 use serde_json::Value;
 pub use watch::watch_files;
 
@@ -82,13 +82,13 @@ impl Hooks {
     }
 
     /// Runs every matching hook at once. Dropping the future ends them.
-    pub async fn fire(&self, firing: Firing<'_>, host: &Arc<dyn Host>) -> Ruling {
+    pub async fn fire(&self, firing: Firing<'_>, host: &Arc<dyn Host>) -> HookDecision {
         let matching = self.matching(&firing);
         let input = Arc::new(firing.input);
         let runs = matching
             .iter()
             .map(|(hook, _)| run::start(hook, firing.subject, &input, &self.limits, host));
-        let mut ruling = Ruling::default();
+        let mut ruling = HookDecision::default();
         for ((hook, only_refuses), said) in matching.iter().zip(join_all(runs).await) {
             let Some(said) = said else { continue };
             if hook.handler.once && !hook.is_setting && said.succeeded() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use helve_config::{Config, Scope};
 use helve_policy::Condition;
 use helve_protocol::HookEvent;
-use helve_tool::HookSource;
+use helve_tool_api::HookSource;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -260,7 +260,7 @@ impl Handler {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Command { command, .. } => write!(f, "`{}`", helve_tool::clip(command, 120)),
+            Self::Command { command, .. } => write!(f, "`{}`", helve_tool_api::clip(command, 120)),
             // The rest of an address may hold a token.
             Self::Http { url, .. } => {
                 let host = reqwest::Url::parse(url)
@@ -274,7 +274,7 @@ impl fmt::Display for Action {
             }
             Self::McpTool { server, tool, .. } => write!(f, "{tool} on {server}"),
             Self::Prompt { prompt, .. } | Self::Agent { prompt, .. } => {
-                write!(f, "\"{}\"", helve_tool::clip(prompt, 60))
+                write!(f, "\"{}\"", helve_tool_api::clip(prompt, 60))
             }
             Self::Callback { id } => write!(f, "callback {id}"),
         }

@@ -1,14 +1,14 @@
 //! What a hook's exit status and output mean.
 
-use helve_protocol::{Answer, Event, HookEvent, HookPermission, Ruling};
-use helve_tool::{Host, clip, save_long_text};
+use helve_protocol::{Answer, Event, HookDecision, HookEvent, HookPermission};
+use helve_tool_api::{Host, clip, save_long_text};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::Hook;
 use crate::events::{self, Objection};
 use crate::load::Action;
-use crate::run::Said;
+use crate::run::HookOutput;
 
 const MAX_CONTEXT_CHARS: usize = 10_000;
 /// Each attempt may read to the end of the text, so their number is bounded.
@@ -16,9 +16,9 @@ const MAX_JSON_ATTEMPTS: usize = 64;
 
 pub(crate) fn apply(
     hook: &Hook,
-    said: Said,
+    said: HookOutput,
     only_refuses: bool,
-    ruling: &mut Ruling,
+    ruling: &mut HookDecision,
     host: &dyn Host,
 ) {
     ruling.heard = true;
@@ -105,7 +105,7 @@ pub(crate) fn last_json_object(text: &str) -> Option<Value> {
     last
 }
 
-fn fails_closed(hook: &Hook, said: &Said) -> bool {
+fn fails_closed(hook: &Hook, said: &HookOutput) -> bool {
     let is_guard = matches!(
         hook.event,
         HookEvent::PreToolUse | HookEvent::UserPromptSubmit
@@ -136,7 +136,7 @@ fn refusal(json: &Value) -> Option<String> {
 
 struct Reply<'a> {
     hook: &'a Hook,
-    ruling: &'a mut Ruling,
+    ruling: &'a mut HookDecision,
     host: &'a dyn Host,
     only_refuses: bool,
 }
@@ -201,7 +201,7 @@ impl Reply<'_> {
         refusal(json)
     }
 
-    fn fail(&mut self, message: String, said: &Said) {
+    fn fail(&mut self, message: String, said: &HookOutput) {
         if !fails_closed(self.hook, said) {
             self.host.emit(Event::warning(message));
         } else if self.hook.event == HookEvent::PermissionRequest {

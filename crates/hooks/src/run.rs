@@ -6,10 +6,10 @@ use std::time::Duration;
 use helve_config::{Plugin, fill_json, fill_placeholders, look_up_in};
 use helve_process::{Kind, Launch, create_private_dir};
 use helve_protocol::{
-    Authority, Event, HookEvent, HookOutcome, HookRun, Ruling, TaskInfo, TaskKind,
+    Authority, Event, HookDecision, HookEvent, HookOutcome, HookRun, TaskInfo, TaskKind,
 };
 use helve_protocol::{TaskStatus, ToolUse, Uuid, text_of};
-use helve_tool::{CancellationToken, Host, TaskEnd, TaskLink};
+use helve_tool_api::{CancellationToken, Host, TaskEnd, TaskLink};
 use serde_json::Value;
 
 use crate::events::{self, Objection};
@@ -20,14 +20,14 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_SESSION_END_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct Said {
+pub(crate) struct HookOutput {
     /// `None` if it could not run or did not finish, and `stderr` then says why.
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Said {
+impl HookOutput {
     pub(crate) fn printed(stdout: String) -> Self {
         Self {
             status: Some(0),
@@ -48,7 +48,7 @@ pub(crate) async fn start(
     input: &Arc<Value>,
     limits: &Arc<Limits>,
     host: &Arc<dyn Host>,
-) -> Option<Said> {
+) -> Option<HookOutput> {
     let name = subject.map_or(hook.event.to_string(), |subject| {
         format!("{}:{subject}", hook.event)
     });
@@ -100,7 +100,7 @@ pub(crate) async fn start(
     None
 }
 
-fn report_later(hook: &Hook, said: Said, host: &dyn Host) -> TaskEnd {
+fn report_later(hook: &Hook, said: HookOutput, host: &dyn Host) -> TaskEnd {
     if hook.handler.async_rewake && said.status == Some(2) {
         let words = if said.stderr.trim().is_empty() {
             said.stdout
@@ -113,7 +113,7 @@ fn report_later(hook: &Hook, said: Said, host: &dyn Host) -> TaskEnd {
             format!("A {} hook reports: {}", hook.event, words.trim()),
         );
     }
-    let mut ruling = Ruling::default();
+    let mut ruling = HookDecision::default();
     reply::apply(hook, said, true, &mut ruling, host);
     TaskEnd {
         status: TaskStatus::Completed,
@@ -149,7 +149,7 @@ async fn announced(
     input: &Value,
     limits: &Limits,
     host: &Arc<dyn Host>,
-) -> Said {
+) -> HookOutput {
     host.emit(Event::HookStarted(run.clone()));
     let limit = limit.unwrap_or(Duration::MAX);
     let said = tokio::time::timeout(limit, act(hook, input, limits, host.as_ref())).await;
@@ -159,9 +159,9 @@ async fn announced(
             limit.as_secs_f64()
         ))
     });
-    let said = said.unwrap_or_else(|stderr| Said {
+    let said = said.unwrap_or_else(|stderr| HookOutput {
         stderr,
-        ..Said::default()
+        ..HookOutput::default()
     });
     tracing::debug!(hook = run.name, status = said.status, stderr = said.stderr);
     let (stdout, stderr) = (said.stdout.clone(), said.stderr.clone());
@@ -175,7 +175,12 @@ async fn announced(
     said
 }
 
-async fn act(hook: &Hook, input: &Value, limits: &Limits, host: &dyn Host) -> Result<Said, String> {
+async fn act(
+    hook: &Hook,
+    input: &Value,
+    limits: &Limits,
+    host: &dyn Host,
+) -> Result<HookOutput, String> {
     match &hook.handler.action {
         Action::Command {
             command,
@@ -199,7 +204,7 @@ async fn act(hook: &Hook, input: &Value, limits: &Limits, host: &dyn Host) -> Re
                 .capture(Duration::MAX, MAX_OUTPUT_BYTES)
                 .await
                 .map_err(|error| error.to_string())?;
-            Ok(Said {
+            Ok(HookOutput {
                 status: ran.exit.map(|exit| exit.0),
                 stdout: ran.stdout,
                 stderr: ran.stderr,
@@ -218,7 +223,7 @@ async fn act(hook: &Hook, input: &Value, limits: &Limits, host: &dyn Host) -> Re
             &host.config().env,
         )
         .await
-        .map(Said::printed),
+        .map(HookOutput::printed),
         Action::McpTool {
             server,
             tool,
@@ -240,7 +245,7 @@ async fn act(hook: &Hook, input: &Value, limits: &Limits, host: &dyn Host) -> Re
             if output.failed {
                 Err(text)
             } else {
-                Ok(Said::printed(text))
+                Ok(HookOutput::printed(text))
             }
         }
         Action::Prompt {
@@ -259,7 +264,9 @@ async fn act(hook: &Hook, input: &Value, limits: &Limits, host: &dyn Host) -> Re
                 .callback
                 .as_ref()
                 .ok_or("only a host program can answer a callback")?;
-            Ok(Said::printed(callback.call(id, input).await?.to_string()))
+            Ok(HookOutput::printed(
+                callback.call(id, input).await?.to_string(),
+            ))
         }
     }
 }

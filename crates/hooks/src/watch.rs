@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use helve_protocol::{AbsPath, HookEvent};
-use helve_tool::Host;
+use helve_tool_api::Host;
 use serde_json::json;
 
 use crate::Hooks;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use helve_process::{Child, Exit, Stream};
-use helve_tool::{CancellationToken, lock};
+use helve_tool_api::{CancellationToken, lock};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};

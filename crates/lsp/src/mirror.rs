@@ -25,7 +25,7 @@ const DELETED: u8 = 3;
 pub(crate) type Stamps = HashMap<AbsPath, (Option<SystemTime>, u64)>;
 
 #[derive(Default)]
-pub(crate) struct Mirror {
+pub(crate) struct OpenDocuments {
     /// With the text that the server has. The one used longest ago comes first.
     open: VecDeque<(AbsPath, String)>,
     /// One count for all files, so that a file that is opened again does not start over.
@@ -62,7 +62,7 @@ pub(crate) fn survey(root: &AbsPath, spec: &Spec) -> Stamps {
         .collect()
 }
 
-impl Mirror {
+impl OpenDocuments {
     /// Tells the server what has changed since the last survey. Returns the files that it was sent anew.
     pub(crate) fn catch_up(
         &mut self,

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
-use helve_tool::{Host, clip, lock};
+use helve_tool_api::{Host, clip, lock};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -21,7 +21,7 @@ const MAX_MESSAGE_CHARS: usize = 400;
 pub(crate) const FOLLOW_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct KnownDiagnostics {
     /// How often each message was in each file when that was last looked at. Lines move, so they do not count.
     known: HashMap<AbsPath, HashMap<String, usize>>,
     /// The files whose faults the model has been told of.
@@ -29,7 +29,7 @@ pub(crate) struct Ledger {
     edited: HashSet<AbsPath>,
 }
 
-impl Ledger {
+impl KnownDiagnostics {
     /// What was wrong before the first edit is not that edit's doing.
     fn begin(&mut self, path: &AbsPath, state: &State) {
         if self.edited.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use helve_protocol::AbsPath;
-use helve_tool::{Context, Extension, Host, async_trait, lock};
+use helve_tool_api::{Context, Extension, Host, async_trait, lock};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use helve_policy::ReadFilter;
 use helve_protocol::AbsPath;
-use helve_tool::{Context, clip};
+use helve_tool_api::{Context, clip};
 use serde::Deserialize;
 use serde_json::Value;
 

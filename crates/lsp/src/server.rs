@@ -6,15 +6,15 @@ use std::time::Duration;
 use helve_policy::ReadFilter;
 use helve_process::{Kind, Launch, find_program};
 use helve_protocol::AbsPath;
-use helve_tool::{Workspace, lock};
+use helve_tool_api::{Workspace, lock};
 use serde_json::{Value, json};
 use tokio::sync::SetOnce;
 use tokio::time::{sleep, timeout};
 
 use crate::catalog::Spec;
 use crate::link::{Failure, Link};
-use crate::mirror::{Mirror, Stamps, saved, survey};
-use crate::news::Ledger;
+use crate::mirror::{OpenDocuments, Stamps, saved, survey};
+use crate::news::KnownDiagnostics;
 use crate::place::uri_of;
 use crate::state::{Diagnostic, State};
 
@@ -30,8 +30,8 @@ pub(crate) struct Server {
     pub spec: Arc<Spec>,
     pub root: AbsPath,
     pub link: Arc<Link>,
-    pub ledger: Mutex<Ledger>,
-    mirror: Mutex<Mirror>,
+    pub ledger: Mutex<KnownDiagnostics>,
+    mirror: Mutex<OpenDocuments>,
     /// Its capabilities, once it has been greeted.
     greeted: SetOnce<Result<Value, String>>,
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use helve_protocol::{AbsPath, Access};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

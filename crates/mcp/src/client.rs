@@ -7,7 +7,7 @@ use helve_config::edit_local_settings;
 use helve_protocol::{
     Answer, Command, CommandInfo, Event, Listing, ListingKind, Question, ToolUse, mcp_name,
 };
-use helve_tool::{
+use helve_tool_api::{
     AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Host, Output, ToolError,
     async_trait, lock,
 };

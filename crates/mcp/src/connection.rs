@@ -3,10 +3,10 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use helve_http::root_cause;
+use helve_http::socket::Address;
 use helve_process::{Exit, Kind as Purpose, Launch};
-use helve_tool::{Host, lock};
-use helve_web::root_cause;
-use helve_web::socket::Address;
+use helve_tool_api::{Host, lock};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Client, ClientBuilder, StatusCode, Url};
 use rmcp::model::*;
@@ -32,20 +32,20 @@ pub(crate) struct Connection {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Trouble {
+pub(crate) enum ConnectError {
     /// Holds the server's challenge.
     NeedsSignIn(String),
     Other(String),
 }
 
-impl<T: Into<String>> From<T> for Trouble {
+impl<T: Into<String>> From<T> for ConnectError {
     fn from(text: T) -> Self {
         Self::Other(text.into())
     }
 }
 
 impl Connection {
-    pub(crate) async fn open(server: &Arc<Server>) -> Result<Self, Trouble> {
+    pub(crate) async fn open(server: &Arc<Server>) -> Result<Self, ConnectError> {
         let (entry, host) = (&server.definition.entry, server.host.as_ref());
         let (last_words, handler) = (LastWords::default(), Handler::new(server));
         let (pipe, pump) = match entry.r#type {
@@ -141,7 +141,7 @@ impl Connection {
     }
 
     /// Every page of a list, as plain JSON, so that one misshapen item costs only itself.
-    pub(crate) async fn list(&self, kind: &str) -> Result<Vec<Value>, Trouble> {
+    pub(crate) async fn list(&self, kind: &str) -> Result<Vec<Value>, ConnectError> {
         let (mut items, mut params) = (Vec::new(), json!({}));
         for _ in 0..MAX_PAGES {
             let request = typed(json!({ "method": format!("{kind}/list"), "params": params }))?;
@@ -168,9 +168,9 @@ impl Connection {
         Err(format!("its list of {kind} does not end").into())
     }
 
-    pub(crate) fn explain(&self, error: &ServiceError) -> Trouble {
+    pub(crate) fn explain(&self, error: &ServiceError) -> ConnectError {
         match (error.auth_challenge(), error) {
-            (Some(challenge), _) => Trouble::NeedsSignIn(challenge.to_owned()),
+            (Some(challenge), _) => ConnectError::NeedsSignIn(challenge.to_owned()),
             (None, ServiceError::McpError(error)) => {
                 format!("{} (error {})", error.message, error.code.0).into()
             }
@@ -189,9 +189,9 @@ fn ending(last_words: &LastWords) -> Option<String> {
     Some(lock(last_words).trim_end_matches([' ', '.']).to_owned()).filter(|words| !words.is_empty())
 }
 
-fn refusal(error: &ClientInitializeError, last_words: &LastWords) -> Trouble {
+fn refusal(error: &ClientInitializeError, last_words: &LastWords) -> ConnectError {
     if error.is_authorization_required() {
-        return Trouble::NeedsSignIn(error.auth_challenge().unwrap_or_default().to_owned());
+        return ConnectError::NeedsSignIn(error.auth_challenge().unwrap_or_default().to_owned());
     }
     let cause = match error {
         ClientInitializeError::TransportError { error, .. } => root_cause(error),
@@ -203,7 +203,7 @@ fn refusal(error: &ClientInitializeError, last_words: &LastWords) -> Trouble {
 async fn open_sse(
     server: &Server,
     last_words: LastWords,
-) -> Result<(transport::Pipe, JoinHandle<()>), Trouble> {
+) -> Result<(transport::Pipe, JoinHandle<()>), ConnectError> {
     let mut headers = HeaderMap::new();
     if let Some(manager) = oauth::signed_in(server).await {
         let token = manager.get_access_token().await.ok();
@@ -222,7 +222,7 @@ async fn open_sse(
         .get(WWW_AUTHENTICATE)
         .and_then(|value| value.to_str().ok());
     match response.status() {
-        StatusCode::UNAUTHORIZED => Err(Trouble::NeedsSignIn(
+        StatusCode::UNAUTHORIZED => Err(ConnectError::NeedsSignIn(
             challenge.unwrap_or_default().to_owned(),
         )),
         status if status.is_success() => Ok(transport::sse(response, client, last_words).await?),
@@ -263,7 +263,7 @@ async fn client_builder(
         headers.insert(name, value);
     }
     let builder =
-        helve_web::client_builder(url, &host.config().env).map_err(|error| error.to_string())?;
+        helve_http::client_builder(url, &host.config().env).map_err(|error| error.to_string())?;
     Ok(builder.default_headers(headers))
 }
 

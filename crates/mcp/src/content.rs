@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use helve_protocol::{Block, estimate_tokens};
-use helve_tool::{Context, ToolError, Workspace, blocking, save_long_text};
+use helve_tool_api::{Context, ToolError, Workspace, blocking, save_long_text};
 use serde_json::Value;
 
 const MAX_TOKENS: u64 = 25_000;

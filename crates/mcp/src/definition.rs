@@ -290,7 +290,7 @@ impl Definition {
             command, args, url, ..
         } = &self.entry;
         let fits_url = |pattern| {
-            reqwest::Url::parse(url).is_ok_and(|url| helve_web::url_matches(pattern, &url))
+            reqwest::Url::parse(url).is_ok_and(|url| helve_http::url_matches(pattern, &url))
         };
         pattern["serverName"] == self.name
             || pattern["serverCommand"]

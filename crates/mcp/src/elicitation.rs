@@ -1,7 +1,7 @@
 //! A server's questions for the user. A hook may answer first, and may amend the answer after.
 
-use helve_protocol::{Answer, HookEvent, Question, Ruling, ToolUse};
-use helve_tool::Host;
+use helve_protocol::{Answer, HookDecision, HookEvent, Question, ToolUse};
+use helve_tool_api::Host;
 use serde_json::{Map, Value, json};
 
 use crate::oauth::open_browser;
@@ -48,7 +48,7 @@ pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
     json!({ "action": "accept", "content": content })
 }
 
-fn by_hook(ruling: Ruling) -> Option<Value> {
+fn by_hook(ruling: HookDecision) -> Option<Value> {
     let declined = ruling.blocked.map(|_| json!({ "action": "decline" }));
     declined.or(ruling
         .specific

@@ -6,7 +6,7 @@ use std::time::Duration;
 use helve_config::{Places, edit_settings, read_json};
 use helve_process::{Kind, Launch};
 use helve_protocol::{AbsPath, Event};
-use helve_tool::{Host, async_trait};
+use helve_tool_api::{Host, async_trait};
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, CredentialStore,

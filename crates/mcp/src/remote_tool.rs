@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use helve_protocol::{Access, Detail, Event, estimate_tokens, mcp_name};
-use helve_tool::{AnyTool, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{AnyTool, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use serde_json::{Map, Value, json};
 
 use crate::connection::typed;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool::{
+use helve_tool_api::{
     Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, lock, save_long_text,
 };
 use schemars::JsonSchema;

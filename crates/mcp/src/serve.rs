@@ -6,7 +6,7 @@ use helve_protocol::{
     Answer, Authority, Block, Command, Event, FinishedCall, MediaSource, PermissionChange,
 };
 use helve_protocol::{Question, Session, ToolUse};
-use helve_tool::{AnyTool, clip};
+use helve_tool_api::{AnyTool, clip};
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -19,7 +19,7 @@ use crate::connection::typed;
 
 const MAX_LINE_BYTES: usize = 64 << 20;
 
-struct Lender {
+struct ToolServer {
     tools: Vec<Value>,
     commands: UnboundedSender<Command>,
     /// Held for the length of a call, so that each sees its own events.
@@ -47,7 +47,7 @@ pub async fn serve(session: Session, tools: &[AnyTool], warn: fn(&str)) -> Resul
         tools.iter().filter(is_lent).map(describe).collect(),
         std::sync::Arc::new(Mutex::new(events)),
     );
-    let lender = Lender {
+    let lender = ToolServer {
         tools,
         commands: commands.clone(),
         events: events.clone(),
@@ -82,7 +82,7 @@ fn describe(tool: &AnyTool) -> Value {
     json!({ "name": spec.name, "description": spec.description, "inputSchema": spec.input_schema, "annotations": annotations })
 }
 
-impl ServerHandler for Lender {
+impl ServerHandler for ToolServer {
     fn get_info(&self) -> ServerConfig {
         let info = json!({
             "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
@@ -133,7 +133,7 @@ impl ServerHandler for Lender {
     }
 }
 
-impl Lender {
+impl ToolServer {
     async fn run(
         &self,
         call: ToolUse,

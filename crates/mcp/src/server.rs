@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use helve_protocol::{Event, ServerChange};
-use helve_tool::{AnyTool, CancellationToken, Host, clip, lock};
+use helve_tool_api::{AnyTool, CancellationToken, Host, clip, lock};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
-use crate::connection::{Connection, Trouble};
+use crate::connection::{ConnectError, Connection};
 use crate::definition::Definition;
 use crate::{HostServers, oauth, remote_tool};
 
@@ -127,7 +127,7 @@ impl Server {
         let connect = async {
             loop {
                 match (self.connect().await, pauses.next()) {
-                    (Err(Trouble::Other(_)), Some(pause)) => tokio::time::sleep(pause).await,
+                    (Err(ConnectError::Other(_)), Some(pause)) => tokio::time::sleep(pause).await,
                     (outcome, _) => return outcome,
                 }
             }
@@ -139,19 +139,19 @@ impl Server {
             .unwrap_or(Err("the session has ended".into()));
         self.status.send_replace(match &outcome {
             Ok(_) => Status::Connected,
-            Err(Trouble::NeedsSignIn(_)) => Status::NeedsSignIn,
-            Err(Trouble::Other(why)) => Status::Failed(why.clone()),
+            Err(ConnectError::NeedsSignIn(_)) => Status::NeedsSignIn,
+            Err(ConnectError::Other(why)) => Status::Failed(why.clone()),
         });
         Ok(slot
             .insert(Arc::new(outcome.map_err(|trouble| self.describe(trouble))?))
             .clone())
     }
 
-    pub(crate) fn describe(&self, trouble: Trouble) -> String {
+    pub(crate) fn describe(&self, trouble: ConnectError) -> String {
         let name = self.name();
         match trouble {
-            Trouble::Other(why) => format!("The MCP server {name}: {}", clip(&why, 4000)),
-            Trouble::NeedsSignIn(challenge) => {
+            ConnectError::Other(why) => format!("The MCP server {name}: {}", clip(&why, 4000)),
+            ConnectError::NeedsSignIn(challenge) => {
                 oauth::remember_challenge(self, &challenge);
                 self.status.send_replace(Status::NeedsSignIn);
                 format!(
@@ -182,7 +182,7 @@ impl Server {
         self.disconnect().await;
     }
 
-    async fn connect(self: &Arc<Self>) -> Result<Connection, Trouble> {
+    async fn connect(self: &Arc<Self>) -> Result<Connection, ConnectError> {
         let limit = self
             .host
             .workspace()
@@ -205,7 +205,7 @@ impl Server {
             .unwrap_or_else(late)
     }
 
-    async fn learn(self: &Arc<Self>, connection: &Connection) -> Result<(), Trouble> {
+    async fn learn(self: &Arc<Self>, connection: &Connection) -> Result<(), ConnectError> {
         let info = json!(connection.service.peer_info());
         let has = |kind: &str| !info["capabilities"][kind].is_null();
         let (tools, prompts) = tokio::join!(connection.list("tools"), async {
@@ -217,7 +217,7 @@ impl Server {
         });
         // Some servers have tools and do not say so.
         let tools = tools.or_else(|trouble| match trouble {
-            Trouble::Other(_) if !has("tools") => Ok(Vec::new()),
+            ConnectError::Other(_) if !has("tools") => Ok(Vec::new()),
             trouble => Err(trouble),
         })?;
         *lock(&self.offers) = Offers {

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use helve_http::root_cause;
+use helve_http::socket::{Address, Incoming};
 use helve_process::{Child, Exit, Stream};
-use helve_tool::lock;
-use helve_web::root_cause;
-use helve_web::socket::{Address, Incoming};
+use helve_tool_api::lock;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, ClientBuilder, Url};
 use rmcp::RoleClient;

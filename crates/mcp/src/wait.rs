@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

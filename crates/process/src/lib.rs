@@ -18,7 +18,7 @@ mod tree;
 pub use child::{Captured, Child, Exit, Stream};
 pub use files::{copy_tree, create_private_dir, is_own, is_root, open_regular, replace_file};
 pub use helper::{Helper, run_helper_if_asked};
-pub use jail::{Door, FileRules, Jail, Scaffolding};
+pub use jail::{FileRules, Jail, ProxySocket, Scaffolding};
 pub use launch::{Kind, Launch, find_program};
 pub use output::Output;
 pub use supervisor::Supervisor;

@@ -15,7 +15,7 @@ pub(crate) enum Sort {
 
 /// Cleared away on drop, or else by the reaper.
 #[derive(Debug)]
-pub(crate) struct Litter {
+pub(crate) struct CleanupGuard {
     pub(crate) sort: Sort,
     pub(crate) path: PathBuf,
     pub(crate) _ticket: Ticket,
@@ -34,7 +34,7 @@ impl Sort {
     }
 }
 
-impl Drop for Litter {
+impl Drop for CleanupGuard {
     fn drop(&mut self) {
         self.sort.clear(&self.path);
     }

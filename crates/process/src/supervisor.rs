@@ -8,7 +8,7 @@ use helve_protocol::Env;
 use nix::unistd::Pid;
 use tokio::process::Command;
 
-use crate::litter::{Litter, Sort};
+use crate::litter::{CleanupGuard, Sort};
 use crate::memory::{Cgroup, MemoryCap};
 use crate::reaper::Reaper;
 use crate::{Child, Helper, Kind, Launch};
@@ -23,7 +23,7 @@ struct Shared {
     reaper: OnceLock<Option<Arc<Reaper>>>,
     next_ticket: AtomicU32,
     memory_cap: OnceLock<Option<MemoryCap>>,
-    cgroup: OnceLock<Option<(Arc<Cgroup>, Litter)>>,
+    cgroup: OnceLock<Option<(Arc<Cgroup>, CleanupGuard)>>,
 }
 
 /// A child's place under the memory cap.
@@ -101,13 +101,13 @@ impl Supervisor {
         self.0.helper.as_ref()
     }
 
-    pub(crate) fn litter(&self, sort: Sort, path: &Path) -> Litter {
+    pub(crate) fn litter(&self, sort: Sort, path: &Path) -> CleanupGuard {
         let ticket = self.ticket();
         ticket
             .reaper
             .iter()
             .for_each(|reaper| reaper.littered(ticket.number, sort, path));
-        Litter {
+        CleanupGuard {
             sort,
             path: path.to_owned(),
             _ticket: ticket,

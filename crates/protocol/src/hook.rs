@@ -52,7 +52,7 @@ impl fmt::Display for HookEvent {
 
 /// What all of an event's hooks said, taken together.
 #[derive(Clone, Debug, Default)]
-pub struct Ruling {
+pub struct HookDecision {
     /// Whether any hook ran and was waited for.
     pub heard: bool,
     /// Why the action must not happen or, if it has, what is wrong with it.
@@ -78,7 +78,7 @@ pub enum HookPermission {
     Defer,
 }
 
-impl Ruling {
+impl HookDecision {
     /// Why the action must not happen, by either route.
     pub fn objection(&self) -> Option<&str> {
         self.blocked.as_deref().or(self.halted.as_deref())

@@ -25,7 +25,7 @@ pub use command::{Authority, Command, Delivery, Prompt, ServerChange, Session};
 pub use detail::{Change, ChangeKind, CommandOutput, Detail, FileView, Hunk, Search};
 pub use env::Env;
 pub use event::*;
-pub use hook::{HookEvent, HookPermission, Ruling};
+pub use hook::{HookDecision, HookEvent, HookPermission};
 pub use message::{
     Block, MediaSource, Message, Role, ToolResult, ToolSpec, ToolUse, mcp_name, text_of,
 };

@@ -8,9 +8,9 @@ use helve_protocol::{Block, Message, Role, ToolSpec};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::concession::Concession;
+use crate::concession::RequestDowngrade;
 use crate::failure::{Failure, Fault};
-use crate::sight::Sight;
+use crate::sight::MediaSupport;
 use crate::{Api, Model, Request, anthropic, openai, responses};
 
 /// The pieces of a request's body, and the beta features that it uses.
@@ -23,7 +23,7 @@ pub(crate) struct Body {
 #[derive(Default)]
 pub(crate) struct History {
     /// The model's name, whether it gets its reasoning back, and what it can see.
-    reader: (String, bool, Sight),
+    reader: (String, bool, MediaSupport),
     /// Each message follows a comma.
     json: Bytes,
     entries: Vec<Entry>,
@@ -64,7 +64,7 @@ impl History {
         &mut self,
         model: &Model,
         request: Request<'_>,
-        concessions: &[Concession],
+        concessions: &[RequestDowngrade],
     ) -> Result<Body, Failure> {
         self.encode(model, request, concessions).map_err(|error| {
             Failure::new(
@@ -78,7 +78,7 @@ impl History {
         &mut self,
         model: &Model,
         request: Request<'_>,
-        concessions: &[Concession],
+        concessions: &[RequestDowngrade],
     ) -> serde_json::Result<Body> {
         self.update(model, request, concessions)?;
         let mut head = Vec::with_capacity(32 * 1024);
@@ -87,7 +87,7 @@ impl History {
         match model.provider().api {
             Api::Anthropic => {
                 let caches = !model.env().is_on("DISABLE_PROMPT_CACHING")
-                    && !concessions.contains(&Concession::NoCacheMarks);
+                    && !concessions.contains(&RequestDowngrade::NoCacheMarks);
                 if caches {
                     marks = self.marks(request.options.one_off);
                 }
@@ -138,12 +138,15 @@ impl History {
         Request {
             messages, tools, ..
         }: Request<'_>,
-        concessions: &[Concession],
+        concessions: &[RequestDowngrade],
     ) -> serde_json::Result<()> {
-        let sight = Sight::of(model.facts(), concessions.contains(&Concession::NoMedia));
+        let sight = MediaSupport::of(
+            model.facts(),
+            concessions.contains(&RequestDowngrade::NoMedia),
+        );
         let reader = (
             model.name().to_owned(),
-            !concessions.contains(&Concession::NoReasoningBack),
+            !concessions.contains(&RequestDowngrade::NoReasoningBack),
             sight,
         );
         let same = |(entry, message): &(&Entry, &Arc<Message>)| {
@@ -151,7 +154,7 @@ impl History {
         };
         let mut kept = self.entries.iter().zip(messages).take_while(same).count();
         self.forgotten = self.forgotten.min(kept);
-        if concessions.contains(&Concession::ForgetThinking) {
+        if concessions.contains(&RequestDowngrade::ForgetThinking) {
             (kept, self.forgotten) = (0, messages.len());
         }
         if self.reader != reader {

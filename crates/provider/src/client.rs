@@ -6,7 +6,7 @@ use std::time::Duration;
 use helve_protocol::{Reply, StreamEvent};
 
 use crate::body::History;
-use crate::concession::Concession;
+use crate::concession::RequestDowngrade;
 use crate::error::remedy;
 use crate::exchange::exchange;
 use crate::failure::{Failure, Fault};
@@ -18,7 +18,7 @@ use crate::{Model, ProviderError, Remedy, Request};
 pub struct Client {
     history: History,
     /// By model name.
-    concessions: HashMap<String, Vec<Concession>>,
+    concessions: HashMap<String, Vec<RequestDowngrade>>,
 }
 
 /// A `Retry` or a `Fallback` voids whatever was streamed before it.
@@ -92,7 +92,8 @@ impl Client {
             let body = self.history.body(model, request, &concessions)?;
             let failure = match exchange(model, request, body, on).await {
                 Ok(reply) => {
-                    concessions.retain(|&concession| concession != Concession::ForgetThinking);
+                    concessions
+                        .retain(|&concession| concession != RequestDowngrade::ForgetThinking);
                     self.concessions
                         .insert(model.name().to_owned(), concessions);
                     return Ok(reply);
@@ -109,7 +110,7 @@ impl Client {
                 continue;
             }
             let (delay, cause) =
-                match Concession::answering(&failure, model.provider().api, &concessions) {
+                match RequestDowngrade::answering(&failure, model.provider().api, &concessions) {
                     Some(concession) => {
                         concessions.push(concession);
                         (Duration::ZERO, concession.explanation().to_owned())

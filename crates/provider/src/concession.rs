@@ -6,7 +6,7 @@ use crate::Api;
 use crate::failure::{Failure, Fault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Concession {
+pub(crate) enum RequestDowngrade {
     /// Leave out the thinking of the turns so far. Newer Claude models refuse it once anything before it
     /// has changed, as after compaction. Unlike the others, this one can be needed again.
     ForgetThinking,
@@ -22,63 +22,79 @@ pub(crate) enum Concession {
 }
 
 /// Tried in order: the API, words that the refusal must hold, and what to give up.
-const OBJECTIONS: &[(Api, &[&str], Concession)] = &[
+const OBJECTIONS: &[(Api, &[&str], RequestDowngrade)] = &[
     (
         Api::Anthropic,
         &["signature", "thinking"],
-        Concession::ForgetThinking,
+        RequestDowngrade::ForgetThinking,
     ),
     (
         Api::Anthropic,
         &["thinking", "cannot be modified"],
-        Concession::ForgetThinking,
+        RequestDowngrade::ForgetThinking,
     ),
-    (Api::Anthropic, &["effort"], Concession::NoEffort),
-    (Api::Anthropic, &["output_config"], Concession::NoEffort),
-    (Api::Anthropic, &["thinking"], Concession::NoThinking),
-    (Api::Anthropic, &["cache_control"], Concession::NoCacheMarks),
+    (Api::Anthropic, &["effort"], RequestDowngrade::NoEffort),
+    (
+        Api::Anthropic,
+        &["output_config"],
+        RequestDowngrade::NoEffort,
+    ),
+    (Api::Anthropic, &["thinking"], RequestDowngrade::NoThinking),
+    (
+        Api::Anthropic,
+        &["cache_control"],
+        RequestDowngrade::NoCacheMarks,
+    ),
     // A model that refuses a chosen effort may still reason at its own, which is better than none.
-    (Api::OpenAi, &["reasoning", "effort"], Concession::NoEffort),
+    (
+        Api::OpenAi,
+        &["reasoning", "effort"],
+        RequestDowngrade::NoEffort,
+    ),
     (
         Api::OpenAi,
         &["reasoning_effort", "to 'none'"],
-        Concession::EffortNone,
+        RequestDowngrade::EffortNone,
     ),
     (
         Api::OpenAi,
         &["does not support thinking"],
-        Concession::NoEffort,
+        RequestDowngrade::NoEffort,
     ),
     (
         Api::OpenAi,
         &["reasoning", "unsupported"],
-        Concession::NoReasoningBack,
+        RequestDowngrade::NoReasoningBack,
     ),
     (
         Api::OpenAi,
         &["reasoning", "not permitted"],
-        Concession::NoReasoningBack,
+        RequestDowngrade::NoReasoningBack,
     ),
     (
         Api::OpenAi,
         &["stream_options"],
-        Concession::NoStreamOptions,
+        RequestDowngrade::NoStreamOptions,
     ),
     (
         Api::OpenAi,
         &["max_completion_tokens", "instead"],
-        Concession::MaxCompletionTokens,
+        RequestDowngrade::MaxCompletionTokens,
     ),
     (
         Api::Responses,
         &["encrypted content", "verified"],
-        Concession::ForgetThinking,
+        RequestDowngrade::ForgetThinking,
     ),
-    (Api::Responses, &["reasoning"], Concession::NoEffort),
-    (Api::Responses, &["encrypted content"], Concession::NoEffort),
+    (Api::Responses, &["reasoning"], RequestDowngrade::NoEffort),
+    (
+        Api::Responses,
+        &["encrypted content"],
+        RequestDowngrade::NoEffort,
+    ),
 ];
 
-impl Concession {
+impl RequestDowngrade {
     /// The first that answers `failure` and is not among those `made`.
     pub(crate) fn answering(failure: &Failure, api: Api, made: &[Self]) -> Option<Self> {
         let words = failure.words.to_lowercase();

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use helve_cloud::Cloud;
+use helve_http::{client_builder, root_cause};
 use helve_protocol::Env;
-use helve_web::{client_builder, root_cause};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};

@@ -1,6 +1,6 @@
 //! Errors as the user reads them: the cause, then the remedy.
 
-use helve_web::proxy_for;
+use helve_http::proxy_for;
 
 use crate::Model;
 use crate::failure::{Failure, Fault};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use helve_web::root_cause;
+use helve_http::root_cause;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;

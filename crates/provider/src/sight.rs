@@ -11,12 +11,12 @@ const NO_PDF: &str = "[A PDF is left out here, because this model cannot take on
 
 /// The media that a model is sent.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Sight {
+pub(crate) struct MediaSupport {
     pictures: bool,
     pdf: bool,
 }
 
-impl Sight {
+impl MediaSupport {
     pub(crate) fn of(facts: &ModelFacts, was_refused: bool) -> Self {
         let pictures = facts.vision && !was_refused;
         Self {

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use axum::http::StatusCode;
 use helve_protocol::Uuid;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use helve_tool::{Context, ToolError, blocking, clip};
+use helve_tool_api::{Context, ToolError, blocking, clip};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -95,10 +95,10 @@ pub(crate) async fn post(
     let failed = |error: reqwest::Error| {
         format!(
             "{host} could not be reached: {}",
-            helve_web::root_cause(&error)
+            helve_http::root_cause(&error)
         )
     };
-    let client = helve_web::client_builder(&url, &context.workspace().env)
+    let client = helve_http::client_builder(&url, &context.workspace().env)
         .map_err(|error| error.to_string())?;
     let mut request = client
         .timeout(TIME_LIMIT)

@@ -23,7 +23,7 @@ mod worktree;
 use std::sync::Arc;
 
 use helve_config::Config;
-use helve_tool::{AnyTool, Extension, Tool, lock};
+use helve_tool_api::{AnyTool, Extension, Tool, lock};
 pub use library::{LibraryOptions, agent_definitions};
 pub use reference::reference;
 pub use structured_output::StructuredOutput;

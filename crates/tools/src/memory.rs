@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use helve_config::{Config, MemoryScope, read_text};
 use helve_protocol::AbsPath;
-use helve_tool::{Briefing, Extension, Host, clip};
+use helve_tool_api::{Briefing, Extension, Host, clip};
 
 const MAX_INDEX_LINES: usize = 200;
 const MAX_INDEX_CHARS: usize = 25_000;

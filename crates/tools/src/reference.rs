@@ -1,6 +1,6 @@
 //! The tools as a page of the manual.
 
-use helve_tool::AnyTool;
+use helve_tool_api::AnyTool;
 use serde_json::Value;
 
 const INTRODUCTION: &str = "# Tool reference

@@ -1,5 +1,5 @@
 use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use serde_json::{Value, json};
 
 const LOCATION: &str = "urn:helve:answer";

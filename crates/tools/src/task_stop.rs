@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool::{Context, Output, Plan, Tool, ToolError, async_trait, clip};
+use helve_tool_api::{Context, Output, Plan, Tool, ToolError, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -1,5 +1,5 @@
 use helve_protocol::{Authority, Block, ToolUse};
-use helve_tool::{
+use helve_tool_api::{
     AnyTool, Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 use schemars::JsonSchema;

@@ -6,8 +6,8 @@ pub mod searxng;
 
 use std::time::Duration;
 
+use helve_http::{client_builder, root_cause};
 use helve_protocol::Env;
-use helve_web::{client_builder, root_cause};
 use reqwest::header::{ACCEPT, HeaderMap};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;

@@ -3,7 +3,7 @@
 
 use helve_config::{InstructionFile, Instructions, LoadReason, Scope};
 use helve_protocol::{AbsPath, HookEvent};
-use helve_tool::{Attendance, Briefing, Host};
+use helve_tool_api::{Attendance, Briefing, Host};
 use helve_transcript::{Entry, Topic};
 use serde_json::json;
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use helve_config::Scope;
 use helve_hooks::Firing;
-use helve_protocol::{AbsPath, Event, HookEvent, Ruling};
-use helve_tool::Host;
+use helve_protocol::{AbsPath, Event, HookDecision, HookEvent};
+use helve_tool_api::Host;
 use serde_json::{Value, json};
 
 use super::Agent;
@@ -24,9 +24,9 @@ impl Agent {
         event: HookEvent,
         subject: Option<&str>,
         fields: impl FnOnce() -> Value,
-    ) -> Ruling {
+    ) -> HookDecision {
         if !self.listens(event) {
-            return Ruling::default();
+            return HookDecision::default();
         }
         self.fire_whole(Firing {
             event,
@@ -40,7 +40,7 @@ impl Agent {
     }
 
     /// Adds the fields that every event has to `firing.input`.
-    pub(crate) async fn fire_whole(&self, mut firing: Firing<'_>) -> Ruling {
+    pub(crate) async fn fire_whole(&self, mut firing: Firing<'_>) -> HookDecision {
         let mut hooks = lock(&self.shared.settings).hooks.clone();
         hooks.keep_added(&lock(&self.state).hooks);
         let mut input = self.common_input(firing.event);
@@ -81,7 +81,7 @@ impl Agent {
         })
     }
 
-    pub(crate) fn note_context(&self, event: HookEvent, ruling: &Ruling) {
+    pub(crate) fn note_context(&self, event: HookEvent, ruling: &HookDecision) {
         ruling
             .context
             .iter()

@@ -9,12 +9,12 @@ use helve_protocol::{
     AbsPath, AgentInfo, Answer, Authority, Destination, Event, HookEvent, PermissionChange,
 };
 use helve_protocol::{
-    ModelInfo, PermissionUpdate, Question, Ruling, Seen, TaskInfo, ToolUse, text_of,
+    HookDecision, ModelInfo, PermissionUpdate, Question, Seen, TaskInfo, ToolUse, text_of,
 };
-use helve_tool::{
+use helve_tool_api::{
     AgentSpec, AnyTool, CancellationToken, HookSource, Host, Output, Subagent, TaskWork,
 };
-use helve_tool::{Workspace, async_trait};
+use helve_tool_api::{Workspace, async_trait};
 use helve_transcript::Entry;
 use serde_json::{Value, json};
 
@@ -144,7 +144,7 @@ impl Host for Agent {
         self.usable_tools(|_| true)
     }
 
-    fn extensions(&self) -> &[Arc<dyn helve_tool::Extension>] {
+    fn extensions(&self) -> &[Arc<dyn helve_tool_api::Extension>] {
         &self.shared.extensions
     }
 
@@ -158,7 +158,7 @@ impl Host for Agent {
         authority: Authority,
         cancel: &CancellationToken,
     ) -> Output {
-        gate::pass(self, call, gate::Terms::new(authority), cancel)
+        gate::pass(self, call, gate::CallOptions::new(authority), cancel)
             .await
             .output
     }
@@ -178,7 +178,7 @@ impl Host for Agent {
 
     fn edits_unread_files(&self) -> bool {
         // With no model, a lone call has had no chance to read, while another agent has.
-        let is_lone_call = self.workspace().attendance == helve_tool::Attendance::Nobody;
+        let is_lone_call = self.workspace().attendance == helve_tool_api::Attendance::Nobody;
         self.chosen().map_or(is_lone_call, |chosen| {
             chosen.model.facts().edits_unread_files
         })
@@ -307,7 +307,7 @@ impl Host for Agent {
             .map_err(|error| error.to_string())
     }
 
-    async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> Ruling {
+    async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> HookDecision {
         self.fire_lazily(event, subject, || fields).await
     }
 

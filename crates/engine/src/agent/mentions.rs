@@ -2,10 +2,10 @@
 
 use helve_config::{Mention, mentions};
 use helve_protocol::{Authority, Block, ToolUse, text_of};
-use helve_tool::{AnyTool, CancellationToken, Host, Output, ToolError};
+use helve_tool_api::{AnyTool, CancellationToken, Host, Output, ToolError};
 
 use super::Agent;
-use crate::gate::{self, Terms};
+use crate::gate::{self, CallOptions};
 use crate::journal::reminder;
 
 const MAX_ATTACHMENTS: usize = 50;
@@ -30,7 +30,7 @@ impl Agent {
         {
             let mut output = match call {
                 Ok(call) => {
-                    gate::pass(self, call, Terms::quiet(authority), cancel)
+                    gate::pass(self, call, CallOptions::quiet(authority), cancel)
                         .await
                         .output
                 }

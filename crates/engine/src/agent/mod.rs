@@ -14,7 +14,7 @@ use helve_hooks::Hooks;
 use helve_policy::RuleList;
 use helve_protocol::{AbsPath, AgentInfo, Block, Event, PermissionMode, Reply, ToolSpec, Uuid};
 use helve_provider::{Client, Model, ProviderError, Request, RequestOptions};
-use helve_tool::{AnyTool, CancellationToken, Context, Host, ToolFilter};
+use helve_tool_api::{AnyTool, CancellationToken, Context, Host, ToolFilter};
 use helve_transcript::Entry;
 
 use crate::gate::Denials;

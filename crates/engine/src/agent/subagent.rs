@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use helve_protocol::{AgentInfo, Block, HookEvent, Prompt, TurnSummary, Uuid};
-use helve_tool::{AgentSpec, CancellationToken, Host, Subagent, ToolFilter, async_trait};
+use helve_tool_api::{AgentSpec, CancellationToken, Host, Subagent, ToolFilter, async_trait};
 use helve_transcript::{Conversation, Writer};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use helve_protocol::{ToolSpec, estimate_tokens};
-use helve_tool::{AnyTool, Host};
+use helve_tool_api::{AnyTool, Host};
 
 use super::Agent;
 use crate::lock;

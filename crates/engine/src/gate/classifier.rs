@@ -2,7 +2,7 @@
 
 use helve_policy::Call;
 use helve_protocol::text_of;
-use helve_tool::{Host, clip};
+use helve_tool_api::{Host, clip};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -2,16 +2,16 @@
 
 use helve_policy::{Decision, Suggestion, Verdict};
 use helve_protocol::{
-    Access, Answer, Authority, Destination, Event, HookEvent, HookPermission, PermissionChange,
-    Ruling,
+    Access, Answer, Authority, Destination, Event, HookDecision, HookEvent, HookPermission,
+    PermissionChange,
 };
 use helve_protocol::{
     PermissionMode, PermissionUpdate, Question, RuleBehavior, RuleParts, ToolUse, TurnEnd,
 };
-use helve_tool::{CancellationToken, Host};
+use helve_tool_api::{CancellationToken, Host};
 use serde_json::{Value, json};
 
-use super::{Checked, Passage, Stop, classifier};
+use super::{Checked, GatedCall, Stop, classifier};
 use crate::{Setup, StartError, lock};
 
 /// What the rules and the mode say of a call, with no hook and no run. Also gives the rules' problems.
@@ -51,7 +51,7 @@ pub async fn explain(setup: Setup, call: ToolUse) -> Result<(Decision, Vec<Strin
     Ok((decision, config.take_warnings()))
 }
 
-impl Passage<'_> {
+impl GatedCall<'_> {
     pub(super) async fn obtain_consent(&mut self, mut checked: Checked) -> Result<Checked, Stop> {
         let is_skill = self.terms.authority == Authority::Skill;
         let event = if is_skill {
@@ -59,7 +59,7 @@ impl Passage<'_> {
         } else {
             HookEvent::PreToolUse
         };
-        let mut ruling = Ruling::default();
+        let mut ruling = HookDecision::default();
         if !is_skill
             || checked
                 .plan

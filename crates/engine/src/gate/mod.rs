@@ -10,9 +10,10 @@ pub use consent::explain;
 use helve_hooks::Firing;
 use helve_policy::Call;
 use helve_protocol::{
-    Access, Authority, Block, Detail, Dialect, Event, HookEvent, Ruling, ToolUse, TurnEnd, text_of,
+    Access, Authority, Block, Detail, Dialect, Event, HookDecision, HookEvent, ToolUse, TurnEnd,
+    text_of,
 };
-use helve_tool::{
+use helve_tool_api::{
     AnyTool, CancellationToken, Context, Host, Output, Plan, Prepared, ToolError, save_long_text,
 };
 use serde_json::{Value, json};
@@ -25,7 +26,7 @@ const MAX_RESULT_CHARS: usize = 150_000;
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Terms {
+pub(crate) struct CallOptions {
     pub authority: Authority,
     /// Whether the front end is told that it has started.
     pub is_shown: bool,
@@ -33,7 +34,7 @@ pub(crate) struct Terms {
     pub may_defer: bool,
 }
 
-impl Terms {
+impl CallOptions {
     pub(crate) fn new(authority: Authority) -> Self {
         Self {
             authority,
@@ -50,7 +51,7 @@ impl Terms {
     }
 }
 
-pub(crate) struct Passed {
+pub(crate) struct CallOutcome {
     pub call: ToolUse,
     pub subject: String,
     pub output: Output,
@@ -81,25 +82,25 @@ struct Checked {
     plan: Plan,
 }
 
-struct Passage<'a> {
+struct GatedCall<'a> {
     agent: &'a Agent,
-    terms: Terms,
+    terms: CallOptions,
     context: Context,
-    passed: Passed,
+    passed: CallOutcome,
 }
 
 pub(crate) async fn pass(
     agent: &Agent,
     call: ToolUse,
-    terms: Terms,
+    terms: CallOptions,
     cancel: &CancellationToken,
-) -> Passed {
+) -> CallOutcome {
     let context = agent.context(&call.id, cancel);
-    let mut passage = Passage {
+    let mut passage = GatedCall {
         agent,
         terms,
         context,
-        passed: Passed::new(call, Output::default()),
+        passed: CallOutcome::new(call, Output::default()),
     };
     let admitted = cancel
         .run_until_cancelled(passage.admit())
@@ -119,7 +120,7 @@ pub(crate) async fn pass(
     passage.passed
 }
 
-impl Passed {
+impl CallOutcome {
     pub(crate) fn new(call: ToolUse, output: Output) -> Self {
         Self {
             call,
@@ -160,7 +161,7 @@ impl Checked {
     }
 }
 
-impl Passage<'_> {
+impl GatedCall<'_> {
     async fn admit(&mut self) -> Result<Checked, Stop> {
         let checked = self.check(self.passed.call.input.clone()).await?;
         let checked = match self.terms.authority {
@@ -313,9 +314,9 @@ impl Passage<'_> {
         tool: &AnyTool,
         call: &Call<'_>,
         mut fields: Value,
-    ) -> Ruling {
+    ) -> HookDecision {
         if !self.agent.listens(event) {
-            return Ruling::default();
+            return HookDecision::default();
         }
         fields["tool_name"] = call.tool.into();
         fields["tool_input"] = call.input.clone();

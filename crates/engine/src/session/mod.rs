@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use helve_protocol::{
     Block, Command, Event, HookEvent, PermissionChange, Prompt, Session, TurnEnd,
 };
-use helve_tool::{Attendance, CancellationToken, Host};
+use helve_tool_api::{Attendance, CancellationToken, Host};
 use helve_transcript::{Entry, Origin};
 pub(crate) use open::open;
 use serde_json::json;

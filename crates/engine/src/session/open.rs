@@ -6,7 +6,7 @@ use helve_config::Config;
 use helve_hooks::Hooks;
 use helve_protocol::{AbsPath, Env, Event, Uuid};
 use helve_provider::{Model, Models};
-use helve_tool::Workspace;
+use helve_tool_api::Workspace;
 use helve_transcript::{Conversation, Entry, Origin, Store};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 

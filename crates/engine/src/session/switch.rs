@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use helve_protocol::{Event, HookEvent, HookPermission};
 use helve_provider::Model;
-use helve_tool::Host;
+use helve_tool_api::Host;
 use helve_transcript::Entry;
 use serde_json::{Value, json};
 

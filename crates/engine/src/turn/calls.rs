@@ -6,13 +6,13 @@ use futures_util::{StreamExt, stream};
 use helve_protocol::{
     Authority, Block, Detail, Event, FinishedCall, HookEvent, ToolResult, ToolUse, TurnEnd, text_of,
 };
-use helve_tool::{Attendance, Host, ToolError};
+use helve_tool_api::{Attendance, Host, ToolError};
 use helve_transcript::Entry;
 use serde_json::json;
 
 use super::{Turn, unless_cancelled};
 use crate::agent::Agent;
-use crate::gate::{self, Passed, Terms};
+use crate::gate::{self, CallOptions, CallOutcome};
 use crate::journal::reminder;
 
 const SIDE_BY_SIDE: usize = 10;
@@ -28,9 +28,9 @@ impl Turn<'_> {
         let (agent, cancel) = (self.agent, self.cancel);
         let is_headless =
             agent.workspace().attendance != Attendance::Person && agent.agent().is_none();
-        let terms = Terms {
+        let terms = CallOptions {
             may_defer: calls.len() == 1 && is_headless,
-            ..Terms::new(Authority::Model)
+            ..CallOptions::new(Authority::Model)
         };
         let width = agent
             .config()
@@ -53,8 +53,8 @@ impl Turn<'_> {
             };
             let is_halted = halt.is_some();
             let pass = async |call: ToolUse| match broken.get(&call.id) {
-                Some(reason) => Passed::new(call, ToolError(reason.clone()).into()),
-                None if is_halted => Passed::new(
+                Some(reason) => CallOutcome::new(call, ToolError(reason.clone()).into()),
+                None if is_halted => CallOutcome::new(
                     call,
                     ToolError::from("The turn ended before this call ran.").into(),
                 ),
@@ -108,9 +108,9 @@ impl Turn<'_> {
         Ok(is_over)
     }
 
-    async fn finish_call(&mut self, passed: Passed) {
+    async fn finish_call(&mut self, passed: CallOutcome) {
         let agent = self.agent;
-        let Passed {
+        let CallOutcome {
             call,
             subject,
             output,
@@ -168,11 +168,11 @@ impl Turn<'_> {
     ) -> Result<(), TurnEnd> {
         let agent = self.agent;
         unless_cancelled(self.cancel, agent.refresh_settings()).await?;
-        let terms = Terms {
+        let terms = CallOptions {
             is_shown: true,
-            ..Terms::new(authority)
+            ..CallOptions::new(authority)
         };
-        let Passed {
+        let CallOutcome {
             call,
             subject,
             mut output,

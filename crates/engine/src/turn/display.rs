@@ -1,7 +1,7 @@
 //! MessageDisplay hooks, which change how a reply is shown and not what it says.
 
 use helve_protocol::{Block, Delta, Event, HookEvent, Reply, StreamEvent, text_of};
-use helve_tool::{Attendance, Host};
+use helve_tool_api::{Attendance, Host};
 use serde_json::json;
 
 use super::Turn;

@@ -11,7 +11,7 @@ use helve_protocol::{
     Block, Delivery, Event, HookEvent, Prompt, StopReason, TurnEnd, TurnSummary, text_of,
 };
 use helve_provider::Client;
-use helve_tool::{CancellationToken, Host};
+use helve_tool_api::{CancellationToken, Host};
 use serde_json::json;
 
 use crate::agent::{Agent, TurnState};

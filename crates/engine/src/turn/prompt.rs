@@ -1,7 +1,7 @@
 //! Taking a prompt into the conversation.
 
 use helve_protocol::{Authority, Event, HookEvent, Prompt, TurnEnd, text_of};
-use helve_tool::{Host, Output};
+use helve_tool_api::{Host, Output};
 use helve_transcript::Entry;
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use helve_protocol::{Block, Delta, Event, Reply, Retry, StreamEvent, TurnEnd, Usage};
 use helve_provider::{Progress, ProviderError, Request};
-use helve_tool::Host;
+use helve_tool_api::Host;
 use helve_transcript::Entry;
 
 use super::{Turn, display};
@@ -130,7 +130,7 @@ impl Turn<'_> {
                 });
                 agent.note("The user interrupted that reply.");
             } else if self.summary.requests == 0
-                && agent.workspace().attendance == helve_tool::Attendance::Person
+                && agent.workspace().attendance == helve_tool_api::Attendance::Person
             {
                 // The terminal hands an unanswered prompt back for editing.
                 agent.record(Entry::Retraction);

@@ -7,7 +7,7 @@ use helve_acp::{Opening, Sessions};
 use helve_config::{Places, Trust, grant_trust};
 use helve_engine::Conversing;
 use helve_protocol::{AbsPath, Event, Session};
-use helve_tool::Attendance;
+use helve_tool_api::Attendance;
 use helve_transcript::{Store, Which};
 
 use crate::launcher::Launcher;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use helve_mcp::{Mcp, Scope};
 use helve_protocol::{Command, Event, ListingKind, Session, SessionInfo};
-use helve_tool::Attendance;
+use helve_tool_api::Attendance;
 use serde_json::{Map, Value, json};
 
 use super::{say, warn};

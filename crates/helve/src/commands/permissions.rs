@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use helve_policy::{Rule, Verdict};
 use helve_protocol::ToolUse;
-use helve_tool::{AnyTool, Attendance};
+use helve_tool_api::{AnyTool, Attendance};
 use serde_json::{Map, Value, json};
 
 use super::{say, warn};

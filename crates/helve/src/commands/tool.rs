@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use helve_protocol::{Authority, Block, Command, Event, ToolUse, mcp_name};
-use helve_tool::Attendance;
+use helve_tool_api::Attendance;
 
 use super::{say, warn};
 use crate::launcher::Launcher;

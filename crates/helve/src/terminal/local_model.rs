@@ -180,7 +180,7 @@ fn show_progress(is_wanted: bool, text: &str) {
 /// `None` unless the answer is a success in JSON.
 pub(super) async fn get(address: &str, key: &str, env: &Env, patience: Duration) -> Option<Value> {
     let url = address.parse().ok()?;
-    let request = helve_web::client_builder(&url, env)
+    let request = helve_http::client_builder(&url, env)
         .ok()?
         .timeout(patience)
         .build()

@@ -14,7 +14,7 @@ use helve_checkpoint::Checkpoints;
 use helve_config::Config;
 use helve_engine::Conversing;
 use helve_protocol::{SavedSession, Uuid};
-use helve_tool::Attendance;
+use helve_tool_api::Attendance;
 use helve_transcript::{Store, Which};
 use helve_tui::{Carried, Options, Sessions, Started, Target};
 

@@ -13,7 +13,7 @@ pub use mounts::FileRules;
 use tokio::net::{UnixListener, UnixStream};
 
 use self::placeholder::{Fixed, Placeholder};
-use crate::litter::{Litter, Sort};
+use crate::litter::{CleanupGuard, Sort};
 use crate::{Child, Launch, Supervisor};
 
 /// Inside, `/dev` is a fresh file system, so mount points made there leave no trace outside.
@@ -40,9 +40,9 @@ pub struct Scaffolding {
 
 /// The jail's only way to the network. Each connection is a client that wants a proxy.
 #[derive(Debug)]
-pub struct Door {
+pub struct ProxySocket {
     listener: UnixListener,
-    folder: Litter,
+    folder: CleanupGuard,
 }
 
 impl Jail {
@@ -50,11 +50,14 @@ impl Jail {
         &self,
         launch: Launch,
         supervisor: &Supervisor,
-    ) -> io::Result<(Child, Scaffolding, Door)> {
+    ) -> io::Result<(Child, Scaffolding, ProxySocket)> {
         let helper = supervisor
             .helper()
             .ok_or_else(|| io::Error::other("the sandbox needs helve's executable"))?;
-        let (door, layout) = (Door::open(supervisor)?, self.files.lay_out(supervisor)?);
+        let (door, layout) = (
+            ProxySocket::open(supervisor)?,
+            self.files.lay_out(supervisor)?,
+        );
         let mut args: Vec<OsString> = Vec::new();
         // The helper is process 1, so that all in the jail ends with it and nothing there can be
         // borrowed to get round its filter.
@@ -121,7 +124,7 @@ impl Drop for Scaffolding {
     }
 }
 
-impl Door {
+impl ProxySocket {
     fn open(supervisor: &Supervisor) -> io::Result<Self> {
         // Not the session's folder, since a socket's path must be short.
         let mut private = tempfile::Builder::new();

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::Supervisor;
-use crate::litter::{Litter, Sort};
+use crate::litter::{CleanupGuard, Sort};
 
 /// The sticky bit tells a placeholder from an empty folder of the user's.
 const MARK: u32 = 0o1000;
@@ -16,7 +16,7 @@ const MARK: u32 = 0o1000;
 #[derive(Debug)]
 pub(crate) struct Placeholder {
     lock: File,
-    _litter: Litter,
+    _litter: CleanupGuard,
 }
 
 /// A link, or a path that must stay absent. It is put back as it was when the command ends.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::body::{Turn, open_request, portable_name, references_as_text, write_field};
-use crate::concession::Concession;
+use crate::concession::RequestDowngrade;
 use crate::failure::{Failure, Fault};
 use crate::model::LONG_CONTEXT_SUFFIX;
 use crate::{Api, Model, Request, RequestOptions, Thinking, ThinkingStyle};
@@ -23,15 +23,15 @@ pub(crate) fn write_head(
     out: &mut Vec<u8>,
     model: &Model,
     request: Request<'_>,
-    concessions: &[Concession],
+    concessions: &[RequestDowngrade],
     caches: bool,
 ) -> serde_json::Result<Vec<&'static str>> {
     let max_tokens = model.output_limit(request.options);
-    let thinking =
-        thinking(model, request.options).filter(|_| !concessions.contains(&Concession::NoThinking));
+    let thinking = thinking(model, request.options)
+        .filter(|_| !concessions.contains(&RequestDowngrade::NoThinking));
     let effort = model
         .effort(request.options)
-        .filter(|_| !concessions.contains(&Concession::NoEffort));
+        .filter(|_| !concessions.contains(&RequestDowngrade::NoEffort));
     let mut betas = Vec::new();
     if thinking
         .as_ref()

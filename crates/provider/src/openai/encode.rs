@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::REASONING_FIELDS;
 use crate::body::{Turn, open_request, portable_name, write_field};
-use crate::concession::Concession;
+use crate::concession::RequestDowngrade;
 use crate::{Api, Model, Request};
 
 /// Everything up to the conversation's first message.
@@ -12,18 +12,18 @@ pub(crate) fn write_head(
     out: &mut Vec<u8>,
     model: &Model,
     request: Request<'_>,
-    concessions: &[Concession],
+    concessions: &[RequestDowngrade],
 ) -> serde_json::Result<()> {
     let conceded = |concession| concessions.contains(&concession);
     let provider = model.provider();
     let effort = match model.effort(request.options) {
-        _ if conceded(Concession::EffortNone) => Some("none"),
-        _ if conceded(Concession::NoEffort) => None,
+        _ if conceded(RequestDowngrade::EffortNone) => Some("none"),
+        _ if conceded(RequestDowngrade::NoEffort) => None,
         effort => effort.map(|effort| effort.as_str()),
     };
     // OpenAI has retired the old name, and Ollama knows no other.
     let is_openai = provider.provider == "openai" && !provider.is_gateway;
-    let limit_key = match is_openai || conceded(Concession::MaxCompletionTokens) {
+    let limit_key = match is_openai || conceded(RequestDowngrade::MaxCompletionTokens) {
         true => "max_completion_tokens",
         false => "max_tokens",
     };
@@ -39,7 +39,7 @@ pub(crate) fn write_head(
     let parameters = json!({
         "model": model.resolved.id,
         "stream": true,
-        "stream_options": (!conceded(Concession::NoStreamOptions)).then(|| json!({ "include_usage": true })),
+        "stream_options": (!conceded(RequestDowngrade::NoStreamOptions)).then(|| json!({ "include_usage": true })),
         limit_key: limit,
         "reasoning_effort": effort,
         "cache_control": caches.then(|| json!({ "type": "ephemeral" })),

@@ -2,7 +2,7 @@ use helve_protocol::{Block, MediaSource, Role, ToolSpec};
 use serde_json::{Value, json};
 
 use crate::body::{Turn, open_request, portable_name, references_as_text, write_field};
-use crate::concession::Concession;
+use crate::concession::RequestDowngrade;
 use crate::{Api, Model, Request};
 
 /// Everything up to the conversation's first item.
@@ -10,9 +10,10 @@ pub(crate) fn write_head(
     out: &mut Vec<u8>,
     model: &Model,
     request: Request<'_>,
-    concessions: &[Concession],
+    concessions: &[RequestDowngrade],
 ) -> serde_json::Result<()> {
-    let reasons = !model.facts().efforts.is_empty() && !concessions.contains(&Concession::NoEffort);
+    let reasons =
+        !model.facts().efforts.is_empty() && !concessions.contains(&RequestDowngrade::NoEffort);
     let mut reasoning = json!({});
     model
         .effort(request.options)

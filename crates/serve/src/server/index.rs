@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Html;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 

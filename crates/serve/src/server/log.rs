@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use helve_protocol::printable;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use serde_json::Value;
 
 const MAX_CALL_CHARS: usize = 2000;

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use helve_config::Scope;
 use helve_process::{Exit, Kind, Launch, Stream, create_private_dir, find_program};
 use helve_protocol::AbsPath;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use serde_json::{Value, json};
 
 use super::log::Log;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use helve_protocol::AbsPath;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

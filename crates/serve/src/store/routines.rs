@@ -2,7 +2,7 @@
 
 use croner::parser::{CronParser, Seconds, Year};
 use helve_protocol::AbsPath;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};

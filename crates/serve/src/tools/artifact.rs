@@ -2,7 +2,7 @@
 
 use helve_config::folder_name;
 use helve_protocol::{AbsPath, Access, Detail};
-use helve_tool::{
+use helve_tool_api::{
     Context, NoInput, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, save_long_text,
 };
 use schemars::JsonSchema;

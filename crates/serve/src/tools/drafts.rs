@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use helve_protocol::{AbsPath, Uuid};
-use helve_tool::{Host, ToolError, clip};
+use helve_tool_api::{Host, ToolError, clip};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use helve_protocol::{Env, Event};
-use helve_tool::{Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{
+    Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use helve_config::Config;
 use helve_protocol::CommandInfo;
-use helve_tool::{AnyTool, Context, Extension, Output, ToolError, async_trait};
+use helve_tool_api::{AnyTool, Context, Extension, Output, ToolError, async_trait};
 
 pub fn tools() -> Vec<AnyTool> {
     vec![

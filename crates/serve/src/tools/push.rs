@@ -1,7 +1,9 @@
 //! `PushNotification`.
 
 use helve_protocol::Event;
-use helve_tool::{Attendance, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{
+    Attendance, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

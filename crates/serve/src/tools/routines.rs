@@ -1,7 +1,7 @@
 //! `RemoteTrigger`.
 
 use helve_protocol::{Access, Detail, PermissionMode};
-use helve_tool::{Context, Output, Plan, Tool, ToolError, Traits, async_trait, save_long_text};
+use helve_tool_api::{Context, Output, Plan, Tool, ToolError, Traits, async_trait, save_long_text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! `SendUserFile`.
 
 use helve_protocol::{Access, Detail};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use helve_protocol::AbsPath;
-use helve_tool::{ToolError, blocking};
+use helve_tool_api::{ToolError, blocking};
 
 use crate::api::{Id, Kind, MAX_FILE_BYTES, Upload};
 

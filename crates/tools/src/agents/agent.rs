@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use helve_policy::{Call, Verdict};
 use helve_protocol::Access;
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

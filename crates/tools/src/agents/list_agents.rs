@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
 
 use super::Roster;
 use super::roster::{Member, State};

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub(crate) use agent::{Agent, may_start};
 pub(crate) use handback::SubagentHandback;
 use helve_protocol::{Listing, ListingKind, Prompt};
-use helve_tool::{Briefing, Extension, Host, clip};
+use helve_tool_api::{Briefing, Extension, Host, clip};
 pub(crate) use list_agents::ListAgents;
 pub(crate) use roster::{Assignment, Roster};
 pub(crate) use send_message::SendMessage;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use helve_protocol::{Detail, TaskInfo, TaskKind, TaskStatus, TurnEnd, TurnSummary};
-use helve_tool::{
+use helve_tool_api::{
     CancellationToken, Context, Host, Output, Subagent, TaskEnd, TaskLink, ToolError,
     save_long_text,
 };

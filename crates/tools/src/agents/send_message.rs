@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -2,7 +2,7 @@
 
 use helve_config::{AgentDefinition, SkillListing, fill_placeholders, look_up_in};
 use helve_protocol::PermissionMode;
-use helve_tool::{AgentSpec, AnyTool, Context, HookSource, ToolError, ToolFilter};
+use helve_tool_api::{AgentSpec, AnyTool, Context, HookSource, ToolError, ToolFilter};
 
 use super::agent::FORK;
 use super::{Assignment, SubagentHandback};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use helve_tool::{AgentSpec, Briefing, Extension, Host, ToolError, async_trait};
+use helve_tool_api::{AgentSpec, Briefing, Extension, Host, ToolError, async_trait};
 
 use super::Roster;
 use crate::lock;

@@ -2,7 +2,7 @@
 
 use helve_policy::{Call, Verdict};
 use helve_protocol::{AbsPath, Access, Change, ChangeKind, Detail};
-use helve_tool::{Context, Output, Plan, ToolError, blocking, hunks};
+use helve_tool_api::{Context, Output, Plan, ToolError, blocking, hunks};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -1,5 +1,5 @@
 use helve_protocol::{AbsPath, Detail};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

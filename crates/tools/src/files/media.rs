@@ -2,7 +2,7 @@
 
 use helve_media::{PdfPages, PdfView, prepare_picture, read_pdf};
 use helve_protocol::Block;
-use helve_tool::Context;
+use helve_tool_api::Context;
 
 pub(super) const MAX_MEBIBYTES: u64 = 128;
 

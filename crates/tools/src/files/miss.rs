@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use helve_tool::clip;
+use helve_tool_api::clip;
 
 const MAX_LINES_COMPARED: usize = 100_000;
 const MAX_LINES_SHOWN: usize = 12;

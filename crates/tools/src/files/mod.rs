@@ -13,7 +13,7 @@ use std::io::{self, Read as _};
 
 pub(crate) use edit::Edit;
 use helve_protocol::{AbsPath, Seen};
-use helve_tool::ToolError;
+use helve_tool_api::ToolError;
 pub(crate) use notebook::NotebookEdit;
 pub(crate) use read::Read;
 pub(crate) use write::Write;

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use helve_protocol::estimate_tokens;
-use helve_tool::CancellationToken;
+use helve_tool_api::CancellationToken;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::encoding::Label;

@@ -4,7 +4,9 @@ use std::io::{self, Read as _};
 use std::ops::RangeInclusive;
 
 use helve_protocol::{AbsPath, Access, Detail, FileView, Seen};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking};
+use helve_tool_api::{
+    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

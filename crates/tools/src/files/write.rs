@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use helve_protocol::Detail;
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

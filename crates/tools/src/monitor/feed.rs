@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use helve_protocol::{TaskInfo, TaskStatus};
-use helve_tool::{TaskEnd, TaskLink, clip};
+use helve_tool_api::{TaskEnd, TaskLink, clip};
 use tokio::time::{Instant, sleep, sleep_until};
 
 /// Lines that are printed together should arrive together.

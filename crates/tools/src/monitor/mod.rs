@@ -8,11 +8,11 @@ mod socket;
 use std::sync::Arc;
 use std::time::Duration;
 
+use helve_http::socket::Address;
 use helve_protocol::{Access, Dialect, TaskInfo, TaskKind};
-use helve_tool::{
+use helve_tool_api::{
     Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
 };
-use helve_web::socket::Address;
 pub(crate) use plugins::PluginMonitors;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use helve_config::Plugin;
 use helve_process::{Kind, Launch};
 use helve_protocol::Event;
-use helve_tool::{Attendance, Extension, Host, ToolError, async_trait, lock};
+use helve_tool_api::{Attendance, Extension, Host, ToolError, async_trait, lock};
 use serde::Deserialize;
 use serde_json::Value;
 

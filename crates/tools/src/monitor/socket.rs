@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use helve_http::socket::{Address, Incoming, Socket};
+use helve_http::{client_builder, guard};
 use helve_process::Output;
 use helve_protocol::TaskStatus;
-use helve_tool::Host;
-use helve_web::socket::{Address, Incoming, Socket};
-use helve_web::{client_builder, guard};
+use helve_tool_api::Host;
 
 use super::feed::{Feed, Outcome, Source};
 use crate::shell::Domains;

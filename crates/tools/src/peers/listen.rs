@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use helve_protocol::{Answer, Event, Question, ToolUse};
-use helve_tool::{Host, clip, save_long_text};
+use helve_tool_api::{Host, clip, save_long_text};
 use serde_json::json;
 use tokio::net::{UnixListener, UnixStream};
 use xxhash_rust::xxh3::xxh3_64;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use helve_protocol::{AbsPath, PermissionMode, Uuid};
-use helve_tool::{CancellationToken, Extension, Host, ToolError, async_trait};
+use helve_tool_api::{CancellationToken, Extension, Host, ToolError, async_trait};
 use tokio::net::{UnixListener, UnixStream};
 pub(crate) use wire::Card;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
-use helve_tool::Workspace;
+use helve_tool_api::Workspace;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use helve_protocol::Detail;
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
 use helve_protocol::Prompt;
-use helve_tool::{
+use helve_tool_api::{
     Attendance, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 

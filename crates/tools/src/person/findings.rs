@@ -1,5 +1,5 @@
 use helve_protocol::Detail;
-use helve_tool::{Context, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -62,7 +62,7 @@ impl Tool for ReportFindings {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let is_seen = context.workspace().attendance == helve_tool::Attendance::Person
+        let is_seen = context.workspace().attendance == helve_tool_api::Attendance::Person
             && context.host.agent().is_none();
         let advice = if is_seen {
             ""

@@ -8,7 +8,7 @@ mod prompts;
 
 use std::sync::Arc;
 
-use helve_tool::Host;
+use helve_tool_api::Host;
 
 use crate::Kit;
 

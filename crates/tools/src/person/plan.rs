@@ -3,7 +3,7 @@
 use helve_protocol::{
     AbsPath, Destination, Detail, PermissionChange, PermissionMode, PermissionUpdate,
 };
-use helve_tool::{
+use helve_tool_api::{
     Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 use schemars::JsonSchema;

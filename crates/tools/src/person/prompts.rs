@@ -1,7 +1,7 @@
 //! The slash commands that stand for a built-in prompt.
 
 use helve_protocol::CommandInfo;
-use helve_tool::{Context, Extension, Output, ToolError, async_trait};
+use helve_tool_api::{Context, Extension, Output, ToolError, async_trait};
 
 pub(crate) struct Prompts;
 

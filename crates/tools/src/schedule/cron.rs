@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use helve_protocol::Detail;
-use helve_tool::{
+use helve_tool_api::{
     Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
 };
 use jiff::ZonedDateTime;

@@ -3,7 +3,7 @@
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
 use helve_protocol::Uuid;
-use helve_tool::clip;
+use helve_tool_api::clip;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;

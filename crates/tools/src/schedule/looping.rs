@@ -1,7 +1,7 @@
 //! `/loop [interval] [prompt]`.
 
 use helve_protocol::Event;
-use helve_tool::{Host, Output, ToolError, clip};
+use helve_tool_api::{Host, Output, ToolError, clip};
 use jiff::ZonedDateTime;
 
 use super::Scheduler;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use helve_protocol::{CommandInfo, Event, TurnEnd};
-use helve_tool::{
+use helve_tool_api::{
     Attendance, CancellationToken, Context, Extension, Host, Output, ToolError, async_trait, clip,
 };
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};

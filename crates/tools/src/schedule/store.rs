@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 
 use helve_protocol::AbsPath;
-use helve_tool::Host;
+use helve_tool_api::Host;
 use serde_json::{Value, json};
 
 use super::job::Job;

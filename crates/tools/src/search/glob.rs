@@ -1,7 +1,9 @@
 use std::ops::RangeInclusive;
 
 use helve_protocol::{AbsPath, Access, Detail, Search};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking};
+use helve_tool_api::{
+    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+};
 use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,7 +3,9 @@ use std::path::Path;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use helve_protocol::{AbsPath, Access, Detail, Search};
-use helve_tool::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking};
+use helve_tool_api::{
+    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+};
 use ignore::types::TypesBuilder;
 use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
-use helve_tool::CancellationToken;
+use helve_tool_api::CancellationToken;
 
 use super::grep::{Found, Mode};
 

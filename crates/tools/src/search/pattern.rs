@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
-use helve_tool::ToolError;
+use helve_tool_api::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
 /// Globs for relative paths. As in ripgrep, one without a slash matches a name at any depth.

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use helve_protocol::AbsPath;
-use helve_tool::Context;
+use helve_tool_api::Context;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use super::plural;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use helve_config::Config;
 use helve_policy::shell;
 use helve_protocol::{Detail, Dialect};
-use helve_tool::{Context, Output, Plan, Tool, ToolError, async_trait, blocking};
+use helve_tool_api::{Context, Output, Plan, Tool, ToolError, async_trait, blocking};
 
 use super::limits::Limits;
 use super::posix::{Shell, Streams};

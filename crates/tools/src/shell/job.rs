@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use helve_process::{Exit, Output, Stream};
 use helve_protocol::AbsPath;
-use helve_tool::CancellationToken;
+use helve_tool_api::CancellationToken;
 
 use super::Process;
 

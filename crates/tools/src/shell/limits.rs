@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use helve_config::Config;
-use helve_tool::Attendance;
+use helve_tool_api::Attendance;
 use serde::Deserialize;
 
 const MINUTE: Duration = Duration::from_secs(60);

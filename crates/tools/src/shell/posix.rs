@@ -7,7 +7,7 @@ use std::time::Duration;
 use helve_config::Config;
 use helve_process::{Kind, Launch, create_private_dir, find_program};
 use helve_protocol::{AbsPath, Access, Dialect, Env, Script};
-use helve_tool::{Context, Plan, ToolError, Workspace};
+use helve_tool_api::{Context, Plan, ToolError, Workspace};
 use tokio::sync::OnceCell;
 
 use super::sandbox::Sandbox;

@@ -7,7 +7,9 @@ use helve_config::Config;
 use helve_policy::powershell;
 use helve_process::{Kind, Launch, create_private_dir, find_program};
 use helve_protocol::{AbsPath, Dialect, Env};
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait};
+use helve_tool_api::{
+    Context, Host, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait,
+};
 
 use super::limits::Limits;
 use super::posix::Shell;

@@ -1,7 +1,7 @@
 //! A command's process, with whatever holds it in.
 
 use helve_process::{Child, Launch, Output};
-use helve_tool::{ToolError, Workspace};
+use helve_tool_api::{ToolError, Workspace};
 
 use super::sandbox::Confinement;
 

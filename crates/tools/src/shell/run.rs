@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use helve_process::Launch;
 use helve_protocol::{AbsPath, CommandOutput, Detail, Event, TaskInfo, TaskKind, TaskStatus};
-use helve_tool::{Context, Output, TaskEnd, TaskLink, ToolError, Workspace, clip};
+use helve_tool_api::{Context, Output, TaskEnd, TaskLink, ToolError, Workspace, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

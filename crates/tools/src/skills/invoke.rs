@@ -2,7 +2,7 @@
 
 use helve_config::{SkillDefinition, fill_placeholders, look_up_in};
 use helve_protocol::{Authority, Block, Detail, ToolUse, text_of};
-use helve_tool::{Context, HookSource, Host, Output, ToolError, clip};
+use helve_tool_api::{Context, HookSource, Host, Output, ToolError, clip};
 use serde_json::json;
 
 use super::Skills;
@@ -84,7 +84,7 @@ impl Skills {
             text: kept,
         });
         if let Some(kind) = skill.forks_to.clone() {
-            let can_wait = host.workspace().attendance == helve_tool::Attendance::Person
+            let can_wait = host.workspace().attendance == helve_tool_api::Attendance::Person
                 && host.agent().is_none();
             let assignment = Assignment {
                 kind,

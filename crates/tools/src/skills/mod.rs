@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use helve_config::{SkillDefinition, SkillListing};
 use helve_protocol::{AbsPath, CommandInfo, Listing, ListingKind};
-use helve_tool::{Briefing, Context, Extension, Host, Output, ToolError, async_trait, clip};
+use helve_tool_api::{Briefing, Context, Extension, Host, Output, ToolError, async_trait, clip};
 pub(crate) use invoke::preloaded;
 pub(crate) use skill::Skill;
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use helve_config::{SkillDefinition, SkillListing};
 use helve_protocol::Access;
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, async_trait, clip};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

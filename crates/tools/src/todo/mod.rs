@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use create::TaskCreate;
 use helve_protocol::{ChecklistItem, Event, HookEvent, Progress};
-use helve_tool::{Extension, Host, ToolError, async_trait};
+use helve_tool_api::{Extension, Host, ToolError, async_trait};
 pub(crate) use read::{TaskGet, TaskList};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

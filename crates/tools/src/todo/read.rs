@@ -1,4 +1,4 @@
-use helve_tool::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -1,4 +1,4 @@
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

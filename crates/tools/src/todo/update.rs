@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use helve_protocol::HookEvent;
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use helve_browse::Page;
-use helve_tool::lock;
+use helve_tool_api::lock;
 use url::Url;
 
 const MAX_BYTES: usize = 32 << 20;

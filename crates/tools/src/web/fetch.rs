@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use helve_browse::{Fetched, Page, parse_address};
 use helve_protocol::{Access, Detail, estimate_tokens};
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

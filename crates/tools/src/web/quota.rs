@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use helve_protocol::{Env, Prompt};
-use helve_tool::{Attendance, Extension, Host, lock};
+use helve_tool_api::{Attendance, Extension, Host, lock};
 
 const DEFAULT_SEARCHES: u32 = 200;
 const DEFAULT_REFILLS_PER_HOUR: u32 = 100;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use helve_browse::search::{Hit, Query, Sites, anthropic, brave, searxng};
 use helve_protocol::{Access, Detail};
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

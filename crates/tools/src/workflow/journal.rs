@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 
 use helve_protocol::{AbsPath, Uuid};
-use helve_tool::{Host, ToolError, clip};
+use helve_tool_api::{Host, ToolError, clip};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ mod saved;
 use std::sync::Arc;
 
 use helve_protocol::{AbsPath, Access, Detail, TaskInfo, TaskKind};
-use helve_tool::{
+use helve_tool_api::{
     CancellationToken, Context, Host, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait,
 };
 use helve_workflow::Script;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use helve_protocol::{TaskStatus, TurnEnd};
-use helve_tool::{AnyTool, CancellationToken, Context, TaskEnd, ToolError, clip, save_long_text};
+use helve_tool_api::{
+    AnyTool, CancellationToken, Context, TaskEnd, ToolError, clip, save_long_text,
+};
 use helve_workflow::{Request, Running};
 use serde::Deserialize;
 use serde_json::{Value, json};

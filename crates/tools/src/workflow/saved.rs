@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use helve_config::{Config, read_text};
 use helve_protocol::{AbsPath, CommandInfo};
-use helve_tool::{Context, Extension, Host, Output, ToolError, async_trait, clip};
+use helve_tool_api::{Context, Extension, Host, Output, ToolError, async_trait, clip};
 use helve_workflow::Script;
 
 use super::journal::RunFolder;

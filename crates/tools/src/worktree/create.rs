@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use helve_protocol::{AbsPath, HookEvent, Uuid};
-use helve_tool::Host;
+use helve_tool_api::Host;
 use serde::Deserialize;
 use serde_json::json;
 

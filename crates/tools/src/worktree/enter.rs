@@ -1,5 +1,5 @@
 use helve_protocol::PermissionMode;
-use helve_tool::{Context, Host, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Context, Host, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -1,5 +1,5 @@
 use helve_protocol::Access;
-use helve_tool::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use helve_process::{Exit, Kind, Launch};
 use helve_protocol::AbsPath;
-use helve_tool::{Host, clip};
+use helve_tool_api::{Host, clip};
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 

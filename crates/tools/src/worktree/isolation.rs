@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use helve_protocol::{AbsPath, Access, Dialect, Event, Prompt};
-use helve_tool::{Attendance, Context, Extension, Host, async_trait};
+use helve_tool_api::{Attendance, Context, Extension, Host, async_trait};
 
 use super::{WRITTEN, Worktree};
 use crate::lock;

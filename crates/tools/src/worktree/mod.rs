@@ -13,7 +13,7 @@ pub(crate) use enter::EnterWorktree;
 pub(crate) use exit::ExitWorktree;
 use git::Git;
 use helve_protocol::{AbsPath, HookEvent};
-use helve_tool::{Host, ToolError};
+use helve_tool_api::{Host, ToolError};
 pub(crate) use isolation::Isolation;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use helve_protocol::{Block, estimate_tokens};
-use helve_tool::clip;
+use helve_tool_api::clip;
 use serde_json::{Map, Value};
 
 use super::{Cell, Notebook, joined};

@@ -1,7 +1,7 @@
 //! Which hosts the sandbox's settings and the `WebFetch(domain:)` rules open or bar.
 
 use helve_policy::{Behavior, Policy, Rule, domain_matches};
-use helve_tool::Host;
+use helve_tool_api::Host;
 
 use super::settings::Settings;
 

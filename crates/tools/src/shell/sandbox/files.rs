@@ -8,7 +8,7 @@ use helve_config::{Config, Scope};
 use helve_policy::{Behavior, PathKind, PathPattern};
 use helve_process::FileRules;
 use helve_protocol::AbsPath;
-use helve_tool::Host;
+use helve_tool_api::Host;
 
 use super::settings::Settings;
 

@@ -17,7 +17,7 @@ use helve_process::{
     Child, FileRules, Jail, Kind, Launch, Scaffolding, create_private_dir, find_program,
 };
 use helve_protocol::{AbsPath, Event};
-use helve_tool::{Briefing, Context, Extension, Host, ToolError, blocking};
+use helve_tool_api::{Briefing, Context, Extension, Host, ToolError, blocking};
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 

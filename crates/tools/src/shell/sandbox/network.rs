@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
-use helve_process::Door;
+use helve_http::guard;
+use helve_http::proxy::{self, Warden};
+use helve_process::ProxySocket;
 use helve_protocol::{
     Answer, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate,
 };
 use helve_protocol::{Question, RuleBehavior, ToolUse};
-use helve_tool::{Host, lock};
-use helve_web::guard;
-use helve_web::proxy::{self, Warden};
+use helve_tool_api::{Host, lock};
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -34,7 +34,7 @@ pub(super) struct Gatekeeper {
 
 impl Gatekeeper {
     /// Dropping this ends its connections, and withdraws any question.
-    pub(super) async fn attend(self: Arc<Self>, door: Door) {
+    pub(super) async fn attend(self: Arc<Self>, door: ProxySocket) {
         let mut connections = JoinSet::new();
         while let Ok(client) = door.accept().await {
             while connections.try_join_next().is_some() {}

@@ -6,7 +6,7 @@ use helve_policy::Policy;
 use helve_protocol::{
     AbsPath, AgentInfo, Answer, Authority, Event, HookEvent, PermissionUpdate, Question,
 };
-use helve_protocol::{ModelInfo, Ruling, Seen, TaskInfo, ToolUse};
+use helve_protocol::{HookDecision, ModelInfo, Seen, TaskInfo, ToolUse};
 use serde_json::Value;
 
 use crate::{
@@ -129,7 +129,7 @@ pub trait Host: Send + Sync {
     ) -> Result<Vec<Value>, String>;
 
     /// Runs the hooks for `event` whose matcher fits `subject`.
-    async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> Ruling;
+    async fn fire(&self, event: HookEvent, subject: Option<&str>, fields: Value) -> HookDecision;
 
     /// Adds hooks for the rest of this conversation.
     fn add_hooks(&self, source: HookSource);
