@@ -3,12 +3,16 @@
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
+use helve_files::{Files, Locked};
 use helve_protocol::AbsPath;
 
 use crate::compare::Difference;
 use crate::snapshot::Node;
 use crate::store::Store;
+
+const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
 /// Makes each `old` into its `new`. One failure stops nothing else; each is returned as a sentence.
 pub(crate) fn apply(differences: &[Difference], root: &AbsPath, store: &Store) -> Vec<String> {
@@ -23,7 +27,7 @@ pub(crate) fn apply(differences: &[Difference], root: &AbsPath, store: &Store) -
     differences
         .iter()
         .rev()
-        .for_each(|it| note(it, clear(it, &root.join(&it.name.0))));
+        .for_each(|it| note(it, clear(it, &root.join(&it.name.0), store)));
     differences
         .iter()
         .for_each(|it| note(it, create(it, root, store)));
@@ -43,7 +47,7 @@ pub(crate) fn apply(differences: &[Difference], root: &AbsPath, store: &Store) -
 }
 
 /// Removes what is in the way. A file that stays a file is replaced in one step instead.
-fn clear(difference: &Difference, path: &AbsPath) -> io::Result<()> {
+fn clear(difference: &Difference, path: &AbsPath, store: &Store) -> io::Result<()> {
     match (difference.old, difference.new) {
         (None, _) | (Some(Node::File { .. }), Some(Node::File { .. })) => Ok(()),
         (Some(Node::Folder { mode }), Some(Node::Folder { .. })) => {
@@ -56,7 +60,7 @@ fn clear(difference: &Difference, path: &AbsPath) -> io::Result<()> {
             }
             outcome => outcome,
         },
-        (Some(_), _) => fs_err::remove_file(path),
+        (Some(_), _) => Ok(lock(path, store)?.remove()?),
     }
 }
 
@@ -76,13 +80,14 @@ fn create(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<
         (_, Some(Node::Folder { .. })) => fs_err::create_dir(&path),
         (_, Some(Node::Link { target })) => fs_err::os::unix::fs::symlink(&target.0, &path),
         (_, Some(Node::File { mode, content })) => {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().as_ref().unwrap_or(root))?;
-            store.fetch(content, &mut file)?;
-            file.as_file()
-                .set_permissions(Permissions::from_mode(*mode))?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
+            let mut bytes = Vec::new();
+            store.fetch(content, &mut bytes)?;
+            Ok(lock(&path, store)?.recreate(&bytes, *mode)?)
         }
     }
+}
+
+/// A link is locked as itself, and not followed.
+fn lock(path: &AbsPath, store: &Store) -> io::Result<Locked> {
+    Ok(Files::new(store.state_dir()).lock_entry(path, LOCK_LIMIT)?)
 }

@@ -162,7 +162,7 @@ impl Snapshot {
         {
             same.node.clone()
         } else {
-            let Ok((file, _)) = helve_process::open_regular(&path) else {
+            let Ok((file, _)) = helve_files::open_regular(&path) else {
                 return Ok(());
             };
             Node::File {

@@ -1,14 +1,15 @@
 //! One project's snapshots on disk. Each content is kept once, under its digest.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use fs_err::File;
 use helve_config::folder_name;
+use helve_files::{Draft, LockKind};
 use helve_protocol::AbsPath;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::snapshot::{Node, Snapshot};
@@ -19,6 +20,10 @@ const FOLDER: &str = "checkpoints/v1";
 const KEPT_SNAPSHOTS: usize = 200;
 /// Pruning reads every snapshot, so it waits until it is worth doing.
 const PRUNE_AT: usize = 250;
+/// Another session may be taking its first snapshot of a large project.
+const LOCK_LIMIT: Duration = Duration::from_secs(30);
+/// Enough for what a turn changes. Syncing each file of a first snapshot would take minutes.
+const SYNCED_COPIES: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest(String);
@@ -29,6 +34,8 @@ pub(crate) struct Store {
     snapshots: AbsPath,
     /// For each turn, the names of the files that it changed, so that listing reads no snapshot.
     changed: AbsPath,
+    /// How many more copies are synced while the lock is held.
+    syncs_left: Cell<usize>,
 }
 
 impl Store {
@@ -39,6 +46,7 @@ impl Store {
             contents: folder.join("contents"),
             snapshots: folder.join("snapshots"),
             changed: folder.join("changed"),
+            syncs_left: Cell::new(0),
         }
     }
 
@@ -51,23 +59,43 @@ impl Store {
     pub(crate) fn lock(&self) -> io::Result<File> {
         [&self.contents, &self.snapshots, &self.changed]
             .into_iter()
-            .try_for_each(|folder| helve_process::create_private_dir(folder))?;
+            .try_for_each(|folder| helve_files::create_private_dir(folder))?;
         let folder = File::open(&self.snapshots)?;
-        // Some network file systems have no locks.
-        let _ = folder.file().lock();
+        helve_files::wait_for_lock(
+            folder.file(),
+            &self.snapshots,
+            LockKind::Exclusive,
+            LOCK_LIMIT,
+        )?;
+        self.syncs_left.set(SYNCED_COPIES);
         Ok(folder)
+    }
+
+    /// For when the originals are about to be overwritten. It holds until the lock is released.
+    pub(crate) fn sync_every_copy(&self) {
+        self.syncs_left.set(usize::MAX);
     }
 
     pub(crate) fn keep(&self, mut file: impl Read + Seek) -> io::Result<Digest> {
         let digest = copy(&mut file, io::sink())?;
-        if self.contents.join(&digest.0).exists() {
+        let length = file.stream_position()?;
+        // A power cut can leave a copy that was not synced too short.
+        let earlier = self.contents.join(&digest.0).metadata();
+        if earlier.is_ok_and(|earlier| earlier.len() == length) {
             return Ok(digest);
         }
         // The copy gets a digest of its own, since the file may be changing.
-        let mut kept = NamedTempFile::new_in(&self.contents)?;
+        let mut draft = Draft::private_in(&self.contents)?;
         file.rewind()?;
-        let digest = copy(file, &mut kept)?;
-        kept.persist(self.contents.join(&digest.0))?;
+        let digest = copy(file, &mut draft)?;
+        let path = self.contents.join(&digest.0);
+        match self.syncs_left.get().checked_sub(1) {
+            Some(left) => {
+                self.syncs_left.set(left);
+                draft.publish(&path)?;
+            }
+            None => draft.publish_unsynced(&path)?,
+        }
         Ok(digest)
     }
 
@@ -99,16 +127,15 @@ impl Store {
     }
 
     pub(crate) fn save(&self, name: &str, snapshot: &Snapshot) -> io::Result<()> {
-        let mut file = BufWriter::new(NamedTempFile::new_in(&self.contents)?);
+        let mut file = BufWriter::new(Draft::private_in(&self.contents)?);
         serde_json::to_writer(&mut file, snapshot)?;
         file.into_inner()
             .map_err(io::IntoInnerError::into_error)?
-            .persist(self.snapshots.join(name))?;
-        Ok(())
+            .publish(&self.snapshots.join(name))
     }
 
     pub(crate) fn save_changed(&self, name: &str, files: &[String]) -> io::Result<()> {
-        fs_err::write(self.changed.join(name), serde_json::to_vec(files)?)
+        helve_files::write_private(&self.changed.join(name), &serde_json::to_vec(files)?)
     }
 
     pub(crate) fn changed(&self, name: &str) -> Vec<String> {

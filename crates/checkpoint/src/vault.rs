@@ -114,6 +114,7 @@ impl Vault {
     /// The files are saved as they stand first, and nothing is changed unless that works.
     pub(crate) fn restore(&self, point: RestorePoint) -> io::Result<CheckpointReport> {
         let _lock = self.store.lock()?;
+        self.store.sync_every_copy();
         let target = self.store.load(&name_of(point))?;
         let now = self.take(Some(&target))?;
         self.store

@@ -1,10 +1,11 @@
+use helve_files::read_text;
 use helve_protocol::AbsPath;
 use serde_json::{Map, Value};
 
 use crate::file::is_absent;
-use crate::{ConfigError, Places, read_text};
+use crate::{ConfigError, Places};
 
-const MAX_MEBIBYTES: u64 = 2;
+pub(crate) const MAX_MEBIBYTES: u64 = 2;
 /// `~/.claude.json` grows with use.
 pub(crate) const MAX_STATE_MEBIBYTES: u64 = 64;
 

@@ -18,8 +18,7 @@ mod trust;
 pub use definitions::{
     AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition, SkillListing,
 };
-pub use edit::{edit_local_settings, edit_settings};
-pub use file::read_text;
+pub use edit::{edit_local_settings, edit_settings, exclude_from_git};
 pub use instructions::{InstructionFile, Instructions, LoadReason, Mention, mentions};
 pub use layer::{Layer, Scope, read_json};
 pub use path_scope::PathScope;

@@ -1,6 +1,7 @@
+use helve_files::read_text;
 use helve_protocol::{AbsPath, Env};
 
-use crate::{ConfigError, read_text};
+use crate::ConfigError;
 
 const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"
@@ -70,7 +71,7 @@ impl Places {
         let root = self
             .main_checkout
             .as_ref()
-            .filter(|&root| *root != self.home && helve_process::is_own(root));
+            .filter(|&root| *root != self.home && helve_files::is_own(root));
         root.unwrap_or(&self.project)
             .join(".claude/settings.local.json")
     }
@@ -91,9 +92,9 @@ impl Places {
         self.state_dir.join("agent-memory")
     }
 
-    /// Holds a file's old bytes while it is rewritten in place.
-    pub fn recovery_dir(&self) -> AbsPath {
-        self.state_dir.join("recovery")
+    /// The locks that all of this user's sessions share.
+    pub fn files(&self) -> helve_files::Files {
+        helve_files::Files::new(&self.state_dir)
     }
 
     /// The checked-out branch, read without starting git.

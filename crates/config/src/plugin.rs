@@ -169,7 +169,7 @@ impl Plugin {
 
     /// What its commands find in their environment.
     pub fn variables(&self) -> Vec<(String, String)> {
-        let _ = helve_process::create_private_dir(&self.data_dir);
+        let _ = helve_files::create_private_dir(&self.data_dir);
         let options = self.options().map(|(key, value)| {
             (
                 format!("CLAUDE_PLUGIN_OPTION_{}", key.to_uppercase()),

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::process::{Command, Stdio};
 
+use helve_files::read_text;
 use helve_protocol::AbsPath;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::layer::MAX_STATE_MEBIBYTES;
-use crate::{Config, ConfigError, Layer, Places, Scope, edit_settings, read_text};
+use crate::{Config, ConfigError, Layer, Places, Scope, edit_settings};
 
 const FORMAT_VERSION: u32 = 1;
 

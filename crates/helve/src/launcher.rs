@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use helve_config::{
-    AgentDefinition, Config, ConfigRequest, FlagSettings, OutputStyle, Places, Sources, read_text,
+    AgentDefinition, Config, ConfigRequest, FlagSettings, OutputStyle, Places, Sources,
 };
 use helve_engine::{Conversing, Setup};
+use helve_files::read_text;
 use helve_policy::split_rules;
 use helve_process::{Helper, Supervisor};
 use helve_protocol::{AbsPath, Env, PermissionMode};

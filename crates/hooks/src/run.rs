@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use helve_config::{Plugin, fill_json, fill_placeholders, look_up_in};
-use helve_process::{Kind, Launch, create_private_dir};
+use helve_files::create_private_dir;
+use helve_process::{Kind, Launch};
 use helve_protocol::{
     Authority, Event, HookDecision, HookEvent, HookOutcome, HookRun, TaskInfo, TaskKind,
 };

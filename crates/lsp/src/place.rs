@@ -1,13 +1,11 @@
 //! Places as the protocol gives them, in UTF-16 units from 0, and as people do, in characters from 1.
 
-use std::io::Read;
-
 use helve_protocol::AbsPath;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-const MAX_SOURCE_BYTES: u64 = 10 << 20;
+const MAX_SOURCE_MEBIBYTES: u64 = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(crate) struct Position {
@@ -77,11 +75,5 @@ pub(crate) fn real(path: &AbsPath) -> AbsPath {
 
 /// A file's text as an editor would hold it.
 pub(crate) fn read_source(path: &AbsPath) -> std::io::Result<String> {
-    let (mut file, metadata) = helve_process::open_regular(path)?;
-    if metadata.len() > MAX_SOURCE_BYTES {
-        return Err(std::io::Error::other("it is over 10 MiB"));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    helve_files::read_text(path, MAX_SOURCE_MEBIBYTES)
 }

@@ -88,7 +88,7 @@ fn convert(item: &Value, may_be_picture: bool, workspace: &Workspace) -> Block {
                 .next()
                 .filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
             let (_, path) = workspace.new_file("mcp", extension.unwrap_or("bin"));
-            let saved = helve_process::create_private_dir(&workspace.scratch_dir)
+            let saved = helve_files::create_private_dir(&workspace.scratch_dir)
                 .and_then(|()| std::fs::write(&path, bytes));
             saved
                 .map(|()| Block::text(format!("[{kind}, saved in {path}]")))

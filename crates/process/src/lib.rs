@@ -4,7 +4,6 @@
 //! tree when its [`Child`] is dropped or helve dies.
 
 mod child;
-mod files;
 mod helper;
 mod jail;
 mod launch;
@@ -16,9 +15,12 @@ mod supervisor;
 mod tree;
 
 pub use child::{Captured, Child, Exit, Stream};
-pub use files::{copy_tree, create_private_dir, is_own, is_root, open_regular, replace_file};
 pub use helper::{Helper, run_helper_if_asked};
 pub use jail::{FileRules, Jail, ProxySocket, Scaffolding};
 pub use launch::{Kind, Launch, find_program};
 pub use output::Output;
 pub use supervisor::Supervisor;
+
+pub fn is_root() -> bool {
+    nix::unistd::geteuid().is_root()
+}

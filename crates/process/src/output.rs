@@ -2,9 +2,8 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use fs_err::{File, OpenOptions};
+use helve_files::create_private_dir;
 use helve_protocol::AbsPath;
-
-use crate::create_private_dir;
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 const TAIL_BYTES: usize = 64 * 1024;

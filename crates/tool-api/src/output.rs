@@ -75,7 +75,7 @@ pub fn save_long_text(text: String, max_chars: usize, workspace: &Workspace) -> 
         return text;
     }
     let (_, path) = workspace.new_file("text", "txt");
-    let saved = helve_process::create_private_dir(&workspace.scratch_dir)
+    let saved = helve_files::create_private_dir(&workspace.scratch_dir)
         .and_then(|()| std::fs::write(&path, &text));
     match saved {
         Ok(()) => format!(

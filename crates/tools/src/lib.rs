@@ -53,6 +53,10 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     let skills = Arc::new(skills::Skills::new(roster.clone(), config));
     let shell = Arc::new(shell::Shell::new(config));
     let mut kit = Kit::default();
+    // Before any tool can see a file that a killed session left half written.
+    for recovery in config.places().files().recover() {
+        config.warn(recovery.to_string());
+    }
     kit.add(files::Read);
     kit.add(files::Edit);
     kit.add(files::Write);

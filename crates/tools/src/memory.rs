@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use helve_config::{Config, MemoryScope, read_text};
+use helve_config::{Config, MemoryScope};
+use helve_files::read_text;
 use helve_protocol::AbsPath;
 use helve_tool_api::{Briefing, Extension, Host, clip};
 
@@ -69,7 +70,7 @@ fn is_on(config: &Config) -> bool {
 fn describe(folder: &AbsPath, seed: &AbsPath, config: &Config) -> String {
     if seed.is_dir()
         && !folder.exists()
-        && let Err(error) = helve_process::copy_tree(seed, folder)
+        && let Err(error) = helve_files::copy_tree(seed, folder)
     {
         config.warn(format!(
             "The memory in {seed} was not copied whole: {error}"

@@ -1,6 +1,5 @@
 //! Finding and opening a project's transcripts.
 
-use std::fs::TryLockError;
 use std::io::{self, BufRead, BufReader};
 use std::time::SystemTime;
 
@@ -116,8 +115,8 @@ impl Store {
         } else {
             OpenOptions::new().append(true).open(&path).ok()
         };
-        let file =
-            file.filter(|file| !matches!(file.file().try_lock(), Err(TryLockError::WouldBlock)));
+        let file = file
+            .filter(|file| helve_files::try_lock(file.file(), helve_files::LockKind::Exclusive));
         let (mut conversation, mut copy) = (Conversation::default(), Vec::new());
         let replayed = source.replay(which.cut(), |entry, line| {
             if file.is_none() && !matches!(entry, Entry::Session { .. }) {

@@ -68,13 +68,13 @@ impl Writer {
 
 fn create(path: &AbsPath) -> io::Result<File> {
     path.parent()
-        .map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
+        .map_or(Ok(()), |folder| helve_files::create_private_dir(&folder))?;
     let file = OpenOptions::new()
         .append(true)
         .create_new(true)
         .mode(0o600)
         .open(path)?;
-    // Some network file systems have no locks, and a transcript matters more than its lock.
-    let _ = file.file().try_lock();
+    // The file is new, so nobody else has its lock.
+    let _ = helve_files::try_lock(file.file(), helve_files::LockKind::Exclusive);
     Ok(file)
 }

@@ -7,12 +7,13 @@ mod style;
 use std::sync::Arc;
 
 pub use agent::{AgentDefinition, MemoryScope};
+use helve_files::read_text;
 use helve_protocol::AbsPath;
 pub use skill::{SkillDefinition, SkillListing};
 pub use style::OutputStyle;
 
 use crate::frontmatter::{Frontmatter, Problem};
-use crate::{Config, Plugin, Scope, read_text};
+use crate::{Config, Plugin, Scope};
 
 const MAX_MEBIBYTES: u64 = 1;
 

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet};
+use helve_files::read_text;
 use helve_protocol::AbsPath;
 use serde::Deserialize;
 
@@ -13,7 +14,7 @@ pub use markdown::{Mention, mentions};
 
 use crate::file::{is_absent, markdown_files};
 use crate::frontmatter::Frontmatter;
-use crate::{Config, PathScope, Scope, read_text};
+use crate::{Config, PathScope, Scope};
 
 const MAX_MEBIBYTES: u64 = 4;
 const MAX_IMPORT_HOPS: usize = 4;

@@ -38,7 +38,7 @@ pub(super) fn run(action: Action, launcher: &Launcher) -> Result<u8> {
                     "your organisation limits where plugins come from ({key}), so helve installs none"
                 );
             }
-            helve_process::create_private_dir(&home)?;
+            helve_files::create_private_dir(&home)?;
             let staging = tempfile::Builder::new()
                 .prefix(".install-")
                 .tempdir_in(&home)?;
@@ -148,7 +148,7 @@ impl Installer<'_> {
             self.staging.join("copy"),
             self.launcher.places.plugins_dir().join(&name),
         );
-        helve_process::copy_tree(&folder, &copy)?;
+        helve_files::copy_tree(&folder, &copy)?;
         if let Some(entry) = entry.filter(|_| own.is_none()) {
             fs_err::create_dir_all(copy.join(".claude-plugin"))?;
             fs_err::write(copy.join(MANIFEST), format!("{entry:#}\n"))?;

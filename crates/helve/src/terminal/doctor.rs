@@ -71,7 +71,7 @@ pub(crate) async fn examine(launcher: Launcher) -> Findings {
     let probe = places
         .state_dir
         .join(format!("doctor-{}", std::process::id()));
-    let written = helve_process::create_private_dir(&places.state_dir)
+    let written = helve_files::create_private_dir(&places.state_dir)
         .and_then(|()| fs_err::write(&probe, "probe"));
     let written = written
         .and_then(|()| fs_err::remove_file(&probe))

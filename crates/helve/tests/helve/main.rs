@@ -21,3 +21,4 @@ mod terminal;
 mod together;
 mod web;
 mod workflow;
+mod writers;

@@ -46,7 +46,7 @@ pub struct ProxySocket {
 }
 
 impl Jail {
-    pub fn spawn(
+    pub async fn spawn(
         &self,
         launch: Launch,
         supervisor: &Supervisor,
@@ -54,10 +54,12 @@ impl Jail {
         let helper = supervisor
             .helper()
             .ok_or_else(|| io::Error::other("the sandbox needs helve's executable"))?;
-        let (door, layout) = (
-            ProxySocket::open(supervisor)?,
-            self.files.lay_out(supervisor)?,
-        );
+        let door = ProxySocket::open(supervisor)?;
+        // This may wait for a lock. The spawn stays on this thread, since bubblewrap ends with the
+        // thread that started it.
+        let rules = self.files.clone();
+        let owner = supervisor.clone();
+        let layout = tokio::task::spawn_blocking(move || rules.lay_out(&owner)).await??;
         let mut args: Vec<OsString> = Vec::new();
         // The helper is process 1, so that all in the jail ends with it and nothing there can be
         // borrowed to get round its filter.

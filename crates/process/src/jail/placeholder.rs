@@ -4,12 +4,18 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use helve_files::{LockKind, try_lock, wait_for_lock};
+use helve_protocol::AbsPath;
 
 use crate::Supervisor;
 use crate::litter::{CleanupGuard, Sort};
 
 /// The sticky bit tells a placeholder from an empty folder of the user's.
 const MARK: u32 = 0o1000;
+/// The lock is exclusive only for the moment in which its last holder removes the placeholder.
+const LOCK_LIMIT: Duration = Duration::from_secs(2);
 
 /// An empty stand-in for a missing path. Removing a mount point lifts its mount in every jail, so
 /// each command that relies on one holds a shared lock, and the last one removes it.
@@ -54,7 +60,12 @@ impl Placeholder {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
             };
-            lock.lock_shared()?;
+            wait_for_lock(
+                &lock,
+                &AbsPath::root().join(path),
+                LockKind::Shared,
+                LOCK_LIMIT,
+            )?;
             // Its last holder may have removed it meanwhile.
             if lock.metadata()?.nlink() > 0 {
                 return Ok(Some(Self {
@@ -88,7 +99,7 @@ fn is_placeholder(path: &Path) -> bool {
 pub(crate) fn remove_if_unused(path: &Path) {
     if is_placeholder(path)
         && let Ok(lock) = File::open(path)
-        && lock.try_lock().is_ok()
+        && try_lock(&lock, LockKind::Exclusive)
     {
         let _ = fs::remove_dir(path).or_else(|_| fs::remove_file(path));
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use helve_config::Scope;
-use helve_process::{Exit, Kind, Launch, Stream, create_private_dir, find_program};
+use helve_files::create_private_dir;
+use helve_process::{Exit, Kind, Launch, Stream, find_program};
 use helve_protocol::AbsPath;
 use helve_tool_api::clip;
 use serde_json::{Value, json};

@@ -5,11 +5,12 @@ mod routines;
 mod runs;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use helve_config::Places;
-use helve_process::create_private_dir;
+use helve_files::{LockKind, create_private_dir, try_lock, wait_for_lock, write_private};
 use helve_protocol::AbsPath;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -84,15 +85,15 @@ impl Store {
     pub(crate) fn kept(&self, name: &str, make: impl FnOnce() -> String) -> Result<String> {
         let (_lock, path) = (self.lock()?, self.root.join(name));
         if !path.exists() {
-            write(&path, make().as_bytes())?;
+            write_private(&path, make().as_bytes())?;
         }
-        Ok(helve_config::read_text(&path, 1)?.trim().to_owned())
+        Ok(helve_files::read_text(&path, 1)?.trim().to_owned())
     }
 
     /// Makes this process the store's one server, for as long as the file stays open.
     pub(crate) fn claim(&self) -> Result<Option<File>> {
         let (_lock, file) = (self.lock()?, File::create(self.root.join("server.lock"))?);
-        Ok(file.try_lock().is_ok().then_some(file))
+        Ok(try_lock(&file, LockKind::Exclusive).then_some(file))
     }
 
     pub(crate) fn announce(&self, address: &Address) -> Result<()> {
@@ -103,7 +104,7 @@ impl Store {
     pub(crate) fn running_server(&self) -> Option<Address> {
         let file = File::open(self.root.join("server.lock")).ok()?;
         let _lock = self.lock().ok()?;
-        let is_held = file.try_lock_shared().is_err();
+        let is_held = !try_lock(&file, LockKind::Shared);
         drop(file);
         load(&self.root.join("address.json"), "address")
             .ok()
@@ -112,8 +113,10 @@ impl Store {
 
     fn lock(&self) -> io::Result<File> {
         create_private_dir(&self.root)?;
-        let file = File::create(self.root.join("store.lock"))?;
-        file.lock().map(|()| file)
+        let path = self.root.join("store.lock");
+        let file = File::create(&path)?;
+        wait_for_lock(&file, &path, LockKind::Exclusive, LOCK_LIMIT)?;
+        Ok(file)
     }
 
     /// The `record.json` of each folder in `folder`. A damaged one hides no other.
@@ -129,27 +132,17 @@ impl Store {
 }
 
 const RECORD: &str = "record.json";
-
-/// All or nothing, on the disk when it returns, and readable by this user alone.
-pub(crate) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    file.as_file().sync_data()?;
-    file.persist(path)?;
-    Ok(())
-}
+const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    Ok(write(
+    Ok(write_private(
         path,
         &serde_json::to_vec_pretty(value).map_err(io::Error::from)?,
     )?)
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
-    match helve_config::read_text(path, 4) {
+    match helve_files::read_text(path, 4) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Refusal::missing(what)),
         text => serde_json::from_str(&text?).map_err(|error| {
             io::Error::other(format!("The record of {what} is damaged: {error}")).into()

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use helve_files::write_private;
 use helve_protocol::AbsPath;
 use helve_tool_api::clip;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{RECORD, Store, load, save, write};
+use super::{RECORD, Store, load, save};
 use crate::api::{Id, Kind, MAX_FILE_BYTES, Refusal, Result, Upload, is_secret, secret};
 use crate::html;
 
@@ -68,7 +69,7 @@ impl Store {
     pub(super) fn page_source(&self, id: &Id, version: Option<u32>) -> Result<String> {
         let page = self.content_file(&self.item(id)?, version)?;
         let markdown = page.with_extension("md");
-        Ok(helve_config::read_text(
+        Ok(helve_files::read_text(
             if markdown.exists() { &markdown } else { &page },
             16,
         )?)
@@ -108,13 +109,13 @@ impl Store {
         };
         let file = self.content_file(&item, None)?;
         if item.kind == Kind::Markdown {
-            write(&file.with_extension("md"), &content)?;
-            write(
+            write_private(&file.with_extension("md"), &content)?;
+            write_private(
                 &file,
                 html::from_markdown(&item.title, &String::from_utf8_lossy(&content)).as_bytes(),
             )?;
         } else {
-            write(&file, &content)?;
+            write_private(&file, &content)?;
         }
         // Last, so that a version exists only once all of it does.
         save(&record, &item)?;

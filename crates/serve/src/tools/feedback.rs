@@ -153,7 +153,7 @@ async fn send(
 ) -> Result<String, ToolError> {
     let host = context.host.as_ref();
     let transcript = with_transcript
-        .then(|| helve_config::read_text(&draft.transcript, 16))
+        .then(|| helve_files::read_text(&draft.transcript, 16))
         .transpose();
     let transcript =
         transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;

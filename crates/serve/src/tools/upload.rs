@@ -11,7 +11,7 @@ use crate::api::{Id, Kind, MAX_FILE_BYTES, Upload};
 /// Says why `path` cannot be sent, without reading it.
 pub(super) fn check(path: &AbsPath) -> Result<std::fs::File, ToolError> {
     let (file, metadata) =
-        helve_process::open_regular(path).map_err(|error| format!("{path}: {error}"))?;
+        helve_files::open_regular(path).map_err(|error| format!("{path}: {error}"))?;
     if metadata.len() > MAX_FILE_BYTES as u64 {
         return Err(format!("{path} is over the limit of {} MiB.", MAX_FILE_BYTES >> 20).into());
     }

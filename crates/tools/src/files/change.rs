@@ -1,12 +1,33 @@
-//! What Edit and Write share: what the model knows of a file, and saving a new version of it.
+//! What the tools that change files share: what the model knows of a file, and the one function
+//! that saves a new version of it.
 
+use std::fmt::Display;
+use std::io;
+use std::time::Duration;
+
+use helve_files::{Cause, Locked};
 use helve_policy::{Call, Verdict};
-use helve_protocol::{AbsPath, Access, Change, ChangeKind, Detail};
+use helve_protocol::{AbsPath, Access, Change, ChangeKind, Detail, Seen};
 use helve_tool_api::{Context, Output, Plan, ToolError, blocking, hunks};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{load, real, seen_with};
+use super::{MAX_CHANGED_BYTES, real};
+
+/// Long enough for every subagent of a session to take its turn at a large file.
+const LOCK_LIMIT: Duration = Duration::from_secs(20);
+
+/// The input of a call that changes one file.
+pub(super) trait FileChange: Clone + Send + 'static {
+    fn path(&self) -> &AbsPath;
+
+    /// Works out the new version, and touches nothing. `existing` is `None` if there is no file.
+    fn propose(
+        &self,
+        existing: Option<&Existing>,
+        context: &Context,
+    ) -> Result<Proposal, ToolError>;
+}
 
 /// A file as it is now.
 pub(super) struct Existing {
@@ -24,17 +45,14 @@ pub(super) enum Knowledge {
 }
 
 impl Existing {
-    pub(super) fn load(path: &AbsPath, context: &Context) -> Result<Option<Self>, ToolError> {
-        let Some(bytes) = load(path).map_err(|error| refusal(path, error))? else {
-            return Ok(None);
-        };
-        let knowledge = match context.host.seen(&real(path)) {
+    fn new(bytes: Vec<u8>, real_path: &AbsPath, context: &Context) -> Self {
+        let knowledge = match context.host.seen(real_path) {
             None => Knowledge::Unread,
             Some(seen) if seen.partial => Knowledge::Partial,
             Some(seen) if seen.digest == xxh3_64(&bytes) => Knowledge::Current,
             Some(_) => Knowledge::Outdated,
         };
-        Ok(Some(Self { bytes, knowledge }))
+        Self { bytes, knowledge }
     }
 }
 
@@ -68,43 +86,87 @@ pub(super) fn plan(path: &AbsPath, context: &Context) -> Plan {
     Plan::new(context.show(path), [Access::Write(path.clone())])
 }
 
+/// Takes no lock, since the answer may be minutes away. [`save`] works the change out again.
 pub(super) async fn preview(
-    path: &AbsPath,
+    input: &impl FileChange,
     context: &Context,
-    propose: impl FnOnce(&Context) -> Result<Proposal, ToolError> + Send + 'static,
 ) -> Result<Detail, ToolError> {
-    let owned = context.clone();
-    match blocking(move || propose(&owned)).await {
+    let owned_input = input.clone();
+    let owned_context = context.clone();
+    let proposal = blocking(move || {
+        let existing = read_unlocked(owned_input.path(), &owned_context)?;
+        owned_input.propose(existing.as_ref(), &owned_context)
+    });
+    match proposal.await {
         Ok(proposal) => Ok(Detail::Change(proposal.change)),
-        Err(error) if reads_freely(path, context) => Err(error),
+        Err(error) if reads_freely(input.path(), context) => Err(error),
         // The error would tell the model about a file that it may not read.
         Err(_) => Ok(Detail::None),
     }
 }
 
-pub(super) async fn save(
-    context: &Context,
-    propose: impl FnOnce(&Context) -> Result<Proposal, ToolError> + Send + 'static,
-) -> Result<Output, ToolError> {
+/// Reads, changes and writes the file under its lock. Every file tool saves through here.
+pub(super) async fn save(input: impl FileChange, context: &Context) -> Result<Output, ToolError> {
     let context = context.clone();
-    blocking(move || {
-        let Proposal {
-            bytes,
-            change,
-            message,
-            is_known,
-        } = propose(&context)?;
-        let path = change.file_path.clone();
-        helve_process::replace_file(&path, &bytes, &context.workspace().places.recovery_dir())
-            .map_err(|error| refusal(&path, error))?;
-        let seen = is_known.then(|| seen_with(&path, &bytes));
-        Ok(Output {
-            seen,
-            touched: Some(path),
-            ..Output::text(message).with_detail(Detail::Change(change))
-        })
+    blocking(move || save_blocking(&input, &context)).await
+}
+
+fn save_blocking(input: &impl FileChange, context: &Context) -> Result<Output, ToolError> {
+    let path = input.path();
+    let files = context.workspace().places.files();
+    let mut locked = files
+        .lock_unless(path, LOCK_LIMIT, &|| context.cancel.is_cancelled())
+        .map_err(|error| refusal(path, error.cause))?;
+    let real_path = locked.path().clone();
+
+    let existing = read_locked(&mut locked, path, context)?;
+    let proposal = input.propose(existing.as_ref(), context)?;
+    // The model has been told that the call was stopped, so it must not land now.
+    if context.cancel.is_cancelled() {
+        return Err(refusal(path, "the call was interrupted"));
+    }
+    locked
+        .replace(&proposal.bytes)
+        .map_err(|error| refusal(path, error.cause))?;
+
+    let seen = proposal.is_known.then(|| Seen {
+        path: real_path,
+        digest: xxh3_64(&proposal.bytes),
+        partial: false,
+    });
+    Ok(Output {
+        seen,
+        touched: Some(path.clone()),
+        ..Output::text(proposal.message).with_detail(Detail::Change(proposal.change))
     })
-    .await
+}
+
+fn read_locked(
+    locked: &mut Locked,
+    path: &AbsPath,
+    context: &Context,
+) -> Result<Option<Existing>, ToolError> {
+    let bytes = locked
+        .read(MAX_CHANGED_BYTES)
+        .map_err(|error| unreadable(path, error.cause))?;
+    Ok(bytes.map(|bytes| Existing::new(bytes, locked.path(), context)))
+}
+
+fn read_unlocked(path: &AbsPath, context: &Context) -> Result<Option<Existing>, ToolError> {
+    match helve_files::read_file(path, MAX_CHANGED_BYTES) {
+        Ok(bytes) => Ok(Some(Existing::new(bytes, &real(path), context))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(unreadable(path, error.into())),
+    }
+}
+
+fn unreadable(path: &AbsPath, cause: Cause) -> ToolError {
+    match cause {
+        Cause::Io(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            refusal(path, format_args!("{error}; use a command such as sed"))
+        }
+        cause => refusal(path, cause),
+    }
 }
 
 /// Whether Read is on offer and would show this file without asking.
@@ -122,7 +184,7 @@ pub(super) fn may_skip_reading(path: &AbsPath, context: &Context) -> bool {
     context.host.edits_unread_files() && reads_freely(path, context)
 }
 
-pub(super) fn refusal(path: &AbsPath, cause: impl std::fmt::Display) -> ToolError {
+pub(super) fn refusal(path: &AbsPath, cause: impl Display) -> ToolError {
     format!("{path} was not changed: {cause}.").into()
 }
 

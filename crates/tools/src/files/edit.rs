@@ -3,7 +3,9 @@ use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trai
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{self, Existing, Knowledge, Proposal, may_skip_reading, reads_freely, refusal};
+use super::change::{
+    self, Existing, FileChange, Knowledge, Proposal, may_skip_reading, reads_freely, refusal,
+};
 use super::encoding::{Format, Label};
 use super::splice::{Mismatch, Spliced, splice};
 use super::{has_extension, miss, missing};
@@ -39,71 +41,71 @@ impl Tool for Edit {
     }
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
-        let owned = input.clone();
-        change::preview(&input.file_path, context, move |context| {
-            propose(&owned, context)
-        })
-        .await
+        change::preview(input, context).await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        change::save(context, move |context| propose(&input, context)).await
+        change::save(input, context).await
     }
 }
 
-fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
-    let path = &input.file_path.0;
-    if input.old_string == input.new_string {
-        return Err(refusal(path, "`old_string` and `new_string` are the same"));
-    }
-    if has_extension(path, "ipynb") {
-        return Err(refusal(
-            path,
-            "it is a notebook. Use NotebookEdit if you have it, or else Write",
-        ));
-    }
-    let existing = Existing::load(path, context)?;
-    let (bytes, knowledge) = match &existing {
-        Some(existing) => (existing.bytes.as_slice(), existing.knowledge),
-        None if input.old_string.is_empty() => (&[][..], Knowledge::Current),
-        None => return Err(missing(path, &context.host.cwd())),
-    };
-    match knowledge {
-        Knowledge::Current => {}
-        Knowledge::Outdated if reads_freely(path, context) => {}
-        Knowledge::Unread | Knowledge::Partial if may_skip_reading(path, context) => {}
-        _ => return Err(knowledge.read_first(path)),
+impl FileChange for Input {
+    fn path(&self) -> &AbsPath {
+        &self.file_path
     }
 
-    let format = Format::of(bytes, input.encoding);
-    let old = format.decode(bytes).map_err(|cause| refusal(path, cause))?;
-    let Spliced {
-        text,
-        count,
-        first_line,
-    } = splice(
-        &old,
-        &input.old_string,
-        &input.new_string,
-        input.replace_all,
-    )
-    .map_err(|mismatch| explain(&mismatch, path, &old, input, knowledge))?;
+    fn propose(
+        &self,
+        existing: Option<&Existing>,
+        context: &Context,
+    ) -> Result<Proposal, ToolError> {
+        let path = self.path();
+        if self.old_string == self.new_string {
+            return Err(refusal(path, "`old_string` and `new_string` are the same"));
+        }
+        if has_extension(path, "ipynb") {
+            return Err(refusal(
+                path,
+                "it is a notebook. Use NotebookEdit if you have it, or else Write",
+            ));
+        }
+        let (bytes, knowledge) = match existing {
+            Some(existing) => (existing.bytes.as_slice(), existing.knowledge),
+            None if self.old_string.is_empty() => (&[][..], Knowledge::Current),
+            None => return Err(missing(path, &context.host.cwd())),
+        };
+        match knowledge {
+            Knowledge::Current => {}
+            Knowledge::Outdated if reads_freely(path, context) => {}
+            Knowledge::Unread | Knowledge::Partial if may_skip_reading(path, context) => {}
+            _ => return Err(knowledge.read_first(path)),
+        }
 
-    let shown = context.show(path);
-    let mut message = match count {
-        _ if existing.is_none() => format!("Created {shown}."),
-        1 => format!("Edited {shown} at line {first_line}."),
-        _ => format!("Edited {shown} in {count} places."),
-    };
-    if knowledge == Knowledge::Outdated {
-        message += " The file has other changes that you have not seen; read it before you rely on the rest.";
+        let format = Format::of(bytes, self.encoding);
+        let old = format.decode(bytes).map_err(|cause| refusal(path, cause))?;
+        let Spliced {
+            text,
+            count,
+            first_line,
+        } = splice(&old, &self.old_string, &self.new_string, self.replace_all)
+            .map_err(|mismatch| explain(&mismatch, path, &old, self, knowledge))?;
+
+        let shown = context.show(path);
+        let mut message = match count {
+            _ if existing.is_none() => format!("Created {shown}."),
+            1 => format!("Edited {shown} at line {first_line}."),
+            _ => format!("Edited {shown} in {count} places."),
+        };
+        if knowledge == Knowledge::Outdated {
+            message += " The file has other changes that you have not seen; read it before you rely on the rest.";
+        }
+        Ok(Proposal {
+            bytes: format.encode(&text).map_err(|cause| refusal(path, cause))?,
+            change: change::describe(path, existing.is_some().then_some(&old), &text),
+            message,
+            is_known: knowledge == Knowledge::Current,
+        })
     }
-    Ok(Proposal {
-        bytes: format.encode(&text).map_err(|cause| refusal(path, cause))?,
-        change: change::describe(path, existing.is_some().then_some(&old), &text),
-        message,
-        is_known: knowledge == Knowledge::Current,
-    })
 }
 
 fn explain(

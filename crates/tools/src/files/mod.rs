@@ -9,7 +9,7 @@ mod read;
 mod splice;
 mod write;
 
-use std::io::{self, Read as _};
+use std::io;
 
 pub(crate) use edit::Edit;
 use helve_protocol::{AbsPath, Seen};
@@ -24,7 +24,7 @@ const MAX_CHANGED_BYTES: u64 = 256 << 20;
 
 /// Notes that the model has been shown a file by other means than Read.
 pub(crate) fn seen_now(path: &AbsPath) -> Option<Seen> {
-    let (file, metadata) = helve_process::open_regular(path).ok()?;
+    let (file, metadata) = helve_files::open_regular(path).ok()?;
     let mut reader = page::Digesting::new(file);
     (metadata.len() <= MAX_CHANGED_BYTES)
         .then(|| io::copy(&mut reader, &mut io::sink()))?
@@ -49,22 +49,6 @@ fn real(path: &AbsPath) -> AbsPath {
         .ok()
         .and_then(AbsPath::new)
         .unwrap_or_else(|| path.clone())
-}
-
-/// `None` if there is no such file.
-fn load(path: &AbsPath) -> io::Result<Option<Vec<u8>>> {
-    let (mut file, metadata) = match helve_process::open_regular(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
-    };
-    if metadata.len() > MAX_CHANGED_BYTES {
-        return Err(io::Error::other(
-            "it is over 256 MiB; use a command such as sed",
-        ));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(Some(bytes))
 }
 
 /// Says that a file is missing, and names a neighbour that was probably meant.

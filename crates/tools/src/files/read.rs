@@ -86,7 +86,7 @@ fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
         io::ErrorKind::IsADirectory => format!("{path} is a directory. List it with Glob.").into(),
         _ => format!("Cannot read {path}: {error}.").into(),
     };
-    let (file, metadata) = helve_process::open_regular(path).map_err(unreadable)?;
+    let (file, metadata) = helve_files::open_regular(path).map_err(unreadable)?;
     if has_extension(path, RICH_EXTENSIONS) {
         let read = read_rich(file, metadata.len(), input, context);
         return read.map_err(|cause| format!("Cannot read {path}: {cause}.").into());

@@ -1,11 +1,11 @@
 use std::borrow::Cow;
 
-use helve_protocol::Detail;
+use helve_protocol::{AbsPath, Detail};
 use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::change::{self, Existing, Knowledge, Proposal, may_skip_reading, refusal};
+use super::change::{self, Existing, FileChange, Knowledge, Proposal, may_skip_reading, refusal};
 use super::encoding::{Format, Label};
 use super::has_extension;
 
@@ -36,72 +36,75 @@ impl Tool for Write {
     }
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
-        let owned = input.clone();
-        change::preview(&input.file_path, context, move |context| {
-            propose(&owned, context)
-        })
-        .await
+        change::preview(input, context).await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        change::save(context, move |context| propose(&input, context)).await
+        change::save(input, context).await
     }
 }
 
-fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
-    let path = &input.file_path.0;
-    let existing = Existing::load(path, context)?;
-    match existing.as_ref().map(|existing| existing.knowledge) {
-        None | Some(Knowledge::Current) => {}
-        Some(Knowledge::Unread)
-            if !has_extension(path, "ipynb") && may_skip_reading(path, context) => {}
-        Some(knowledge) => return Err(knowledge.read_first(path)),
+impl FileChange for Input {
+    fn path(&self) -> &AbsPath {
+        &self.file_path
     }
 
-    let old_bytes = existing
-        .as_ref()
-        .map_or(&[][..], |existing| &existing.bytes);
-    let format = Format::of(old_bytes, input.encoding);
-    let (old, was_valid) = format.decode_lossy(old_bytes);
-    let encoding = format.encoding.name();
-    if !was_valid && input.content.contains('\u{fffd}') {
-        return Err(refusal(
-            path,
-            format_args!(
-                "it is not valid {encoding}, and each \u{fffd} in the new content stands for bytes that would be lost. \
+    fn propose(
+        &self,
+        existing: Option<&Existing>,
+        context: &Context,
+    ) -> Result<Proposal, ToolError> {
+        let path = self.path();
+        match existing.map(|existing| existing.knowledge) {
+            None | Some(Knowledge::Current) => {}
+            Some(Knowledge::Unread)
+                if !has_extension(path, "ipynb") && may_skip_reading(path, context) => {}
+            Some(knowledge) => return Err(knowledge.read_first(path)),
+        }
+
+        let old_bytes = existing.map_or(&[][..], |existing| &existing.bytes);
+        let format = Format::of(old_bytes, self.encoding);
+        let (old, was_valid) = format.decode_lossy(old_bytes);
+        let encoding = format.encoding.name();
+        if !was_valid && self.content.contains('\u{fffd}') {
+            return Err(refusal(
+                path,
+                format_args!(
+                    "it is not valid {encoding}, and each \u{fffd} in the new content stands for bytes that would be lost. \
              Read it with its `encoding`, and pass the same here"
-            ),
-        ));
-    }
-    let content = input
-        .content
-        .strip_prefix('\u{feff}')
-        .filter(|_| format.has_mark())
-        .unwrap_or(&input.content);
-    // Read hides the CRs, so their absence is no request to convert.
-    let content = if is_all_crlf(&old) && !content.contains('\r') {
-        Cow::Owned(content.replace('\n', "\r\n"))
-    } else {
-        Cow::Borrowed(content)
-    };
+                ),
+            ));
+        }
+        let content = self
+            .content
+            .strip_prefix('\u{feff}')
+            .filter(|_| format.has_mark())
+            .unwrap_or(&self.content);
+        // Read hides the CRs, so their absence is no request to convert.
+        let content = if is_all_crlf(&old) && !content.contains('\r') {
+            Cow::Owned(content.replace('\n', "\r\n"))
+        } else {
+            Cow::Borrowed(content)
+        };
 
-    let verb = if existing.is_some() {
-        "Replaced"
-    } else {
-        "Created"
-    };
-    let mut message = format!("{verb} {}.", context.show(path));
-    if !was_valid {
-        message += &format!(" It was not valid {encoding} before, and now is.");
+        let verb = if existing.is_some() {
+            "Replaced"
+        } else {
+            "Created"
+        };
+        let mut message = format!("{verb} {}.", context.show(path));
+        if !was_valid {
+            message += &format!(" It was not valid {encoding} before, and now is.");
+        }
+        Ok(Proposal {
+            bytes: format
+                .encode(&content)
+                .map_err(|cause| refusal(path, cause))?,
+            change: change::describe(path, existing.is_some().then_some(&old), &content),
+            message,
+            is_known: true,
+        })
     }
-    Ok(Proposal {
-        bytes: format
-            .encode(&content)
-            .map_err(|cause| refusal(path, cause))?,
-        change: change::describe(path, existing.is_some().then_some(&old), &content),
-        message,
-        is_known: true,
-    })
 }
 
 fn is_all_crlf(text: &str) -> bool {

@@ -134,7 +134,7 @@ impl Peers {
     }
 
     fn bind(&self, host: &dyn Host) -> io::Result<UnixListener> {
-        helve_process::create_private_dir(&wire::folder(host.workspace()))?;
+        helve_files::create_private_dir(&wire::folder(host.workspace()))?;
         UnixListener::bind(
             self.socket
                 .get_or_init(|| wire::socket(&self.id, host.workspace())),

@@ -109,8 +109,7 @@ impl Tool for ExitPlanMode {
         }
         let mut text = "The plan is approved, and plan mode is off.".to_owned();
         if input.plan.is_some() {
-            let saved = helve_process::create_private_dir(&context.workspace().notes_dir())
-                .and_then(|()| std::fs::write(&file, &plan));
+            let saved = helve_files::write_private(&file, plan.as_bytes());
             saved.unwrap_or_else(|error| {
                 tracing::warn!("the plan was not saved in {file}: {error}")
             });
@@ -161,7 +160,7 @@ fn plan_text(input: &ExitInput, context: &Context) -> Result<String, ToolError> 
     let text = input
         .plan
         .clone()
-        .or_else(|| helve_config::read_text(&file, MAX_PLAN_MEBIBYTES).ok());
+        .or_else(|| helve_files::read_text(&file, MAX_PLAN_MEBIBYTES).ok());
     text.filter(|text| !text.trim().is_empty())
         .ok_or_else(|| format!("There is no plan yet. Write it in {file} first.").into())
 }

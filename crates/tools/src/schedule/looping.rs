@@ -62,7 +62,7 @@ pub(super) fn resolve(prompt: &str, host: &dyn Host) -> String {
     let mut texts = files
         .iter()
         .filter(|file| !file.is_symlink() || !file.starts_with(&places.project))
-        .filter_map(|file| helve_config::read_text(file, 1).ok());
+        .filter_map(|file| helve_files::read_text(file, 1).ok());
     clip(
         texts
             .next()

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 
+use helve_files::LockKind;
 use helve_protocol::AbsPath;
 use helve_tool_api::Host;
 use serde_json::{Value, json};
@@ -37,12 +38,7 @@ pub(super) fn save(job: &Job, host: &dyn Host) -> io::Result<()> {
         host.store(format!("{PREFIX}{}", job.id), json!(job));
         return Ok(());
     }
-    helve_process::create_private_dir(&folder(host))?;
-    helve_process::replace_file(
-        &file(job, host),
-        json!(job).to_string().as_bytes(),
-        &host.workspace().places.recovery_dir(),
-    )
+    helve_files::write_private(&file(job, host), json!(job).to_string().as_bytes())
 }
 
 pub(super) fn remove(job: &Job, host: &dyn Host) -> io::Result<()> {
@@ -58,7 +54,7 @@ pub(super) fn claim(job: &Job, next: Option<Job>, host: &dyn Host) -> io::Result
     let guard = job.durable.then(|| File::open(folder(host))).transpose()?;
     if guard
         .as_ref()
-        .is_some_and(|folder| folder.try_lock().is_err())
+        .is_some_and(|folder| !helve_files::try_lock(folder, LockKind::Exclusive))
         || !all(host).contains(job)
     {
         return Ok(false);

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use helve_config::Config;
-use helve_process::{Kind, Launch, create_private_dir, find_program};
+use helve_files::create_private_dir;
+use helve_process::{Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Access, Dialect, Env, Script};
 use helve_tool_api::{Context, Plan, ToolError, Workspace};
 use tokio::sync::OnceCell;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use helve_config::Config;
+use helve_files::create_private_dir;
 use helve_policy::powershell;
-use helve_process::{Kind, Launch, create_private_dir, find_program};
+use helve_process::{Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Dialect, Env};
 use helve_tool_api::{
     Context, Host, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait,

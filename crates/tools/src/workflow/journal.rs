@@ -111,7 +111,7 @@ impl Journal {
     }
 
     fn try_open(folder: &RunFolder, launch: &Launch) -> io::Result<Self> {
-        helve_process::create_private_dir(&folder.path)?;
+        helve_files::create_private_dir(&folder.path)?;
         let append_to = |path: AbsPath| {
             File::options()
                 .read(true)
@@ -120,7 +120,9 @@ impl Journal {
                 .open(path)
         };
         let mut file = append_to(folder.path.join("journal.jsonl"))?;
-        file.try_lock()?;
+        if !helve_files::try_lock(&file, helve_files::LockKind::Exclusive) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
         let (mut asked, mut finished) = (HashSet::new(), HashMap::<_, VecDeque<_>>::new());
         for line in BufReader::new(&file).split(b'\n') {
             match serde_json::from_slice(&line?) {
@@ -137,12 +139,11 @@ impl Journal {
             .launch()
             .is_some_and(|earlier| earlier != *launch)
             .then_some(asked);
-        helve_process::replace_file(
+        helve_files::write_private(
             &folder.path.join("launch.json"),
             json!(launch).to_string().as_bytes(),
-            &folder.path,
         )?;
-        fs::write(folder.script(), &launch.source)?;
+        helve_files::write_private(&folder.script(), launch.source.as_bytes())?;
         Ok(Self {
             file,
             progress: append_to(folder.progress())?,

@@ -147,5 +147,5 @@ impl Input {
 }
 
 fn load(path: &AbsPath) -> Result<Script, String> {
-    Script::parse(helve_config::read_text(path, 1).map_err(|error| error.to_string())?)
+    Script::parse(helve_files::read_text(path, 1).map_err(|error| error.to_string())?)
 }

@@ -3,7 +3,8 @@
 use std::fs;
 use std::sync::Arc;
 
-use helve_config::{Config, read_text};
+use helve_config::Config;
+use helve_files::read_text;
 use helve_protocol::{AbsPath, CommandInfo};
 use helve_tool_api::{Context, Extension, Host, Output, ToolError, async_trait, clip};
 use helve_workflow::Script;
@@ -153,7 +154,7 @@ fn save(id: &str, host: &dyn Host) -> Result<String, ToolError> {
     ));
     let write = || {
         fs::create_dir_all(&folder)?;
-        std::io::Write::write_all(&mut fs::File::create_new(&file)?, launch.source.as_bytes())
+        helve_files::write_new(&file, launch.source.as_bytes())
     };
     write().map_err(|error| format!("Cannot save {}: {error}", places.show(&file)))?;
     Ok(format!(

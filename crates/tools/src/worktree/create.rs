@@ -1,6 +1,5 @@
 //! Making a worktree, or opening one that exists. Nothing here resets a branch or a file.
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use helve_protocol::{AbsPath, HookEvent, Uuid};
@@ -128,8 +127,11 @@ impl Worktree {
                 .await?;
             inside.run(&["checkout", "--quiet"]).await?;
         }
-        // Best effort: `.git` may be read-only, or a submodule's pointer.
-        let _ = hide_from_status(&main);
+        let places = host.workspace().places.clone();
+        let hide = move || helve_config::exclude_from_git(&places, &format!("**/{FOLDER}/"));
+        tokio::task::spawn_blocking(hide)
+            .await
+            .map_err(|error| error.to_string())?;
         worktree
             .seed(git, &options.symlink_directories)
             .await
@@ -249,20 +251,6 @@ async fn is_fresh(git: Git<'_>) -> bool {
             .await;
     }
     true
-}
-
-fn hide_from_status(main: &AbsPath) -> io::Result<()> {
-    let (file, line) = (main.join(".git/info/exclude"), format!("**/{FOLDER}/"));
-    if std::fs::read_to_string(&file).is_ok_and(|text| text.contains(&line)) {
-        return Ok(());
-    }
-    writeln!(
-        std::fs::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(file)?,
-        "\n{line}"
-    )
 }
 
 fn check_name(name: &str) -> Result<(), String> {

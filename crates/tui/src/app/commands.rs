@@ -1,7 +1,5 @@
 //! The slash commands that the terminal carries out itself.
 
-use std::io::Write;
-
 use helve_protocol::{
     Command, CommandInfo, Delivery, ListingKind, PermissionChange, PermissionMode, ServerChange,
 };
@@ -234,7 +232,7 @@ impl App {
             .iter()
             .map(|line| format!("{line}\n"))
             .collect();
-        match fs_err::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        match helve_files::write_new(&path, text.as_bytes()) {
             Ok(()) => self.info(format!("Saved the conversation in {}.", places.show(&path))),
             Err(error) => self.error(format!("Nothing was saved: {error}.")),
         }

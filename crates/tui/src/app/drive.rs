@@ -217,7 +217,7 @@ impl App {
             .tempfile()?;
         file.write_all(text.as_bytes())?;
         terminal.edit(file.path(), &root, &env).await?;
-        let saved = helve_config::read_text(&root.join(file.path()), 16)?.replace("\r\n", "\n");
+        let saved = helve_files::read_text(&root.join(file.path()), 16)?.replace("\r\n", "\n");
         match (edit, self.questions.front_mut()) {
             (Edit::ForQuestion(_), Some((_, dialog))) => dialog.edited(saved),
             _ => self.composer.set(saved.trim_end_matches('\n')),

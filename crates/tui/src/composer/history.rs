@@ -53,7 +53,7 @@ impl History {
 
 fn append(path: &AbsPath, text: &str) -> io::Result<()> {
     path.parent()
-        .map_or(Ok(()), |folder| helve_process::create_private_dir(&folder))?;
+        .map_or(Ok(()), |folder| helve_files::create_private_dir(&folder))?;
     let mut file = fs_err::OpenOptions::new()
         .create(true)
         .append(true)
@@ -63,7 +63,7 @@ fn append(path: &AbsPath, text: &str) -> io::Result<()> {
 }
 
 fn read(path: &AbsPath) -> io::Result<Vec<String>> {
-    let (mut file, metadata) = helve_process::open_regular(path)?;
+    let (mut file, metadata) = helve_files::open_regular(path)?;
     file.seek(SeekFrom::Start(
         metadata.len().saturating_sub(MAX_READ_BYTES),
     ))?;

@@ -59,7 +59,7 @@ impl Pager {
     /// The end of a file that is still being written.
     pub(crate) fn following(title: impl Into<String>, path: AbsPath) -> Self {
         let read = move || {
-            let (mut file, metadata) = helve_process::open_regular(&path)?;
+            let (mut file, metadata) = helve_files::open_regular(&path)?;
             file.seek(SeekFrom::Start(
                 metadata.len().saturating_sub(FOLLOWED_BYTES),
             ))?;

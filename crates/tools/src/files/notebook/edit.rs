@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use helve_protocol::{Detail, Uuid};
+use helve_protocol::{AbsPath, Detail, Uuid};
 use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::layout::Layout;
 use super::{Cell, Notebook};
-use crate::files::change::{self, Existing, Knowledge, Proposal, refusal};
+use crate::files::change::{self, Existing, FileChange, Knowledge, Proposal, refusal};
 use crate::files::{has_extension, missing};
 
 const NAMES_LISTED: usize = 50;
@@ -64,15 +64,11 @@ impl Tool for NotebookEdit {
     }
 
     async fn preview(&self, input: &Input, context: &Context) -> Result<Detail, ToolError> {
-        let owned = input.clone();
-        change::preview(&input.notebook_path, context, move |context| {
-            propose(&owned, context)
-        })
-        .await
+        change::preview(input, context).await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        change::save(context, move |context| propose(&input, context)).await
+        change::save(input, context).await
     }
 }
 
@@ -83,36 +79,46 @@ struct Splice {
     done: String,
 }
 
-fn propose(input: &Input, context: &Context) -> Result<Proposal, ToolError> {
-    let path = &input.notebook_path.0;
-    if !has_extension(path, "ipynb") {
-        return Err(refusal(path, "it is not a notebook (.ipynb). Use Edit"));
+impl FileChange for Input {
+    fn path(&self) -> &AbsPath {
+        &self.notebook_path
     }
-    let existing =
-        Existing::load(path, context)?.ok_or_else(|| missing(path, &context.host.cwd()))?;
-    let old =
-        str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
-    // A cell's id says nothing of its content, so no model may skip the read. A lone call has none to make.
-    let is_lone_call = !context.host.has_model() && change::may_skip_reading(path, context);
-    if existing.knowledge != Knowledge::Current && !is_lone_call {
-        return Err(existing.knowledge.read_first(path));
-    }
-    let notebook = Notebook::parse(old).map_err(|cause| refusal(path, cause))?;
-    let Splice { span, text, done } =
-        splice(&notebook, input).map_err(|cause| refusal(path, cause))?;
-    let mut new = old.to_owned();
-    new.replace_range(span, &text);
 
-    let mut message = format!("{done} in {}.", context.show(path));
-    if !notebook.has_ids && !matches!(input.edit_mode, Mode::Replace) {
-        message += " Its cells are named by position, so the names of the later ones have shifted.";
+    fn propose(
+        &self,
+        existing: Option<&Existing>,
+        context: &Context,
+    ) -> Result<Proposal, ToolError> {
+        let path = self.path();
+        if !has_extension(path, "ipynb") {
+            return Err(refusal(path, "it is not a notebook (.ipynb). Use Edit"));
+        }
+        let existing = existing.ok_or_else(|| missing(path, &context.host.cwd()))?;
+        let old =
+            str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
+        // A cell's id says nothing of its content, so no model may skip the read. A lone call has none to make.
+        let is_lone_call = !context.host.has_model() && change::may_skip_reading(path, context);
+        if existing.knowledge != Knowledge::Current && !is_lone_call {
+            return Err(existing.knowledge.read_first(path));
+        }
+        let notebook = Notebook::parse(old).map_err(|cause| refusal(path, cause))?;
+        let Splice { span, text, done } =
+            splice(&notebook, self).map_err(|cause| refusal(path, cause))?;
+        let mut new = old.to_owned();
+        new.replace_range(span, &text);
+
+        let mut message = format!("{done} in {}.", context.show(path));
+        if !notebook.has_ids && !matches!(self.edit_mode, Mode::Replace) {
+            message +=
+                " Its cells are named by position, so the names of the later ones have shifted.";
+        }
+        Ok(Proposal {
+            change: change::describe(path, Some(old), &new),
+            bytes: new.into_bytes(),
+            message,
+            is_known: true,
+        })
     }
-    Ok(Proposal {
-        change: change::describe(path, Some(old), &new),
-        bytes: new.into_bytes(),
-        message,
-        is_known: true,
-    })
 }
 
 fn splice(notebook: &Notebook<'_>, input: &Input) -> Result<Splice, String> {

@@ -272,7 +272,7 @@ fn own_paths(config: &Config, scratch: &AbsPath, temporary: &AbsPath) -> FileRul
 
 /// Where a linked worktree's commits go. The link back shows that the repository knows the worktree.
 fn shared_git_dir(worktree: &AbsPath) -> Option<PathBuf> {
-    let read = |file: &AbsPath| helve_config::read_text(file, 1).ok();
+    let read = |file: &AbsPath| helve_files::read_text(file, 1).ok();
     let own = worktree.join(
         read(&worktree.join(".git"))?
             .strip_prefix("gitdir:")?

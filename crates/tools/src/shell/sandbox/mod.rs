@@ -12,10 +12,9 @@ use std::time::Duration;
 
 pub(crate) use domains::Domains;
 use helve_config::Config;
+use helve_files::create_private_dir;
 use helve_policy::shell::matches_all;
-use helve_process::{
-    Child, FileRules, Jail, Kind, Launch, Scaffolding, create_private_dir, find_program,
-};
+use helve_process::{Child, FileRules, Jail, Kind, Launch, Scaffolding, find_program};
 use helve_protocol::{AbsPath, Event};
 use helve_tool_api::{Briefing, Context, Extension, Host, ToolError, blocking};
 use tokio::sync::OnceCell;
@@ -163,7 +162,9 @@ impl Sandbox {
             files.hidden.clone(),
             settings.allow_unsandboxed_commands != Some(false),
         );
-        let spawned = jail(bwrap, files, &settings).spawn(launch, &host.workspace().supervisor);
+        let spawned = jail(bwrap, files, &settings)
+            .spawn(launch, &host.workspace().supervisor)
+            .await;
         let (child, scaffolding, door) = spawned.map_err(failure)?;
         let (approved, refused) = (self.approved.clone(), Mutex::default());
         let gatekeeper = Arc::new(Gatekeeper {
@@ -276,7 +277,7 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
     let launch = Launch::sh(Kind::Helper, ":", &AbsPath::root(), env);
     let trial = async {
         let jail = jail(bwrap.clone(), FileRules::default(), settings);
-        let (child, _scaffolding, _door) = jail.spawn(launch, &host.workspace().supervisor)?;
+        let (child, _scaffolding, _door) = jail.spawn(launch, &host.workspace().supervisor).await?;
         child.capture(TRIAL_TIME_LIMIT, 1000).await
     };
     match trial.await.map_err(|error| error.to_string())? {
