@@ -1,9 +1,10 @@
 //! What a project's own settings may do, before and after the user trusts its folder.
 
 use std::collections::HashMap;
-use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use helve_files::read_text;
+use helve_process::{Git, Supervisor};
 use helve_protocol::AbsPath;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -221,19 +222,9 @@ fn is_users_own(file: &AbsPath, config: &Config) -> bool {
     if config.places().checkout.is_none() {
         return true;
     }
-    // The repository's own configuration must not get to run a program here.
-    let listed = Command::new("git")
-        .args([
-            "-c",
-            "core.fsmonitor=false",
-            "ls-files",
-            "--",
-            ":(icase)settings.local.json",
-        ])
-        .current_dir(folder)
-        .env_clear()
-        .envs(config.request.launch_env.iter())
-        .stdin(Stdio::null())
-        .output();
-    listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
+    Git::new(&folder, &config.request.launch_env, &Supervisor::default())
+        .within(Duration::from_secs(5))
+        .run_blocking(&["ls-files", "--", ":(icase)settings.local.json"])
+        .inspect_err(|error| tracing::warn!("{file} is taken to be the repository's: {error}"))
+        .is_ok_and(|tracked| tracked.is_empty())
 }

@@ -38,8 +38,15 @@ pub enum Stream {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub i32);
 
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        let by_signal = status.signal().map(|signal| 128 + signal);
+        Self(status.code().or(by_signal).unwrap_or(-1))
+    }
+}
+
 /// All that a short-lived process printed.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Captured {
     /// `None` if it was stopped at the time limit.
     pub exit: Option<Exit>,
@@ -107,8 +114,7 @@ impl Child {
             () = readable(&self.stdout) => Stream::Stdout,
             () = readable(&self.stderr) => Stream::Stderr,
             status = self.process.wait() => {
-                let status = status?;
-                let exit = Exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1));
+                let exit = Exit::from(status?);
                 (self.running, self.exited) = (None, Some((exit, 2 * PIPE_CAPACITY)));
                 return Ok(None);
             }

@@ -4,6 +4,7 @@
 //! tree when its [`Child`] is dropped or helve dies.
 
 mod child;
+mod git;
 mod helper;
 mod jail;
 mod launch;
@@ -15,6 +16,7 @@ mod supervisor;
 mod tree;
 
 pub use child::{Captured, Child, Exit, Stream};
+pub use git::{Git, GitError};
 pub use helper::{Helper, run_helper_if_asked};
 pub use jail::{FileRules, Jail, ProxySocket, Scaffolding};
 pub use launch::{Kind, Launch, find_program};

@@ -2,45 +2,62 @@
 
 use std::time::Duration;
 
-use helve_process::{Exit, Kind, Launch, Supervisor};
-use helve_protocol::{AbsPath, Change, ChangeKind, Env, Hunk};
+use helve_process::{Exit, Git, GitError};
+use helve_protocol::{AbsPath, Change, ChangeKind, Hunk};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_BYTES: usize = 8 << 20;
+const MAX_NEW_FILES: usize = 200;
 
-/// Tracked files, then the first 200 new ones. Nothing here writes to the index.
-const SCRIPT: &str = r#"
-git rev-parse --git-dir >/dev/null || exit
-base=$(git rev-parse -q --verify HEAD || git hash-object -t tree /dev/null)
-set -- git -c core.quotePath=false -c diff.autoRefreshIndex=false diff --no-color --no-ext-diff --no-renames \
-    --src-prefix=a/ --dst-prefix=b/
-"$@" --relative "$base" || exit
-git -c core.quotePath=false ls-files --others --exclude-standard | head -n 200 |
-    while IFS= read -r file; do "$@" --no-index -- /dev/null "$file"; done
-exit 0
-"#;
+/// The user's configuration must not change the format that [`parse`] reads.
+const DIFF: [&str; 6] = [
+    "diff",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-renames",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+];
 
-pub(crate) async fn changes(
-    supervisor: Supervisor,
-    root: AbsPath,
-    env: Env,
-) -> Result<Vec<Change>, String> {
-    let run = async {
-        supervisor
-            .spawn(Launch::sh(Kind::Helper, SCRIPT, &root, &env))?
-            .capture(PATIENCE, MAX_BYTES)
-            .await
-    };
-    match run
-        .await
-        .map_err(|error| format!("git did not run: {error}"))?
-    {
-        ran if ran.exit == Some(Exit(0)) => Ok(parse(&ran.stdout, &root)),
-        ran => Err(format!(
-            "git gave no diff: {}",
-            ran.stderr.lines().next().unwrap_or("it took too long")
-        )),
+pub(crate) async fn changes(git: Git) -> Result<Vec<Change>, String> {
+    // Without the second setting, git would write to the index.
+    let git = git
+        .with_setting("core.quotePath=false")
+        .with_setting("diff.autoRefreshIndex=false");
+    match tokio::time::timeout(PATIENCE, patch(&git)).await {
+        Ok(Ok(patch)) => Ok(parse(&patch, git.folder())),
+        Ok(Err(error)) => Err(format!("git gave no diff: {error}")),
+        Err(_) => Err("git gave no diff: it took too long".to_owned()),
     }
+}
+
+/// Tracked files, then the first new ones.
+async fn patch(git: &Git) -> Result<String, GitError> {
+    git.run(&["rev-parse", "--git-dir"]).await?;
+    let base = match git.run(&["rev-parse", "--quiet", "--verify", "HEAD"]).await {
+        Ok(head) => head,
+        // With no commit yet, the base is the empty tree.
+        Err(_) => git.run(&["hash-object", "-t", "tree", "/dev/null"]).await?,
+    };
+    let args = [&DIFF[..], &["--relative", &base]].concat();
+    let tracked = git.capture(&args, MAX_BYTES).await?;
+    if tracked.exit != Some(Exit(0)) {
+        return Err(GitError::Failed {
+            command: "diff".to_owned(),
+            message: tracked.stderr.lines().next().unwrap_or_default().to_owned(),
+        });
+    }
+
+    let mut patch = tracked.stdout;
+    let new_files = git
+        .run(&["ls-files", "-z", "--others", "--exclude-standard"])
+        .await?;
+    for file in new_files.split_terminator('\0').take(MAX_NEW_FILES) {
+        let args = [&DIFF[..], &["--no-index", "--", "/dev/null", file]].concat();
+        let room = MAX_BYTES.saturating_sub(patch.len());
+        patch += &git.capture(&args, room).await?.stdout;
+    }
+    Ok(patch)
 }
 
 fn parse(patch: &str, root: &AbsPath) -> Vec<Change> {

@@ -1,13 +1,13 @@
 //! `helve plugin`. Plugins are copied into helve's state folder, each under its name.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use helve_config::plugin::{
     MANIFEST, MARKETPLACE, check_name, known_marketplace, marketplace_entry,
 };
 use helve_config::{Config, read_json};
+use helve_process::Git;
 use helve_protocol::AbsPath;
 use serde_json::{Value, json};
 
@@ -210,32 +210,14 @@ impl Installer<'_> {
         let clone = self.staging.join(into);
         fs_err::create_dir(&clone)?;
         let revision = text("sha").or(text("ref")).unwrap_or("HEAD");
-        let fetch = [
-            "-c",
-            "protocol.ext.allow=never",
-            "fetch",
-            "--quiet",
-            "--depth=1",
-            "--",
-            &url,
-            revision,
-        ];
+        let git = Git::new(&clone, &self.launcher.env, &self.launcher.supervisor).on_terminal();
         for args in [
             &["init", "--quiet"][..],
-            &fetch,
+            &["fetch", "--quiet", "--depth=1", "--", &url, revision],
             &["checkout", "--quiet", "--detach", "FETCH_HEAD"],
         ] {
-            let ran = Command::new("git")
-                .args(args)
-                .current_dir(&clone)
-                .stdin(Stdio::null())
-                .output()
-                .context("cannot run git")?;
-            ensure!(
-                ran.status.success(),
-                "cannot fetch {url}: {}",
-                String::from_utf8_lossy(&ran.stderr).trim()
-            );
+            git.run_blocking(args)
+                .with_context(|| format!("cannot fetch {url}"))?;
         }
         inside(&clone, text("path").unwrap_or("."))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use helve_config::Scope;
 use helve_files::create_private_dir;
-use helve_process::{Exit, Kind, Launch, Stream, find_program};
+use helve_process::{Exit, Git, Kind, Launch, Stream};
 use helve_protocol::AbsPath;
 use helve_tool_api::clip;
 use serde_json::{Value, json};
@@ -195,33 +195,11 @@ impl Job<'_> {
         Ok(has_changed)
     }
 
+    /// Never trusted: a hook that the run wrote would otherwise run with the server's rights.
     async fn git(&self, args: &[&str]) -> Result<String> {
-        let mut env = self.shared.config.request.launch_env.clone();
-        env.set("GIT_TERMINAL_PROMPT", "0");
-        let git = find_program("git", &env).context("git is not installed")?;
-        // A hook that the run wrote would otherwise run with the server's rights.
-        let launch = Launch::new(Kind::Helper, git, self.clone, &env)
-            .args([
-                "-c",
-                "core.hooksPath=/dev/null",
-                "-c",
-                "core.fsmonitor=false",
-            ])
-            .args(args);
-        let output = self
-            .shared
-            .supervisor
-            .spawn(launch)?
-            .capture(GIT_LIMIT, 4096)
-            .await?;
-        let verb = args.first().unwrap_or(&"");
-        ensure!(output.exit.is_some(), "git {verb} took too long");
-        ensure!(
-            output.exit == Some(Exit(0)),
-            "git {verb}: {}",
-            output.stderr.trim()
-        );
-        Ok(output.stdout.trim().to_owned())
+        let env = &self.shared.config.request.launch_env;
+        let git = Git::new(self.clone, env, &self.shared.supervisor).within(GIT_LIMIT);
+        Ok(git.run(args).await?)
     }
 }
 

@@ -1,10 +1,7 @@
 use std::time::Duration;
 
-use helve_process::{Exit, Kind, Launch};
 use helve_protocol::AbsPath;
-use helve_tool_api::{Host, clip};
-
-const MAX_OUTPUT_BYTES: usize = 16 << 20;
+use helve_tool_api::Host;
 
 /// git in one folder.
 #[derive(Clone, Copy)]
@@ -20,25 +17,12 @@ impl Git<'_> {
 
     pub(super) async fn run_within(self, limit: Duration, args: &[&str]) -> Result<String, String> {
         let workspace = self.host.workspace();
-        let mut launch = Launch::new(Kind::Helper, "git", self.folder, &workspace.env).args(args);
-        // These are set when helve runs from one of git's own hooks, and would aim it elsewhere.
-        launch
-            .env
-            .retain(|name| !["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].contains(&name));
-        launch.env.set("GIT_TERMINAL_PROMPT", "0");
-        let child = workspace
-            .supervisor
-            .spawn(launch)
-            .map_err(|error| error.to_string())?;
-        let ran = child
-            .capture(limit, MAX_OUTPUT_BYTES)
+        helve_process::Git::new(self.folder, &workspace.env, &workspace.supervisor)
+            .trusted(self.host.config().trust().project)
+            .within(limit)
+            .run(args)
             .await
-            .map_err(|error| error.to_string())?;
-        match ran.exit {
-            Some(Exit(0)) => Ok(ran.stdout.trim_end_matches('\n').to_owned()),
-            Some(_) => Err(format!("git says: {}", clip(ran.stderr.trim(), 1000))),
-            None => Err("git took too long".to_owned()),
-        }
+            .map_err(|error| error.to_string())
     }
 
     pub(super) async fn has(self, revision: &str) -> bool {

@@ -189,11 +189,9 @@ impl App {
 
     fn diff(&mut self, _: &str) {
         let root = self.status.root.clone();
-        let changes = git_diff::changes(
-            self.options.supervisor.clone(),
-            root.clone(),
-            self.options.config.env.clone(),
-        );
+        let config = &self.options.config;
+        let git = helve_process::Git::new(&root, &config.env, &self.options.supervisor);
+        let changes = git_diff::changes(git.trusted(config.trust().project));
         self.spawn(async move {
             match changes.await {
                 Ok(changes) if changes.is_empty() => Action::Print(Cell::Info(
