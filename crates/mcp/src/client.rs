@@ -11,7 +11,7 @@ use helve_tool_api::{
     AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Host, Output, ToolError,
     async_trait, lock,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::connection::typed;
 use crate::resources::{ListResources, ReadResource};
@@ -70,8 +70,9 @@ impl Mcp {
         Ok(format!("Signed in to {name}."))
     }
 
-    pub fn sign_out(&self, name: &str) -> Result<String, String> {
-        oauth::sign_out(self.server(name)?.as_ref()).map(|()| format!("Signed out of {name}."))
+    pub async fn sign_out(&self, name: &str) -> Result<String, String> {
+        oauth::sign_out(self.server(name)?.as_ref()).await?;
+        Ok(format!("Signed out of {name}."))
     }
 
     pub(crate) fn has_servers(&self) -> bool {
@@ -331,13 +332,21 @@ async fn approve(server: &Server) -> bool {
         reason,
     );
     let is_approved = matches!(host.ask(question).await, Some(Answer::Allow { .. }));
-    let remember = |settings: &mut Map<String, Value>| {
-        if let Value::Array(names) = settings.entry("enabledMcpjsonServers").or_insert(json!([])) {
-            names.push(name.into());
+    if is_approved {
+        let places = host.workspace().places.clone();
+        let name = name.to_owned();
+        let remember = move || {
+            let saved = edit_local_settings(&places, |settings| {
+                let names = settings.entry("enabledMcpjsonServers").or_insert(json!([]));
+                if let Value::Array(names) = names {
+                    names.push(name.into());
+                }
+            });
+            saved.map_err(|error| ToolError(error.to_string()))
+        };
+        if let Err(ToolError(why)) = helve_tool_api::blocking(remember).await {
+            host.emit(Event::warning(why));
         }
-    };
-    if is_approved && let Err(error) = edit_local_settings(&host.workspace().places, remember) {
-        host.emit(Event::warning(error.to_string()));
     }
     is_approved
 }
@@ -370,7 +379,11 @@ async fn get_prompt(
             json!({ "name": prompt["name"], "arguments": arguments }),
         )?)
         .await;
-    let got = json!(got.map_err(|error| server.describe(connection.explain(&error)))?);
+    let got = json!(
+        server
+            .check(got.map_err(|error| connection.explain(&error)))
+            .await?
+    );
     let items = got["messages"]
         .as_array()
         .into_iter()

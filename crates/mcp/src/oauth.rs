@@ -47,15 +47,20 @@ impl Vault {
             .clone()
     }
 
-    fn set(&self, key: &str, value: Value) -> Result<(), AuthError> {
-        let change = |json: &mut serde_json::Map<_, _>| {
-            json.extend([
-                ("version".into(), FORMAT_VERSION.into()),
-                (key.into(), value),
-            ])
+    async fn set(&self, key: &'static str, value: Value) -> Result<(), AuthError> {
+        let Self { file, places } = self.clone();
+        let saving = tokio::task::spawn_blocking(move || {
+            edit_settings(&file, &places, |json| {
+                json.insert("version".to_owned(), FORMAT_VERSION.into());
+                json.insert(key.to_owned(), value);
+            })
+        });
+        let message = match saving.await {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => error.to_string(),
+            Err(error) => error.to_string(),
         };
-        edit_settings(&self.file, &self.places, change)
-            .map_err(|error| AuthError::InternalError(error.to_string()))
+        Err(AuthError::InternalError(message))
     }
 }
 
@@ -66,11 +71,11 @@ impl CredentialStore for Vault {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.set("credentials", json!(credentials))
+        self.set("credentials", json!(credentials)).await
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        self.set("credentials", Value::Null)
+        self.set("credentials", Value::Null).await
     }
 }
 
@@ -95,13 +100,16 @@ pub(crate) async fn signed_in(server: &Server) -> Option<AuthorizationManager> {
 }
 
 /// The challenge names the scopes that the next sign-in must ask for.
-pub(crate) fn remember_challenge(server: &Server, challenge: &str) {
-    let _ = Vault::of(server).set("challenge", challenge.into());
+pub(crate) async fn remember_challenge(server: &Server, challenge: &str) {
+    if let Err(error) = Vault::of(server).set("challenge", challenge.into()).await {
+        tracing::warn!("the next sign-in may ask for too few scopes: {error}");
+    }
 }
 
-pub(crate) fn sign_out(server: &Server) -> Result<(), String> {
+pub(crate) async fn sign_out(server: &Server) -> Result<(), String> {
     Vault::of(server)
         .set("credentials", Value::Null)
+        .await
         .map_err(|error| error.to_string())
 }
 

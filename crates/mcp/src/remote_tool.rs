@@ -221,9 +221,8 @@ impl Tool for RemoteTool {
             let connection = server.connection().await?;
             let request = typed(json!({ "name": self.own_name, "arguments": input }))?;
             let result = connection.service.call_tool(request).await;
-            result
-                .map(|result| json!(result))
-                .map_err(|error| server.describe(connection.explain(&error)))
+            let result = result.map_err(|error| connection.explain(&error));
+            server.check(result).await.map(|result| json!(result))
         };
         let result = tokio::select! {
             result = Box::pin(call) => result?,

@@ -81,12 +81,8 @@ impl Tool for ListResources {
 }
 
 async fn list(server: &Arc<Server>) -> Result<Vec<String>, String> {
-    let resources = server
-        .connection()
-        .await?
-        .list("resources")
-        .await
-        .map_err(|trouble| server.describe(trouble))?;
+    let listed = server.connection().await?.list("resources").await;
+    let resources = server.check(listed).await?;
     // `ui://` pages are for hosts that draw MCP Apps.
     let readable = resources.iter().filter(|resource| {
         resource["uri"]
@@ -141,7 +137,11 @@ impl Tool for ReadResource {
             .service
             .read_resource(typed(json!({ "uri": input.uri }))?)
             .await;
-        let read = json!(read.map_err(|error| server.describe(connection.explain(&error)))?);
+        let read = json!(
+            server
+                .check(read.map_err(|error| connection.explain(&error)))
+                .await?
+        );
         Ok(Output {
             content: content::for_model(read["contents"].clone(), None, None, context).await?,
             ..Output::default()

@@ -142,31 +142,33 @@ impl Server {
             Err(ConnectError::NeedsSignIn(_)) => Status::NeedsSignIn,
             Err(ConnectError::Other(why)) => Status::Failed(why.clone()),
         });
-        Ok(slot
-            .insert(Arc::new(outcome.map_err(|trouble| self.describe(trouble))?))
-            .clone())
+        Ok(slot.insert(Arc::new(self.check(outcome).await?)).clone())
     }
 
-    pub(crate) fn describe(&self, trouble: ConnectError) -> String {
+    /// Takes note of a demand to sign in, and puts any failure into words.
+    pub(crate) async fn check<T>(&self, outcome: Result<T, ConnectError>) -> Result<T, String> {
         let name = self.name();
-        match trouble {
-            ConnectError::Other(why) => format!("The MCP server {name}: {}", clip(&why, 4000)),
-            ConnectError::NeedsSignIn(challenge) => {
-                oauth::remember_challenge(self, &challenge);
+        let message = match outcome {
+            Ok(value) => return Ok(value),
+            Err(ConnectError::Other(why)) => format!("The MCP server {name}: {}", clip(&why, 4000)),
+            Err(ConnectError::NeedsSignIn(challenge)) => {
+                oauth::remember_challenge(self, &challenge).await;
                 self.status.send_replace(Status::NeedsSignIn);
                 format!(
-                    "The MCP server {name} needs the user to sign in: `helve mcp login {name}`, or /mcp-login {name}"
+                    "The MCP server {name} needs the user to sign in: `helve mcp login {name}`, \
+                     or /mcp-login {name}"
                 )
             }
-        }
+        };
+        Err(message)
     }
 
     pub(crate) async fn refresh(self: &Arc<Self>) {
         let connection = self.connection.lock().await.clone();
         if let Some(connection) = connection
-            && let Err(trouble) = self.learn(&connection).await
+            && let Err(message) = self.check(self.learn(&connection).await).await
         {
-            tracing::debug!("{}", self.describe(trouble));
+            tracing::debug!("{message}");
         }
     }
 

@@ -21,24 +21,22 @@ pub(crate) struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub(crate) fn find(context: &'a Context) -> Result<Self, ToolError> {
+    pub(crate) async fn find(context: &'a Context) -> Result<Self, ToolError> {
         let store = Store::new(&context.workspace().places);
-        let server = match (
-            Destinations::of(&context.host.config()).serve,
-            store.running_server(),
-        ) {
-            (Some(endpoint), _) => Some((endpoint.clone(), endpoint.url)),
-            (None, Some(address)) => {
-                let token = Some(store.token().map_err(|error| error.1)?);
-                Some((
-                    Endpoint {
-                        url: address.local,
-                        token,
-                    },
-                    address.public,
-                ))
+        let server = match Destinations::of(&context.host.config()).serve {
+            Some(endpoint) => Some((endpoint.clone(), endpoint.url)),
+            None => {
+                let store = store.clone();
+                blocking(move || {
+                    let Some(address) = store.running_server() else {
+                        return Ok(None);
+                    };
+                    let url = address.local;
+                    let token = Some(store.token().map_err(|error| error.1)?);
+                    Ok(Some((Endpoint { url, token }, address.public)))
+                })
+                .await?
             }
-            (None, None) => None,
         };
         Ok(Self {
             context,

@@ -22,6 +22,8 @@ pub(crate) enum Action {
     Attach(Block),
     /// Saves a key in the user's own settings. Null removes it.
     Set(&'static str, Value),
+    /// A settings file has been changed. The action, if any, follows once it has been read again.
+    SettingsSaved(Option<Box<Action>>),
     Resume(Uuid),
     ListSessions {
         everywhere: bool,

@@ -127,7 +127,7 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
             with_server(launcher, &name, async |mcp| mcp.sign_in(&name).await).await?
         }
         Action::Logout { name } => {
-            with_server(launcher, &name, async |mcp| mcp.sign_out(&name)).await?
+            with_server(launcher, &name, async |mcp| mcp.sign_out(&name).await).await?
         }
         Action::Serve => {
             // Among the project's servers there may be this very one.

@@ -18,7 +18,8 @@ const MAX_VERSION_LINKS: usize = 5;
 
 pub(super) async fn show(State(shared): State<Arc<Shared>>) -> Result<Html<String>> {
     let (items, routines, runs) = shared
-        .with_store(|store| Ok((store.items(), store.routines(), store.runs())))
+        .store
+        .off_thread(|store| Ok((store.items(), store.routines(), store.runs())))
         .await?;
     let items = |pages| {
         items

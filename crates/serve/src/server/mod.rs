@@ -22,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use url::Url;
 
-use crate::api::{Result, secret};
+use crate::api::secret;
 use crate::store::{Address, Store};
 
 /// A sleeping machine stops timers but not the calendar, so the clock is read again this often.
@@ -57,7 +57,8 @@ impl Server {
     ) -> anyhow::Result<Self> {
         let store = Store::new(config.places());
         let claim = store
-            .claim()?
+            .off_thread(Store::claim)
+            .await?
             .with_context(|| format!("a server is using {} already", store.root))?;
         let listener = TcpListener::bind(listen)
             .await
@@ -77,8 +78,12 @@ impl Server {
             matches!(public.scheme(), "http" | "https") && public.path() == "/",
             "--url must be http://HOST or https://HOST, with no path"
         );
-        let (token, browser_key, form_key) = (store.token()?, store.browser_key()?, secret());
-        store.mark_interrupted()?;
+        let (token, browser_key, form_key) = (
+            store.off_thread(Store::token).await?,
+            store.off_thread(Store::browser_key).await?,
+            secret(),
+        );
+        store.off_thread(Store::mark_interrupted).await?;
         store.announce(&Address {
             local,
             public: public.origin().ascii_serialization(),
@@ -118,7 +123,11 @@ impl Server {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        Ok(self.shared.store.mark_interrupted()?)
+        Ok(self
+            .shared
+            .store
+            .off_thread(Store::mark_interrupted)
+            .await?)
     }
 }
 
@@ -135,28 +144,17 @@ pub fn sign_in_link(places: &Places) -> anyhow::Result<String> {
     ))
 }
 
-impl Shared {
-    /// Off the thread that answers requests.
-    async fn with_store<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let store = self.store.clone();
-        tokio::task::spawn_blocking(move || work(&store))
-            .await
-            .map_err(std::io::Error::from)?
-    }
-}
-
 async fn keep_time(shared: &Arc<Shared>) {
     let mut running = tokio::task::JoinSet::new();
     loop {
         let next = shared
-            .with_store(|store| store.queue_due(Timestamp::now()))
+            .store
+            .off_thread(|store| store.queue_due(Timestamp::now()))
             .await
             .inspect_err(complain);
         while let Ok(Some(run)) = shared
-            .with_store(Store::start_next)
+            .store
+            .off_thread(Store::start_next)
             .await
             .inspect_err(complain)
         {

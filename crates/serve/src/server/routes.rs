@@ -32,7 +32,7 @@ pub(super) fn all(shared: &Arc<Shared>) -> Router {
 async fn api(State(shared): State<Arc<Shared>>, request: Request) -> Result<Json<Value>> {
     guard::require_bearer(request.headers(), &shared.token)?;
     let body = guard::body_within(request, MAX_BODY_BYTES).await?;
-    let answer = shared.with_store(move |store| {
+    let answer = shared.store.off_thread(move |store| {
         store.answer(serde_json::from_slice(&body).map_err(Refusal::invalid)?)
     });
     let answer = answer.await?;
@@ -47,7 +47,8 @@ async fn fire(
     request: Request,
 ) -> Result<Json<Value>> {
     let routine = shared
-        .with_store(move |store| store.routine(&id))
+        .store
+        .off_thread(move |store| store.routine(&id))
         .await
         .ok();
     let token = routine
@@ -67,7 +68,8 @@ async fn fire(
     };
     let text = Some(text).filter(|text| !text.trim().is_empty());
     let run = shared
-        .with_store(move |store| store.request_run(&routine.id, "webhook", text))
+        .store
+        .off_thread(move |store| store.request_run(&routine.id, "webhook", text))
         .await?;
     shared.changed.notify_one();
     Ok(Json(json!({ "session_id": run.id })))

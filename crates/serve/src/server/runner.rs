@@ -28,7 +28,7 @@ pub(super) async fn carry_out(shared: Arc<Shared>, mut run: Run) {
         ),
         Err(error) => (Status::Failed, format!("{error:#}")),
     };
-    let finished = shared.with_store(move |store| {
+    let finished = shared.store.off_thread(move |store| {
         if run.status == Status::Succeeded {
             let _ = std::fs::remove_dir_all(clone);
         }

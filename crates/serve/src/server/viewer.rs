@@ -80,7 +80,8 @@ pub(super) async fn private(
     Query(version): Query<Version>,
 ) -> Result<Response> {
     shared
-        .with_store(move |store| content(store, &store.item(&id)?, version.v))
+        .store
+        .off_thread(move |store| content(store, &store.item(&id)?, version.v))
         .await
 }
 
@@ -90,7 +91,8 @@ pub(super) async fn shared(
     Path((id, key)): Path<(Id, String)>,
 ) -> Result<Response> {
     shared
-        .with_store(move |store| content(store, &store.shared_item(&id, &key)?, None))
+        .store
+        .off_thread(move |store| content(store, &store.shared_item(&id, &key)?, None))
         .await
 }
 
@@ -106,7 +108,8 @@ pub(super) async fn share(
         ));
     }
     shared
-        .with_store(move |store| store.share(&id, form.shared))
+        .store
+        .off_thread(move |store| store.share(&id, form.shared))
         .await?;
     Ok(Redirect::to("/"))
 }
@@ -117,7 +120,7 @@ pub(super) async fn log(
 ) -> Result<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, TEXT)],
-        shared.with_store(move |store| store.log(&id)).await?,
+        shared.store.off_thread(move |store| store.log(&id)).await?,
     ))
 }
 

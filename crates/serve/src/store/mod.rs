@@ -42,6 +42,17 @@ impl Store {
         }
     }
 
+    /// The store's methods wait for its lock and for the disk, so async code calls them this way.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let store = self.clone();
+        tokio::task::spawn_blocking(move || work(&store))
+            .await
+            .map_err(io::Error::from)?
+    }
+
     pub(crate) fn answer(&self, call: Call) -> Result<Value> {
         Ok(match call {
             Call::Publish(upload) => json!(self.publish(upload)?),

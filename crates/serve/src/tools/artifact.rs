@@ -129,7 +129,7 @@ impl Tool for Artifact {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let client = Client::find(context)?;
+        let client = Client::find(context).await?;
         let text = match input.action.unwrap_or_default() {
             Action::Publish => return describe(&publish(&input, &client).await?, &client),
             Action::List => {
@@ -181,12 +181,12 @@ async fn publish(input: &Input, client: &Client<'_>) -> Result<Item, ToolError> 
         Some(_) => input.page()?.0,
         // Remembered here and not on the server, where two people's files may have the same path.
         None => {
-            let kept = client
-                .store
-                .kept(&format!("sources/{}", folder_name(path)), || {
-                    Id::random().to_string()
-                });
-            kept.map_err(|error| error.1)?.try_into()?
+            let store = client.store.clone();
+            let name = format!("sources/{}", folder_name(path));
+            let kept = move || store.kept(&name, || Id::random().to_string());
+            helve_tool_api::blocking(move || Ok(kept().map_err(|error| error.1)?))
+                .await?
+                .try_into()?
         }
     };
     let (title, description) = (input.title.clone(), input.description.clone());
@@ -265,7 +265,7 @@ impl Tool for ShareOnboardingGuide {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let client = Client::find(context)?;
+        let client = Client::find(context).await?;
         let id = publish(&guide(context), &client).await?.id;
         describe(
             &client.ask(Call::Share { id, shared: true }).await?,

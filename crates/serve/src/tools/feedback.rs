@@ -13,7 +13,6 @@ use serde_json::json;
 use super::drafts::{self, Draft};
 use crate::client::post;
 use crate::settings::Destinations;
-use crate::store::write;
 
 const MAX_NOTICES: usize = 3;
 
@@ -180,7 +179,7 @@ async fn send(
             ));
             let appendix = transcript
                 .map(|lines| format!("\n## Transcript\n\n```json\n{}\n```\n", lines.trim_end()));
-            write(
+            helve_files::write_private(
                 &file,
                 (draft.markdown() + &appendix.unwrap_or_default()).as_bytes(),
             )

@@ -140,7 +140,7 @@ impl Tool for RemoteTrigger {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let client = Client::find(context)?;
+        let client = Client::find(context).await?;
         if matches!(input.action, Action::Run | Action::CreateWebhookTrigger)
             && !client.has_server()
         {

@@ -81,7 +81,7 @@ impl Tool for SendUserFile {
         } else {
             Kind::File
         };
-        let (client, mut files) = (Client::find(context)?, Vec::new());
+        let (client, mut files) = (Client::find(context).await?, Vec::new());
         let mut lines: Vec<_> = input.caption.iter().cloned().collect();
         for path in paths {
             let upload = Upload {

@@ -285,11 +285,14 @@ impl App {
 
     fn config(&mut self, _: &str) {
         let file = self.options.config.places().settings_file();
-        if !file.exists() {
+        let exists = file.exists();
+        let open = Action::Edit(Edit::File(file));
+        if exists {
+            self.act(open);
+        } else {
             // Made here, so that it is private and valid.
-            self.save_setting("theme", Value::Null);
+            self.save_setting("theme", Value::Null, Some(open));
         }
-        self.act(Action::Edit(Edit::File(file)));
     }
 
     fn statusline(&mut self, command: &str) {
@@ -298,8 +301,9 @@ impl App {
             ("", None) => self.info(
                 "/statusline COMMAND shows what COMMAND prints. It gets the session as JSON on its input.",
             ),
-            ("off", _) => self.save_setting("statusLine", Value::Null),
-            (command, _) => self.save_setting("statusLine", json!({ "type": "command", "command": command })),
+            ("off", _) => self.save_setting("statusLine", Value::Null, None),
+            (command, _) => { let setting = json!({ "type": "command", "command": command });
+self.save_setting("statusLine", setting, None); }
         }
     }
 
@@ -307,22 +311,19 @@ impl App {
         if !matches!(state, "on" | "off") {
             return self.pick_sandbox();
         }
-        let saved = helve_config::edit_local_settings(self.options.config.places(), |settings| {
-            let mut sandbox = settings
-                .get("sandbox")
-                .and_then(Value::as_object)
-                .cloned()
-                .unwrap_or_default();
-            sandbox.insert("enabled".to_owned(), (state == "on").into());
-            settings.insert("sandbox".to_owned(), sandbox.into());
+        let is_on = state == "on";
+        let saved = format!("Saved in .claude/settings.local.json: sandbox {state}.");
+        self.change_settings(Some(Action::Print(Cell::Info(saved))), move |places| {
+            helve_config::edit_local_settings(places, |settings| {
+                let mut sandbox = settings
+                    .get("sandbox")
+                    .and_then(Value::as_object)
+                    .cloned()
+                    .unwrap_or_default();
+                sandbox.insert("enabled".to_owned(), is_on.into());
+                settings.insert("sandbox".to_owned(), sandbox.into());
+            })
         });
-        self.reload_settings();
-        match saved {
-            Ok(()) => self.info(format!(
-                "Saved in .claude/settings.local.json: sandbox {state}."
-            )),
-            Err(error) => self.error(error.to_string()),
-        }
     }
 
     fn doctor(&mut self, _: &str) {

@@ -19,7 +19,7 @@ pub use drive::run;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
-use helve_config::{edit_settings, folder_name};
+use helve_config::{ConfigError, Places, edit_settings, folder_name};
 use helve_protocol::{
     ChecklistItem, Command, Destination, PermissionChange, PermissionUpdate, Report, Session, Uuid,
 };
@@ -153,7 +153,13 @@ impl App {
             }
             Action::GiveBack(draft) => self.composer.give_back(draft),
             Action::Attach(image) => self.composer.attach(image),
-            Action::Set(key, value) => self.save_setting(key, value),
+            Action::Set(key, value) => self.save_setting(key, value, None),
+            Action::SettingsSaved(then) => {
+                self.reload_settings();
+                if let Some(action) = then {
+                    self.act(*action);
+                }
+            }
             Action::Resume(id) => self.resume(id),
             Action::ListSessions { everywhere } => self.list_sessions(everywhere),
             Action::RenameSession(id, title) => self.rename_session(id, &title),
@@ -225,16 +231,30 @@ impl App {
         is_second
     }
 
-    fn save_setting(&mut self, key: &str, value: Value) {
-        let places = self.options.config.places();
-        let saved = edit_settings(&places.settings_file(), places, |settings| match value {
-            Value::Null => drop(settings.shift_remove(key)),
-            value => drop(settings.insert(key.to_owned(), value)),
+    fn save_setting(&mut self, key: &'static str, value: Value, then: Option<Action>) {
+        self.change_settings(then, move |places| {
+            edit_settings(&places.settings_file(), places, |settings| match value {
+                Value::Null => drop(settings.shift_remove(key)),
+                value => drop(settings.insert(key.to_owned(), value)),
+            })
         });
-        if let Err(error) = saved {
-            self.error(error.to_string());
-        }
-        self.reload_settings();
+    }
+
+    /// `edit` may wait for a lock, so it runs off the thread that reads keys.
+    fn change_settings(
+        &mut self,
+        then: Option<Action>,
+        edit: impl FnOnce(&Places) -> Result<(), ConfigError> + Send + 'static,
+    ) {
+        let places = self.options.config.places().clone();
+        let saving = tokio::task::spawn_blocking(move || edit(&places));
+        self.spawn(async move {
+            match saving.await {
+                Ok(Ok(())) => Action::SettingsSaved(then.map(Box::new)),
+                Ok(Err(error)) => Action::error(error.to_string()),
+                Err(error) => Action::error(error.to_string()),
+            }
+        });
     }
 
     fn reload_settings(&mut self) {
