@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::definition::Kind;
+use crate::list_changes::ListChanges;
 use crate::server::Server;
 use crate::transport::{self, LastWords};
 use crate::{elicitation, oauth};
@@ -75,7 +76,7 @@ impl Connection {
                     .supervisor
                     .spawn(launch)
                     .map_err(|error| error.to_string())?;
-                transport::stdio(child, last_words.clone())
+                transport::stdio(child, last_words.clone(), server.log.clone())
             }
             Kind::Sdk => {
                 let link = server
@@ -255,6 +256,7 @@ async fn client_builder(
         );
     }
     for (name, value) in chosen {
+        server.log.hide(&value);
         let header = HeaderName::try_from(&name)
             .ok()
             .zip(HeaderValue::try_from(value.trim()).ok());
@@ -304,18 +306,14 @@ async fn run_headers_helper<T: DeserializeOwned>(
 /// Answers what a server asks of its client.
 pub(crate) struct Handler {
     server: Weak<Server>,
+    list_changes: ListChanges,
 }
 
 impl Handler {
     fn new(server: &Arc<Server>) -> Self {
         Self {
             server: Arc::downgrade(server),
-        }
-    }
-
-    fn refresh(&self) {
-        if let Some(server) = self.server.upgrade() {
-            tokio::spawn(async move { server.refresh().await });
+            list_changes: ListChanges::follow(server),
         }
     }
 
@@ -374,10 +372,10 @@ impl ClientHandler for Handler {
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.refresh();
+        self.list_changes.notice();
     }
 
     async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.refresh();
+        self.list_changes.notice();
     }
 }

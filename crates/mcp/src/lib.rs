@@ -8,6 +8,8 @@ mod connection;
 mod content;
 mod definition;
 mod elicitation;
+mod list_changes;
+mod log;
 mod oauth;
 mod remote_tool;
 mod resources;

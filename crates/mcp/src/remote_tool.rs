@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use helve_protocol::{Access, Detail, Event, estimate_tokens, mcp_name};
+use helve_protocol::{Access, Detail, estimate_tokens, mcp_name};
 use helve_tool_api::{AnyTool, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use serde_json::{Map, Value, json};
 
@@ -79,7 +79,7 @@ pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool
         };
         Some(AnyTool::new(RemoteTool {
             schema: schema
-                .inspect_err(|why| host.emit(Event::warning(left_out(why))))
+                .inspect_err(|why| server.warn_once(left_out(why)))
                 .ok()?,
             description: clip(
                 tool["description"].as_str().unwrap_or(&own_name),

@@ -1,5 +1,6 @@
 //! One server through its life: connecting, what it offers, and starting it again.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,10 +11,12 @@ use tokio::sync::{Notify, watch};
 
 use crate::connection::{ConnectError, Connection};
 use crate::definition::Definition;
+use crate::log::ServerLog;
 use crate::{HostServers, oauth, remote_tool};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT_TRIES: u32 = 5;
+const MAX_WARNINGS: usize = 100;
 pub(crate) const MAX_DESCRIPTION_CHARS: usize = 2048;
 
 pub(crate) struct Server {
@@ -23,6 +26,8 @@ pub(crate) struct Server {
     pub offers: Mutex<Offers>,
     /// Rung by any sign of life during a call.
     pub progress: Notify,
+    pub log: ServerLog,
+    warnings: Mutex<HashSet<String>>,
     status: watch::Sender<Status>,
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     closing: CancellationToken,
@@ -54,6 +59,8 @@ impl Server {
         let (offers, progress, connection, closing) = Default::default();
         let status = watch::Sender::new(Status::Pending);
         Arc::new(Self {
+            log: ServerLog::new(&definition, &host.workspace().env),
+            warnings: Mutex::default(),
             definition,
             host,
             host_servers,
@@ -73,7 +80,16 @@ impl Server {
         self.status.borrow().clone()
     }
 
+    /// Each listing finds the same faults again, and the user need hear of each only once.
+    pub(crate) fn warn_once(&self, warning: String) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.len() < MAX_WARNINGS && warnings.insert(warning.clone()) {
+            self.host.emit(Event::warning(warning));
+        }
+    }
+
     pub(crate) async fn disable(&self) {
+        self.log.info("disabled");
         self.disconnect().await;
         self.status.send_replace(Status::Disabled);
         *lock(&self.offers) = Offers::default();
@@ -127,7 +143,10 @@ impl Server {
         let connect = async {
             loop {
                 match (self.connect().await, pauses.next()) {
-                    (Err(ConnectError::Other(_)), Some(pause)) => tokio::time::sleep(pause).await,
+                    (Err(ConnectError::Other(why)), Some(pause)) => {
+                        self.log.failure("trying again", &why);
+                        tokio::time::sleep(pause).await;
+                    }
                     (outcome, _) => return outcome,
                 }
             }
@@ -160,21 +179,28 @@ impl Server {
                 )
             }
         };
+        self.log.failure("failed", &message);
         Err(message)
     }
 
+    /// Asks again what it offers. If that fails, the old lists stand.
     pub(crate) async fn refresh(self: &Arc<Self>) {
-        let connection = self.connection.lock().await.clone();
-        if let Some(connection) = connection
-            && let Err(message) = self.check(self.learn(&connection).await).await
-        {
-            tracing::debug!("{message}");
+        let Some(connection) = self.connection.lock().await.clone() else {
+            return;
+        };
+        // A listing that hung would hold up every later one.
+        let learnt = tokio::time::timeout(START_TIMEOUT, self.learn(&connection))
+            .await
+            .unwrap_or_else(|_| Err("it did not list its tools in time".into()));
+        if self.check(learnt).await.is_err() {
+            self.log.info("keeping its earlier tools");
         }
     }
 
     pub(crate) async fn disconnect(&self) {
         let connection = self.connection.lock().await.take();
         if let Some(connection) = connection {
+            self.log.info("disconnecting");
             connection.close().await;
         }
     }
@@ -192,7 +218,12 @@ impl Server {
             .millis("MCP_TIMEOUT")
             .unwrap_or(START_TIMEOUT);
         let connect = async {
+            self.log.info(&format!(
+                "connecting over {:?}",
+                self.definition.entry.r#type
+            ));
             let connection = Connection::open(self).await?;
+            self.log.info("connected");
             self.learn(&connection).await.map(|()| connection)
         };
         let late = |_| {
@@ -222,6 +253,11 @@ impl Server {
             ConnectError::Other(_) if !has("tools") => Ok(Vec::new()),
             trouble => Err(trouble),
         })?;
+        self.log.info(&format!(
+            "it lists {} tools and {} prompts",
+            tools.len(),
+            prompts.len()
+        ));
         *lock(&self.offers) = Offers {
             tools: remote_tool::adapt_all(tools, self),
             prompts,

@@ -22,6 +22,7 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::JoinHandle;
 
 use crate::HostServers;
+use crate::log::{ServerLog, StderrLog};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const LAST_WORDS_BYTES: usize = 1000;
@@ -84,7 +85,11 @@ fn pipe<F: Future<Output = ()> + Send + 'static>(
 }
 
 /// The task ends once the child's whole tree has.
-pub(crate) fn stdio(mut child: Child, last_words: LastWords) -> (Pipe, JoinHandle<()>) {
+pub(crate) fn stdio(
+    mut child: Child,
+    last_words: LastWords,
+    log: ServerLog,
+) -> (Pipe, JoinHandle<()>) {
     pipe(
         async move |Far {
                         mut outgoing,
@@ -102,7 +107,10 @@ pub(crate) fn stdio(mut child: Child, last_words: LastWords) -> (Pipe, JoinHandl
             };
             tokio::select! {
                 () = write => {}
-                ending = read_lines(&mut child, &incoming) => *lock(&last_words) = ending,
+                ending = read_lines(&mut child, &incoming, log.stderr()) => {
+                    log.failure("it ended", &ending);
+                    *lock(&last_words) = ending;
+                }
             }
             child.stop().await;
         },
@@ -110,7 +118,11 @@ pub(crate) fn stdio(mut child: Child, last_words: LastWords) -> (Pipe, JoinHandl
 }
 
 /// Returns how the server ended. Lines that are not messages are a server's logging, and are skipped.
-async fn read_lines(child: &mut Child, incoming: &Sender<ServerJsonRpcMessage>) -> String {
+async fn read_lines(
+    child: &mut Child,
+    incoming: &Sender<ServerJsonRpcMessage>,
+    mut log: StderrLog,
+) -> String {
     let (mut line, mut errors, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     loop {
         let step = child.step(|stream, bytes| match stream {
@@ -123,6 +135,7 @@ async fn read_lines(child: &mut Child, incoming: &Sender<ServerJsonRpcMessage>) 
                 }
             }
             Stream::Stderr => {
+                log.push(bytes);
                 errors.extend(bytes);
                 errors.drain(..errors.len().saturating_sub(LAST_WORDS_BYTES));
             }

@@ -115,6 +115,9 @@ impl Child {
             () = readable(&self.stderr) => Stream::Stderr,
             status = self.process.wait() => {
                 let exit = Exit::from(status?);
+                if let Some((pid, _)) = &self.running {
+                    tracing::debug!(pid = pid.as_raw(), "exited with status {}", exit.0);
+                }
                 (self.running, self.exited) = (None, Some((exit, 2 * PIPE_CAPACITY)));
                 return Ok(None);
             }
@@ -155,6 +158,9 @@ impl Child {
             }
         };
         let exit = tokio::time::timeout(limit, run).await.ok().transpose()?;
+        if exit.is_none() {
+            tracing::warn!(pid = self.process.id(), "still running after {limit:?}");
+        }
         self.stop().await;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Ok(Captured {
@@ -173,6 +179,7 @@ impl Child {
 
     fn terminate(&mut self) -> Option<impl FnOnce() + Send + use<>> {
         let (leader, ticket) = self.running.take()?;
+        tracing::debug!(pid = leader.as_raw(), "stopping it and all that it started");
         Some(move || {
             tree::terminate(&[leader]);
             drop(ticket);

@@ -78,12 +78,13 @@ impl Supervisor {
             &ticket,
             capped.as_ref().map(|capped| capped.cgroup.clone()),
         );
+        // Arguments and variables may hold keys, so the log has neither.
+        let program = launch.program.display();
         let process = command.spawn().map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot start {}: {error}", launch.program.display()),
-            )
+            tracing::warn!("cannot start {program} in {}: {error}", launch.cwd);
+            io::Error::new(error.kind(), format!("cannot start {program}: {error}"))
         })?;
+        tracing::debug!(pid = process.id(), kind = ?launch.kind, "started {program} in {}", launch.cwd);
         Child::new(process, launch.input, ticket, capped)
     }
 

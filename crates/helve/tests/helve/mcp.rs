@@ -5,8 +5,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite;
 
-use crate::model::call;
-use crate::project::{Project, assert_has, assert_lacks};
+use crate::model::{call, computed};
+use crate::project::{KEY, Project, assert_has, assert_lacks, wait_until};
 
 /// A server in bash that lists `tools`, and answers every call with `called`.
 fn server(project: &Project, tools: Value) -> String {
@@ -247,4 +247,95 @@ fn a_host_program_switches_a_server_off_and_on() {
     }
     drop(input);
     assert!(helve.wait().unwrap().success());
+}
+
+/// After a call it has a new tool, and says so `$1` times, and `$2` times after each listing.
+const RESTLESS_SERVER: &str = r#"
+    tools='{"name":"stir"},{"name":"bad","inputSchema":7}'
+    while read -r line; do
+      [[ $line =~ \"id\":([0-9]+) ]] && id=${BASH_REMATCH[1]} || continue
+      notices=0
+      case $line in
+        *initialize*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'
+          result+='"serverInfo":{"name":"s","version":"1"}}';;
+        *tools/list*) result="{\"tools\":[$tools]}"
+          [[ $tools == *late* ]] && { notices=$2; echo >> listings; };;
+        *) result='{"content":[{"type":"text","text":"called"}]}'
+          [[ $tools == *late* ]] || { notices=$1; tools+=',{"name":"late"}'; };;
+      esac
+      echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"result\":$result}"
+      for ((; notices > 0; notices--)); do
+        echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'
+      done
+    done"#;
+
+/// Stirs the server, waits for its second listing, and calls its new tool.
+#[track_caller]
+fn check_listings_are_few(burst: u32, echo: u32) {
+    let project = Project::new();
+    project.write("server.sh", RESTLESS_SERVER);
+    project.write("listings", "");
+    let args = ["server.sh".to_owned(), burst.to_string(), echo.to_string()];
+    let config = json!({ "s": { "command": "bash", "args": args } }).to_string();
+    let listings = project.path("listings");
+    let call_new_tool = computed(move |_| {
+        // One listing runs at a time, so the first has been taken in once the second is asked for.
+        wait_until(|| listings.metadata().unwrap().len() >= 2);
+        // Time enough for an unbounded rate to show.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        call("mcp__s__late", json!({}))
+    });
+    project
+        .model
+        .script([call("mcp__s__stir", json!({})), call_new_tool]);
+    let run = project.ask(&["--mcp-config", &config, "--allowedTools", "mcp__s"]);
+
+    assert_eq!(project.model.results()[1], (true, "called".to_owned()));
+    let listings = project.read("listings").len();
+    assert!(listings < 40, "{listings} listings");
+    assert_eq!(
+        run.stderr.matches("is left out").count(),
+        1,
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn a_burst_of_list_changes_costs_a_few_listings() {
+    check_listings_are_few(2000, 0);
+}
+
+#[test]
+fn a_list_that_always_changes_is_asked_for_slowly() {
+    check_listings_are_few(1, 1);
+}
+
+#[test]
+fn the_debug_log_tells_of_servers_and_holds_none_of_their_keys() {
+    let project = Project::new();
+    server(&project, json!([{ "name": "one" }]));
+    let chatter = r#"echo "warming up with $OWN $ANTHROPIC_API_KEY $2" >&2; exec bash server.sh"#;
+    let config = json!({
+        "chatty": {
+            "command": "sh",
+            "args": ["-c", chatter, "sh", "--token", "argument-0123456789abcdef"],
+            "env": { "OWN": "variable-0123456789abcdef" },
+        },
+        "broken": { "command": "sh", "args": ["-c", "printf no-licence >&2; exit 3"] },
+    });
+    project.ask(&["--mcp-config", &config.to_string(), "--debug-file", "log"]);
+
+    let log = project.read("log");
+    for words in [
+        ["chatty", "connected"],
+        ["chatty", "1 tools"],
+        ["chatty", "warming up with"],
+        ["broken", "no-licence"],
+        ["process", "status 3"],
+    ] {
+        let tells = |line: &str| words.iter().all(|word| line.contains(word));
+        assert!(log.lines().any(tells), "{words:?} is not in:\n{log}");
+    }
+    assert_lacks(&log, &[KEY, "0123456789abcdef"]);
 }
