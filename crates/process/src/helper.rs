@@ -27,13 +27,14 @@ impl Helper {
 
     /// A path that other programs can open. After an upgrade it leads to the new version.
     pub(crate) fn file(&self) -> io::Result<PathBuf> {
-        let Ok(target) = self.0.read_link() else {
-            return self.0.canonicalize();
-        };
-        let replaced = target
-            .to_str()
-            .and_then(|path| path.strip_suffix(" (deleted)"));
-        replaced.map_or_else(|| self.0.canonicalize(), |path| Ok(path.into()))
+        // This is how `/proc/self/exe` shows a file that has been replaced.
+        if let Ok(target) = self.0.read_link()
+            && let Some(target) = target.to_str()
+            && let Some(path) = target.strip_suffix(" (deleted)")
+        {
+            return Ok(path.into());
+        }
+        self.0.canonicalize()
     }
 
     pub(crate) fn command(&self, role: &str) -> Command {

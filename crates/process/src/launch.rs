@@ -1,10 +1,15 @@
+//! What to start, as plain data.
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use helve_protocol::{AbsPath, Env};
 
-/// What to start. The child gets exactly `env`, and no terminal.
+/// For a session that has no `PATH`.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// The child gets exactly `env`, and no terminal.
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub kind: Kind,
@@ -32,13 +37,12 @@ pub enum Kind {
 
 impl Launch {
     pub fn new(kind: Kind, program: impl Into<PathBuf>, cwd: &AbsPath, env: &Env) -> Self {
-        let (cwd, env) = (cwd.clone(), env.clone());
         Self {
             kind,
             program: program.into(),
             args: Vec::new(),
-            cwd,
-            env,
+            cwd: cwd.clone(),
+            env: env.clone(),
             input: None,
         }
     }
@@ -63,14 +67,13 @@ impl Launch {
 /// Looks `name` up on the session's `PATH`. Relative entries are skipped, since they would let a
 /// project supply the program.
 pub fn find_program(name: &str, env: &Env) -> Option<PathBuf> {
-    std::env::split_paths(
-        env.get_os("PATH")
-            .unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref()),
-    )
-    .map(|folder| folder.join(name))
-    .filter(|path| path.is_absolute())
-    .find(|path| {
-        path.metadata()
-            .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
-    })
+    let search_path = env.get_os("PATH").unwrap_or(DEFAULT_PATH.as_ref());
+    std::env::split_paths(search_path)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_absolute() && is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }

@@ -1,3 +1,5 @@
+//! Keeping what a command prints.
+
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
@@ -19,7 +21,14 @@ pub struct Output {
     tail: VecDeque<u8>,
     total: u64,
     path: AbsPath,
-    file: Option<io::Result<(File, u64)>>,
+    /// `None` until it is needed. After an error, no more is saved.
+    file: Option<io::Result<SavedOutput>>,
+}
+
+#[derive(Debug)]
+struct SavedOutput {
+    file: File,
+    length: u64,
 }
 
 impl Output {
@@ -40,21 +49,22 @@ impl Output {
             self.open();
         }
         if let Err(error) = self.append(bytes) {
+            tracing::warn!("no more output is saved: {error}");
             self.file = Some(Err(error));
         }
-        self.head
-            .extend(bytes.iter().take(self.head_capacity - self.head.len()));
+        let room = self.head_capacity - self.head.len();
+        self.head.extend(bytes.iter().take(room));
         self.tail.extend(bytes);
-        self.tail
-            .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
+        self.tail.drain(..excess);
         self.total += bytes.len() as u64;
     }
 
     /// Puts the output so far, and all that follows, in the file.
-    pub fn save(&mut self) -> Result<&AbsPath, String> {
+    pub fn save(&mut self) -> Result<&AbsPath, &io::Error> {
         self.open();
         match &self.file {
-            Some(Err(error)) => Err(error.to_string()),
+            Some(Err(error)) => Err(error),
             _ => Ok(&self.path),
         }
     }
@@ -76,30 +86,34 @@ impl Output {
             .collect()
     }
 
-    /// `count` must be well under 16,000, so that a character split at the tail's start is not in it.
+    /// `count` must be well under 16,000, to stay clear of a character cut at the tail's start.
     pub fn last_chars(&mut self, count: usize) -> String {
         let text = String::from_utf8_lossy(self.tail.make_contiguous());
-        text.chars()
-            .skip(text.chars().count().saturating_sub(count))
-            .collect()
+        let skipped = text.chars().count().saturating_sub(count);
+        text.chars().skip(skipped).collect()
     }
 
     fn open(&mut self) {
-        self.file.get_or_insert_with(|| {
-            self.path
-                .parent()
-                .map_or(Ok(()), |folder| create_private_dir(&folder))?;
-            let mut file = OpenOptions::new()
-                .append(true)
-                .create_new(true)
-                .open(&self.path)?;
-            file.write_all(&self.head)?;
-            Ok((file, self.head.len() as u64))
-        });
+        if self.file.is_none() {
+            self.file = Some(self.create_file());
+        }
+    }
+
+    fn create_file(&self) -> io::Result<SavedOutput> {
+        if let Some(folder) = self.path.parent() {
+            create_private_dir(&folder)?;
+        }
+        let mut file = OpenOptions::new()
+            .append(true)
+            .create_new(true)
+            .open(&self.path)?;
+        file.write_all(&self.head)?;
+        let length = self.head.len() as u64;
+        Ok(SavedOutput { file, length })
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Some(Ok((file, length))) = &mut self.file else {
+        let Some(Ok(SavedOutput { file, length })) = &mut self.file else {
             return Ok(());
         };
         if *length + bytes.len() as u64 > MAX_FILE_BYTES {
@@ -125,15 +139,16 @@ mod tests {
         assert_eq!(output.whole().as_deref(), Some("start"));
         assert!(!folder.path().join("out").exists());
 
-        (0..70).for_each(|_| output.push(&vec![b'x'; 1024 * 1024]));
+        for _ in 0..70 {
+            output.push(&vec![b'x'; 1024 * 1024]);
+        }
         output.push("the énd".as_bytes());
 
         let saved = std::fs::read(output.save().unwrap()).unwrap();
         assert!(saved.len() as u64 <= MAX_FILE_BYTES);
         assert!(saved.starts_with(b"startxxx") && saved.ends_with("xthe énd".as_bytes()));
-        assert_eq!(
-            (output.whole(), output.first_chars(6), output.last_chars(3)),
-            (None, "startx".into(), "énd".into())
-        );
+        assert_eq!(output.whole(), None);
+        assert_eq!(output.first_chars(6), "startx");
+        assert_eq!(output.last_chars(3), "énd");
     }
 }

@@ -1,44 +1,32 @@
+//! Starting children.
+
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use helve_protocol::Env;
-use nix::unistd::Pid;
+use helve_protocol::{AbsPath, Env};
 use tokio::process::Command;
 
-use crate::litter::{CleanupGuard, Sort};
-use crate::memory::{Cgroup, MemoryCap};
-use crate::reaper::Reaper;
+use crate::cgroup::Cgroup;
+use crate::cleanup::{CleanupGuard, PathKind};
+use crate::memory_cap::{CapMembership, MemoryCap};
+use crate::reaper::{Reaper, Registration};
 use crate::{Child, Helper, Kind, Launch};
 
 /// Starts children, and sees that none outlives helve. Clones share one reaper.
 #[derive(Clone, Debug, Default)]
 pub struct Supervisor(Arc<Shared>);
 
+/// The reaper and the cgroup are made on first use. A failure is kept, and not tried again.
 #[derive(Debug, Default)]
 struct Shared {
     helper: Option<Helper>,
     reaper: OnceLock<Option<Arc<Reaper>>>,
-    next_ticket: AtomicU32,
+    next_registration: AtomicU32,
     memory_cap: OnceLock<Option<MemoryCap>>,
     cgroup: OnceLock<Option<(Arc<Cgroup>, CleanupGuard)>>,
-}
-
-/// A child's place under the memory cap.
-#[derive(Debug)]
-pub(crate) struct Capped {
-    cgroup: Arc<Cgroup>,
-    cap: String,
-    kills_before: u64,
-}
-
-/// An entry with the reaper, struck off on drop.
-#[derive(Debug)]
-pub(crate) struct Ticket {
-    number: u32,
-    reaper: Option<Arc<Reaper>>,
 }
 
 impl Supervisor {
@@ -56,7 +44,14 @@ impl Supervisor {
     }
 
     pub fn spawn(&self, launch: Launch) -> io::Result<Child> {
-        let (ticket, capped) = (self.ticket(), self.capped(launch.kind));
+        let registration = self.register();
+        let membership = self.cap_membership(launch.kind);
+        let is_server = matches!(launch.kind, Kind::Mcp | Kind::Lsp);
+        let stdin = if is_server || launch.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
         let mut command = Command::new(&launch.program);
         command
             .args(&launch.args)
@@ -64,126 +59,103 @@ impl Supervisor {
             .env_clear()
             .envs(launch.env.iter())
             .env("PWD", launch.cwd.as_os_str())
-            .stdin(
-                if launch.input.is_some() || matches!(launch.kind, Kind::Mcp | Kind::Lsp) {
-                    Stdio::piped()
-                } else {
-                    Stdio::null()
-                },
-            )
+            .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        Self::detach(
-            &mut command,
-            &ticket,
-            capped.as_ref().map(|capped| capped.cgroup.clone()),
-        );
+        let cgroup = membership.as_ref().map(CapMembership::cgroup);
+        detach(&mut command, &registration, cgroup);
+
         // Arguments and variables may hold keys, so the log has neither.
         let program = launch.program.display();
+        let cwd = &launch.cwd;
         let process = command.spawn().map_err(|error| {
-            tracing::warn!("cannot start {program} in {}: {error}", launch.cwd);
+            tracing::warn!("cannot start {program} in {cwd}: {error}");
             io::Error::new(error.kind(), format!("cannot start {program}: {error}"))
         })?;
-        tracing::debug!(pid = process.id(), kind = ?launch.kind, "started {program} in {}", launch.cwd);
-        Child::new(process, launch.input, ticket, capped)
+        tracing::debug!(pid = process.id(), kind = ?launch.kind, "started {program} in {cwd}");
+        Child::new(process, launch.input, registration, membership)
     }
 
     /// helve's own executable with a limit on its memory, for work that input could make endless.
     pub fn helper_within(&self, mebibytes: u64) -> Option<Launch> {
-        let script = format!(
-            "ulimit -c 0; ulimit -d {}; exec \"$0\" \"$@\"",
-            mebibytes * 1024
-        );
-        let (root, env) = (helve_protocol::AbsPath::root(), Env::default());
-        Some(Launch::sh(Kind::Helper, &script, &root, &env).args([self.helper()?.file().ok()?]))
+        let executable = self
+            .helper()?
+            .file()
+            .inspect_err(|error| tracing::warn!("cannot find helve's executable: {error}"))
+            .ok()?;
+        let kibibytes = mebibytes * 1024;
+        let script = format!("ulimit -c 0; ulimit -d {kibibytes}; exec \"$0\" \"$@\"");
+        let launch = Launch::sh(Kind::Helper, &script, &AbsPath::root(), &Env::default());
+        Some(launch.args([executable]))
     }
 
     pub(crate) fn helper(&self) -> Option<&Helper> {
         self.0.helper.as_ref()
     }
 
-    pub(crate) fn litter(&self, sort: Sort, path: &Path) -> CleanupGuard {
-        let ticket = self.ticket();
-        ticket
-            .reaper
-            .iter()
-            .for_each(|reaper| reaper.littered(ticket.number, sort, path));
+    pub(crate) fn clean_up_later(&self, kind: PathKind, path: &Path) -> CleanupGuard {
+        let registration = self.register();
+        if let Some(reaper) = &registration.reaper {
+            reaper.created(registration.number, kind, path);
+        }
         CleanupGuard {
-            sort,
+            kind,
             path: path.to_owned(),
-            _ticket: ticket,
+            _registration: registration,
         }
     }
 
-    fn ticket(&self) -> Ticket {
+    fn register(&self) -> Registration {
         let reaper = self.0.reaper.get_or_init(|| {
-            let started = Reaper::start(self.0.helper.as_ref()?).map(Arc::new);
-            started
+            let reaper = Reaper::start(self.helper()?)
                 .inspect_err(|error| tracing::warn!("cannot start the reaper: {error}"))
-                .ok()
+                .ok()?;
+            Some(Arc::new(reaper))
         });
-        Ticket {
-            number: self.0.next_ticket.fetch_add(1, Ordering::Relaxed),
+        Registration {
+            number: self.0.next_registration.fetch_add(1, Ordering::Relaxed),
             reaper: reaper.clone(),
         }
     }
 
-    fn capped(&self, kind: Kind) -> Option<Capped> {
-        let cap = self
-            .0
-            .memory_cap
-            .get()?
-            .as_ref()
-            .filter(|cap| cap.covers(kind))?;
+    /// `None` if no cap applies to this kind of child.
+    fn cap_membership(&self, kind: Kind) -> Option<CapMembership> {
+        let cap = self.0.memory_cap.get()?.as_ref()?;
+        if !cap.covers(kind) {
+            return None;
+        }
         let created = self.0.cgroup.get_or_init(|| {
-            let created = cap.create_cgroup();
-            let cgroup = created
+            let cgroup = Cgroup::create(cap.bytes)
                 .inspect_err(|error| tracing::warn!("commands run with no memory cap: {error}"))
                 .ok()?;
-            let litter = self.litter(Sort::Cgroup, &cgroup.folder);
-            Some((Arc::new(cgroup), litter))
+            let guard = self.clean_up_later(PathKind::Cgroup, &cgroup.folder);
+            Some((Arc::new(cgroup), guard))
         });
         let (cgroup, _) = created.as_ref()?;
-        Some(Capped {
-            kills_before: cgroup.kills(),
-            cgroup: cgroup.clone(),
-            cap: cap.written.clone(),
-        })
-    }
-
-    /// Gives the child a session of its own, which has no terminal, and makes it known to the reaper.
-    #[allow(unsafe_code)]
-    fn detach(command: &mut Command, ticket: &Ticket, cgroup: Option<Arc<Cgroup>>) {
-        let (ticket, reaper) = (ticket.number, ticket.reaper.clone());
-        let in_child = move || {
-            let session: Pid = nix::unistd::setsid()?;
-            // A daemon's orphans then stay in the child's tree, where they can be found.
-            #[cfg(target_os = "linux")]
-            let _ = nix::sys::prctl::set_child_subreaper(true);
-            if let Some(reaper) = &reaper {
-                reaper.started(ticket, session);
-            }
-            if let Some(cgroup) = &cgroup {
-                cgroup.join();
-            }
-            Ok(())
-        };
-        // SAFETY: the closure runs between fork and exec, where only async-signal-safe calls are
-        // allowed. It makes plain system calls, and neither allocates nor locks.
-        unsafe { command.pre_exec(in_child) };
+        Some(CapMembership::new(cap, cgroup))
     }
 }
 
-impl Capped {
-    pub(crate) fn hit(&self) -> Option<&str> {
-        (self.cgroup.kills() > self.kills_before).then_some(&self.cap)
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        if let Some(reaper) = &self.reaper {
-            reaper.finished(self.number);
+/// Gives the child a session of its own, which has no terminal, and makes it known to the reaper.
+#[allow(unsafe_code)]
+fn detach(command: &mut Command, registration: &Registration, cgroup: Option<Arc<Cgroup>>) {
+    let number = registration.number;
+    let reaper = registration.reaper.clone();
+    let in_child = move || {
+        let session = nix::unistd::setsid()?;
+        // A daemon's orphans then stay in the child's tree, where they can be found. The child
+        // runs even if this fails, and nothing can be logged from here.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_child_subreaper(true);
+        if let Some(reaper) = &reaper {
+            reaper.started(number, session);
         }
-    }
+        if let Some(cgroup) = &cgroup {
+            cgroup.join();
+        }
+        Ok(())
+    };
+    // SAFETY: the closure runs between fork and exec, where only async-signal-safe calls are
+    // allowed. It makes plain system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(in_child) };
 }

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 
 /// Long enough for git to remove its lock files, short enough that a stop feels immediate.
 const GRACE: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(10);
+/// Each round stops what forked during the last. A fork bomb must not keep this going for ever.
 const FREEZE_ROUNDS: usize = 20;
 
 /// Asks the trees under these session leaders to end, then kills what has not. Blocks meanwhile.
@@ -40,13 +42,22 @@ pub(crate) fn terminate(leaders: &[Pid]) {
 
 fn signal(leaders: &[Pid], members: &HashSet<Pid>, signal: Signal) {
     for &leader in leaders {
-        let _ = killpg(leader, signal);
+        log_failure(leader, killpg(leader, signal));
     }
-    // A second SIGTERM makes many programs abandon their clean-up, so the groups get no other.
-    let in_a_group =
-        |pid| nix::unistd::getpgid(Some(pid)).is_ok_and(|group| leaders.contains(&group));
-    for &member in members.iter().filter(|&&member| !in_a_group(member)) {
-        let _ = kill(member, signal);
+    for &member in members {
+        // A second SIGTERM makes many programs abandon their clean-up.
+        let has_had_it = getpgid(Some(member)).is_ok_and(|group| leaders.contains(&group));
+        if !has_had_it {
+            log_failure(member, kill(member, signal));
+        }
+    }
+}
+
+fn log_failure(pid: Pid, outcome: nix::Result<()>) {
+    match outcome {
+        // One that has gone already is no failure.
+        Ok(()) | Err(Errno::ESRCH) => {}
+        Err(error) => tracing::debug!("cannot signal process {pid}: {error}"),
     }
 }
 
@@ -96,8 +107,12 @@ impl Process {
         let stat = std::fs::read(format!("/proc/{name}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         // The program's name comes first, in parentheses, and may hold anything.
-        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        let (state, parent, session) = (fields.next()?, pid(fields.next()?)?, pid(fields.nth(1)?)?);
+        let (_, rest) = stat.rsplit_once(')')?;
+        let mut fields = rest.split_whitespace();
+        let state = fields.next()?;
+        let parent = pid(fields.next()?)?;
+        let _group = fields.next()?;
+        let session = pid(fields.next()?)?;
         (state != "Z").then_some(Self {
             id,
             parent,

@@ -1,37 +1,71 @@
 //! The first process in a jail. It bridges a loopback port to helve's proxy, and runs the command.
+//!
+//! It has no log, and its standard error is the command's. So a connection that fails just closes.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, ExitCode};
 use std::thread;
 
-use nix::libc;
 use nix::sys::wait::{WaitStatus, wait};
-use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp};
-use seccompiler::{SeccompCondition, SeccompFilter, SeccompRule};
+use nix::unistd::Pid;
 
-use super::{ALLOW_SOCKETS, PROXY_SOCKET};
+use super::{ALLOW_SOCKETS, PROXY_SOCKET, seccomp};
 
 pub(crate) const ROLE: &str = super::INIT;
+/// What a shell gives for a command that it found and could not run.
+const CANNOT_RUN: u8 = 126;
+const PROXY_VARIABLES: [(&str, &str); 3] = [
+    ("HTTP_PROXY", "http"),
+    ("HTTPS_PROXY", "http"),
+    ("ALL_PROXY", "socks5h"),
+];
 
 pub(crate) fn run() -> ExitCode {
-    supervise().map(ExitCode::from).unwrap_or_else(|error| {
-        let _ = writeln!(
-            io::stderr(),
-            "helve's sandbox could not start the command: {error}"
-        );
-        ExitCode::from(126)
-    })
+    match supervise() {
+        Ok(status) => ExitCode::from(status),
+        Err(error) => {
+            let message = format!("helve's sandbox could not start the command: {error}");
+            let _ = writeln!(io::stderr(), "{message}");
+            ExitCode::from(CANNOT_RUN)
+        }
+    }
 }
 
 fn supervise() -> Result<u8, Box<dyn Error>> {
     let mut args = std::env::args_os().skip(1);
-    let (sockets, program) = args.next().zip(args.next()).ok_or("no command was given")?;
+    let socket_flag = args.next().ok_or("no command was given")?;
+    let program = args.next().ok_or("no command was given")?;
     // The bridge's threads have no filter, so the command must not be able to trace them.
     nix::sys::prctl::set_dumpable(false)?;
+    let address = start_bridge()?;
+    if socket_flag != ALLOW_SOCKETS {
+        seccomp::forbid_local_sockets()?;
+    }
+
+    let mut command = Command::new(program);
+    for (name, scheme) in PROXY_VARIABLES {
+        let proxy = format!("{scheme}://{address}");
+        command.env(name, &proxy).env(name.to_lowercase(), proxy);
+    }
+    let id = command.args(args).spawn()?.id();
+    Ok(wait_for(Pid::from_raw(id.cast_signed()))?)
+}
+
+/// As process 1, this inherits every orphan in the jail, and must collect those too.
+fn wait_for(command: Pid) -> nix::Result<u8> {
+    loop {
+        match wait()? {
+            WaitStatus::Exited(pid, code) if pid == command => return Ok(code as u8),
+            WaitStatus::Signaled(pid, signal, _) if pid == command => return Ok(128 + signal as u8),
+            _ => {}
+        }
+    }
+}
+
+fn start_bridge() -> io::Result<SocketAddr> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
     thread::Builder::new().spawn(move || {
@@ -39,86 +73,23 @@ fn supervise() -> Result<u8, Box<dyn Error>> {
             let _ = thread::Builder::new().spawn(move || bridge(&client));
         }
     })?;
-    if sockets != ALLOW_SOCKETS {
-        forbid_local_sockets()?;
-    }
-
-    let mut command = Command::new(program);
-    for (name, scheme) in [
-        ("HTTP_PROXY", "http"),
-        ("HTTPS_PROXY", "http"),
-        ("ALL_PROXY", "socks5h"),
-    ] {
-        let proxy = format!("{scheme}://{address}");
-        command.env(name, &proxy).env(name.to_lowercase(), proxy);
-    }
-    let id = command.args(args).spawn()?.id().cast_signed();
-    loop {
-        match wait()? {
-            WaitStatus::Exited(pid, code) if pid.as_raw() == id => return Ok(code as u8),
-            WaitStatus::Signaled(pid, signal, _) if pid.as_raw() == id => {
-                return Ok(128 + signal as u8);
-            }
-            _ => {}
-        }
-    }
+    Ok(address)
 }
 
-fn bridge(mut client: &TcpStream) -> io::Result<()> {
-    let proxy = &UnixStream::connect(PROXY_SOCKET)?;
+/// However one direction ends, the other side is told, and the other direction goes on.
+fn bridge(client: &TcpStream) -> io::Result<()> {
+    let proxy = UnixStream::connect(PROXY_SOCKET)?;
     client.set_nodelay(true)?;
     thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, move || {
-            let _ = io::copy(&mut { client }, &mut { proxy });
+        thread::Builder::new().spawn_scoped(scope, || {
+            relay(client, &proxy);
             proxy.shutdown(Shutdown::Write)
         })?;
-        let _ = io::copy(&mut { proxy }, &mut client);
+        relay(&proxy, client);
         client.shutdown(Shutdown::Write)
     })
 }
 
-/// A read-only mount does not stop a connection to a socket on it, such as Docker's or systemd's. The
-/// filter holds for this thread and for what it starts.
-fn forbid_local_sockets() -> Result<(), Box<dyn Error>> {
-    /// x86-64 answers to each call under a second number too.
-    const X32: i64 = 0x4000_0000;
-    let family = |family: i32| {
-        SeccompRule::new(vec![SeccompCondition::new(
-            0,
-            SeccompCmpArgLen::Dword,
-            SeccompCmpOp::Eq,
-            family as u64,
-        )?])
-    };
-    let kind = |kind: i32| {
-        let without_flags = SeccompCmpOp::MaskedEq(0xf);
-        SeccompRule::new(vec![SeccompCondition::new(
-            1,
-            SeccompCmpArgLen::Dword,
-            without_flags,
-            kind as u64,
-        )?])
-    };
-    let mut rules = BTreeMap::new();
-    for offset in [0, X32] {
-        rules.insert(
-            libc::SYS_socket + offset,
-            vec![family(libc::AF_UNIX)?, family(libc::AF_VSOCK)?],
-        );
-        // One of a pair of these can still send to any address.
-        rules.insert(
-            libc::SYS_socketpair + offset,
-            vec![kind(libc::SOCK_DGRAM)?, kind(libc::SOCK_RAW)?],
-        );
-        // It can make sockets with no system call.
-        rules.insert(libc::SYS_io_uring_setup + offset, Vec::new());
-    }
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(
-        rules,
-        SeccompAction::Allow,
-        refusal,
-        std::env::consts::ARCH.try_into()?,
-    )?;
-    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+fn relay(mut from: impl io::Read, mut to: impl Write) {
+    let _ = io::copy(&mut from, &mut to);
 }

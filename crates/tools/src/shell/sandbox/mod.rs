@@ -14,7 +14,7 @@ pub(crate) use domains::Domains;
 use helve_config::Config;
 use helve_files::create_private_dir;
 use helve_policy::shell::matches_all;
-use helve_process::{Child, FileRules, Jail, Kind, Launch, Scaffolding, find_program};
+use helve_process::{Child, FileRules, Jail, Kind, Launch, PathGuards, find_program};
 use helve_protocol::{AbsPath, Event};
 use helve_tool_api::{Briefing, Context, Extension, Host, ToolError, blocking};
 use tokio::sync::OnceCell;
@@ -44,7 +44,7 @@ pub(super) struct Terms {
 
 /// Lasts as long as its command.
 pub(super) struct Confinement {
-    scaffolding: Scaffolding,
+    path_guards: PathGuards,
     gatekeeper: Arc<Gatekeeper>,
     _proxy: JoinSet<()>,
     hidden: Vec<PathBuf>,
@@ -165,7 +165,7 @@ impl Sandbox {
         let spawned = jail(bwrap, files, &settings)
             .spawn(launch, &host.workspace().supervisor)
             .await;
-        let (child, scaffolding, door) = spawned.map_err(failure)?;
+        let (child, path_guards, door) = spawned.map_err(failure)?;
         let (approved, refused) = (self.approved.clone(), Mutex::default());
         let gatekeeper = Arc::new(Gatekeeper {
             host,
@@ -178,7 +178,7 @@ impl Sandbox {
         Ok((
             child,
             Confinement {
-                scaffolding,
+                path_guards,
                 gatekeeper,
                 _proxy: proxy,
                 hidden,
@@ -200,7 +200,7 @@ impl Confinement {
             .map(|(host, why)| format!("a connection to {host}: {why}"))
             .collect();
         blocks.extend(
-            self.scaffolding
+            self.path_guards
                 .restore()
                 .iter()
                 .map(|it| format!("a change to {}, now undone", it.display())),
@@ -277,7 +277,7 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
     let launch = Launch::sh(Kind::Helper, ":", &AbsPath::root(), env);
     let trial = async {
         let jail = jail(bwrap.clone(), FileRules::default(), settings);
-        let (child, _scaffolding, _door) = jail.spawn(launch, &host.workspace().supervisor).await?;
+        let (child, _path_guards, _door) = jail.spawn(launch, &host.workspace().supervisor).await?;
         child.capture(TRIAL_TIME_LIMIT, 1000).await
     };
     match trial.await.map_err(|error| error.to_string())? {
