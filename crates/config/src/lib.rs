@@ -12,6 +12,7 @@ mod path_scope;
 mod placeholders;
 mod places;
 pub mod plugin;
+mod profile;
 mod settings;
 mod trust;
 
@@ -30,6 +31,8 @@ pub use trust::{Trust, grant_trust, routes_requests};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
+    #[error("there is no profile `{name}`. {}", profile::advice(.known))]
+    NoProfile { name: String, known: Vec<String> },
     #[error("HOME is not set to an absolute path; set it so that helve can find your settings")]
     NoHome,
     #[error("cannot read {label}: {cause}")]

@@ -53,6 +53,8 @@ pub struct Sources {
 
 #[derive(Clone, Debug)]
 pub enum FlagSettings {
+    /// The value of `--profile`: a name under `profiles` in the user's own settings.
+    Profile(String),
     /// The value of `--settings`: JSON, or a file's path.
     Given(String),
     /// Another flag, as the settings that it stands for.
@@ -281,6 +283,11 @@ impl Config {
     fn add_flag(&mut self, flag: &FlagSettings) -> Result<(), ConfigError> {
         let project = self.places().project.clone();
         let (label, json) = match flag {
+            FlagSettings::Profile(name) => {
+                let layers = crate::profile::layers(name, &self.layers)?;
+                self.layers.extend(layers);
+                return Ok(());
+            }
             FlagSettings::Implied { flag, json } => (*flag, json.clone()),
             FlagSettings::Given(text) if text.trim_start().starts_with('{') => (
                 "--settings",

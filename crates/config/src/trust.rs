@@ -59,7 +59,12 @@ fn store(places: &Places) -> AbsPath {
 }
 
 /// Only the user or an administrator may set these, whatever the trust.
-const NEVER_FROM_A_PROJECT: &[&str] = &["/autoMode", "/pluginConfigs", "/askUserQuestionTimeout"];
+const NEVER_FROM_A_PROJECT: &[&str] = &[
+    "/autoMode",
+    "/profiles",
+    "/pluginConfigs",
+    "/askUserQuestionTimeout",
+];
 const GRANTS: &[&str] = &[
     "/extraKnownMarketplaces",
     "/permissions/allow",
@@ -186,6 +191,37 @@ pub fn routes_requests(name: &str) -> bool {
         "BRAVE_",
         "LLAMA",
     ];
+    // The other providers of the catalog, whose only variable is a key.
+    const KEYED: &[&str] = &[
+        "AI_GATEWAY",
+        "BASETEN",
+        "CEREBRAS",
+        "CHUTES",
+        "COHERE",
+        "DASHSCOPE",
+        "DEEPINFRA",
+        "DEEPSEEK",
+        "FIREWORKS",
+        "FRIENDLIAI",
+        "GROQ",
+        "INCEPTION",
+        "LMSTUDIO",
+        "META",
+        "MINIMAX",
+        "MISTRAL",
+        "MOONSHOT",
+        "NEBIUS",
+        "NOVITA",
+        "NVIDIA",
+        "OVHCLOUD",
+        "SAMBANOVA",
+        "SCALEWAY",
+        "TOGETHER",
+        "VENICE",
+        "XAI",
+        "XIAOMI_MIMO",
+        "ZAI",
+    ];
     const TRANSPORT: &[&str] = &[
         "CLAUDE_CODE_CLIENT_",
         "CLAUDE_CODE_EXTRA_BODY",
@@ -196,6 +232,8 @@ pub fn routes_requests(name: &str) -> bool {
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",
         "CLAUDE_CODE_USE_FOUNDRY",
+        "CLAUDE_CODE_USE_MANTLE",
+        "CLAUDE_CODE_USE_ANTHROPIC_",
         "CLAUDE_CODE_SKIP_",
         "AWS_",
         "AZURE_",
@@ -208,6 +246,10 @@ pub fn routes_requests(name: &str) -> bool {
     (starts(PROVIDERS) && !name.ends_with("_MODEL"))
         || starts(TRANSPORT)
         || starts(CLOUDS)
+        || name
+            .strip_suffix("_API_KEY")
+            .is_some_and(|start| KEYED.contains(&start))
+        || name == "HF_TOKEN"
         || name.ends_with("_PROXY")
 }
 

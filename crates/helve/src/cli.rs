@@ -132,6 +132,9 @@ pub(crate) struct SessionFlags {
     /// Let the mode be changed to bypassPermissions later
     #[arg(long)]
     pub allow_dangerously_skip_permissions: bool,
+    /// Apply this set of settings, from `profiles` in your user settings
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
     /// More settings, as a file or as JSON
     #[arg(long, global = true, value_name = "FILE|JSON")]
     pub settings: Vec<String>,

@@ -80,17 +80,13 @@ impl Launcher {
         let implied = implied
             .chain(window)
             .map(|(flag, json)| FlagSettings::Implied { flag, json });
+        let profile = flags.profile.clone().map(FlagSettings::Profile);
+        let given = flags.settings.iter().cloned().map(FlagSettings::Given);
         Ok(Arc::new(Config::load(ConfigRequest {
             places: self.places.clone(),
             launch_env: self.env.clone(),
             sources: self.sources()?,
-            flags: flags
-                .settings
-                .iter()
-                .cloned()
-                .map(FlagSettings::Given)
-                .chain(implied)
-                .collect(),
+            flags: profile.into_iter().chain(given).chain(implied).collect(),
             added_dirs: self.folders("--add-dir", &flags.add_dir)?,
             plugin_dirs: self.folders("--plugin-dir", &flags.plugin_dir)?,
             agents: self
