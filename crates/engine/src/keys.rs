@@ -10,7 +10,8 @@ use helve_provider::KeyHelper;
 use helve_tool_api::{async_trait, clip};
 use serde::Deserialize;
 
-const KEY_VARIABLE_ENDINGS: [&str; 7] = [
+const KEY_VARIABLE_ENDINGS: [&str; 8] = [
+    "HF_TOKEN",
     "_API_KEY",
     "_AUTH_TOKEN",
     "_OAUTH_TOKEN",
@@ -41,6 +42,12 @@ pub(crate) fn is_key_variable(name: &str) -> bool {
 }
 
 pub(crate) fn known(config: &Config) -> Secrets {
+    let secrets = Secrets::default();
+    add_known(config, &secrets);
+    secrets
+}
+
+pub(crate) fn add_known(config: &Config, secrets: &Secrets) {
     let names = config
         .env
         .iter()
@@ -55,12 +62,12 @@ pub(crate) fn known(config: &Config) -> Secrets {
             .as_str()
             .or_else(|| config.env.get(provider["apiKeyEnv"].as_str()?))
     });
-    let secrets = Secrets::default();
-    names
+    for key in names
         .filter_map(|name| config.env.get(name))
         .chain(in_settings)
-        .for_each(|key| secrets.add(key));
-    secrets
+    {
+        secrets.add(key);
+    }
 }
 
 /// Each key that it gives joins `secrets`.

@@ -73,6 +73,8 @@ impl Shared {
                 let mut hooks = Hooks::load(&config);
                 hooks.keep_added(&settings.hooks);
                 settings.permissions.rebuild(&config);
+                self.models.reconfigure(config.section());
+                crate::keys::add_known(&config, &self.secrets);
                 (settings.config, settings.hooks) = (Arc::new(config), hooks);
             }
             Err(error) => settings

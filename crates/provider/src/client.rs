@@ -38,6 +38,8 @@ pub enum Progress {
         from: String,
         to: String,
     },
+    /// Something that the user should know of a request that goes on.
+    Warning(String),
 }
 
 pub(crate) type Listener<'a> = dyn FnMut(Progress) + Send + 'a;

@@ -1,5 +1,7 @@
 //! Errors as the user reads them: the cause, then the remedy.
 
+use std::time::Duration;
+
 use helve_http::proxy_for;
 
 use crate::Model;
@@ -44,6 +46,15 @@ pub struct ProviderError {
     remedy: Remedy,
     status: Option<u16>,
     kind: &'static str,
+    long_wait: Option<LongWait>,
+}
+
+/// A server has said when to come back, and that is later than a request waits by itself.
+#[derive(Clone, Debug)]
+pub struct LongWait {
+    pub delay: Duration,
+    /// One plain line.
+    pub cause: String,
 }
 
 /// What the caller does about a [`ProviderError`].
@@ -73,6 +84,10 @@ impl ProviderError {
             Remedy::Compact { window } => window,
             _ => None,
         }
+    }
+
+    pub fn long_wait(&self) -> Option<&LongWait> {
+        self.long_wait.as_ref()
     }
 
     pub fn status(&self) -> Option<u16> {
@@ -105,6 +120,10 @@ impl ProviderError {
             remedy,
             status,
             kind,
+            long_wait: crate::retry::long_wait(failure).map(|delay| LongWait {
+                delay,
+                cause: failure.cause(),
+            }),
         }
     }
 
@@ -116,6 +135,7 @@ impl ProviderError {
             remedy: Remedy::FixRequest,
             status: None,
             kind: "model_not_found",
+            long_wait: None,
         }
     }
 }

@@ -25,7 +25,7 @@ mod settings;
 mod sight;
 
 pub use client::{Client, Progress};
-pub use error::{ProviderError, Remedy, SetupError};
+pub use error::{LongWait, ProviderError, Remedy, SetupError};
 pub use facts::{LongPrompt, ModelFacts, Price, ThinkingStyle};
 pub use key::KeyHelper;
 pub use model::Model;

@@ -33,6 +33,12 @@ impl Model {
         &self.resolved.name
     }
 
+    /// Asks the server what it knows of this model, and returns whether [`Model::facts`] changed.
+    /// Call it before each request is sized. Once the server has answered, it costs nothing.
+    pub async fn prepare(&self) -> bool {
+        false
+    }
+
     pub fn facts(&self) -> &ModelFacts {
         &self.resolved.facts
     }

@@ -16,7 +16,7 @@ const LONG_CONTEXT: u64 = 1_000_000;
 #[derive(Clone)]
 pub struct Models {
     env: Env,
-    settings: Arc<ProviderSettings>,
+    settings: Arc<Mutex<Arc<ProviderSettings>>>,
     key_helper: Option<Arc<dyn KeyHelper>>,
     endpoints: Arc<Mutex<BTreeMap<String, Arc<Endpoint>>>>,
 }
@@ -35,18 +35,35 @@ impl Models {
     ) -> Self {
         Self {
             env,
-            settings: Arc::new(settings),
+            settings: Arc::new(Mutex::new(Arc::new(settings))),
             key_helper,
             endpoints: Arc::default(),
         }
     }
 
+    /// Later names resolve by `settings`. Models that are already in use stay as they are.
+    pub fn reconfigure(&self, settings: ProviderSettings) {
+        *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(settings);
+        self.endpoints
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
+    }
+
+    fn settings(&self) -> Arc<ProviderSettings> {
+        self.settings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
     /// `None` and `default` both mean the model that variables and settings choose.
     pub fn resolve(&self, name: Option<&str>) -> Result<Model, SetupError> {
+        let settings = self.settings();
         let candidates = [
             name,
             self.env.get("ANTHROPIC_MODEL"),
-            self.settings.model.as_deref(),
+            settings.model.as_deref(),
             self.env.get("ANTHROPIC_DEFAULT_MODEL"),
         ];
         let names_one = |name: &&str| !name.is_empty() && !name.eq_ignore_ascii_case("default");
@@ -60,7 +77,7 @@ impl Models {
         };
         let model = self.named(name)?;
         let allowed = self.is_allowed(&model) && self.is_allowed(model.for_planning());
-        match &self.settings.available_models {
+        match &settings.available_models {
             Some(list) if !allowed => Err(SetupError::NotAllowed {
                 name: name.into(),
                 allowed: list.join(", "),
@@ -86,8 +103,9 @@ impl Models {
 
     /// The models of `--fallback-model`, or else of the setting, without those that `availableModels` bars.
     pub fn fallbacks(&self, flag: &[String]) -> Result<Vec<Model>, SetupError> {
+        let settings = self.settings();
         let names = if flag.is_empty() {
-            &self.settings.fallback_model
+            &settings.fallback_model
         } else {
             flag
         };
@@ -108,13 +126,13 @@ impl Models {
 
     /// The names worth offering in a picker. Each of them resolves.
     pub fn choices(&self) -> Vec<ModelChoice> {
+        let settings = self.settings();
         let aliases = ALIASES.iter().map(|alias| (alias.name, alias.purpose));
-        let configured = self
-            .settings
+        let configured = settings
             .available_models
             .iter()
             .flatten()
-            .chain(self.settings.models.keys());
+            .chain(settings.models.keys());
         let others = configured
             .map(String::as_str)
             .filter(|name| name.contains('/') || name.contains("claude"));
@@ -137,8 +155,8 @@ impl Models {
     }
 
     fn unnamed(&self) -> Result<Model, SetupError> {
-        let allowed = self
-            .settings
+        let settings = self.settings();
+        let allowed = settings
             .available_models
             .iter()
             .flatten()
@@ -175,6 +193,7 @@ impl Models {
     }
 
     fn model(&self, name: &str, long: bool) -> Result<Model, SetupError> {
+        let settings = self.settings();
         let (name, long_by_alias) = split_suffix(self.expand(name));
         let (endpoint, id) = self.locate(name)?;
         let mut name = match endpoint.provider.as_str() {
@@ -187,8 +206,7 @@ impl Models {
                 .as_ref()
                 .map_or(id.to_owned(), |cloud| cloud.model_id(id))
         };
-        let wire_id = self
-            .settings
+        let wire_id = settings
             .model_overrides
             .get(&name)
             .cloned()
@@ -201,7 +219,6 @@ impl Models {
         if let Some(window) = self.tokens("CLAUDE_CODE_MAX_CONTEXT_TOKENS") {
             facts.context_window = window;
         }
-        let settings = self.settings.clone();
         let resolved = Resolved {
             name,
             id: wire_id,
@@ -218,6 +235,7 @@ impl Models {
 
     /// The facts, and the output limit if the user chose one.
     fn facts(&self, endpoint: &Endpoint, name: &str, id: &str) -> (ModelFacts, Option<u64>) {
+        let settings = self.settings();
         let asked = self.tokens("CLAUDE_CODE_MAX_OUTPUT_TOKENS");
         let mut facts = catalog::facts(&endpoint.provider, id).unwrap_or_else(|| {
             // Ollama cuts a conversation short without a word, so the guess for it is lower.
@@ -235,7 +253,7 @@ impl Models {
         let mut in_settings = None;
         for overrides in [id, name]
             .into_iter()
-            .filter_map(|key| self.settings.models.get(key))
+            .filter_map(|key| settings.models.get(key))
         {
             facts.apply(overrides);
             in_settings = overrides
@@ -248,6 +266,7 @@ impl Models {
 
     /// Splits a name into its provider and the id there.
     fn locate<'a>(&self, name: &'a str) -> Result<(Arc<Endpoint>, &'a str), SetupError> {
+        let settings = self.settings();
         let Some((prefix, id)) = name.split_once('/') else {
             return Ok((self.endpoint(ANTHROPIC)?, name));
         };
@@ -255,7 +274,7 @@ impl Models {
             BUILT_IN
                 .iter()
                 .map(|p| p.name)
-                .chain(self.settings.providers.keys().map(String::as_str))
+                .chain(settings.providers.keys().map(String::as_str))
         };
         let is_known = known().any(|provider| provider == prefix);
         // Gateways for Claude Code have ids of their own, such as `anthropic/claude-opus-5`.
@@ -285,6 +304,7 @@ impl Models {
     }
 
     fn endpoint(&self, provider: &str) -> Result<Arc<Endpoint>, SetupError> {
+        let settings = self.settings();
         let mut endpoints = self
             .endpoints
             .lock()
@@ -292,8 +312,7 @@ impl Models {
         if let Some(endpoint) = endpoints.get(provider) {
             return Ok(endpoint.clone());
         }
-        let config = self
-            .settings
+        let config = settings
             .providers
             .get(provider)
             .cloned()
@@ -323,6 +342,7 @@ impl Models {
 
     /// An alias in `availableModels` allows its whole family, and an id its dated snapshots.
     fn is_allowed(&self, model: &Model) -> bool {
+        let settings = self.settings();
         let name = split_suffix(model.name()).0;
         let allows = |entry: &String| {
             let entry = split_suffix(entry.trim()).0;
@@ -334,7 +354,7 @@ impl Models {
                     .strip_prefix(id)
                     .is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"))
         };
-        self.settings
+        settings
             .available_models
             .as_ref()
             .is_none_or(|list| list.iter().any(allows))

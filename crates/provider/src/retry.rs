@@ -19,6 +19,16 @@ const MAX_DELAY: Duration = Duration::from_secs(32);
 /// Told to wait longer than this, helve passes the word on instead of seeming to hang.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
+/// Daily quotas are the longest that are worth waiting for.
+const MAX_LONG_WAIT: Duration = Duration::from_secs(25 * 3600);
+
+/// A stated wait that is too long for a retry, but that the caller may choose to sit out.
+pub(crate) fn long_wait(failure: &Failure) -> Option<Duration> {
+    let wait = failure.retry_after?;
+    let passes = remedy(failure.fault) == Remedy::TryLater;
+    (passes && wait > MAX_RETRY_AFTER && wait <= MAX_LONG_WAIT).then_some(wait)
+}
+
 /// The retries of one request to one model.
 pub(crate) struct Retries {
     pub made: u32,

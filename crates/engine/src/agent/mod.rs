@@ -31,6 +31,8 @@ pub(crate) struct Agent {
     pub state: Mutex<State>,
     /// Held for the length of a turn.
     pub client: tokio::sync::Mutex<Client>,
+    /// Ends a long wait for the model that was chosen before.
+    pub model_chosen: tokio::sync::Notify,
     this: Weak<Agent>,
 }
 
@@ -119,6 +121,7 @@ impl Agent {
             inbox,
             state,
             client,
+            model_chosen: tokio::sync::Notify::new(),
             this: this.clone(),
         })
     }

@@ -11,26 +11,31 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::lock;
 
-/// With no hook to hear, the change is made at once, so that a prompt sent next has the new model.
-/// Otherwise the work that remains is returned.
+/// With no hook to hear and no settings to read again, the change is made at once, so that a prompt
+/// sent next has the new model. Otherwise the work that remains is returned.
 pub(super) fn set_model(
     agent: Arc<Agent>,
     name: Option<String>,
 ) -> Option<impl Future<Output = ()>> {
-    let resolved = agent.shared.models.resolve(name.as_deref());
-    let model = resolved
-        .inspect_err(|error| agent.emit(Event::Refused(error.to_string())))
-        .ok()?;
-    if !agent.listens(HookEvent::PreModelSwitch) && !agent.listens(HookEvent::PostModelSwitch) {
-        apply(&agent, model);
+    let has_hooks =
+        agent.listens(HookEvent::PreModelSwitch) || agent.listens(HookEvent::PostModelSwitch);
+    if !has_hooks && agent.config().changed_files().is_empty() {
+        if let Some(model) = resolve(&agent, name.as_deref()) {
+            apply(&agent, model);
+        }
         return None;
     }
-    let to = model.name().to_owned();
-    let fields: Value = json!({
-        "from_model": agent.model().map(|model| model.name), "to_model": to, "requested_model": name,
-        "source": "command", "context_tokens": agent.context_tokens(),
-    });
     Some(async move {
+        // The model's key may have been saved a moment ago.
+        agent.refresh_settings().await;
+        let Some(model) = resolve(&agent, name.as_deref()) else {
+            return;
+        };
+        let to = model.name().to_owned();
+        let fields: Value = json!({
+            "from_model": agent.model().map(|model| model.name), "to_model": to, "requested_model": name,
+            "source": "command", "context_tokens": agent.context_tokens(),
+        });
         let ruling = agent
             .fire(HookEvent::PreModelSwitch, Some(&to), fields.clone())
             .await;
@@ -70,6 +75,13 @@ pub(super) fn set_effort(agent: &Agent, level: Option<&str>) {
     }
 }
 
+fn resolve(agent: &Agent, name: Option<&str>) -> Option<Model> {
+    let resolved = agent.shared.models.resolve(name);
+    resolved
+        .inspect_err(|error| agent.emit(Event::Refused(error.to_string())))
+        .ok()
+}
+
 fn apply(agent: &Agent, model: Model) {
     agent.record(Entry::Model {
         name: model.name().to_owned(),
@@ -81,6 +93,7 @@ fn apply(agent: &Agent, model: Model) {
         .for_each(|chosen| chosen.model = model.clone());
     state.stated_window = None;
     drop(state);
+    agent.model_chosen.notify_waiters();
     announce(agent);
 }
 

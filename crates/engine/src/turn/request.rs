@@ -3,18 +3,20 @@
 use std::time::Instant;
 
 use helve_protocol::{Block, Delta, Event, Reply, Retry, StreamEvent, TurnEnd, Usage};
-use helve_provider::{Progress, ProviderError, Request};
-use helve_tool_api::Host;
+use helve_provider::{LongWait, Progress, ProviderError, Request};
+use helve_tool_api::{Attendance, Host};
 use helve_transcript::Entry;
 
 use super::{Turn, display};
 use crate::agent::Chosen;
 use crate::compaction::{self, Cause};
 use crate::lock;
+use crate::shared::describe;
 
 impl Turn<'_> {
     pub(super) async fn ask_model(&mut self) -> Result<Reply, TurnEnd> {
         let agent = self.agent;
+        self.prepare_model().await?;
         self.make_room(&[]).await?;
         let holds_text = self.holds_text_back();
         let reply = loop {
@@ -29,6 +31,14 @@ impl Turn<'_> {
                 {
                     lock(&agent.state).stated_window = error.stated_window();
                     self.compact(Cause::TooLong).await?;
+                }
+                Err(ref error)
+                    if self.may_wait()
+                        && let Some(wait) = error.long_wait() =>
+                {
+                    self.wait_out(error, wait).await?;
+                    self.prepare_model().await?;
+                    self.make_room(&[]).await?;
                 }
                 Err(error) => {
                     if error.is_too_long() {
@@ -52,6 +62,60 @@ impl Turn<'_> {
         }
         agent.emit(Event::Replied(reply.clone()));
         Ok(reply)
+    }
+
+    /// A server's own word on its model, such as its window, must come before a request is sized.
+    async fn prepare_model(&self) -> Result<(), TurnEnd> {
+        let agent = self.agent;
+        let Some(Chosen { model, options }) = agent.chosen() else {
+            return Ok(());
+        };
+        let prepared = self.cancel.run_until_cancelled(model.prepare()).await;
+        let Some(has_changed) = prepared else {
+            self.retract_if_unanswered();
+            return Err(TurnEnd::Interrupted);
+        };
+        if has_changed && agent.parent().is_none() {
+            agent.emit(Event::ModelChanged(describe(&model, &options)));
+        }
+        Ok(())
+    }
+
+    /// A person sees the countdown and can end it. A script would seem to hang, unless it has
+    /// asked to wait. A subagent's wait would show nowhere, so it reports to its parent instead.
+    fn may_wait(&self) -> bool {
+        let workspace = self.agent.workspace();
+        let is_watched =
+            workspace.attendance == Attendance::Person && self.agent.parent().is_none();
+        is_watched || workspace.env.is_on("CLAUDE_CODE_RETRY_WATCHDOG")
+    }
+
+    /// Returns when the wait is over, or as soon as the user chooses another model.
+    async fn wait_out(&self, error: &ProviderError, wait: &LongWait) -> Result<(), TurnEnd> {
+        let model_chosen = self.agent.model_chosen.notified();
+        self.agent.emit(Event::Retrying(Retry {
+            attempt: 1,
+            max_retries: 1,
+            delay: wait.delay,
+            status: error.status(),
+            kind: error.kind(),
+            cause: wait.cause.clone(),
+        }));
+        tokio::select! {
+            () = tokio::time::sleep(wait.delay) => Ok(()),
+            () = model_chosen => Ok(()),
+            () = self.cancel.cancelled() => {
+                self.retract_if_unanswered();
+                Err(TurnEnd::Interrupted)
+            }
+        }
+    }
+
+    /// The terminal hands an unanswered prompt back for editing.
+    fn retract_if_unanswered(&self) {
+        if self.summary.requests == 0 && self.agent.workspace().attendance == Attendance::Person {
+            self.agent.record(Entry::Retraction);
+        }
     }
 
     async fn request(&mut self, holds_text: bool) -> Result<Result<Reply, ProviderError>, TurnEnd> {
@@ -107,6 +171,7 @@ impl Turn<'_> {
                     cause,
                 }));
             }
+            Progress::Warning(text) => agent.emit(Event::warning(text)),
             Progress::Fallback { from, to } => {
                 partial.clear();
                 agent.emit(Event::warning(format!(
@@ -129,11 +194,8 @@ impl Turn<'_> {
                     usage: Usage::default(),
                 });
                 agent.note("The user interrupted that reply.");
-            } else if self.summary.requests == 0
-                && agent.workspace().attendance == helve_tool_api::Attendance::Person
-            {
-                // The terminal hands an unanswered prompt back for editing.
-                agent.record(Entry::Retraction);
+            } else {
+                self.retract_if_unanswered();
             }
             self.summary.answer = partial;
             return Err(TurnEnd::Interrupted);
