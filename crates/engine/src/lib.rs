@@ -15,6 +15,8 @@ mod report;
 mod session;
 mod setup;
 mod shared;
+mod slips;
+mod system_prompt;
 mod tasks;
 mod turn;
 
@@ -23,20 +25,4 @@ use helve_tool_api::lock;
 pub use session::start;
 pub use setup::{Conversing, Setup, StartError};
 
-/// What the main conversation's model is told, unless the user replaces it.
-pub fn system_prompt(style: Option<helve_config::OutputStyle>) -> String {
-    let keeps_coding = style
-        .as_ref()
-        .is_none_or(|style| style.keeps_coding_instructions);
-    let sections = include_str!("prompts/system.md").split("\n# ");
-    let kept = sections
-        .filter(|section| keeps_coding || !section.starts_with("Working\n"))
-        .map(str::to_owned);
-    let style = style.map(|style| {
-        format!(
-            "The user's chosen style, which wins over the above\n\n{}",
-            style.text
-        )
-    });
-    kept.chain(style).collect::<Vec<_>>().join("\n# ")
-}
+pub use system_prompt::SystemPrompt;

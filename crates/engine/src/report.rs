@@ -108,11 +108,7 @@ impl Agent {
             |source: &str, tokens: u64| *sizes.entry(source.to_owned()).or_insert(0) += tokens;
         add(
             "System prompt",
-            self.role
-                .system
-                .iter()
-                .map(|part| estimate_tokens(part))
-                .sum(),
+            self.system().iter().map(|part| estimate_tokens(part)).sum(),
         );
         add(
             "Tool definitions",

@@ -45,7 +45,7 @@ pub struct Conversing {
     pub model: Option<String>,
     pub fallback_models: Vec<String>,
     pub request: RequestOptions,
-    pub system: Vec<String>,
+    pub system: crate::SystemPrompt,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<f64>,
     /// The matcher subject for Setup hooks, if they are to run.
@@ -104,7 +104,7 @@ impl Default for Conversing {
             model: None,
             fallback_models: Vec::new(),
             request: RequestOptions::default(),
-            system: vec![crate::system_prompt(None)],
+            system: crate::SystemPrompt::default(),
             max_turns: None,
             max_budget_usd: None,
             setup_trigger: None,

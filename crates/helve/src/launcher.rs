@@ -205,18 +205,21 @@ impl Launcher {
             .or(flags.system_prompt);
         let agent = self.main_agent(config)?;
         let base = base.or(agent.as_ref().map(|agent| agent.prompt.clone()));
-        let mut system =
-            vec![base.unwrap_or_else(|| helve_engine::system_prompt(OutputStyle::chosen(config)))];
+        let mut system = helve_engine::SystemPrompt {
+            replacement: base,
+            style: OutputStyle::chosen(config),
+            additions: Vec::new(),
+        };
         let effort = agent
             .as_ref()
             .and_then(|agent| agent.effort.as_deref())
             .map(str::parse)
             .transpose()?;
-        system.extend(flags.append_system_prompt);
+        system.additions.extend(flags.append_system_prompt);
         flags
             .append_system_prompt_file
             .iter()
-            .try_for_each(|path| read(path).map(|text| system.push(text)))?;
+            .try_for_each(|path| read(path).map(|text| system.additions.push(text)))?;
         let thinking = match (flags.thinking.as_deref(), flags.max_thinking_tokens) {
             (Some("disabled"), _) => Thinking::Disabled,
             (_, Some(tokens)) => Thinking::Budget(tokens),

@@ -102,7 +102,7 @@ impl Builder {
         } else {
             Supervisor::default()
         };
-        self.conversing.system = vec![helve_engine::system_prompt(OutputStyle::chosen(&config))];
+        self.conversing.system.style = OutputStyle::chosen(&config);
         let link = helve_engine::start(Setup {
             attendance: Attendance::Program,
             can_ask: self.decider.is_some(),

@@ -5,7 +5,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use helve_protocol::{Access, Detail, estimate_tokens, mcp_name};
-use helve_tool_api::{AnyTool, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{
+    AnyTool, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+};
 use serde_json::{Map, Value, json};
 
 use crate::connection::typed;
@@ -27,6 +29,7 @@ struct RemoteTool {
     meta: Value,
     only_reads: bool,
     deferred: bool,
+    always_loads: bool,
 }
 
 pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool> {
@@ -88,6 +91,8 @@ pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool
             .to_owned(),
             only_reads: tool["annotations"]["readOnlyHint"] == true,
             deferred: deferred && tool["_meta"]["anthropic/alwaysLoad"] != true,
+            always_loads: server.definition.entry.always_load
+                || tool["_meta"]["anthropic/alwaysLoad"] == true,
             meta: tool["_meta"].clone(),
             server: Arc::downgrade(server),
             name,
@@ -189,6 +194,14 @@ impl Tool for RemoteTool {
 
     fn description(&self) -> &str {
         &self.description
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        if self.always_loads {
+            InSmallWindow::Whole
+        } else {
+            InSmallWindow::Deferred
+        }
     }
 
     fn traits(&self) -> Traits {

@@ -136,6 +136,24 @@ pub struct ModelInfo {
     pub searches_web: bool,
 }
 
+/// Whether a model's window is so small that all that it is told must be brief.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WindowSize {
+    Small,
+    #[default]
+    Usual,
+}
+
+impl WindowSize {
+    pub fn of(tokens: u64) -> Self {
+        if tokens <= 16_384 {
+            Self::Small
+        } else {
+            Self::Usual
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Retry {
     pub attempt: u32,

@@ -234,6 +234,11 @@ fn input_of(call: &mut ToolUse, arguments: &str, may_be_cut: bool) -> Result<Val
             false => format!("its arguments are not valid JSON ({error})"),
         })?,
     };
+    // A string that holds an object has one meaning.
+    let input = match input {
+        Value::String(twice) => serde_json::from_str(&twice).unwrap_or_default(),
+        once => once,
+    };
     if input.is_object() {
         Ok(input)
     } else {

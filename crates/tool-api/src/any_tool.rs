@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use helve_protocol::{AbsPath, Detail, ToolSpec};
+use helve_protocol::{AbsPath, Detail, ToolSpec, WindowSize};
 use serde_json::Value;
 
-use crate::input::Tidier;
-use crate::{Context, Host, Output, Plan, Tool, ToolError, Traits, clip, schema};
+use crate::input::{self, Tidier};
+use crate::{Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, Traits, clip, schema};
 
 #[derive(Clone)]
 pub struct AnyTool {
@@ -70,6 +70,27 @@ impl AnyTool {
         }
     }
 
+    /// Whether a model learns only its name until it asks for more.
+    pub fn is_deferred(&self, window: WindowSize) -> bool {
+        let makes_room =
+            window == WindowSize::Small && self.tool.in_small_window() == InSmallWindow::Deferred;
+        self.traits().deferred || makes_room
+    }
+
+    pub fn spec_for(&self, window: WindowSize) -> ToolSpec {
+        let mut spec = self.spec();
+        if window == WindowSize::Small
+            && let InSmallWindow::Brief {
+                description,
+                parameters,
+            } = self.tool.in_small_window()
+        {
+            spec.description = description.to_owned();
+            schema::keep_parameters(&mut spec.input_schema, parameters);
+        }
+        spec
+    }
+
     pub fn input_to_attach(
         &self,
         path: &AbsPath,
@@ -87,6 +108,8 @@ impl AnyTool {
                 home: &host.workspace().places.home,
             };
             tidier.tidy("input", &mut input, schema).map_err(invalid)?;
+        } else if let Some(schema) = self.tool.own_schema() {
+            input::unquote_all(&mut input, &schema);
         }
         if !input.is_object() {
             return Err(invalid("its input must be a JSON object".to_owned()).into());
@@ -137,6 +160,7 @@ trait Erased: Send + Sync {
     fn name(&self) -> &str;
     fn description(&self) -> &str;
     fn traits(&self) -> Traits;
+    fn in_small_window(&self) -> InSmallWindow;
     fn suits(&self, host: &dyn Host) -> bool;
     fn own_schema(&self) -> Option<Value>;
     fn derive_schema(&self) -> Option<Value>;
@@ -155,6 +179,10 @@ impl<T: Tool> Erased for T {
 
     fn traits(&self) -> Traits {
         Tool::traits(self)
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        Tool::in_small_window(self)
     }
 
     fn suits(&self, host: &dyn Host) -> bool {

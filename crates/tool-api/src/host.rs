@@ -39,6 +39,13 @@ pub trait Host: Send + Sync {
 
     fn model(&self) -> Option<ModelInfo>;
 
+    /// The model's window in tokens, or less where its server or the user has said so.
+    fn context_window(&self) -> u64;
+
+    fn window_size(&self) -> helve_protocol::WindowSize {
+        helve_protocol::WindowSize::of(self.context_window())
+    }
+
     /// Uses another model, or another effort, until the turn ends.
     fn switch_model_for_turn(
         &self,

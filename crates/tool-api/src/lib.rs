@@ -43,12 +43,17 @@ pub trait Tool: Send + Sync + 'static {
         Traits::default()
     }
 
+    /// How a model with a small window is told of it.
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Whole
+    }
+
     /// Whether this conversation may have the tool at all.
     fn suits(&self, _host: &dyn Host) -> bool {
         true
     }
 
-    /// Replaces the derived schema. The tool then gets its input untouched, and checks it itself.
+    /// Replaces the derived schema. The tool then checks its input itself.
     fn own_schema(&self) -> Option<Value> {
         None
     }
@@ -112,6 +117,18 @@ impl Traits {
         read_only: true,
         ..Self::NONE
     };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InSmallWindow {
+    Whole,
+    /// In fewer words, and with only these parameters. The others still work.
+    Brief {
+        description: &'static str,
+        parameters: &'static [&'static str],
+    },
+    /// By its name, until the model asks for more.
+    Deferred,
 }
 
 #[derive(Clone, Debug, Default)]

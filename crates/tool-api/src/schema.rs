@@ -78,6 +78,17 @@ pub(crate) fn for_the_model(mut schema: Value) -> Value {
     schema
 }
 
+/// Keeps only these parameters, and leaves their names to explain them.
+pub(crate) fn keep_parameters(schema: &mut Value, names: &[&str]) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else {
+        return;
+    };
+    properties.retain(|name, _| names.contains(&name.as_str()));
+    for property in properties.values_mut().filter_map(Value::as_object_mut) {
+        property.shift_remove("description");
+    }
+}
+
 fn drop_null(schema: &mut Schema) {
     if let Some(Value::Array(values)) = schema.get_mut("enum") {
         values.retain(|value| !value.is_null());

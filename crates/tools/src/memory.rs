@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use helve_config::{Config, MemoryScope};
 use helve_files::read_text;
-use helve_protocol::AbsPath;
+use helve_protocol::{AbsPath, WindowSize};
 use helve_tool_api::{Briefing, Extension, Host, clip};
 
 const MAX_INDEX_LINES: usize = 200;
@@ -30,7 +30,12 @@ impl Extension for AutoMemory {
                 .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             let theirs = chosen
                 .unwrap_or_else(|| places.claude_dir.join("projects").join(name).join("memory"));
-            Some(describe(&places.memory_dir(), &theirs, &config))
+            let folder = places.memory_dir();
+            let text = describe(&folder, &theirs, &config);
+            // A small window has room for what was remembered, but not for how to start.
+            let is_worth_room =
+                host.window_size() == WindowSize::Usual || folder.join("MEMORY.md").exists();
+            is_worth_room.then_some(text)
         };
         let text = host
             .agent()

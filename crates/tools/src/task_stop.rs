@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool_api::{Context, Output, Plan, Tool, ToolError, async_trait, clip};
+use helve_tool_api::{Context, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -35,6 +35,10 @@ impl Tool for TaskStop {
 
     fn description(&self) -> &str {
         include_str!("task_stop.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Deferred
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {

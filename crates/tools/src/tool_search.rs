@@ -1,4 +1,4 @@
-use helve_protocol::{Authority, Block, ToolUse};
+use helve_protocol::{Authority, Block, ToolUse, WindowSize};
 use helve_tool_api::{
     AnyTool, Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
@@ -50,7 +50,7 @@ impl Tool for ToolSearch {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         // The tool that is wanted may belong to a server that is still connecting.
         let wait = ToolUse::new("WaitForMcpServers", serde_json::json!({}));
-        let mut found = search(&input, &context.host.tools());
+        let mut found = search(&input, &context.host.tools(), context.host.window_size());
         if found.is_empty()
             && !context
                 .host
@@ -58,7 +58,7 @@ impl Tool for ToolSearch {
                 .await
                 .failed
         {
-            found = search(&input, &context.host.tools());
+            found = search(&input, &context.host.tools(), context.host.window_size());
         }
         if found.is_empty() {
             return Ok(Output::text(
@@ -79,9 +79,10 @@ impl Tool for ToolSearch {
 impl Extension for ToolSearch {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
         let tools = host.tools();
+        let window = host.window_size();
         let names: Vec<_> = tools
             .iter()
-            .filter(|tool| tool.traits().deferred)
+            .filter(|tool| tool.is_deferred(window))
             .map(AnyTool::name)
             .collect();
         let is_due = !names.is_empty() && tools.iter().any(|tool| tool.traits().loads_tools);
@@ -98,7 +99,7 @@ impl Extension for ToolSearch {
     }
 }
 
-fn search(input: &Input, tools: &[AnyTool]) -> Vec<String> {
+fn search(input: &Input, tools: &[AnyTool], window: WindowSize) -> Vec<String> {
     let query = input.query.trim();
     let named = |name: &str| {
         tools
@@ -130,7 +131,7 @@ fn search(input: &Input, tools: &[AnyTool]) -> Vec<String> {
     };
     let candidates: Vec<_> = tools
         .iter()
-        .filter(|tool| tool.traits().deferred)
+        .filter(|tool| tool.is_deferred(window))
         .map(texts)
         .collect();
     let mut scores = vec![0.0; candidates.len()];

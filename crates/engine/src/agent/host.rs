@@ -113,6 +113,10 @@ impl Host for Agent {
             .map(|chosen| crate::shared::describe(&chosen.model, &chosen.options))
     }
 
+    fn context_window(&self) -> u64 {
+        compaction::window(self)
+    }
+
     fn switch_model_for_turn(
         &self,
         model: Option<&str>,

@@ -41,7 +41,7 @@ pub(crate) struct Agent {
 pub(crate) struct Role {
     /// `None` for the main conversation.
     pub lineage: Option<(Arc<AgentInfo>, Arc<Agent>)>,
-    pub system: Vec<String>,
+    pub system: crate::SystemPrompt,
     pub filter: ToolFilter,
     /// What its parent may use, if that is a subagent too.
     pub inherited: ToolFilter,
@@ -65,6 +65,8 @@ pub(crate) struct State {
     pub specs: Arc<Vec<ToolSpec>>,
     /// The size of the system prompt and of `specs`.
     pub fixed_tokens: u64,
+    /// What `specs` were written for.
+    pub specs_window: helve_protocol::WindowSize,
     /// A window that the server has stated, and that is smaller than the model's facts say.
     pub stated_window: Option<u64>,
     pub denials: Denials,
@@ -104,6 +106,7 @@ impl Agent {
             instruction_files: Vec::new(),
             specs: Arc::default(),
             fixed_tokens: 0,
+            specs_window: Default::default(),
             stated_window: None,
             denials: Denials::default(),
             is_resting: false,
@@ -217,6 +220,10 @@ impl Agent {
             chosen.options.effort = Some(effort.parse().map_err(|error| format!("{error}"))?);
         }
         Ok(chosen)
+    }
+
+    pub(crate) fn system(&self) -> Vec<String> {
+        self.role.system.parts(self.window_size())
     }
 
     pub(crate) fn context_tokens(&self) -> u64 {

@@ -55,7 +55,7 @@ impl Agent {
             lineage: Some((info.clone(), self.arc())),
             system: spec
                 .system
-                .map_or_else(|| self.role.system.clone(), |system| vec![system]),
+                .map_or_else(|| self.role.system.clone(), crate::SystemPrompt::given),
             filter,
             inherited: ToolFilter {
                 only: inherited,
@@ -75,6 +75,7 @@ impl Agent {
         if is_fork {
             let (parent, mut child) = (lock(&self.state), lock(&agent.state));
             (child.specs, child.fixed_tokens) = (parent.specs.clone(), parent.fixed_tokens);
+            child.specs_window = parent.specs_window;
         }
         if let Some(asked_for) = agent
             .role

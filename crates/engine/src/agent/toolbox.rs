@@ -44,29 +44,32 @@ impl Agent {
     /// The tools for the next request. A deferred one joins them once the conversation has loaded it.
     pub(crate) fn specs(&self) -> Arc<Vec<ToolSpec>> {
         let tools = self.tools();
+        let window = self.window_size();
+        let system = self.system();
         let can_defer = tools.iter().any(|tool| tool.traits().loads_tools);
         let loaded = lock(&self.journal).conversation.loaded_tools.clone();
         let up_front = tools
             .iter()
-            .filter(|tool| !(can_defer && tool.traits().deferred));
+            .filter(|tool| !(can_defer && tool.is_deferred(window)));
         let on_demand = loaded
             .iter()
             .filter_map(|name| tools.iter().find(|tool| tool.name() == name));
 
         let mut state = lock(&self.state);
-        if state.fixed_tokens == 0 {
-            state.fixed_tokens = self
-                .role
-                .system
-                .iter()
-                .map(|part| estimate_tokens(part))
-                .sum();
+        if std::mem::replace(&mut state.specs_window, window) != window {
+            state.specs = Arc::default();
+            state.fixed_tokens = 0;
         }
+        if state.fixed_tokens == 0 {
+            state.fixed_tokens = system.iter().map(|part| estimate_tokens(part)).sum();
+        }
+        // A plain tool that joined the list late would void the thinking that was signed over it.
+        let is_late = !state.specs.is_empty();
         for tool in up_front.chain(on_demand) {
             if state.specs.iter().all(|spec| spec.name != tool.name()) {
                 let spec = ToolSpec {
-                    deferred: can_defer && tool.traits().deferred,
-                    ..tool.spec()
+                    deferred: is_late || (can_defer && tool.is_deferred(window)),
+                    ..tool.spec_for(window)
                 };
                 state.fixed_tokens += spec.estimate_tokens();
                 Arc::make_mut(&mut state.specs).push(spec);

@@ -255,16 +255,15 @@ impl GatedCall<'_> {
     }
 
     fn cap(&self, output: &mut Output) {
+        // At four characters a token, this is about a third of a small window.
+        let window = usize::try_from(self.agent.context_window()).unwrap_or(usize::MAX);
+        let max_chars = MAX_RESULT_CHARS.min(window.saturating_add(window / 4));
         for block in &mut output.content {
             if let Block::Text { text } = block
-                && text.len() > MAX_RESULT_CHARS
+                && text.len() > max_chars
                 && helve_protocol::estimate_tokens(text) > self.agent.tokens_left()
             {
-                *text = save_long_text(
-                    std::mem::take(text),
-                    MAX_RESULT_CHARS,
-                    self.agent.workspace(),
-                );
+                *text = save_long_text(std::mem::take(text), max_chars, self.agent.workspace());
             }
         }
     }

@@ -14,6 +14,7 @@ use super::{Turn, unless_cancelled};
 use crate::agent::Agent;
 use crate::gate::{self, CallOptions, CallOutcome};
 use crate::journal::reminder;
+use crate::slips::Remedy;
 
 const SIDE_BY_SIDE: usize = 10;
 const MAX_WRONG_ANSWERS: u32 = 5;
@@ -72,6 +73,19 @@ impl Turn<'_> {
                     });
                     return Err(TurnEnd::Deferred(call));
                 }
+                let error = passed
+                    .output
+                    .failed
+                    .then(|| text_of(&passed.output.content));
+                match self.slips.review_call(&passed.call, error.as_deref()) {
+                    Some(Remedy::Tell(advice)) => passed.notes.push(advice),
+                    Some(Remedy::GiveUp(slip)) => {
+                        passed.halt.get_or_insert(TurnEnd::failed(slip.to_string()));
+                    }
+                    None => {}
+                }
+                self.has_worked =
+                    self.has_worked || (error.is_none() && !agent.only_reads(&passed.call));
                 halt = halt.or(passed.halt.take());
                 is_over |= passed.output.ends_turn || passed.output.final_value.is_some();
                 if let Some(report) = &mut batch_report {

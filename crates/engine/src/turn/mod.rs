@@ -17,6 +17,7 @@ use serde_json::json;
 use crate::agent::{Agent, TurnState};
 use crate::compaction::{self, Cause};
 use crate::lock;
+use crate::slips::{Remedy, Slip, Slips};
 
 const MAX_CONTINUATIONS: u32 = 5;
 const MAX_ANSWER_REMINDERS: u32 = 2;
@@ -31,6 +32,9 @@ pub(crate) struct Turn<'a> {
     answer_reminders: u32,
     wrong_answers: u32,
     stop_blocks: u32,
+    slips: Slips,
+    /// Whether a call that changes something has succeeded.
+    has_worked: bool,
 }
 
 pub(crate) async fn run(
@@ -60,6 +64,8 @@ pub(crate) async fn within_turn(
         answer_reminders,
         wrong_answers,
         stop_blocks,
+        slips: Slips::default(),
+        has_worked: false,
     };
     let end = work(&mut turn).await.err().unwrap_or_default();
     if let TurnEnd::Failed(failure) = &end {
@@ -95,6 +101,7 @@ impl Turn<'_> {
             self.run_calls(vec![call], &Default::default()).await?;
         }
         unless_cancelled(self.cancel, agent.refresh_settings()).await?;
+        self.prepare_model().await?;
         if let Some(prompt) = prompt {
             let is_silent = prompt.delivery == Delivery::Silent;
             if !self.accept(prompt).await? || is_silent {
@@ -120,7 +127,10 @@ impl Turn<'_> {
             let calls: Vec<_> = calls.collect();
             is_continuing = calls.is_empty() && self.should_continue(reply.stop_reason)?;
             let is_over = if calls.is_empty() {
-                !is_continuing && !self.asks_for_answer()? && self.may_stop().await?
+                !is_continuing
+                    && !self.gives_second_chance()?
+                    && !self.asks_for_answer()?
+                    && self.may_stop().await?
             } else {
                 self.run_calls(calls, &reply.broken_calls).await?
                     && (self.summary.structured_output.is_none() || self.may_stop().await?)
@@ -211,6 +221,30 @@ impl Turn<'_> {
             "Your reply was cut off at the output limit. Go on from exactly where it stopped.",
         );
         Ok(true)
+    }
+
+    /// Whether a reply with no calls is no answer either, and the model has been asked again.
+    fn gives_second_chance(&mut self) -> Result<bool, TurnEnd> {
+        let agent = self.agent;
+        let answer = &self.summary.answer;
+        // News that woke the session may need no words.
+        if answer.trim().is_empty() && self.summary.prompt_id.is_none() {
+            return Ok(false);
+        }
+        match self.slips.review_answer(answer, |name| agent.offers(name)) {
+            None => Ok(false),
+            Some(Remedy::Tell(advice)) => {
+                agent.note(&advice);
+                Ok(true)
+            }
+            Some(Remedy::GiveUp(Slip::Empty)) if self.has_worked => {
+                agent.emit(Event::warning(
+                    "The model did some work, and gave no account of it.",
+                ));
+                Ok(false)
+            }
+            Some(Remedy::GiveUp(slip)) => Err(TurnEnd::failed(slip.to_string())),
+        }
     }
 
     /// Whether a value is owed, and the model has been reminded of it.

@@ -19,7 +19,7 @@ impl Turn<'_> {
         self.prepare_model().await?;
         self.make_room(&[]).await?;
         let holds_text = self.holds_text_back();
-        let reply = loop {
+        let mut reply = loop {
             agent.brief();
             match self.request(holds_text).await? {
                 Ok(reply) => break reply,
@@ -49,6 +49,7 @@ impl Turn<'_> {
                 }
             }
         };
+        self.slips.mend(&mut reply, |name| agent.offers(name));
         agent.record(Entry::Reply {
             model: reply.model.clone(),
             content: reply.content.clone(),
@@ -65,7 +66,7 @@ impl Turn<'_> {
     }
 
     /// A server's own word on its model, such as its window, must come before a request is sized.
-    async fn prepare_model(&self) -> Result<(), TurnEnd> {
+    pub(super) async fn prepare_model(&self) -> Result<(), TurnEnd> {
         let agent = self.agent;
         let Some(Chosen { model, options }) = agent.chosen() else {
             return Ok(());
@@ -133,7 +134,7 @@ impl Turn<'_> {
             lock(&agent.journal).conversation.for_request(),
         );
         let request = Request {
-            system: &agent.role.system,
+            system: &agent.system(),
             tools: &tools,
             messages: &messages,
             options: &options,

@@ -134,7 +134,7 @@ async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
         which: Which::New,
         persist: false,
         model,
-        system,
+        system: helve_engine::SystemPrompt::given(system.concat()),
         max_turns: Some(1),
         ..Conversing::default()
     });

@@ -15,6 +15,8 @@ mod project;
 #[cfg(feature = "second-tier")]
 mod second_tier;
 mod serve;
+mod slips;
+mod small_window;
 mod stored;
 mod survival;
 mod terminal;

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use helve_policy::{Call, Verdict};
 use helve_protocol::Access;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{
+    Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -49,6 +51,10 @@ impl Tool for Agent {
 
     fn description(&self) -> &str {
         include_str!("agent.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Deferred
     }
 
     fn traits(&self) -> Traits {

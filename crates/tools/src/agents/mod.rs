@@ -41,7 +41,8 @@ impl AgentTypes {
 
 impl Extension for AgentTypes {
     fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
-        if !host.offers("Agent") {
+        // In a small window the tool is deferred, and a wrong type gets the list in its error.
+        if !host.offers("Agent") || host.window_size() == helve_protocol::WindowSize::Small {
             return Vec::new();
         }
         let agents = self.library.agents();

@@ -1,5 +1,5 @@
 use helve_protocol::{AbsPath, Detail};
-use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,6 +34,13 @@ impl Tool for Edit {
 
     fn description(&self) -> &str {
         include_str!("edit.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Replaces one exact, unique piece of a file. Read the file first.",
+            parameters: &["file_path", "old_string", "new_string"],
+        }
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {

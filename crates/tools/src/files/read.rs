@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use helve_protocol::{AbsPath, Access, Detail, FileView, Seen};
 use helve_tool_api::{
-    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+    Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -52,6 +52,13 @@ impl Tool for Read {
 
     fn description(&self) -> &str {
         include_str!("read.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Shows a file, with line numbers that are not part of it.",
+            parameters: &["file_path", "offset", "limit"],
+        }
     }
 
     fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value> {
@@ -159,9 +166,8 @@ fn usual_tokens(context: &Context) -> u64 {
         .workspace()
         .env
         .parse("CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS");
-    chosen
-        .filter(|&tokens| tokens > 0)
-        .unwrap_or(DEFAULT_MAX_TOKENS)
+    let usual = DEFAULT_MAX_TOKENS.min(context.host.context_window() / 4);
+    chosen.filter(|&tokens| tokens > 0).unwrap_or(usual)
 }
 
 /// The formats that are decoded whole.

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use helve_protocol::{AbsPath, Detail};
-use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,6 +29,13 @@ impl Tool for Write {
 
     fn description(&self) -> &str {
         include_str!("write.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Creates a file, or replaces all of one that you have read.",
+            parameters: &["file_path", "content"],
+        }
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {

@@ -2,7 +2,7 @@ use std::ops::RangeInclusive;
 
 use helve_protocol::{AbsPath, Access, Detail, Search};
 use helve_tool_api::{
-    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+    Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
 };
 use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
@@ -33,6 +33,13 @@ impl Tool for Glob {
 
     fn description(&self) -> &str {
         include_str!("glob.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Finds files by name, such as **/*.py.",
+            parameters: &["pattern"],
+        }
     }
 
     fn input_to_attach(&self, path: &AbsPath, _: Option<RangeInclusive<u64>>) -> Option<Value> {

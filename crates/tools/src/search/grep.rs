@@ -4,7 +4,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use helve_protocol::{AbsPath, Access, Detail, Search};
 use helve_tool_api::{
-    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
+    Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, blocking,
 };
 use ignore::types::TypesBuilder;
 use ignore::{DirEntry, WalkBuilder};
@@ -84,6 +84,13 @@ impl Tool for Grep {
 
     fn description(&self) -> &str {
         include_str!("grep.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Searches files for a regular expression.",
+            parameters: &["pattern", "path", "output_mode"],
+        }
     }
 
     fn traits(&self) -> Traits {

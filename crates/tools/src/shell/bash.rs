@@ -3,7 +3,9 @@ use std::sync::Arc;
 use helve_config::Config;
 use helve_policy::shell;
 use helve_protocol::{Detail, Dialect};
-use helve_tool_api::{Context, Output, Plan, Tool, ToolError, async_trait, blocking};
+use helve_tool_api::{
+    Context, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, blocking,
+};
 
 use super::limits::Limits;
 use super::posix::{Shell, Streams};
@@ -33,6 +35,13 @@ impl Tool for Bash {
 
     fn description(&self) -> &str {
         include_str!("bash.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Runs a shell command in the project, and gives its output.",
+            parameters: &["command", "run_in_background"],
+        }
     }
 
     fn only_reads(&self, input: &Input) -> bool {

@@ -60,8 +60,11 @@ impl Skills {
             .value("skillListingBudgetFraction")
             .as_f64()
             .unwrap_or(0.01);
-        let budget =
-            (host.model()?.context_window as f64 * 4.0 * share).max(MIN_LISTING_CHARS) as usize;
+        let least = match host.window_size() {
+            helve_protocol::WindowSize::Small => 0.0,
+            helve_protocol::WindowSize::Usual => MIN_LISTING_CHARS,
+        };
+        let budget = (host.model()?.context_window as f64 * 4.0 * share).max(least) as usize;
         let mut each = config
             .value("skillListingMaxDescChars")
             .as_u64()

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use helve_config::{SkillDefinition, SkillListing};
 use helve_protocol::Access;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, async_trait, clip};
+use helve_tool_api::{
+    Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, clip,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,6 +31,13 @@ impl Tool for Skill {
 
     fn description(&self) -> &str {
         include_str!("skill.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Brief {
+            description: "Loads the instructions of a listed skill.",
+            parameters: &["skill", "args"],
+        }
     }
 
     fn suits(&self, _: &dyn Host) -> bool {

@@ -1,4 +1,4 @@
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,6 +31,10 @@ impl Tool for TodoWrite {
 
     fn description(&self) -> &str {
         include_str!("todo_write.md")
+    }
+
+    fn in_small_window(&self) -> InSmallWindow {
+        InSmallWindow::Deferred
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
