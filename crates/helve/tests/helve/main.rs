@@ -4,6 +4,7 @@
 mod bad_input;
 mod compaction;
 mod extensions;
+mod file_tools;
 mod gate;
 mod headless;
 mod hooks;
