@@ -19,14 +19,9 @@ pub(crate) async fn read_piped(has_prompt: bool) -> Result<Option<String>, Strin
     }
     let ((announce, has_begun), (deliver, whole)) = (oneshot::channel(), oneshot::channel());
     std::thread::spawn(move || {
-        let (mut stdin, mut bytes) = (io::stdin().lock(), Vec::new());
+        let mut stdin = io::stdin().lock();
         let _ = announce.send(stdin.fill_buf().is_ok());
-        let _ = deliver.send(
-            stdin
-                .take(MAX_PIPED_BYTES + 1)
-                .read_to_end(&mut bytes)
-                .map(|_| bytes),
-        );
+        let _ = deliver.send(helve_files::read_text_from(stdin, MAX_PIPED_BYTES));
     });
     if has_prompt && tokio::time::timeout(PATIENCE, has_begun).await.is_err() {
         warn(
@@ -34,15 +29,14 @@ pub(crate) async fn read_piped(has_prompt: bool) -> Result<Option<String>, Strin
         );
         return Ok(None);
     }
-    let bytes = whole.await.map_err(io::Error::other).flatten();
-    let bytes = bytes.map_err(|error| format!("cannot read standard input: {error}"))?;
-    if bytes.len() as u64 > MAX_PIPED_BYTES {
-        return Err(
+    match whole.await.map_err(io::Error::other).flatten() {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(
             "standard input is over 10 MB; save it to a file, and name that in the prompt"
                 .to_owned(),
-        );
+        ),
+        Err(error) => Err(format!("cannot read standard input: {error}")),
     }
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
 /// The lines that are not blank. After an error there are no more.

@@ -9,6 +9,9 @@ use helve_tool_api::Attendance;
 use super::{say, warn};
 use crate::launcher::Launcher;
 
+/// As for a line of stream-json, which carries the same calls.
+const MAX_INPUT_BYTES: u64 = 64 << 20;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The tool's name
@@ -43,7 +46,7 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
         return Ok(0);
     };
     let input = if args.input == "-" {
-        io::read_to_string(io::stdin())?
+        helve_files::read_text_from(io::stdin(), MAX_INPUT_BYTES).context("standard input")?
     } else {
         args.input
     };

@@ -4,12 +4,12 @@ pub(crate) mod doctor;
 mod first_run;
 pub(crate) mod local_model;
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use helve_checkpoint::Checkpoints;
 use helve_config::Config;
 use helve_engine::Conversing;
@@ -42,17 +42,15 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Resul
 }
 
 fn read_piped_text() -> Result<String> {
-    let mut piped = Vec::new();
-    if !io::stdin().is_terminal() {
-        io::stdin()
-            .take(MAX_PIPED_BYTES + 1)
-            .read_to_end(&mut piped)?;
-        ensure!(
-            piped.len() as u64 <= MAX_PIPED_BYTES,
-            "over 10 MiB was piped in; save it, and name the file instead"
-        );
+    if io::stdin().is_terminal() {
+        return Ok(String::new());
     }
-    Ok(String::from_utf8_lossy(&piped).into_owned())
+    match helve_files::read_text_from(io::stdin(), MAX_PIPED_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            bail!("over 10 MiB was piped in; save it, and name the file instead")
+        }
+        text => Ok(text?),
+    }
 }
 
 struct Starter(Launcher);
