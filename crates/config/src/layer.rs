@@ -1,16 +1,22 @@
-use helve_files::read_text;
+//! The settings of one file or flag, and how several add up.
+
+use std::fmt;
+use std::sync::Arc;
+
 use helve_protocol::AbsPath;
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::Value;
 
-use crate::file::is_absent;
-use crate::{ConfigError, Places};
+use crate::json::{self, Object};
+use crate::lenient::{self, Step, WrongValue};
+use crate::settings::{Settings, keys};
+use crate::{ConfigError, spelling};
 
-pub(crate) const MAX_MEBIBYTES: u64 = 2;
-/// `~/.claude.json` grows with use.
-pub(crate) const MAX_STATE_MEBIBYTES: u64 = 64;
+/// Keys that a higher layer replaces, where others merge.
+const REPLACED_WHOLE: [&str; 4] = ["fallbackModel", "serve", "ntfy", "feedback"];
 
 /// The settings from one file or flag.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Layer {
     pub scope: Scope,
     /// How messages name it.
@@ -18,8 +24,10 @@ pub struct Layer {
     pub file: Option<AbsPath>,
     /// Where its `/path` rules start.
     pub anchor: AbsPath,
-    /// Always an object.
-    pub json: Value,
+    settings: Arc<Settings>,
+    /// What `settings` was read from. Layers merge in this form, which tells a value that was
+    /// set from a default.
+    json: Object,
 }
 
 /// Lowest precedence first.
@@ -32,6 +40,14 @@ pub enum Scope {
     Managed,
 }
 
+/// Where a layer comes from.
+pub(crate) struct Source {
+    pub scope: Scope,
+    pub label: String,
+    pub file: Option<AbsPath>,
+    pub anchor: AbsPath,
+}
+
 impl Scope {
     /// Whether it may have arrived with the repository.
     pub fn is_in_project(self) -> bool {
@@ -40,70 +56,133 @@ impl Scope {
 }
 
 impl Layer {
-    /// Removes the value at a JSON pointer, and says whether there was one.
-    pub(crate) fn remove(&mut self, pointer: &str) -> bool {
-        let Some((parent, key)) = pointer.rsplit_once('/') else {
-            return false;
-        };
-        let removed = self
-            .json
-            .pointer_mut(parent)
-            .and_then(Value::as_object_mut)
-            .and_then(|map| map.shift_remove(key));
-        removed.is_some_and(|value| value.as_array().is_none_or(|items| !items.is_empty()))
+    /// Its own settings, with defaults for what it does not set.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
-}
 
-/// `None` if there is no such file.
-pub fn read_json(file: &AbsPath, places: &Places) -> Result<Option<Value>, ConfigError> {
-    let label = || places.show(file);
-    match read_text(file, MAX_STATE_MEBIBYTES) {
-        Ok(text) if text.trim().is_empty() => Ok(None),
-        Ok(text) => serde_json::from_str(&text).map_err(|cause| ConfigError::NotJson {
-            label: label(),
-            cause,
-        }),
-        Err(cause) if is_absent(&cause) => Ok(None),
-        Err(cause) => Err(ConfigError::Unreadable {
-            label: label(),
-            cause,
-        }),
+    /// Whether it gives a value to a key of [`keys`], such as `sandbox.enabled`.
+    pub fn sets(&self, key: &str) -> bool {
+        debug_assert!(keys::all().any(|known| known.path == key), "{key}");
+        self.value(key).is_some()
     }
-}
 
-pub(crate) type Object = Map<String, Value>;
-
-/// `None` if there is no such file.
-pub(crate) fn read_object(file: &AbsPath, label: &str) -> Result<Option<Object>, ConfigError> {
-    match read_text(file, MAX_MEBIBYTES) {
-        Ok(text) => parse_object(&text, label).map(Some),
-        Err(cause) if is_absent(&cause) => Ok(None),
-        Err(cause) => Err(ConfigError::Unreadable {
-            label: label.to_owned(),
-            cause,
-        }),
-    }
-}
-
-pub(crate) fn parse_object(text: &str, label: &str) -> Result<Object, ConfigError> {
-    if text.trim().is_empty() {
-        return Ok(Object::new());
-    }
-    serde_json::from_str(text).map_err(|cause| ConfigError::NotJson {
-        label: label.to_owned(),
-        cause,
-    })
-}
-
-/// Objects merge by key and lists add up; otherwise `higher` wins.
-pub(crate) fn merge(lower: &mut Value, higher: Value) {
-    match (lower, higher) {
-        (Value::Object(lower), Value::Object(higher)) => {
-            for (key, value) in higher.into_iter().filter(|(_, value)| !value.is_null()) {
-                merge(lower.entry(key).or_insert(Value::Null), value);
+    /// The keys that `is_wanted` picks, as JSON for another helve's `--settings`.
+    pub fn export(&self, is_wanted: impl Fn(&str) -> bool) -> Value {
+        let mut exported = Object::new();
+        for key in keys::all().filter(|key| is_wanted(key.path)) {
+            if let Some(value) = self.value(key.path) {
+                json::add_at(&mut exported, key.path, value.clone());
             }
         }
-        (Value::Array(lower), Value::Array(higher)) => lower.extend(higher),
-        (lower, higher) => *lower = higher,
+        exported.into()
     }
+
+    /// Also returns a warning for each thing in `text` that is not read as it was written.
+    pub(crate) fn parse(source: Source, text: &str) -> Result<(Self, Vec<String>), ConfigError> {
+        let object = json::parse_object(text, &source.label)?;
+        Self::new(source, object, |path| json::line_of(text, path))
+    }
+
+    /// `line_of` finds the line of a value in `object`, for an error.
+    pub(crate) fn new(
+        source: Source,
+        mut object: Object,
+        line_of: impl Fn(&[Step]) -> usize,
+    ) -> Result<(Self, Vec<String>), ConfigError> {
+        let label = &source.label;
+        let mut remarks = spelling::correct(&mut object);
+        let mut json = Value::Object(object);
+        let mut wrong_values = Vec::new();
+        let settings = lenient::read::<Settings>(&mut json, &mut wrong_values)
+            .map_err(|cause| ConfigError::not_settings(label, cause))?;
+        for wrong in wrong_values {
+            if is_in_a_guard(&wrong) {
+                return Err(ConfigError::WrongGuard {
+                    label: label.clone(),
+                    line: line_of(&wrong.path),
+                    key: lenient::show_path(&wrong.path),
+                    expected: wrong.expected,
+                });
+            }
+            remarks.push(wrong.to_string());
+        }
+        let warnings = remarks.iter().map(|it| format!("{label}: {it}")).collect();
+        let layer = Self {
+            scope: source.scope,
+            label: source.label,
+            file: source.file,
+            anchor: source.anchor,
+            settings: Arc::new(settings),
+            json: match json {
+                Value::Object(object) => object,
+                _ => Object::new(),
+            },
+        };
+        Ok((layer, warnings))
+    }
+
+    pub(crate) fn value(&self, key: &str) -> Option<&Value> {
+        json::get(&self.json, key)
+    }
+
+    /// Puts a part of its settings in the place of the whole.
+    pub(crate) fn narrow_to(&mut self, json: Object) -> Result<(), ConfigError> {
+        self.settings = typed(&json, &self.label)?;
+        self.json = json;
+        Ok(())
+    }
+}
+
+// Its JSON may hold keys.
+impl fmt::Debug for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Layer")
+            .field("scope", &self.scope)
+            .field("label", &self.label)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The settings in force. `layers` has the lowest precedence first.
+pub(crate) fn combine(layers: &[Layer]) -> Result<Arc<Settings>, ConfigError> {
+    match layers {
+        [] => return Ok(Arc::default()),
+        [only] => return Ok(only.settings.clone()),
+        _ => {}
+    }
+    let mut combined = Object::new();
+    for key in keys::all() {
+        let mut sum = Value::Null;
+        for layer in layers {
+            let Some(value) = layer.value(key.path) else {
+                continue;
+            };
+            if REPLACED_WHOLE.contains(&key.path)
+                || (key.path == "availableModels" && layer.scope == Scope::Managed)
+            {
+                sum = Value::Null;
+            }
+            json::merge(&mut sum, value.clone());
+        }
+        if !sum.is_null() {
+            json::add_at(&mut combined, key.path, sum);
+        }
+    }
+    typed(&combined, "the sum of the settings files")
+}
+
+fn typed(json: &Object, label: &str) -> Result<Arc<Settings>, ConfigError> {
+    Settings::deserialize(json)
+        .map(Arc::new)
+        .map_err(|cause| ConfigError::not_settings(label, cause))
+}
+
+/// Whether the value is a guard, a part of one, or an object that holds some.
+fn is_in_a_guard(wrong: &WrongValue) -> bool {
+    keys::all().filter(|key| key.is_guard).any(|key| {
+        key.names()
+            .zip(&wrong.path)
+            .all(|(name, step)| matches!(step, Step::Key(key) if key == name))
+    })
 }

@@ -1,10 +1,13 @@
-//! Finds and merges settings, instructions, agents, skills and plugins: Claude Code's, where they are, and helve's own.
+//! Finds and merges settings, instructions, agents, skills and plugins: Claude Code's, where they
+//! are, and helve's own.
 
+mod config;
 mod definitions;
 mod edit;
 mod file;
 mod frontmatter;
 mod instructions;
+mod json;
 mod layer;
 mod lenient;
 mod managed;
@@ -13,21 +16,27 @@ mod placeholders;
 mod places;
 pub mod plugin;
 mod profile;
-mod settings;
+mod request;
+mod restrict;
+pub mod settings;
+mod spelling;
 mod trust;
 
-pub use definitions::{
-    AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition, SkillListing,
-};
+pub use config::Config;
+pub use definitions::{AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition};
 pub use edit::{edit_local_settings, edit_settings, exclude_from_git};
 pub use instructions::{InstructionFile, Instructions, LoadReason, Mention, mentions};
-pub use layer::{Layer, Scope, read_json};
+pub use json::read_json;
+pub use layer::{Layer, Scope};
+pub use lenient::{describe_schema, schema_of};
 pub use path_scope::PathScope;
 pub use placeholders::{fill_json, fill_placeholders, look_up_in};
 pub use places::{Places, folder_name};
 pub use plugin::Plugin;
-pub use settings::{Config, ConfigRequest, FlagSettings, Sources};
-pub use trust::{Trust, grant_trust, routes_requests};
+pub use request::{ConfigRequest, FlagSettings, Sources};
+pub use restrict::routes_requests;
+pub use settings::{Settings, SkillListing};
+pub use trust::{Trust, grant_trust};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -41,13 +50,33 @@ pub enum ConfigError {
         cause: std::io::Error,
     },
     #[error("{label} is not valid JSON: {cause}")]
-    NotJson {
+    NotJson { label: String, cause: String },
+    #[error("{label} cannot be read as settings: {cause}")]
+    NotSettings {
         label: String,
         cause: serde_json::Error,
     },
+    #[error("{label}, line {line}: `{key}` must be {expected}")]
+    WrongGuard {
+        label: String,
+        line: usize,
+        key: String,
+        expected: String,
+    },
+    #[error("{0}. A guard could be lost with it, so nothing runs until the file is fixed.")]
+    GuardAtStake(Box<ConfigError>),
     #[error("cannot write {label}: {cause}")]
     Unwritable {
         label: String,
         cause: std::io::Error,
     },
+}
+
+impl ConfigError {
+    fn not_settings(label: &str, cause: serde_json::Error) -> Self {
+        Self::NotSettings {
+            label: label.to_owned(),
+            cause,
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! What only an organisation's managed settings can say.
 
-use serde_json::Value;
-
+use crate::settings::{Customization, Settings};
 use crate::{Config, Layer, Scope};
 
 impl Config {
@@ -12,17 +11,16 @@ impl Config {
             .filter(|layer| layer.scope == Scope::Managed)
     }
 
-    pub fn managed_says(&self, switch: &str) -> bool {
-        self.managed_layers()
-            .any(|layer| layer.json[switch] == true)
+    /// Whether any managed file turns a switch on.
+    pub fn managed_says(&self, switch: impl Fn(&Settings) -> bool) -> bool {
+        self.managed_layers().any(|layer| switch(layer.settings()))
     }
 
-    /// Whether `kind` (`skills`, `agents`, `hooks` or `mcp`) may come only from plugins and managed files.
-    pub fn is_plugin_only(&self, kind: &str) -> bool {
-        self.managed_layers()
-            .any(|layer| match &layer.json["strictPluginOnlyCustomization"] {
-                Value::Array(kinds) => kinds.iter().any(|locked| locked == kind),
-                all => all == true,
-            })
+    /// Whether `kind` may come only from plugins and managed files.
+    pub fn is_plugin_only(&self, kind: Customization) -> bool {
+        self.managed_says(|settings| {
+            let locked = &settings.extensions.strict_plugin_only_customization;
+            locked.as_ref().is_some_and(|locked| locked.covers(kind))
+        })
     }
 }

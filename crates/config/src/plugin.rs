@@ -1,13 +1,13 @@
 //! Plugins: those named by flag, those that helve installed, and those that Claude Code did.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use helve_protocol::AbsPath;
-use serde::Deserialize;
+
 use serde_json::{Map, Value};
 
 use crate::file::children;
+use crate::settings::ExtensionSettings;
 use crate::{Config, Places, read_json};
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -24,17 +24,10 @@ pub struct Plugin {
     options: Map<String, Value>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    enabled_plugins: BTreeMap<String, Value>,
-    plugin_configs: Value,
-}
-
 impl Plugin {
     /// Of two with one name, the earlier source wins.
     pub(crate) fn load_all(config: &Config) -> Vec<Arc<Self>> {
-        let (places, settings) = (config.places(), config.section::<Settings>());
+        let (places, settings) = (config.places(), &config.settings().extensions);
         let mut found: Vec<_> = config
             .request
             .plugin_dirs
@@ -46,7 +39,7 @@ impl Plugin {
                 settings
                     .enabled_plugins
                     .get(&folder_name(root))
-                    .is_none_or(|on| *on != false)
+                    .is_none_or(|on| *on)
             };
             let own = children(&places.plugins_dir())
                 .into_iter()
@@ -58,7 +51,7 @@ impl Plugin {
             let enabled = settings
                 .enabled_plugins
                 .iter()
-                .filter(|(id, on)| **on == true && id.contains('@'));
+                .filter(|(id, on)| **on && id.contains('@'));
             found.extend(installed_by_claude_code(
                 enabled.map(|(id, _)| id.as_str()).collect(),
                 config,
@@ -66,7 +59,7 @@ impl Plugin {
         }
         let mut plugins: Vec<Arc<Self>> = Vec::new();
         for (root, id) in found {
-            match Self::load(root.clone(), id, &settings, places) {
+            match Self::load(root.clone(), id, settings, places) {
                 Ok(plugin) if plugins.iter().any(|other| other.name == plugin.name) => {}
                 Ok(plugin) => plugins.push(Arc::new(plugin)),
                 Err(problem) => config.warn(format!(
@@ -82,7 +75,7 @@ impl Plugin {
     fn load(
         root: AbsPath,
         id: Option<&str>,
-        settings: &Settings,
+        settings: &ExtensionSettings,
         places: &Places,
     ) -> Result<Self, String> {
         if !root.is_dir() {
@@ -105,8 +98,9 @@ impl Plugin {
         let mut options: Map<_, _> = declared
             .map(|(key, option)| (key.clone(), option["default"].clone()))
             .collect();
-        let chosen = &settings.plugin_configs[id.unwrap_or(&name)]["options"];
-        options.extend(chosen.as_object().cloned().unwrap_or_default());
+        if let Some(chosen) = settings.plugin_configs.get(id.unwrap_or(&name)) {
+            options.extend(chosen.options.clone());
+        }
         let data_dir = places.state_dir.join("plugin-data").join(&name);
         Ok(Self {
             name,
@@ -247,7 +241,13 @@ pub fn known_marketplace(name: &str, places: &Places) -> Option<AbsPath> {
 
 pub fn marketplace_entry(folder: &AbsPath, name: &str) -> Result<Value, String> {
     let file = folder.join(MARKETPLACE);
-    let json = crate::layer::read_object(&file, MARKETPLACE).map_err(|error| error.to_string())?;
+    let json =
+        crate::json::read_if_present(&file, MARKETPLACE, crate::json::MAX_SETTINGS_MEBIBYTES)
+            .and_then(|text| {
+                text.map(|text| crate::json::parse_object(&text, MARKETPLACE))
+                    .transpose()
+            })
+            .map_err(|error| error.to_string())?;
     let json = Value::from(json.ok_or_else(|| format!("it has no {MARKETPLACE}"))?);
     let plugins = as_list(&json["plugins"]);
     let mut entry = plugins

@@ -46,7 +46,7 @@ pub(crate) fn threshold(agent: &Agent) -> u64 {
         return u64::MAX;
     };
     let config = agent.config();
-    let setting = || config.value("autoCompactWindow").as_u64();
+    let setting = || config.settings().context.auto_compact_window;
     let chosen = config
         .env
         .parse("CLAUDE_CODE_AUTO_COMPACT_WINDOW")
@@ -63,8 +63,7 @@ pub(crate) fn threshold(agent: &Agent) -> u64 {
 
 pub(crate) fn is_automatic(agent: &Agent) -> bool {
     let config = agent.config();
-    let setting = config.value("autoCompactEnabled").as_bool();
-    setting != Some(false)
+    config.settings().context.auto_compact_enabled
         && !config.env.is_on("DISABLE_AUTO_COMPACT")
         && !config.env.is_on("DISABLE_COMPACT")
 }

@@ -8,7 +8,6 @@ use helve_process::{Exit, Kind, Launch, Supervisor};
 use helve_protocol::Secrets;
 use helve_provider::KeyHelper;
 use helve_tool_api::{async_trait, clip};
-use serde::Deserialize;
 
 const KEY_VARIABLE_ENDINGS: [&str; 8] = [
     "HF_TOKEN",
@@ -22,12 +21,6 @@ const KEY_VARIABLE_ENDINGS: [&str; 8] = [
 ];
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    api_key_helper: Option<String>,
-}
 
 struct Script {
     launch: Launch,
@@ -56,11 +49,10 @@ pub(crate) fn add_known(config: &Config, secrets: &Secrets) {
     let providers = config
         .layers()
         .iter()
-        .filter_map(|layer| layer.json["providers"].as_object());
-    let in_settings = providers.flatten().filter_map(|(_, provider)| {
-        provider["apiKey"]
-            .as_str()
-            .or_else(|| config.env.get(provider["apiKeyEnv"].as_str()?))
+        .flat_map(|layer| layer.settings().models.providers.values());
+    let in_settings = providers.filter_map(|provider| match &provider.api_key {
+        Some(key) => Some(key.0.as_str()),
+        None => config.env.get(provider.api_key_env.as_ref()?),
     });
     for key in names
         .filter_map(|name| config.env.get(name))
@@ -77,8 +69,10 @@ pub(crate) fn helper(
     secrets: &Secrets,
 ) -> Option<Arc<dyn KeyHelper>> {
     let command = config
-        .section::<Settings>()
+        .settings()
+        .models
         .api_key_helper
+        .clone()
         .filter(|command| !command.trim().is_empty())?;
     // A relative script must not resolve to one that an untrusted project supplies.
     let folder = if config.trust().project {

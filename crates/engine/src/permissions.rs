@@ -1,6 +1,7 @@
 //! The session's policy: the settings' rules, and what the user has granted since launch.
 
-use helve_config::{Config, Scope, edit_local_settings, edit_settings};
+use helve_config::settings::Permissions as Rules;
+use helve_config::{Config, Scope, Settings, edit_local_settings, edit_settings};
 use helve_policy::{Behavior, Options, Policy, PolicySetup, RuleList, RuleSource};
 use helve_protocol::{AbsPath, Destination, PermissionChange, PermissionMode, PermissionUpdate};
 use helve_protocol::{RuleBehavior, RuleParts};
@@ -19,56 +20,6 @@ pub(crate) struct Permissions {
     setup: PolicySetup,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    permissions: Rules,
-    sandbox: Sandbox,
-    auto_mode: AutoMode,
-    disable_auto_mode: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Rules {
-    allow: RuleTexts,
-    ask: RuleTexts,
-    deny: RuleTexts,
-    additional_directories: Vec<String>,
-    default_mode: Option<PermissionMode>,
-    disable_bypass_permissions_mode: Option<String>,
-    disable_auto_mode: Option<String>,
-    block_reads_outside_working_directories: bool,
-    block_writes_outside_working_directories: bool,
-}
-
-/// One rule where a list belongs has one clear meaning, and a deny rule must not vanish for it.
-#[derive(Default, Deserialize)]
-#[serde(from = "Value")]
-struct RuleTexts(Vec<Value>);
-
-impl From<Value> for RuleTexts {
-    fn from(value: Value) -> Self {
-        Self(if let Value::Array(rules) = value {
-            rules
-        } else {
-            vec![value]
-        })
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Sandbox {
-    auto_allow_bash_if_sandboxed: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct AutoMode {
-    classify_all_shell: bool,
-}
-
 impl Permissions {
     /// `resumed` is the mode that the conversation was left in.
     pub(crate) fn new(
@@ -78,7 +29,7 @@ impl Permissions {
     ) -> Result<Self, String> {
         use PermissionMode::{BypassPermissions, Plan};
         let (config, places) = (&setup.config, &workspace.places);
-        let settings: Settings = config.section();
+        let settings = config.settings();
         let resumed = resumed.filter(|mode| !matches!(mode, Plan | BypassPermissions));
         let mut mode = setup
             .mode
@@ -94,7 +45,9 @@ impl Permissions {
             );
         }
         if let Some(lock) = settings.lock_on(mode) {
-            config.warn(format!("{lock}, so this session is in the default mode."));
+            config.warn(format!(
+                "{lock} is set, so this session is in the default mode."
+            ));
             mode = PermissionMode::Default;
         }
 
@@ -126,7 +79,7 @@ impl Permissions {
             mode,
             options: Options::default(),
         };
-        let setup = complete(setup, config, &settings, &Map::new());
+        let setup = complete(setup, config, settings, &Map::new());
         Ok(Self {
             policy: make(&setup, config),
             may_bypass,
@@ -177,7 +130,7 @@ impl Permissions {
     }
 
     pub(crate) fn rebuild(&mut self, config: &Config) {
-        self.build(config, &config.section());
+        self.build(config, config.settings());
     }
 
     /// The change holds for this session even if it is also saved, since its file may not be trusted.
@@ -186,10 +139,10 @@ impl Permissions {
         change: &PermissionChange,
         config: &Config,
     ) -> Result<(), String> {
-        let settings: Settings = config.section();
+        let settings = config.settings();
         if let PermissionChange::SetMode { mode } = *change {
             if let Some(lock) = settings.lock_on(mode) {
-                return Err(format!("{lock}."));
+                return Err(format!("{lock} is set."));
             } else if mode == PermissionMode::BypassPermissions && !self.may_bypass {
                 return Err(
                     "Bypassing needs --allow-dangerously-skip-permissions at launch.".to_owned(),
@@ -198,7 +151,7 @@ impl Permissions {
             self.setup.mode = mode;
         }
         apply(change, &mut self.granted);
-        self.build(config, &settings);
+        self.build(config, settings);
         Ok(())
     }
 
@@ -226,19 +179,17 @@ fn complete(
             label: layer.label.clone(),
             anchor: layer.anchor.clone(),
         };
-        rules.extend(
-            config
-                .section_of::<Settings>(layer)
-                .permissions
-                .lists(&source),
-        );
+        rules.extend(rule_lists(&layer.settings().permissions, &source));
     }
     let granted = Rules::deserialize(Value::from(granted.clone())).unwrap_or_default();
     if !only_managed {
-        rules.extend(granted.lists(&RuleSource {
-            label: "this session".to_owned(),
-            anchor: places.project.clone(),
-        }));
+        rules.extend(rule_lists(
+            &granted,
+            &RuleSource {
+                label: "this session".to_owned(),
+                anchor: places.project.clone(),
+            },
+        ));
     }
     let added = settings
         .permissions
@@ -253,10 +204,7 @@ fn complete(
         block_writes_outside: settings
             .permissions
             .block_writes_outside_working_directories,
-        auto_allow_sandboxed: settings
-            .sandbox
-            .auto_allow_bash_if_sandboxed
-            .unwrap_or(true),
+        auto_allow_sandboxed: settings.sandbox.auto_allow_bash_if_sandboxed,
         classify_all_shell: settings.auto_mode.classify_all_shell,
     };
     PolicySetup {
@@ -289,57 +237,23 @@ fn anchored(rule: &str) -> Option<String> {
 }
 
 pub(crate) fn only_managed_rules(config: &Config) -> bool {
-    config.managed_says("allowManagedPermissionRulesOnly")
+    config.managed_says(|settings| settings.allow_managed_permission_rules_only)
 }
 
-impl Settings {
-    fn lock_on(&self, mode: PermissionMode) -> Option<&'static str> {
-        let is_set = |lock: &Option<String>| lock.as_deref() == Some("disable");
-        match mode {
-            PermissionMode::BypassPermissions
-                if is_set(&self.permissions.disable_bypass_permissions_mode) =>
-            {
-                Some("disableBypassPermissionsMode is set")
-            }
-            PermissionMode::Auto
-                if is_set(&self.disable_auto_mode)
-                    || is_set(&self.permissions.disable_auto_mode) =>
-            {
-                Some("disableAutoMode is set")
-            }
-            _ => None,
-        }
-    }
-}
-
-impl Rules {
-    fn lists(&self, source: &RuleSource) -> Vec<RuleList> {
-        let text = |rule: &Value| {
-            rule.as_str()
-                .map_or_else(|| rule.to_string(), str::to_owned)
-        };
-        [
-            (Behavior::Deny, &self.deny),
-            (Behavior::Ask, &self.ask),
-            (Behavior::Allow, &self.allow),
-        ]
-        .into_iter()
-        .map(|(behavior, texts)| {
-            let rules = texts
-                .0
-                .iter()
-                .filter(|rule| !rule.is_null())
-                .map(text)
-                .collect();
-            RuleList {
-                behavior,
-                rules,
-                source: source.clone(),
-            }
-        })
-        .filter(|list| !list.rules.is_empty())
-        .collect()
-    }
+fn rule_lists(rules: &Rules, source: &RuleSource) -> Vec<RuleList> {
+    [
+        (Behavior::Deny, &rules.deny),
+        (Behavior::Ask, &rules.ask),
+        (Behavior::Allow, &rules.allow),
+    ]
+    .into_iter()
+    .filter(|(_, rules)| !rules.is_empty())
+    .map(|(behavior, rules)| RuleList {
+        behavior,
+        rules: rules.clone(),
+        source: source.clone(),
+    })
+    .collect()
 }
 
 /// Writes the update to its destination's file, if it has one.
@@ -383,7 +297,10 @@ fn apply(change: &PermissionChange, permissions: &mut Map<String, Value>) {
         }
     };
     let slot = permissions.entry(key).or_insert_with(|| json!([]));
-    let mut list = RuleTexts::from(slot.take()).0;
+    let mut list = match slot.take() {
+        Value::Array(list) => list,
+        one => vec![one],
+    };
     match change {
         ReplaceRules { .. } => list = items.into_iter().map(Value::from).collect(),
         RemoveRules { .. } | RemoveDirectories { .. } => {

@@ -73,7 +73,7 @@ impl Shared {
                 let mut hooks = Hooks::load(&config);
                 hooks.keep_added(&settings.hooks);
                 settings.permissions.rebuild(&config);
-                self.models.reconfigure(config.section());
+                self.models.reconfigure(config.settings().models.clone());
                 crate::keys::add_known(&config, &self.secrets);
                 (settings.config, settings.hooks) = (Arc::new(config), hooks);
             }

@@ -159,7 +159,7 @@ impl Launcher {
             .flags
             .agent
             .as_deref()
-            .or(config.value("agent").as_str())
+            .or(config.settings().context.agent.as_deref())
         else {
             return Ok(None);
         };

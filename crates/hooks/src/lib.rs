@@ -74,7 +74,7 @@ impl Hooks {
             format!(
                 "{event} [{}] {} ({})",
                 matcher.text(),
-                handler.action,
+                load::describe(&handler.action),
                 source.label
             )
         };

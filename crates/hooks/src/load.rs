@@ -1,125 +1,54 @@
 //! From settings to hooks. A wrong entry is reported and costs only itself.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
+use helve_config::settings::{Customization, HookGroup, HooksByEvent};
+pub(crate) use helve_config::settings::{HookAction as Action, HookHandler as Handler};
 use helve_config::{Config, Scope};
 use helve_policy::Condition;
 use helve_protocol::HookEvent;
-use helve_tool_api::HookSource;
+use helve_tool_api::{HookSource, clip};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::matcher::Matcher;
 use crate::{Hook, Hooks, events};
 
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Handler {
-    #[serde(flatten)]
-    pub action: Action,
-    #[serde(rename = "if")]
-    pub condition: Option<String>,
-    /// In seconds.
-    pub timeout: Option<f64>,
-    pub status_message: Option<String>,
-    pub on_failure: Option<String>,
-    #[serde(default)]
-    pub once: bool,
-    #[serde(default, rename = "async")]
-    pub in_background: bool,
-    #[serde(default)]
-    pub async_rewake: bool,
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
-pub(crate) enum Action {
-    Command {
-        command: String,
-        args: Option<Vec<String>>,
-        shell: Option<String>,
-    },
-    Http {
-        url: String,
-        #[serde(default)]
-        headers: BTreeMap<String, String>,
-        #[serde(default)]
-        allowed_env_vars: Vec<String>,
-    },
-    McpTool {
-        server: String,
-        tool: String,
-        #[serde(default)]
-        input: serde_json::Map<String, Value>,
-    },
-    Prompt {
-        prompt: String,
-        model: Option<String>,
-        #[serde(default)]
-        continue_on_block: bool,
-    },
-    Agent {
-        prompt: String,
-        model: Option<String>,
-    },
-    Callback {
-        id: String,
-    },
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Default)]
 pub(crate) struct Limits {
-    disable_all_hooks: bool,
     pub allowed_http_hook_urls: Option<Vec<String>>,
     pub http_hook_allowed_env_vars: Option<Vec<String>>,
-    #[serde(skip)]
     only_managed: bool,
-}
-
-#[derive(Deserialize)]
-struct Group {
-    matcher: Option<String>,
-    hooks: Vec<Value>,
 }
 
 impl Hooks {
     pub fn load(config: &Config) -> Self {
-        let mut limits: Limits = config.section();
-        limits.only_managed =
-            limits.disable_all_hooks || config.managed_says("allowManagedHooksOnly");
+        let settings = &config.settings().hooks;
+        let limits = Limits {
+            allowed_http_hook_urls: settings.allowed_http_hook_urls.clone(),
+            http_hook_allowed_env_vars: settings.http_hook_allowed_env_vars.clone(),
+            only_managed: settings.disable_all_hooks
+                || config.managed_says(|it| it.hooks.allow_managed_hooks_only),
+        };
         let mut hooks = Self {
             hooks: Vec::new(),
             limits: Arc::new(limits),
         };
-        for layer in config
-            .layers()
-            .iter()
-            .filter(|layer| !layer.json["hooks"].is_null())
-        {
+        for layer in config.layers() {
             let applies = match layer.scope {
-                Scope::Managed => !config.managed_says("disableAllHooks"),
-                _ if hooks.limits.only_managed || config.is_plugin_only("hooks") => false,
+                Scope::Managed => !config.managed_says(|it| it.hooks.disable_all_hooks),
+                _ if hooks.limits.only_managed || config.is_plugin_only(Customization::Hooks) => {
+                    false
+                }
                 Scope::Flag => true,
                 _ => config.request.sources.discovery,
             };
             if applies {
-                let (label, json) = (layer.label.clone(), layer.json["hooks"].clone());
-                hooks.add_from(
-                    HookSource {
-                        label,
-                        hooks: json,
-                        ..HookSource::default()
-                    },
-                    true,
-                    config,
-                );
+                let source = HookSource {
+                    label: layer.label.clone(),
+                    ..HookSource::default()
+                };
+                hooks.add_all(layer.settings().hooks.hooks.clone(), source, true, config);
             }
         }
         for plugin in config
@@ -172,41 +101,33 @@ impl Hooks {
     }
 
     fn add_from(&mut self, mut source: HookSource, is_setting: bool, config: &Config) {
-        let json = source.hooks.take();
+        let label = format!("`hooks` in {}", source.label);
+        if let Some(by_event) = config.read(source.hooks.take(), &label) {
+            self.add_all(by_event, source, is_setting, config);
+        }
+    }
+
+    fn add_all(
+        &mut self,
+        by_event: HooksByEvent,
+        source: HookSource,
+        is_setting: bool,
+        config: &Config,
+    ) {
         let source = Arc::new(source);
-        let skip = |place: &str, problem: &dyn fmt::Display| {
+        let skip = |place: &str, problem: &str| {
             config.warn(format!("{}: {place} is skipped: {problem}", source.label));
-        };
-        let Value::Object(by_event) = json else {
-            return skip("`hooks`", &"it must be an object");
         };
         for (name, groups) in by_event {
             let Ok(event) = HookEvent::deserialize(Value::from(name.as_str())) else {
-                skip(&format!("`hooks.{name}`"), &"there is no such event");
+                skip(&format!("`hooks.{name}`"), "there is no such event");
                 continue;
             };
-            // One entry where a list belongs has one clear meaning, and a guard must not vanish for it.
-            let groups = if let Value::Array(groups) = groups {
-                groups
-            } else {
-                vec![groups]
-            };
-            for (index, group) in groups.into_iter().enumerate() {
-                let place = format!("a hook in `hooks.{name}[{index}]`");
-                let Ok(group) = Group::deserialize(group).inspect_err(|error| skip(&place, error))
-                else {
-                    continue;
-                };
-                for handler in group.hooks {
-                    match Hook::new(
-                        event,
-                        group.matcher.as_deref(),
-                        handler,
-                        source.clone(),
-                        config,
-                    ) {
+            for HookGroup { matcher, hooks } in groups {
+                for handler in hooks {
+                    match Hook::new(event, matcher.as_deref(), handler, source.clone(), config) {
                         Ok(hook) => self.hooks.push(Arc::new(Hook { is_setting, ..hook })),
-                        Err(problem) => skip(&place, &problem),
+                        Err(problem) => skip(&format!("a hook in `hooks.{name}`"), &problem),
                     }
                 }
             }
@@ -218,11 +139,10 @@ impl Hook {
     fn new(
         event: HookEvent,
         matcher: Option<&str>,
-        handler: Value,
+        handler: Handler,
         source: Arc<HookSource>,
         config: &Config,
     ) -> Result<Self, String> {
-        let handler = Handler::deserialize(handler).map_err(|error| error.to_string())?;
         if matches!(handler.action, Action::Prompt { .. } | Action::Agent { .. })
             && !events::takes_a_judge(event)
         {
@@ -251,32 +171,20 @@ impl Hook {
     }
 }
 
-impl Handler {
-    pub(crate) fn is_async(&self) -> bool {
-        self.in_background || self.async_rewake
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Command { command, .. } => write!(f, "`{}`", helve_tool_api::clip(command, 120)),
-            // The rest of an address may hold a token.
-            Self::Http { url, .. } => {
-                let host = reqwest::Url::parse(url)
-                    .ok()
-                    .and_then(|url| Some(url.host_str()?.to_owned()));
-                write!(
-                    f,
-                    "POST to {}",
-                    host.as_deref().unwrap_or("an invalid address")
-                )
-            }
-            Self::McpTool { server, tool, .. } => write!(f, "{tool} on {server}"),
-            Self::Prompt { prompt, .. } | Self::Agent { prompt, .. } => {
-                write!(f, "\"{}\"", helve_tool_api::clip(prompt, 60))
-            }
-            Self::Callback { id } => write!(f, "callback {id}"),
+/// How messages name what a hook does.
+pub(crate) fn describe(action: &Action) -> String {
+    match action {
+        Action::Command { command, .. } => format!("`{}`", clip(command, 120)),
+        // The rest of an address may hold a token.
+        Action::Http { url, .. } => {
+            let url = reqwest::Url::parse(url).ok();
+            let host = url.as_ref().and_then(reqwest::Url::host_str);
+            format!("POST to {}", host.unwrap_or("an invalid address"))
         }
+        Action::McpTool { server, tool, .. } => format!("{tool} on {server}"),
+        Action::Prompt { prompt, .. } | Action::Agent { prompt, .. } => {
+            format!("\"{}\"", clip(prompt, 60))
+        }
+        Action::Callback { id } => format!("callback {id}"),
     }
 }

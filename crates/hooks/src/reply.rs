@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::Hook;
 use crate::events::{self, Objection};
-use crate::load::Action;
+use crate::load::{Action, describe};
 use crate::run::HookOutput;
 
 const MAX_CONTEXT_CHARS: usize = 10_000;
@@ -70,7 +70,8 @@ pub(crate) fn apply(
         reply.fail(
             format!(
                 "The {} hook {} failed: {fault}",
-                hook.event, hook.handler.action
+                hook.event,
+                describe(&hook.handler.action)
             ),
             &said,
         );

@@ -1,34 +1,19 @@
 //! Which server handles a file: one from settings, else a plugin's, else a well-known one on the PATH.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use helve_config::settings::{LspEntry, LspServer, LspServers};
 use helve_config::{Config, fill_json, look_up_in};
 use helve_process::find_program;
 use helve_protocol::{AbsPath, Env};
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 
-/// One entry of `.lsp.json`, or of the `lspServers` setting.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// A server, and the name that it goes by.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Spec {
-    #[serde(skip)]
     pub name: String,
-    pub command: String,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    extension_to_language: BTreeMap<String, String>,
-    pub initialization_options: Value,
-    pub settings: Value,
-    workspace_folder: Option<String>,
-    startup_timeout: Option<u64>,
-    shutdown_timeout: Option<u64>,
-    request_timeout: Option<u64>,
-    diagnostics_timeout: Option<u64>,
-    restart_on_crash: Option<bool>,
-    max_restarts: Option<u32>,
-    diagnostics: Option<bool>,
+    pub options: LspServer,
 }
 
 struct Known {
@@ -89,25 +74,21 @@ const KNOWN: &[Known] = &[
 /// The server for `path`, or why there is none.
 pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec, String> {
     let extension = extension(path);
-    let mut entries = declared(config);
-    let off: Vec<_> = entries
-        .extract_if(.., |(_, entry)| *entry == false)
-        .map(|(name, _)| name)
-        .collect();
-    let handles = |entry: &Value| {
-        let mut keys = entry["extensionToLanguage"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        keys.any(|(key, _)| is_extension(key, &extension))
-    };
-    if let Some((name, entry)) = entries
-        .into_iter()
-        .find(|(name, entry)| handles(entry) && !off.contains(name))
-    {
-        let spec = Spec::deserialize(entry)
-            .map_err(|error| format!("The language server {name} is set up wrongly: {error}."))?;
-        return Ok(Spec { name, ..spec });
+    let mut servers = Vec::new();
+    let mut off = Vec::new();
+    for (name, entry) in declared(config) {
+        match entry {
+            LspEntry::Server(options) => servers.push(Spec {
+                name,
+                options: *options,
+            }),
+            LspEntry::Switch(false) => off.push(name),
+            LspEntry::Switch(true) => {}
+        }
+    }
+    let handles = |spec: &Spec| spec.language(path).is_some() && !off.contains(&spec.name);
+    if let Some(spec) = servers.into_iter().find(handles) {
+        return Ok(spec);
     }
 
     let known = Known::of(path).filter(|known| !off.iter().any(|name| name == known.name)).ok_or_else(|| {
@@ -132,13 +113,7 @@ pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec,
                 .to_owned(),
         );
     }
-    if config
-        .layers()
-        .iter()
-        .rev()
-        .find_map(|layer| layer.json["sandbox"]["enabled"].as_bool())
-        == Some(true)
-    {
+    if config.settings().sandbox.enabled {
         return Err(
             "A language server would run the project's code outside the sandbox, so none starts by itself. \
                     The user can name one under `lspServers` in settings."
@@ -155,24 +130,16 @@ pub(crate) fn install_hint(path: &AbsPath) -> String {
 }
 
 /// Highest precedence first. An entry of `false` turns off the server of that name.
-fn declared(config: &Config) -> Vec<(String, Value)> {
-    let named = |servers: Value| match servers {
-        Value::Object(servers) => servers,
-        _ => Default::default(),
-    };
-    let layers = config
-        .layers()
-        .iter()
-        .rev()
-        .filter(|layer| layer.json["lspServers"].is_object());
-    let layers = layers.filter(|layer| !layer.scope.is_in_project() || config.trust().project);
-    let mut entries: Vec<_> = layers
-        .flat_map(|layer| named(layer.json["lspServers"].clone()))
-        .collect();
+fn declared(config: &Config) -> Vec<(String, LspEntry)> {
+    let mut entries = Vec::new();
+    for layer in config.layers().iter().rev() {
+        entries.extend(layer.settings().servers.lsp_servers.clone());
+    }
     for plugin in config.plugins() {
+        let label = format!("`lspServers` in the plugin {}", plugin.name);
         for mut part in plugin.parts("lspServers", ".lsp.json", config) {
             fill_json(&mut part, &look_up_in(&plugin.placeholders()));
-            entries.extend(named(part));
+            entries.extend(config.read::<LspServers>(part, &label).unwrap_or_default());
         }
     }
     entries
@@ -196,8 +163,7 @@ impl Known {
         let mut words = line.split(' ').map(str::to_owned);
         // Its own target folder keeps its checks from blocking the model's builds.
         let rust = json!({ "cargo": { "targetDir": true }, "workspace": { "symbol": { "search": { "kind": "all_symbols" } } } });
-        Spec {
-            name: self.name.to_owned(),
+        let options = LspServer {
             command: words.next().unwrap_or_default(),
             args: words.collect(),
             extension_to_language: self
@@ -209,7 +175,11 @@ impl Known {
             } else {
                 Value::Null
             },
-            ..Spec::default()
+            ..LspServer::default()
+        };
+        Spec {
+            name: self.name.to_owned(),
+            options,
         }
     }
 }
@@ -217,7 +187,8 @@ impl Known {
 impl Spec {
     pub(crate) fn language(&self, path: &std::path::Path) -> Option<&str> {
         let extension = extension(path);
-        self.extension_to_language
+        self.options
+            .extension_to_language
             .iter()
             .find(|(key, _)| is_extension(key, &extension))
             .map(|(_, id)| id.as_str())
@@ -225,7 +196,7 @@ impl Spec {
 
     /// The folder that the server is given, for a file of `project`.
     pub(crate) fn root(&self, path: &AbsPath, project: &AbsPath) -> AbsPath {
-        if let Some(folder) = &self.workspace_folder {
+        if let Some(folder) = &self.options.workspace_folder {
             return project.join(folder);
         }
         let marker = Known::of(path).and_then(|known| known.marker);
@@ -238,33 +209,33 @@ impl Spec {
     }
 
     pub(crate) fn gives_diagnostics(&self) -> bool {
-        self.diagnostics != Some(false)
+        self.options.diagnostics
     }
 
-    pub(crate) fn restarts(&self) -> u32 {
-        if self.restart_on_crash == Some(false) {
-            0
+    pub(crate) fn restarts(&self) -> u64 {
+        if self.options.restart_on_crash {
+            self.options.max_restarts
         } else {
-            self.max_restarts.unwrap_or(3)
+            0
         }
     }
 
     pub(crate) fn startup_limit(&self) -> Duration {
-        Duration::from_millis(self.startup_timeout.unwrap_or(30_000))
+        Duration::from_millis(self.options.startup_timeout)
     }
 
     pub(crate) fn shutdown_limit(&self) -> Duration {
-        Duration::from_millis(self.shutdown_timeout.unwrap_or(200))
+        Duration::from_millis(self.options.shutdown_timeout)
     }
 
     /// For indexing to end, and then again for the answer.
     pub(crate) fn request_limit(&self) -> Duration {
-        Duration::from_millis(self.request_timeout.unwrap_or(60_000))
+        Duration::from_millis(self.options.request_timeout)
     }
 
     /// The longest that an edit is held up.
     pub(crate) fn diagnostics_limit(&self) -> Duration {
-        Duration::from_millis(self.diagnostics_timeout.unwrap_or(2000))
+        Duration::from_millis(self.options.diagnostics_timeout)
     }
 }
 

@@ -112,7 +112,7 @@ pub(crate) async fn follow(
 /// Returns once the server has checked the edit and fallen quiet.
 async fn check(server: &Server, path: &AbsPath, host: &dyn Host) {
     if let Err(cause) = server.ready().await {
-        return tracing::debug!("{} did not start: {cause}", server.spec.command);
+        return tracing::debug!("{} did not start: {cause}", server.spec.options.command);
     }
     lock(&server.ledger).begin(path, &server.link.state.borrow());
     if server
@@ -178,7 +178,13 @@ fn report(server: &Server, host: &dyn Host) -> Option<String> {
             "\n[{left_out} more files have changes in their problems.]"
         );
     }
-    let program = server.spec.command.rsplit('/').next().unwrap_or_default();
+    let program = server
+        .spec
+        .options
+        .command
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
     (!text.is_empty()).then(|| format!("Since your edit, {program} reports:{text}"))
 }
 

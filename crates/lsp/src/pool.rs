@@ -23,7 +23,7 @@ pub struct Servers(Mutex<Vec<Slot>>);
 
 struct Slot {
     server: Arc<Server>,
-    restarts: u32,
+    restarts: u64,
     /// The task that reports on the latest edit.
     follower: Option<AbortHandle>,
 }
@@ -63,7 +63,7 @@ impl Servers {
                 None => Some(Ok(server.clone())),
                 Some(why) if crashes >= spec.restarts() => Some(Err(format!(
                     "{} has crashed, and is not restarted again: {why}.",
-                    spec.command
+                    spec.options.command
                 ))),
                 Some(_) => None,
             };
@@ -71,9 +71,9 @@ impl Servers {
                 slots.push(slot);
                 return outcome;
             }
-            restarts = crashes + u32::from(!server.never_started());
+            restarts = crashes + u64::from(!server.never_started());
         }
-        let command = spec.command.clone();
+        let command = spec.options.command.clone();
         let server = Server::spawn(spec, root, host.workspace())
             .map_err(|cause| cannot_start(&command, &cause, path))?;
         if slots.len() >= MAX_SERVERS {

@@ -43,21 +43,22 @@ impl Server {
         workspace: &Workspace,
     ) -> Result<Arc<Self>, String> {
         let mut env = workspace.env.clone();
-        spec.env
+        spec.options
+            .env
             .iter()
             .for_each(|(name, value)| env.set(name, value));
-        let program = match spec.command.contains('/') {
+        let program = match spec.options.command.contains('/') {
             true => root
-                .join_typed(&spec.command, &workspace.places.home)
+                .join_typed(&spec.options.command, &workspace.places.home)
                 .to_path_buf(),
-            false => find_program(&spec.command, &env).ok_or("it is not on the PATH")?,
+            false => find_program(&spec.options.command, &env).ok_or("it is not on the PATH")?,
         };
-        let launch = Launch::new(Kind::Lsp, program, &root, &env).args(&spec.args);
+        let launch = Launch::new(Kind::Lsp, program, &root, &env).args(&spec.options.args);
         let child = workspace
             .supervisor
             .spawn(launch)
             .map_err(|error| error.to_string())?;
-        let link = Link::new(child, spec.settings.clone(), folders(&root));
+        let link = Link::new(child, spec.options.settings.clone(), folders(&root));
         let (ledger, mirror, greeted) = Default::default();
         let server = Arc::new(Self {
             spec: Arc::new(spec),
@@ -114,7 +115,7 @@ impl Server {
             "clientInfo": { "name": "helve", "version": env!("CARGO_PKG_VERSION") },
             "rootUri": uri_of(&self.root),
             "workspaceFolders": folders(&self.root),
-            "initializationOptions": self.spec.initialization_options,
+            "initializationOptions": self.spec.options.initialization_options,
             "capabilities": capabilities,
         });
         let (stamps, answer) = tokio::join!(
@@ -130,10 +131,10 @@ impl Server {
                 .send_modify(|state| state.is_quiescent = Some(false));
         }
         self.link.notify("initialized", json!({}));
-        let settings = if self.spec.settings.is_null() {
+        let settings = if self.spec.options.settings.is_null() {
             json!({})
         } else {
-            self.spec.settings.clone()
+            self.spec.options.settings.clone()
         };
         self.link.notify(
             "workspace/didChangeConfiguration",

@@ -103,7 +103,7 @@ impl Lsp {
         let text = read_source(&path).map_err(|error| format!("Cannot read {path}: {error}."))?;
         let aim = aim(input, &text)?;
         let spec = choose(&path, &host.config(), &host.workspace().env)?;
-        let (command, mut may_retry) = (&spec.command, true);
+        let (command, mut may_retry) = (&spec.options.command, true);
         loop {
             let server = self.0.get(spec.clone(), &path, host, true)?;
             server
@@ -130,7 +130,7 @@ impl Lsp {
 
 /// An empty answer from a server that is not ready proves nothing.
 fn qualify(found: String, indexing: Option<String>, server: &Server) -> Result<String, ToolError> {
-    let command = &server.spec.command;
+    let command = &server.spec.options.command;
     match (found.is_empty(), indexing, &server.link.state.borrow().complaint) {
         (true, Some(work), _) => Err(format!(
             "{command} is still indexing ({work}), so it cannot say yet. Ask again later, or use Grep."

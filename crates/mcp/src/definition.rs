@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use helve_config::settings::{Customization, McpServerPattern};
 use helve_config::{Config, Places, edit_settings, fill_json, look_up_in, read_json};
 use helve_protocol::AbsPath;
 use serde::Deserialize;
@@ -74,16 +75,6 @@ pub enum Scope {
     User,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    enable_all_project_mcp_servers: bool,
-    enabled_mcpjson_servers: Vec<String>,
-    disabled_mcpjson_servers: Vec<String>,
-    allowed_mcp_servers: Option<Vec<Value>>,
-    denied_mcp_servers: Vec<Value>,
-}
-
 struct Loader<'a> {
     config: &'a Config,
     found: Vec<Definition>,
@@ -103,7 +94,7 @@ pub(crate) fn load(config: &Config, options: &Options) -> Vec<Definition> {
             .given
             .iter()
             .rev()
-            .filter(|_| !config.is_plugin_only("mcp"))
+            .filter(|_| !config.is_plugin_only(Customization::Mcp))
         {
             loader.add("--mcp-config", json.get(KEY).unwrap_or(json), false);
         }
@@ -134,7 +125,7 @@ impl Loader<'_> {
     fn discover(&mut self) {
         let config = self.config;
         let (places, mut sources) = (config.places(), config.request.sources);
-        if config.is_plugin_only("mcp") {
+        if config.is_plugin_only(Customization::Mcp) {
             (sources.local, sources.project, sources.user) = (false, false, false);
         }
         let files = [own_file(places), places.claude_state_file.clone()]
@@ -160,7 +151,7 @@ impl Loader<'_> {
             let (file, first_new) = (folder.join(".mcp.json"), self.found.len());
             self.add(&places.show(&file), &self.read(&file)[KEY], true);
             if self.found.len() > first_new {
-                let settings: Settings = config.section();
+                let settings = &config.settings().servers;
                 let lists =
                     |names: &[String], key, name: &String| names.contains(name) || here(key, name);
                 for mut server in self.found.split_off(first_new) {
@@ -259,19 +250,18 @@ impl Loader<'_> {
         if self.found.is_empty() {
             return self.found;
         }
-        let mut settings: Settings = self.config.section();
-        let mut managed = self.config.managed_layers();
-        if let Some(layer) = managed.rfind(|layer| layer.json["allowManagedMcpServersOnly"] == true)
-        {
-            settings.allowed_mcp_servers = self
-                .config
-                .section_of::<Settings>(layer)
-                .allowed_mcp_servers;
-        }
+        let settings = &self.config.settings().servers;
+        let mut managed = self
+            .config
+            .managed_layers()
+            .map(|it| &it.settings().servers);
+        let allowing = managed
+            .rfind(|it| it.allow_managed_mcp_servers_only)
+            .unwrap_or(settings);
         self.found.retain(|server| {
-            let lists = |patterns: &[Value]| patterns.iter().any(|pattern| server.fits(pattern));
+            let lists = |patterns: &[McpServerPattern]| patterns.iter().any(|it| server.fits(it));
             let is_allowed = !lists(&settings.denied_mcp_servers)
-                && settings.allowed_mcp_servers.as_deref().is_none_or(lists);
+                && allowing.allowed_mcp_servers.as_deref().is_none_or(lists);
             if !is_allowed {
                 self.config.warn(format!(
                     "The MCP server {} is barred by allowedMcpServers or deniedMcpServers.",
@@ -285,21 +275,17 @@ impl Loader<'_> {
 }
 
 impl Definition {
-    fn fits(&self, pattern: &Value) -> bool {
+    fn fits(&self, pattern: &McpServerPattern) -> bool {
         let Entry {
             command, args, url, ..
         } = &self.entry;
         let fits_url = |pattern| {
             reqwest::Url::parse(url).is_ok_and(|url| helve_http::url_matches(pattern, &url))
         };
-        pattern["serverName"] == self.name
-            || pattern["serverCommand"]
-                == [command]
-                    .into_iter()
-                    .chain(args)
-                    .cloned()
-                    .collect::<Value>()
-            || pattern["serverUrl"].as_str().is_some_and(fits_url)
+        let is_command = |words: &[String]| words.split_first() == Some((command, args));
+        pattern.server_name.as_ref() == Some(&self.name)
+            || pattern.server_command.as_deref().is_some_and(is_command)
+            || pattern.server_url.as_deref().is_some_and(fits_url)
     }
 }
 

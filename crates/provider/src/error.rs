@@ -29,8 +29,6 @@ pub enum SetupError {
     UnknownProvider { name: String, known: String },
     #[error("The availableModels setting does not allow `{name}`. It allows: {allowed}.")]
     NotAllowed { name: String, allowed: String },
-    #[error("There is no effort level `{0}`. Use low, medium, high, xhigh or max.")]
-    UnknownEffort(String),
     #[error("The cloud that a CLAUDE_CODE_USE_ variable chooses is not set up: {0}.")]
     Cloud(String),
     #[error("{name} {problem}.")]

@@ -2,10 +2,7 @@
 
 use std::borrow::Cow;
 
-use helve_protocol::Usage;
-use serde::Deserialize;
-
-use crate::{Effort, FactOverrides};
+use crate::{Effort, FactOverrides, Price, ThinkingStyle};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelFacts {
@@ -22,52 +19,6 @@ pub struct ModelFacts {
     pub vision: bool,
     /// Whether it takes a PDF as a file, and not only as text and pictures.
     pub pdf: bool,
-}
-
-/// How the Messages API is told to let a model think. Chat Completions has only effort.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ThinkingStyle {
-    None,
-    Budget,
-    Adaptive,
-    /// Adaptive, and asking to turn it off is an error.
-    Always,
-}
-
-/// US dollars for a million tokens. A cache price that is not given is the input price.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-    pub long_prompt: Option<LongPrompt>,
-}
-
-/// The factors on a whole request's prices once its prompt is `above` so many tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub struct LongPrompt {
-    pub above: u64,
-    pub input: f64,
-    pub output: f64,
-}
-
-impl Price {
-    pub fn cost_usd(&self, usage: &Usage) -> f64 {
-        let input = usage.input_tokens as f64 * self.input
-            + usage.cache_read_input_tokens as f64 * self.cache_read.unwrap_or(self.input)
-            + usage.cache_creation_input_tokens as f64 * self.cache_write.unwrap_or(self.input);
-        let output = usage.output_tokens as f64 * self.output;
-        match self
-            .long_prompt
-            .filter(|long| usage.prompt_tokens() > long.above)
-        {
-            Some(long) => (input * long.input + output * long.output) / 1e6,
-            None => (input + output) / 1e6,
-        }
-    }
 }
 
 impl ModelFacts {

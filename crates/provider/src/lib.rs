@@ -21,14 +21,17 @@ mod openai;
 mod request;
 mod responses;
 mod retry;
-mod settings;
+
 mod sight;
 
 pub use client::{Client, Progress};
 pub use error::{LongWait, ProviderError, Remedy, SetupError};
-pub use facts::{LongPrompt, ModelFacts, Price, ThinkingStyle};
+pub use facts::ModelFacts;
+pub use helve_config::settings::{
+    Api, Effort, FactOverrides, LongPrompt, Price, ProviderConfig, ProviderSettings, Secret,
+    ThinkingStyle,
+};
 pub use key::KeyHelper;
 pub use model::Model;
 pub use models::{ModelChoice, Models};
-pub use request::{Effort, Request, RequestOptions, Thinking};
-pub use settings::{Api, FactOverrides, ProviderConfig, ProviderSettings, Secret};
+pub use request::{Request, RequestOptions, Thinking};

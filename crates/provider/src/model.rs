@@ -84,12 +84,11 @@ impl Model {
 
     /// The effort in force: the one asked for, or the nearest below it that the model takes.
     pub fn effort(&self, options: &RequestOptions) -> Option<Effort> {
-        let setting = || self.resolved.settings.effort_level.as_deref()?.parse().ok();
         let asked = self
             .env()
             .parse("CLAUDE_CODE_EFFORT_LEVEL")
             .or(options.effort)
-            .or_else(setting)?;
+            .or(self.resolved.settings.effort_level)?;
         self.facts()
             .efforts
             .iter()

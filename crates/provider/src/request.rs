@@ -1,13 +1,10 @@
 //! What a caller asks for, in no provider's terms.
 
-use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use helve_protocol::{Message, ToolSpec};
-use serde::Deserialize;
 
-use crate::SetupError;
+use crate::Effort;
 
 /// `messages` must be valid: roles alternate, every call has its result, and no text is blank.
 #[derive(Clone, Copy, Debug)]
@@ -40,47 +37,4 @@ pub enum Thinking {
     Disabled,
     /// At most this many tokens, for the models that take a budget.
     Budget(u64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    Low,
-    Medium,
-    High,
-    XHigh,
-    Max,
-}
-
-impl Effort {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::XHigh => "xhigh",
-            Self::Max => "max",
-        }
-    }
-}
-
-impl FromStr for Effort {
-    type Err = SetupError;
-
-    fn from_str(name: &str) -> Result<Self, SetupError> {
-        match name.trim().to_ascii_lowercase().as_str() {
-            "low" => Ok(Self::Low),
-            "medium" => Ok(Self::Medium),
-            "high" => Ok(Self::High),
-            "xhigh" => Ok(Self::XHigh),
-            "max" | "ultracode" => Ok(Self::Max),
-            _ => Err(SetupError::UnknownEffort(name.to_owned())),
-        }
-    }
-}
-
-impl fmt::Display for Effort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
 }

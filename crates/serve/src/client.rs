@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use helve_config::settings::Endpoint;
 use helve_tool_api::{Context, ToolError, blocking, clip};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use crate::api::{Call, MAX_BODY_BYTES};
-use crate::settings::{Destinations, Endpoint};
+
 use crate::store::Store;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -23,7 +24,7 @@ pub(crate) struct Client<'a> {
 impl<'a> Client<'a> {
     pub(crate) async fn find(context: &'a Context) -> Result<Self, ToolError> {
         let store = Store::new(&context.workspace().places);
-        let server = match Destinations::of(&context.host.config()).serve {
+        let server = match context.host.config().settings().tools.serve.clone() {
             Some(endpoint) => Some((endpoint.clone(), endpoint.url)),
             None => {
                 let store = store.clone();

@@ -7,7 +7,7 @@ mod api;
 mod client;
 mod html;
 mod server;
-mod settings;
+
 mod store;
 mod tools;
 

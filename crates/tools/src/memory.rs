@@ -21,8 +21,10 @@ impl Extension for AutoMemory {
                 Some(host.config()).filter(|config| is_on(config) && host.offers("Write"))?;
             let places = config.places();
             let chosen = config
-                .value("autoMemoryDirectory")
-                .as_str()
+                .settings()
+                .context
+                .auto_memory_directory
+                .as_deref()
                 .map(|it| places.home.join_typed(it, &places.home));
             let name = places
                 .trust_root()
@@ -67,7 +69,7 @@ pub(crate) fn for_agent(name: &str, scope: MemoryScope, config: &Config) -> Opti
 
 fn is_on(config: &Config) -> bool {
     config.request.sources.discovery
-        && *config.value("autoMemoryEnabled") != false
+        && config.settings().context.auto_memory_enabled
         && !config.env.is_on("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 }
 

@@ -14,7 +14,7 @@ mod editor;
 mod git_diff;
 mod interview;
 mod markdown;
-mod settings;
+
 mod status;
 mod term;
 mod text;

@@ -4,6 +4,7 @@ use serde_json::Value;
 use super::{Origin, Shelf, keep_first};
 use crate::file::markdown_files;
 use crate::frontmatter::{Frontmatter, Problem, split_names};
+use crate::settings::Customization;
 use crate::{Config, Scope};
 
 const MAX_NAME_CHARS: usize = 256;
@@ -61,7 +62,7 @@ impl AgentDefinition {
         let mut agents: Vec<_> = shelves.iter().flat_map(on_shelf).collect();
         let after_managed = agents.partition_point(|agent| agent.origin.scope == Scope::Managed);
         agents.splice(after_managed..after_managed, Self::from_flags(config));
-        agents.retain(|agent| !agent.origin.is_barred("agents", config));
+        agents.retain(|agent| !agent.origin.is_barred(Customization::Agents, config));
         agents.extend(built_in.iter().filter_map(|text| {
             let (fields, body) = Frontmatter::split(text).ok()?;
             let fields = fields?;
@@ -182,10 +183,10 @@ impl AgentDefinition {
 
     /// Takes away what the place that an agent came from may not give it.
     fn restrict(&mut self, config: &Config) {
-        if !self.hooks.is_null() && self.origin.is_barred("hooks", config) {
+        if !self.hooks.is_null() && self.origin.is_barred(Customization::Hooks, config) {
             self.drop_hooks();
         }
-        if self.origin.is_barred("mcp", config) {
+        if self.origin.is_barred(Customization::Mcp, config) {
             self.mcp_servers = Value::Null;
         }
         let runs_things = !self.hooks.is_null() || !self.mcp_servers.is_null();

@@ -9,10 +9,11 @@ use std::sync::Arc;
 pub use agent::{AgentDefinition, MemoryScope};
 use helve_files::read_text;
 use helve_protocol::AbsPath;
-pub use skill::{SkillDefinition, SkillListing};
+pub use skill::SkillDefinition;
 pub use style::OutputStyle;
 
 use crate::frontmatter::{Frontmatter, Problem};
+use crate::settings::Customization;
 use crate::{Config, Plugin, Scope};
 
 const MAX_MEBIBYTES: u64 = 1;
@@ -42,7 +43,7 @@ impl Origin {
     }
 
     /// Whether managed settings keep things of this `kind` from coming from here.
-    fn is_barred(&self, kind: &str, config: &Config) -> bool {
+    fn is_barred(&self, kind: Customization, config: &Config) -> bool {
         self.scope != Scope::Managed && self.plugin.is_none() && config.is_plugin_only(kind)
     }
 }

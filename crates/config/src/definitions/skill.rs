@@ -1,12 +1,11 @@
-use std::collections::BTreeMap;
-
 use helve_protocol::AbsPath;
-use serde::Deserialize;
+
 use serde_json::Value;
 
 use super::{Origin, Shelf, keep_first};
 use crate::file::{children, markdown_files};
 use crate::frontmatter::{Frontmatter, Problem, split_names};
+use crate::settings::{Customization, SkillListing};
 use crate::{Config, PathScope, Scope};
 
 /// A skill, or a command file, which is a skill with no folder of its own.
@@ -34,23 +33,6 @@ pub struct SkillDefinition {
     pub paths: Option<PathScope>,
     pub uses_powershell: bool,
     pub origin: Origin,
-}
-
-/// What the model is told of a skill.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum SkillListing {
-    On,
-    NameOnly,
-    /// The model neither hears of it nor may use it.
-    UserInvocableOnly,
-    Off,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    skill_overrides: BTreeMap<String, SkillListing>,
 }
 
 impl SkillDefinition {
@@ -91,15 +73,15 @@ impl SkillDefinition {
         if skills.is_empty() {
             return skills;
         }
-        skills.retain(|skill| !skill.origin.is_barred("skills", config));
+        skills.retain(|skill| !skill.origin.is_barred(Customization::Skills, config));
         keep_first(&mut skills, |skill| &skill.name);
-        let overrides = config.section::<Settings>().skill_overrides;
+        let overrides = &config.settings().extensions.skill_overrides;
         for skill in skills.iter_mut() {
             let chosen = overrides.get(&skill.name).copied();
             let stays_hidden = skill.listing == SkillListing::UserInvocableOnly
                 && chosen != Some(SkillListing::Off);
             skill.listing = chosen.filter(|_| !stays_hidden).unwrap_or(skill.listing);
-            if skill.origin.is_barred("hooks", config) {
+            if skill.origin.is_barred(Customization::Hooks, config) {
                 skill.hooks = Value::Null;
             }
         }

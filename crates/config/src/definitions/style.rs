@@ -30,7 +30,7 @@ impl OutputStyle {
 
     /// The style that a plugin insists on, or else the one that settings name.
     pub fn chosen(config: &Config) -> Option<Self> {
-        let name = config.value("outputStyle").as_str();
+        let name = config.settings().context.output_style.as_deref();
         let name = name.filter(|name| !name.eq_ignore_ascii_case(Self::DEFAULT));
         if !config.request.sources.discovery || (name.is_none() && config.plugins().is_empty()) {
             return None;

@@ -64,28 +64,25 @@ enum Choice {
     ManagedOnly,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct InstructionSettings {
-    claude_md_excludes: Vec<String>,
-    plugin_configs: serde_json::Value,
-}
-
 impl Instructions {
     /// Returns the files that apply from the start, most general first.
     pub fn start(config: Arc<Config>) -> (Self, Vec<InstructionFile>) {
-        let settings: InstructionSettings = config.section();
+        let settings = config.settings();
         let choice = ["cc-plugin-agents-md@builtin", "agents-md@builtin"]
             .iter()
             .find_map(|id| {
-                Choice::deserialize(&settings.plugin_configs[id]["options"]["instructionFiles"])
+                let options = &settings.extensions.plugin_configs.get(*id)?.options;
+                Choice::deserialize(options.get("instructionFiles")?).ok()
+            });
+        let excludes = settings
+            .context
+            .claude_md_excludes
+            .iter()
+            .filter_map(|pattern| {
+                Glob::new(pattern)
+                    .inspect_err(|error| config.warn(format!("claudeMdExcludes: {error}")))
                     .ok()
             });
-        let excludes = settings.claude_md_excludes.iter().filter_map(|pattern| {
-            Glob::new(pattern)
-                .inspect_err(|error| config.warn(format!("claudeMdExcludes: {error}")))
-                .ok()
-        });
         let mut this = Self {
             choice: choice.unwrap_or_default(),
             excludes: GlobSet::new(excludes).unwrap_or_default(),
@@ -152,7 +149,7 @@ impl Instructions {
             .iter()
             .filter(|layer| layer.scope == Scope::Managed)
         {
-            if let (Some(file), Some(text)) = (&layer.file, layer.json["claudeMd"].as_str()) {
+            if let (Some(file), Some(text)) = (&layer.file, &layer.settings().context.claude_md) {
                 self.add(file.clone(), Scope::Managed, text, start.clone(), 0);
             }
         }

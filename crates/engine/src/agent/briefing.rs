@@ -143,19 +143,18 @@ impl Agent {
                     .to_owned(),
             );
         }
-        if let Some(language) = self.config().value("language").as_str() {
+        if let Some(language) = &self.config().settings().context.language {
             lines.push(format!(
                 "The user wants replies in this language: {language}"
             ));
         }
         let config = self.config();
-        for (key, what) in [
-            ("commit", "commit message"),
-            ("pr", "pull request's description"),
+        let attribution = &config.settings().context.attribution;
+        for (text, what) in [
+            (&attribution.commit, "commit message"),
+            (&attribution.pr, "pull request's description"),
         ] {
-            let text = config.value("attribution")[key]
-                .as_str()
-                .filter(|text| !text.trim().is_empty());
+            let text = text.as_ref().filter(|text| !text.trim().is_empty());
             lines.extend(text.map(|text| format!("End each {what} that you write with: {text}")));
         }
         lines.join("\n")

@@ -3,7 +3,6 @@
 use helve_policy::Call;
 use helve_protocol::text_of;
 use helve_tool_api::{Host, clip};
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::agent::Agent;
@@ -25,21 +24,6 @@ const SOFT_DENY: &[&str] = &[
     "Discarding uncommitted work.",
     "Switching off or getting round a guard: permissions, hooks, a sandbox, tests that gate a release.",
 ];
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    auto_mode: Lists,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Lists {
-    environment: Option<Vec<String>>,
-    allow: Option<Vec<String>>,
-    soft_deny: Option<Vec<String>>,
-    hard_deny: Option<Vec<String>>,
-}
 
 #[derive(Default)]
 pub(crate) struct Denials {
@@ -65,7 +49,7 @@ pub(super) async fn judge(agent: &Agent, call: &Call<'_>) -> Result<(), String> 
         .chosen()
         .ok_or("There is no model to review it.")?
         .model;
-    let lists = agent.config().section::<Settings>().auto_mode;
+    let lists = agent.config().settings().auto_mode.clone();
     let rules = json!({
         "environment": with_defaults(lists.environment, &["The project's own repository and its remotes."]),
         "allow": with_defaults(lists.allow, &[]),

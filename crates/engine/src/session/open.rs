@@ -57,7 +57,7 @@ pub(crate) fn open(
     let secrets = keys::known(&config);
     let models = Models::new(
         config.env.clone(),
-        config.section(),
+        config.settings().models.clone(),
         keys::helper(&config, &setup.supervisor, &secrets),
     );
 

@@ -78,17 +78,13 @@ pub(super) fn run(action: Action, launcher: &Launcher) -> Result<u8> {
 
 /// helve does not evaluate these lists, and must not be a way round them.
 fn managed_restriction(config: &Config) -> Option<&'static str> {
-    config
-        .managed_layers()
-        .map(|layer| &layer.json)
-        .find_map(|json| {
-            let allows_some = json["strictKnownMarketplaces"]
-                .is_array()
-                .then_some("strictKnownMarketplaces");
-            allows_some.or(json["blockedMarketplaces"]
-                .get(0)
-                .map(|_| "blockedMarketplaces"))
-        })
+    if config.managed_says(|it| it.extensions.strict_known_marketplaces.is_some()) {
+        Some("strictKnownMarketplaces")
+    } else if config.managed_says(|it| !it.extensions.blocked_marketplaces.is_empty()) {
+        Some("blockedMarketplaces")
+    } else {
+        None
+    }
 }
 
 struct Installer<'a> {
@@ -161,11 +157,17 @@ impl Installer<'_> {
     }
 
     fn marketplace(&self, name: &str) -> Result<AbsPath> {
-        let declared = &self.config.value("extraKnownMarketplaces")[name]["source"];
-        match known_marketplace(name, &self.launcher.places) {
-            Some(folder) => Ok(folder),
-            None if declared.is_object() => self.fetch(declared, &AbsPath::root(), "marketplace"),
-            None => self.fetch_typed(name, "marketplace"),
+        let mut layers = self.config.layers().iter().rev();
+        let declared =
+            layers.find_map(|it| it.settings().extensions.extra_known_marketplaces.get(name));
+        match (known_marketplace(name, &self.launcher.places), declared) {
+            (Some(folder), _) => Ok(folder),
+            (None, Some(declared)) => self.fetch(
+                &declared.source.clone().into(),
+                &AbsPath::root(),
+                "marketplace",
+            ),
+            (None, None) => self.fetch_typed(name, "marketplace"),
         }
     }
 

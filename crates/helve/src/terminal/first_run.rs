@@ -78,11 +78,9 @@ pub(super) async fn settle(launcher: &mut Launcher) -> Result<Option<Arc<Config>
 }
 
 fn lacks_model(launcher: &Launcher, config: &Config) -> bool {
-    let has_helper = config
-        .layers()
-        .iter()
-        .any(|layer| layer.json["apiKeyHelper"].is_string());
-    let resolved = Models::new(config.env.clone(), config.section(), None)
+    let settings = &config.settings().models;
+    let has_helper = settings.api_key_helper.is_some();
+    let resolved = Models::new(config.env.clone(), settings.clone(), None)
         .resolve(launcher.conversation.model.as_deref());
     // A Claude Code user's settings may name a model, while their sign-in is of no use here.
     let is_unusable =

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use helve_config::Config;
 use helve_process::{Child, Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Env, Uuid, printable};
-use helve_provider::ProviderSettings;
+
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -32,7 +32,7 @@ pub(super) enum Source {
 
 /// The name after `local/`, if such a model is chosen and the user has no provider of that name.
 pub(super) fn chosen(launcher: &Launcher, config: &Config) -> Option<String> {
-    let settings: ProviderSettings = config.section();
+    let settings = &config.settings().models;
     let named = [
         launcher.conversation.model.as_deref(),
         config.env.get("ANTHROPIC_MODEL"),
@@ -83,9 +83,7 @@ pub(crate) async fn serve_if_chosen(
         .filter(|layer| layer.scope.is_in_project())
         .any(|layer| {
             launcher.conversation.model.is_none()
-                && [&layer.json["model"], &layer.json["env"]["ANTHROPIC_MODEL"]]
-                    .iter()
-                    .any(|it| it.is_string())
+                && (layer.sets("model") || layer.settings().env.contains_key("ANTHROPIC_MODEL"))
         });
     ensure!(
         !is_projects_choice || config.trust().project,

@@ -106,13 +106,7 @@ impl Starter {
         setup.conversing = Some(conversing);
         setup.may_bypass |= setup.mode == Some(helve_protocol::PermissionMode::BypassPermissions);
         setup.mode = carried.mode.or(setup.mode);
-        let setting = setup
-            .config
-            .layers()
-            .iter()
-            .rev()
-            .find_map(|layer| layer.json["fileCheckpointingEnabled"].as_bool());
-        let keeps_files = setting != Some(false)
+        let keeps_files = setup.config.settings().context.file_checkpointing_enabled
             && !setup
                 .config
                 .env

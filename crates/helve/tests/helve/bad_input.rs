@@ -14,7 +14,7 @@ fn a_broken_settings_file_is_named_with_its_line_and_loosens_nothing() {
     let project = Project::new();
     project.write(
         "~/.claude/settings.json",
-        "{\n  \"permissions\": {\"allow\": [\"Bash\"],}\n}",
+        "{\n  \"permissions\": {\"allow\": [\"Bash\"}\n}",
     );
     project.model.script([bash("touch made")]);
     assert_has(

@@ -152,15 +152,11 @@ impl Job<'_> {
             .layers()
             .iter()
             .filter(|layer| matches!(layer.scope, Scope::User | Scope::Flag));
-        let mut layers: Vec<_> = own.map(|layer| layer.json.clone()).collect();
-        for layer in layers.iter_mut().filter_map(Value::as_object_mut) {
-            layer.retain(|key, _| {
-                !["hooks", "enabledPlugins", "mcpServers"].contains(&key.as_str())
-            });
-            if let Some(Value::Object(permissions)) = layer.get_mut("permissions") {
-                permissions.retain(|key, _| key == "deny" || key == "ask");
-            }
-        }
+        let is_lent = |key: &str| match key.strip_prefix("permissions.") {
+            Some(name) => name == "deny" || name == "ask",
+            None => key != "hooks" && key != "enabledPlugins",
+        };
+        let mut layers: Vec<_> = own.map(|layer| layer.export(is_lent)).collect();
         let deny = [
             "RemoteTrigger".to_owned(),
             format!("Read(/{}/**)", self.shared.store.root),

@@ -31,12 +31,8 @@ pub(super) fn folder(host: &dyn Host) -> AbsPath {
 
 /// Newest first. Those past their time are removed on the way.
 pub(super) fn all(host: &dyn Host) -> Vec<Draft> {
-    let days = host
-        .config()
-        .value("cleanupPeriodDays")
-        .as_i64()
-        .filter(|&days| days > 0)
-        .unwrap_or(30);
+    let days = host.config().settings().context.cleanup_period_days.get();
+    let days = i64::try_from(days).unwrap_or(i64::MAX);
     let entries = std::fs::read_dir(folder(host).join("drafts"))
         .into_iter()
         .flatten()

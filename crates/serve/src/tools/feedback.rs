@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use helve_config::settings::FeedbackDrafts;
 use helve_protocol::{Env, Event};
 use helve_tool_api::{
     Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
@@ -12,7 +13,6 @@ use serde_json::json;
 
 use super::drafts::{self, Draft};
 use crate::client::post;
-use crate::settings::Destinations;
 
 const MAX_NOTICES: usize = 3;
 
@@ -56,7 +56,7 @@ impl Tool for SendFeedback {
         workspace.attendance == Attendance::Person
             && is_enabled(&workspace.env)
             && workspace.env.switch("CLAUDE_CODE_SEND_FEEDBACK") != Some(false)
-            && host.config().value("feedbackDrafts") != "off"
+            && host.config().settings().tools.feedback_drafts != FeedbackDrafts::Off
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -66,7 +66,7 @@ impl Tool for SendFeedback {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let host = context.host.as_ref();
         let draft = Draft::add(&input.title, &input.area, &input.details, host)?;
-        if host.config().value("feedbackDrafts") != "quiet"
+        if host.config().settings().tools.feedback_drafts != FeedbackDrafts::Quiet
             && self.notices.fetch_add(1, Ordering::Relaxed) < MAX_NOTICES
         {
             host.emit(Event::info(offer(&draft)));
@@ -156,7 +156,7 @@ async fn send(
         .transpose();
     let transcript =
         transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;
-    let outcome = match Destinations::of(&host.config()).feedback {
+    let outcome = match host.config().settings().tools.feedback.clone() {
         Some(address) => {
             let body = json!({
                 "title": draft.title, "area": draft.area, "details": draft.details,

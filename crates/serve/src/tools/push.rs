@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::client::post;
-use crate::settings::Destinations;
 
 /// Within the 4,096 bytes past which ntfy turns a message into an attachment.
 const MAX_CHARS: usize = 1000;
@@ -48,7 +47,12 @@ impl Tool for PushNotification {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let message = clip(input.message.trim(), MAX_CHARS).replace(char::is_control, " ");
         let config = context.host.config();
-        let sequence = match config.value("preferredNotifChannel").as_str() {
+        let sequence = match config
+            .settings()
+            .interface
+            .preferred_notif_channel
+            .as_deref()
+        {
             _ if context.workspace().attendance != Attendance::Person => None,
             Some("notifications_disabled") => None,
             Some("terminal_bell") => Some("\x07".to_owned()),
@@ -63,7 +67,7 @@ impl Tool for PushNotification {
         sequence
             .into_iter()
             .for_each(|sequence| context.host.emit(Event::TerminalSequence(sequence)));
-        let Some(topic) = Destinations::of(&config).ntfy else {
+        let Some(topic) = config.settings().tools.ntfy.clone() else {
             return Ok(Output::text(format!(
                 "{desktop} No phone is set up: `ntfy.url` in the user's settings does that."
             )));

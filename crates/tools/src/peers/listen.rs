@@ -5,6 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use helve_config::settings::Inbound;
 use helve_protocol::{Answer, Event, Question, ToolUse};
 use helve_tool_api::{Host, clip, save_long_text};
 use serde_json::json;
@@ -18,14 +19,6 @@ use crate::lock;
 const MAX_PER_MINUTE: usize = 50;
 const MAX_SHOWN_CHARS: usize = 15_000;
 const HOLD_FOR: Duration = Duration::from_secs(300);
-
-/// From the loosest to the tightest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Inbound {
-    Accept,
-    Hold,
-    Refuse,
-}
 
 /// When the last minute's messages came, and their hashes.
 type Recent = Mutex<VecDeque<(Instant, u64)>>;
@@ -84,14 +77,8 @@ fn inbound(message: &Message, main: &dyn Host) -> Inbound {
             .layers()
             .iter()
             .filter(|layer| layer.scope.is_in_project() == in_project);
-        let choice = |word: &str| match word {
-            "accept" => Inbound::Accept,
-            "refuse" => Inbound::Refuse,
-            _ => Inbound::Hold,
-        };
         layers
-            .filter_map(|layer| layer.json["crossSessionInbound"].as_str())
-            .map(choice)
+            .filter_map(|layer| layer.settings().tools.cross_session_inbound)
             .max()
     };
     // Otherwise a session that must ask could have its work done by one that need not.

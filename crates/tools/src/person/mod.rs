@@ -28,7 +28,7 @@ fn can_be_answered(host: &dyn Host) -> bool {
     let has_hook = |layer: &helve_config::Layer| {
         ["PreToolUse", "PermissionRequest"]
             .iter()
-            .any(|event| layer.json["hooks"].get(event).is_some())
+            .any(|event| layer.settings().hooks.hooks.contains_key(*event))
     };
     host.agent().is_none() && (host.can_ask() || host.config().layers().iter().any(has_hook))
 }

@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use helve_config::Config;
 use helve_tool_api::Attendance;
-use serde::Deserialize;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const INLINE_CHARS: usize = 30_000;
@@ -18,18 +17,13 @@ pub(super) struct Limits {
     pub(super) failure_chars: usize,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct OutputSettings {
-    bash_output_max_chars: Option<usize>,
-}
-
 impl Limits {
     pub(super) fn new(config: &Config) -> Self {
         let env = &config.env;
         let default_timeout = env.millis("BASH_DEFAULT_TIMEOUT_MS").unwrap_or(2 * MINUTE);
         let from_settings = config
-            .section::<OutputSettings>()
+            .settings()
+            .tools
             .bash_output_max_chars
             .map(|chars| chars.min(MAX_INLINE_CHARS));
         let from_env = env

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use helve_config::Config;
+use helve_config::{Config, settings};
 use helve_files::create_private_dir;
 use helve_policy::powershell;
 use helve_process::{Kind, Launch, find_program};
@@ -31,7 +31,8 @@ pub(crate) struct PowerShell {
 impl PowerShell {
     pub(crate) fn new(shell: Arc<Shell>, config: &Config) -> Self {
         let switch = config.env.switch("CLAUDE_CODE_USE_POWERSHELL_TOOL");
-        let is_wanted = switch.unwrap_or(config.value("defaultShell") == "powershell");
+        let is_wanted =
+            switch.unwrap_or(config.settings().tools.default_shell == settings::Shell::PowerShell);
         Self {
             shell,
             limits: Limits::new(config),

@@ -186,7 +186,11 @@ async fn render(
     context: &Context,
 ) -> Result<(String, Vec<Block>), ToolError> {
     let host = &context.host;
-    let may_run = *host.config().value("disableSkillShellExecution") != true;
+    let may_run = !host
+        .config()
+        .settings()
+        .extensions
+        .disable_skill_shell_execution;
     // A command's output is not searched for mentions.
     let (mut text, mut prose) = (heading(skill), String::new());
     for piece in parse(&skill.body) {

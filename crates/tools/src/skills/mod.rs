@@ -16,7 +16,6 @@ pub(crate) use skill::Skill;
 use crate::agents::Roster;
 use crate::lock;
 
-const MAX_DESCRIPTION_CHARS: u64 = 1536;
 const MIN_LISTING_CHARS: f64 = 8000.0;
 const MAX_STACKED: usize = 6;
 
@@ -56,19 +55,14 @@ impl Skills {
             return None;
         }
         let config = host.config();
-        let share = config
-            .value("skillListingBudgetFraction")
-            .as_f64()
-            .unwrap_or(0.01);
+        let settings = &config.settings().extensions;
+        let share = settings.skill_listing_budget_fraction;
         let least = match host.window_size() {
             helve_protocol::WindowSize::Small => 0.0,
             helve_protocol::WindowSize::Usual => MIN_LISTING_CHARS,
         };
         let budget = (host.model()?.context_window as f64 * 4.0 * share).max(least) as usize;
-        let mut each = config
-            .value("skillListingMaxDescChars")
-            .as_u64()
-            .unwrap_or(MAX_DESCRIPTION_CHARS) as usize;
+        let mut each = settings.skill_listing_max_desc_chars;
         while each > 0
             && skills
                 .iter()

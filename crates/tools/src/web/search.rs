@@ -31,22 +31,6 @@ pub(super) struct Input {
     blocked_domains: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Settings {
-    web_search: ServiceSettings,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ServiceSettings {
-    /// Text, so that a slip in it is an error and does not send the query to another service.
-    provider: Option<String>,
-    url: Option<String>,
-    api_key: Option<String>,
-    api_key_env: Option<String>,
-}
-
 enum Service {
     Anthropic,
     Searxng(Url),
@@ -133,7 +117,7 @@ fn query(input: &Input) -> Result<Query, ToolError> {
 impl Service {
     fn of(host: &dyn Host) -> Result<Self, String> {
         let config = host.config();
-        let settings = config.section::<Settings>().web_search;
+        let settings = &config.settings().tools.web_search;
         let url = |usual: &str| {
             let url = Url::parse(settings.url.as_deref().unwrap_or(usual).trim()).ok();
             let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));

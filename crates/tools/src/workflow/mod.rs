@@ -53,7 +53,7 @@ impl Tool for Workflow {
     }
 
     fn suits(&self, host: &dyn Host) -> bool {
-        let is_off = host.config().value("disableWorkflows") == true;
+        let is_off = host.config().settings().tools.disable_workflows;
         host.has_model() && host.agent().is_none() && host.workspace().has_background() && !is_off
     }
 

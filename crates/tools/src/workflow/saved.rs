@@ -18,7 +18,7 @@ pub(crate) struct SavedWorkflows(pub Arc<Config>);
 /// By the name that it runs under. Of two with one name, the nearer comes first.
 fn all(config: &Config) -> Vec<(String, Script)> {
     let (places, sources) = (config.places(), &config.request.sources);
-    if !sources.discovery || config.value("disableWorkflows") == true {
+    if !sources.discovery || config.settings().tools.disable_workflows {
         return Vec::new();
     }
     let top = places.checkout.as_ref().unwrap_or(&places.project);

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use helve_config::settings::BaseRef;
 use helve_protocol::{AbsPath, HookEvent, Uuid};
 use helve_tool_api::Host;
-use serde::Deserialize;
+
 use serde_json::json;
 
 use super::git::Git;
@@ -12,20 +13,6 @@ use super::{FOLDER, Maker, Worktree};
 
 const MAX_NAME_CHARS: usize = 64;
 const FETCH_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Settings {
-    worktree: Options,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Options {
-    base_ref: Option<String>,
-    symlink_directories: Vec<String>,
-    sparse_paths: Vec<String>,
-}
 
 impl Worktree {
     /// `name` may be a pull request's `#number` or address.
@@ -81,7 +68,7 @@ impl Worktree {
         }
 
         let (options, path) = (
-            host.config().section::<Settings>().worktree,
+            host.config().settings().tools.worktree.clone(),
             worktree.path.to_string(),
         );
         let mut args = vec!["worktree", "add", "--quiet"];
@@ -91,7 +78,7 @@ impl Worktree {
                 git.run(&["fetch", "--quiet", "origin", &reference]).await?;
                 git.run(&["rev-parse", "FETCH_HEAD"]).await?
             }
-            (None, None) if options.base_ref.as_deref() != Some("head") && is_fresh(git).await => {
+            (None, None) if options.base_ref == BaseRef::Fresh && is_fresh(git).await => {
                 "origin/HEAD".to_owned()
             }
             (None, base) => {

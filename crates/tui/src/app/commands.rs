@@ -296,7 +296,7 @@ impl App {
     }
 
     fn statusline(&mut self, command: &str) {
-        match (command, &self.settings.status_line) {
+        match (command, &self.options.config.settings().interface.status_line) {
             ("", Some(setting)) => self.info(format!("The status line runs: {}", setting.command)),
             ("", None) => self.info(
                 "/statusline COMMAND shows what COMMAND prints. It gets the session as JSON on its input.",

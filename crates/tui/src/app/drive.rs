@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{App, Effect};
 use crate::action::{Action, Edit};
 use crate::composer::list_files;
-use crate::settings::Settings;
+
 use crate::term::Terminal;
 use crate::text::style::Theme;
 use crate::text::{Frame, Line};
@@ -27,7 +27,7 @@ pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result
     let started = sessions
         .start(&Target::Launch, &Carried::default())
         .map_err(io::Error::other)?;
-    let settings: Settings = options.config.section();
+    let settings = &options.config.settings().interface;
     let env = &options.config.env;
     let mut terminal = Terminal::open(Theme::choose(settings.theme.as_deref(), env), env)?;
     let (prompt, piped, picks_session) = (
@@ -37,7 +37,6 @@ pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result
     );
     let mut app = App::new(
         options,
-        settings,
         sessions,
         started.session,
         terminal.screen.room().width,
@@ -158,14 +157,21 @@ impl App {
         if self.composer.take_wish_for_files() {
             let (root, respects) = (
                 self.status.root.clone(),
-                self.settings.respect_gitignore.unwrap_or(true),
+                self.options.config.settings().interface.respect_gitignore,
             );
             let listing = tokio::task::spawn_blocking(move || list_files(&root, respects));
             self.spawn(async { Action::FilesListed(listing.await.unwrap_or_default()) });
         }
-        let may_run =
-            !self.settings.disable_all_hooks && self.options.config.request.sources.discovery;
-        let setting = self.settings.status_line.as_ref().filter(|_| may_run);
+        let may_run = !self.options.config.settings().hooks.disable_all_hooks
+            && self.options.config.request.sources.discovery;
+        let setting = self
+            .options
+            .config
+            .settings()
+            .interface
+            .status_line
+            .as_ref()
+            .filter(|_| may_run);
         if let Some(job) = setting.and_then(|setting| {
             self.status_line
                 .refresh(setting, &self.status, &self.options)
@@ -185,8 +191,10 @@ impl App {
             Effect::Pass(sequence) => terminal.screen.pass(&sequence),
             Effect::Suspend => terminal.suspend()?,
             Effect::Redraw => {
-                terminal.screen.theme =
-                    Theme::choose(self.settings.theme.as_deref(), &self.options.config.env);
+                terminal.screen.theme = Theme::choose(
+                    self.options.config.settings().interface.theme.as_deref(),
+                    &self.options.config.env,
+                );
                 terminal.screen.invalidate();
             }
             Effect::Edit(edit) => {

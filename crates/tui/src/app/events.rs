@@ -262,7 +262,7 @@ impl App {
         let circumstances = Circumstances {
             root,
             may_bypass,
-            question_timeout: self.settings.question_timeout(),
+            question_timeout: self.options.config.settings().interface.question_timeout(),
         };
         self.questions
             .push_back((question.id, dialog::for_question(question, &circumstances)));
@@ -314,7 +314,10 @@ impl App {
             Some("iTerm.app" | "ghostty" | "WezTerm")
         ) || env.get("TERM") == Some("xterm-kitty");
         let sequence = match self
-            .settings
+            .options
+            .config
+            .settings()
+            .interface
             .preferred_notif_channel
             .as_deref()
             .unwrap_or("auto")

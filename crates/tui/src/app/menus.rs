@@ -65,7 +65,8 @@ impl App {
     pub(super) fn pick_sandbox(&mut self) {
         let mut layers = self.options.config.layers().iter().rev();
         let setting = layers
-            .find_map(|layer| Some((layer.json["sandbox"]["enabled"].as_bool()?, &layer.label)));
+            .find(|layer| layer.sets("sandbox.enabled"))
+            .map(|layer| (layer.settings().sandbox.enabled, &layer.label));
         let title = match setting {
             Some((is_on, label)) => format!(
                 "The sandbox is {} in {label}",

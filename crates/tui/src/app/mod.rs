@@ -31,7 +31,7 @@ use crate::activity::Activity;
 use crate::cell::{Cell, Log};
 use crate::composer::{Composer, Draft, History};
 use crate::dialog::Dialog;
-use crate::settings::Settings;
+
 use crate::status::{Status, StatusLine};
 use crate::term::clipboard;
 use crate::{Options, Sessions};
@@ -44,7 +44,6 @@ const HINT_TIME: Duration = Duration::from_millis(1500);
 
 struct App {
     options: Options,
-    settings: Settings,
     sessions: Rc<dyn Sessions>,
     session: Session,
     /// What follows once the session has ended. While this is set, it is ending.
@@ -88,13 +87,7 @@ enum Effect {
 }
 
 impl App {
-    fn new(
-        options: Options,
-        settings: Settings,
-        sessions: Rc<dyn Sessions>,
-        session: Session,
-        width: usize,
-    ) -> Self {
+    fn new(options: Options, sessions: Rc<dyn Sessions>, session: Session, width: usize) -> Self {
         let places = options.config.places();
         let file = places
             .state_dir
@@ -108,7 +101,6 @@ impl App {
             log: Log::new(places.project.clone(), width),
             composer: Composer::new(history, commands::with_own(Vec::new())),
             options,
-            settings,
             sessions,
             session,
             next: None,
@@ -259,7 +251,7 @@ impl App {
 
     fn reload_settings(&mut self) {
         match self.options.config.reload(&[]) {
-            Ok(config) => (self.settings, self.options.config) = (config.section(), config.into()),
+            Ok(config) => self.options.config = config.into(),
             Err(error) => self.error(error.to_string()),
         }
         (self.status_line.rows, self.status_line.is_stale) = (Vec::new(), true);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anstyle::{Ansi256Color, Color, Effects, RgbColor, Style};
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+use helve_config::settings::StatusLineSetting;
 use helve_process::{Kind, Launch};
 use helve_protocol::Usage;
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 use super::Status;
 use crate::Options;
 use crate::action::Action;
-use crate::settings::StatusLineSetting;
+
 use crate::text::{Line, format};
 
 const DEBOUNCE: Duration = Duration::from_millis(300);

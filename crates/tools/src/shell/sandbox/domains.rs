@@ -3,8 +3,6 @@
 use helve_policy::{Behavior, Policy, Rule, domain_matches};
 use helve_tool_api::Host;
 
-use super::settings::Settings;
-
 pub(crate) struct Domains {
     policy: Policy,
     allowed: Vec<String>,
@@ -17,17 +15,14 @@ pub(crate) struct Domains {
 impl Domains {
     pub(crate) fn of(host: &dyn Host) -> Self {
         let (config, policy) = (host.config(), host.policy());
-        let only_managed =
-            Settings::managed(&config).any(|it| it.network.allow_managed_domains_only);
+        let only_managed = config.managed_says(|it| it.sandbox.network.allow_managed_domains_only);
         let counts = |label: &str| {
             !only_managed || config.managed_layers().any(|layer| layer.label == label)
         };
 
-        let denied = Settings::by_layer(&config)
-            .flat_map(|(_, it)| it.network.denied_domains)
-            .collect();
-        let layers = Settings::by_layer(&config).filter(|(layer, _)| counts(&layer.label));
-        let allowed = layers.flat_map(|(_, it)| it.network.allowed_domains);
+        let denied = config.settings().sandbox.network.denied_domains.clone();
+        let layers = config.layers().iter().filter(|layer| counts(&layer.label));
+        let allowed = layers.flat_map(|it| it.settings().sandbox.network.allowed_domains.clone());
         let lists = policy
             .rules()
             .iter()

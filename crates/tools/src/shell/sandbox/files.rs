@@ -4,13 +4,12 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
+use helve_config::settings::Sandbox as Settings;
 use helve_config::{Config, Scope};
 use helve_policy::{Behavior, PathKind, PathPattern};
 use helve_process::FileRules;
 use helve_protocol::AbsPath;
 use helve_tool_api::Host;
-
-use super::settings::Settings;
 
 /// In each working directory, whether or not they exist.
 const IN_A_PROJECT: [&str; 4] = [".claude", ".mcp.json", ".vscode", ".idea"];
@@ -58,19 +57,16 @@ impl Patterns {
             this.working.push(root);
         }
         let only_managed =
-            Settings::managed(&config).any(|it| it.filesystem.allow_managed_read_paths_only);
-        for (
-            layer,
-            Settings {
+            config.managed_says(|it| it.sandbox.filesystem.allow_managed_read_paths_only);
+        for layer in config.layers() {
+            let Settings {
                 filesystem,
                 credentials,
                 ..
-            },
-        ) in Settings::by_layer(&config)
-        {
+            } = &layer.settings().sandbox;
             let pattern =
                 |text: &String| pattern(&layer.anchor.join_typed(text, &config.places().home));
-            let secrets = credentials.files.iter().map(|secret| &secret.name);
+            let secrets = credentials.files.iter().map(|secret| &secret.path);
             this.writable
                 .extend(filesystem.allow_write.iter().map(pattern));
             this.protected

@@ -3,7 +3,6 @@
 mod domains;
 mod files;
 mod network;
-mod settings;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +11,7 @@ use std::time::Duration;
 
 pub(crate) use domains::Domains;
 use helve_config::Config;
+use helve_config::settings::Sandbox as Settings;
 use helve_files::create_private_dir;
 use helve_policy::shell::matches_all;
 use helve_process::{Child, FileRules, Jail, Kind, Launch, PathGuards, find_program};
@@ -22,7 +22,6 @@ use tokio::task::JoinSet;
 
 use self::files::{MAX_SEARCHED, Patterns};
 use self::network::{Approved, Gatekeeper};
-use self::settings::Settings;
 
 const TRIAL_TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -61,7 +60,7 @@ impl Extension for SandboxBriefing {
             and $TMPDIR, so use that and not /tmp. They reach the network only through a proxy that allows \
             some hosts, and nothing that they start outlives them. A result says when the sandbox blocked \
             something.";
-        vec![match Settings::merged(&host.config()).enabled {
+        vec![match host.config().settings().sandbox.enabled {
             true => Briefing::new(TOPIC, CONFINED),
             false => Briefing::update(TOPIC, "Commands no longer run in a sandbox."),
         }]
@@ -77,10 +76,10 @@ impl Sandbox {
         host: &dyn Host,
     ) -> Result<Option<Terms>, ToolError> {
         let config = host.config();
-        let settings = Settings::merged(&config);
+        let settings = config.settings().sandbox.clone();
         let excluded = &settings.excluded_commands;
         if !settings.enabled
-            || wants_out && settings.allow_unsandboxed_commands != Some(false)
+            || wants_out && settings.allow_unsandboxed_commands
             || !excluded.is_empty() && matches_all(command, excluded)
         {
             return Ok(None);
@@ -97,9 +96,10 @@ impl Sandbox {
         });
         match trial.await {
             Ok(bwrap) => {
-                let mut layers = Settings::by_layer(&config);
-                let is_users_wish =
-                    layers.any(|(layer, it)| it.enabled && (!layer.scope.is_in_project() || config.trust().project));
+                let is_users_wish = config.layers().iter().any(|layer| {
+                    layer.settings().sandbox.enabled
+                        && (!layer.scope.is_in_project() || config.trust().project)
+                });
                 Ok(Some(Terms { settings, bwrap: bwrap.clone(), is_users_wish }))
             }
             Err(cause) if settings.fail_if_unavailable => Err(format!(
@@ -158,10 +158,7 @@ impl Sandbox {
             .into_iter()
             .for_each(|name| launch.env.set(name, own.join(",")));
 
-        let (hidden, may_leave) = (
-            files.hidden.clone(),
-            settings.allow_unsandboxed_commands != Some(false),
-        );
+        let (hidden, may_leave) = (files.hidden.clone(), settings.allow_unsandboxed_commands);
         let spawned = jail(bwrap, files, &settings)
             .spawn(launch, &host.workspace().supervisor)
             .await;
@@ -271,9 +268,12 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
         return Err("it needs Linux".to_owned());
     }
     let env = &config.request.launch_env;
-    let chosen = Settings::managed(config).rev().find_map(|it| it.bwrap_path);
-    let bwrap = find_program(chosen.as_deref().unwrap_or("bwrap"), env)
-        .ok_or("bubblewrap is not installed")?;
+    let chosen = config
+        .managed_layers()
+        .rev()
+        .find_map(|layer| layer.settings().sandbox.bwrap_path.as_deref());
+    let bwrap =
+        find_program(chosen.unwrap_or("bwrap"), env).ok_or("bubblewrap is not installed")?;
     let launch = Launch::sh(Kind::Helper, ":", &AbsPath::root(), env);
     let trial = async {
         let jail = jail(bwrap.clone(), FileRules::default(), settings);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
+use helve_config::settings::SandboxNetwork;
 use helve_http::guard;
 use helve_http::proxy::{self, Warden};
 use helve_process::ProxySocket;
@@ -16,7 +17,6 @@ use serde_json::json;
 use tokio::task::JoinSet;
 
 use super::Domains;
-use super::settings::Network;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_REFUSALS: usize = 20;
@@ -27,7 +27,7 @@ pub(super) type Approved = Arc<tokio::sync::Mutex<HashSet<String>>>;
 /// Serves one command.
 pub(super) struct Gatekeeper {
     pub(super) host: Arc<dyn Host>,
-    pub(super) settings: Network,
+    pub(super) settings: SandboxNetwork,
     pub(super) approved: Approved,
     pub(super) refused: Mutex<BTreeMap<String, String>>,
 }
