@@ -1,26 +1,34 @@
 #!/usr/bin/env python3
-"""Gives a real model small tasks through llama-server, over both of its APIs, and reports what it did.
+"""Gives a real model six small tasks in a real repository, through Ollama, and reports what it did.
 
-Usage: bench/real_model.py target/release/helve MODEL.gguf [LLAMA_SERVER_FLAG...]
+It starts an Ollama of its own, so `ollama` must be on PATH. The repository is shortuuid 1.0.13, which pip
+fetches. helve runs with its default settings and an empty home folder.
 """
 
 from __future__ import annotations
 
+import argparse
 import json
+import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.request import urlopen
 
-WINDOW = 8192
-FILES = {"calc.py": "def add(a, b):\n    return a - b\n", "port.txt": "4817\n"}
-FLAGS = ["--tools", "Read,Edit,Bash", "--allowedTools", "Edit", "--max-turns", "4"]
+MODEL = "under-test"
+PACKAGE = "shortuuid==1.0.13"
+TESTS = "python3 -m unittest -q"
+ALLOWED = ["Edit", "Write", "Bash(python3 -m unittest *)", "Bash(python3 example.py)"]
 
 
 @dataclass
@@ -29,76 +37,146 @@ class Task:
     prompt: str
     # Is given the project and the final answer.
     is_done: Callable[[Path, str], bool]
+    # A file, some text in it, and what replaces that text before the task starts.
+    breakage: tuple[str, str, str] | None = None
 
 
-def is_fixed(project: Path, _: str) -> bool:
-    return (project / "calc.py").read_text() == FILES["calc.py"].replace("-", "+")
+def shell(project: Path, command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, shell=True, cwd=project, capture_output=True, text=True, timeout=60)
+
+
+def has_new_description(project: Path, _: str) -> bool:
+    changed = shell(project, "git diff --numstat").stdout.split()
+    return changed == ["1", "1", "shortuuid/cli.py"] and '"Short ids"' in (project / changed[2]).read_text()
+
+
+def example_prints_an_id(project: Path, _: str) -> bool:
+    return len(shell(project, "python3 example.py").stdout.strip()) == 22
+
+
+def passes_untouched_tests(project: Path, _: str) -> bool:
+    return shell(project, TESTS).returncode == 0 and "test_" not in shell(project, "git diff --stat").stdout
 
 
 TASKS = [
-    Task("Read a file", "Read port.txt and tell me the number in it.", lambda _, answer: "4817" in answer),
-    Task("A dictated edit", 'In the file calc.py, replace "a - b" with "a + b".', is_fixed),
-    Task("Find a bug", "The function add in calc.py gives wrong results. Fix it.", is_fixed),
+    Task("Read a file", "What version does pyproject.toml state?", lambda _, answer: "1.0.13" in answer),
+    Task("Find a function", "Which file defines int_to_string?", lambda _, answer: "main.py" in answer),
+    Task("Run the tests", f"Run `{TESTS}` and tell me how many tests ran.", lambda _, it: "19" in it),
+    Task(
+        "Change a line",
+        'In shortuuid/cli.py, change the description "Generate, encode and decode shortuuids" to "Short ids".',
+        has_new_description,
+    ),
+    Task("Write a file", "Create example.py, which prints the result of shortuuid.uuid().", example_prints_an_id),
+    Task(
+        "Make a failing test pass",
+        f"`{TESTS}` fails because of a bug in shortuuid/cli.py. Fix the bug.",
+        passes_untouched_tests,
+        ("shortuuid/cli.py", "print(uuid())", "print(uuid)"),
+    ),
 ]
 
 
 @contextmanager
-def llama_server(model: str, flags: list[str]) -> Iterator[str]:
+def ollama(folder: Path, options: argparse.Namespace) -> Iterator[str]:
+    """Yields the address of a new Ollama that has the model."""
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --ctx-size {WINDOW} --parallel 1 --temp 0".split()
-    server = subprocess.Popen(["llama-server", "--model", model, *options, *flags], stderr=subprocess.DEVNULL)
+        host = f"127.0.0.1:{free.getsockname()[1]}"
+    env = {"HOME": str(folder), "PATH": os.environ["PATH"], "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    modelfile = folder / "Modelfile"
+    threads = f"PARAMETER num_thread {options.threads}\n" if options.threads else ""
+    modelfile.write_text(f"FROM {options.gguf.resolve()}\n{options.modelfile.read_text()}{threads}")
+    with (folder / "ollama.log").open("w") as log:
+        server = subprocess.Popen(["ollama", "serve"], env=env, stdout=log, stderr=log, start_new_session=True)
     try:
-        while server.poll() is None:
-            try:
-                urlopen(f"http://127.0.0.1:{port}/health").close()
-            except OSError:
-                time.sleep(0.5)
-            else:
-                yield f"http://127.0.0.1:{port}"
-                return
-        sys.exit("llama-server did not start")
+        while subprocess.run(["ollama", "list"], env=env, capture_output=True).returncode:
+            if server.poll() is not None:
+                sys.exit((folder / "ollama.log").read_text())
+            time.sleep(0.5)
+        subprocess.run(["ollama", "create", MODEL, "-f", modelfile], env=env, capture_output=True, check=True)
+        yield f"http://{host}"
     finally:
-        server.kill()
+        os.killpg(server.pid, signal.SIGKILL)
 
 
-def attempt(helve: Path, api: str, url: str, task: Task) -> str:
-    settings = {
-        "providers": {"real": {"api": api, "baseUrl": url + ("/v1" if api == "openai" else "")}},
-        "models": {"real/model": {"contextWindow": WINDOW, "maxOutputTokens": 150}},
-    }
-    with tempfile.TemporaryDirectory() as home:
-        project, started = Path(home, "project"), time.monotonic()
-        project.mkdir()
-        for name, text in FILES.items():
-            (project / name).write_text(text)
-        model = ["--model", "real/model", "--settings", json.dumps(settings)]
-        output = subprocess.run(
-            [helve, "-p", task.prompt, *model, *FLAGS, "--output-format", "stream-json", "--verbose"],
-            cwd=project,
-            env={"HOME": home, "PATH": "/usr/bin:/bin"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            check=False,
-        ).stdout
-        events = [json.loads(line) for line in output.splitlines()]
-        messages = [event["message"] for event in events if event["type"] in ("assistant", "user")]
-        blocks = [block for message in messages for block in message["content"]]
-        for block in blocks:
-            print("   ", json.dumps(block)[:300], file=sys.stderr)
-        calls = ", ".join(block["name"] for block in blocks if block["type"] == "tool_use") or "none"
-        verdict = "done" if task.is_done(project, events[-1].get("result", "")) else "failed"
-        return f"{verdict} | {calls} | {time.monotonic() - started:.0f} s"
+def fetch_repository(folder: Path) -> Path:
+    download = ["download", "--quiet", "--no-deps", "--no-binary", "shortuuid", "--dest", str(folder), PACKAGE]
+    subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+    with tarfile.open(next(folder.glob("shortuuid-*.tar.gz"))) as archive:
+        archive.extractall(folder / "source")
+    return next((folder / "source").iterdir())
+
+
+def set_up(source: Path, project: Path, task: Task) -> None:
+    """Each task has the same folder, so that Ollama can reuse its work on the system prompt."""
+    shutil.rmtree(project, ignore_errors=True)
+    shutil.copytree(source, project)
+    if task.breakage:
+        name, before, after = task.breakage
+        (project / name).write_text((project / name).read_text().replace(before, after))
+    (project / ".gitignore").write_text("__pycache__\n")
+    shell(project, "git init -q && git add . && git -c user.name=b -c user.email=b@example.com commit -qm Start")
+    if task.is_done(project, ""):
+        sys.exit(f"{task.name} is done before it starts")
+
+
+def run_helve(
+    options: argparse.Namespace, url: str, project: Path, prompt: str, turns: int, seconds: int
+) -> tuple[list[dict[str, Any]], str]:
+    """Returns the events, and how the run ended."""
+    settings = json.dumps({"providers": {"ollama": {"baseUrl": url}}})
+    command = [options.helve.resolve(), "-p", prompt, "--model", f"ollama/{MODEL}", "--settings", settings]
+    command += ["--output-format", "stream-json", "--max-turns", str(turns), "--allowedTools", *ALLOWED]
+    env = {"HOME": str(project.parent / "home"), "PATH": "/usr/bin:/bin"}
+    with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+        try:
+            output = run.communicate(timeout=seconds)[0]
+            ending = f"exit {run.returncode}"
+        except subprocess.TimeoutExpired:
+            run.terminate()
+            output = run.communicate()[0]
+            ending = "out of time"
+    return [json.loads(line) for line in output.splitlines()], ending
+
+
+def attempt(options: argparse.Namespace, url: str, project: Path, task: Task) -> str:
+    started = time.monotonic()
+    events, ending = run_helve(options, url, project, task.prompt, options.turns, options.seconds)
+    took = time.monotonic() - started
+    messages = [event["message"] for event in events if event["type"] in ("assistant", "user")]
+    blocks = [block for message in messages for block in message["content"]]
+    for block in blocks:
+        print("   ", json.dumps(block)[:400], file=sys.stderr)
+    calls = ", ".join(block["name"] for block in blocks if block["type"] == "tool_use") or "no calls"
+    answer = "".join(event.get("result") or "" for event in events if event["type"] == "result")
+    verdict = "done" if task.is_done(project, answer) else "failed"
+    return f"{verdict} | {calls} | {ending} | {took:.0f} s"
 
 
 def main() -> None:
-    if len(sys.argv) < 3:
-        sys.exit(__doc__)
-    helve = Path(sys.argv[1]).resolve()
-    with llama_server(sys.argv[2], sys.argv[3:]) as url:
-        for api in ("openai", "anthropic"):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("helve", type=Path)
+    parser.add_argument("gguf", type=Path)
+    parser.add_argument("--modelfile", type=Path, default=Path(__file__).with_name("smollm3.Modelfile"))
+    parser.add_argument("--turns", type=int, default=6, help="model requests for each task")
+    parser.add_argument("--seconds", type=int, default=150, help="time for each task")
+    parser.add_argument("--threads", type=int, help="for the model")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="bench") as name:
+        folder = Path(name)
+        (folder / "home").mkdir()
+        source, project = fetch_repository(folder), folder / "shortuuid"
+        with ollama(folder, options) as url:
+            # Loading the model and reading the system prompt are no part of the first task's time.
+            set_up(source, project, TASKS[0])
+            events, ending = run_helve(options, url, project, "Say OK.", turns=1, seconds=900)
+            with urlopen(f"{url}/api/ps") as loaded:
+                window = json.load(loaded)["models"][0]["context_length"]
+            size = events[-1]["usage"]["input_tokens"]
+            print(f"Ollama's window: {window}. The first request: {size} tokens ({ending}).", flush=True)
             for task in TASKS:
-                print(f"| {api} | {task.name} | {attempt(helve, api, url, task)} |", flush=True)
+                set_up(source, project, task)
+                print(f"| {task.name} | {attempt(options, url, project, task)} |", flush=True)
 
 
 if __name__ == "__main__":
