@@ -1,3 +1,5 @@
+//! Signing requests for Bedrock.
+
 use std::time::{Duration, SystemTime};
 
 use aws_config::Region;
@@ -10,7 +12,7 @@ use helve_protocol::Env;
 use reqwest::Url;
 use tokio::sync::Mutex;
 
-use crate::whole_story;
+use crate::CredentialError;
 
 const RENEW_BEFORE: Duration = Duration::from_secs(300);
 
@@ -23,17 +25,10 @@ pub(crate) struct Signer {
 impl Signer {
     /// The SDK reads the process's variables, so those that settings may change are handed to it.
     pub(crate) fn new(region: String, env: &Env) -> Self {
-        let token = env.get("AWS_SESSION_TOKEN").map(str::to_owned);
-        let keys = env
-            .get("AWS_ACCESS_KEY_ID")
-            .zip(env.get("AWS_SECRET_ACCESS_KEY"));
-        let given = keys.map(|(id, secret)| {
-            Credentials::new(id.trim(), secret.trim(), token, None, "variables")
-        });
         Self {
             region,
             profile: env.get("AWS_PROFILE").map(str::to_owned),
-            credentials: given.into(),
+            credentials: Mutex::new(access_keys(env)),
         }
     }
 
@@ -42,40 +37,32 @@ impl Signer {
         &self,
         url: &Url,
         body: &[u8],
-    ) -> Result<Vec<(&'static str, String)>, String> {
+    ) -> Result<Vec<(&'static str, String)>, CredentialError> {
         let identity = self.credentials().await?.into();
-        let builder = SigningParams::builder()
+        let parameters = SigningParams::builder()
             .identity(&identity)
             .region(&self.region)
-            .name("bedrock");
-        let parameters = builder
+            .name("bedrock")
             .time(SystemTime::now())
             .settings(SigningSettings::default())
-            .build();
-        let parameters = parameters.map_err(|error| whole_story(&error))?.into();
-        let request = SignableRequest::new(
-            "POST",
-            url.as_str(),
-            std::iter::empty(),
-            SignableBody::Bytes(body),
-        );
-        let signed = request
-            .and_then(|request| sign(request, &parameters))
-            .map_err(|error| whole_story(&error))?;
-        let (headers, _) = signed.into_parts().0.into_parts();
-        Ok(headers
-            .iter()
-            .map(|header| (header.name(), header.value().to_owned()))
-            .collect())
+            .build()
+            .map_err(CredentialError::unsigned)?;
+        let body = SignableBody::Bytes(body);
+        let request = SignableRequest::new("POST", url.as_str(), std::iter::empty(), body)
+            .map_err(CredentialError::unsigned)?;
+        let signed = sign(request, &parameters.into()).map_err(CredentialError::unsigned)?;
+        let (instructions, _signature) = signed.into_parts();
+        let (headers, _query) = instructions.into_parts();
+        let pairs = headers.iter().map(|it| (it.name(), it.value().to_owned()));
+        Ok(pairs.collect())
     }
 
-    async fn credentials(&self) -> Result<Credentials, String> {
+    async fn credentials(&self) -> Result<Credentials, CredentialError> {
         let mut cached = self.credentials.lock().await;
-        let is_fresh = |it: &&Credentials| {
-            it.expiry()
-                .is_none_or(|expiry| expiry > SystemTime::now() + RENEW_BEFORE)
-        };
-        if let Some(credentials) = cached.as_ref().filter(is_fresh) {
+        let soon = SystemTime::now() + RENEW_BEFORE;
+        if let Some(credentials) = cached.as_ref()
+            && credentials.expiry().is_none_or(|expiry| expiry > soon)
+        {
             return Ok(credentials.clone());
         }
         let mut chain = DefaultCredentialsChain::builder().region(Region::new(self.region.clone()));
@@ -83,10 +70,15 @@ impl Signer {
             chain = chain.profile_name(profile);
         }
         let found = Box::pin(chain.build()).await.provide_credentials().await;
-        Ok(cached
-            .insert(found.map_err(|error| {
-                format!("there are no AWS credentials: {}", whole_story(&error))
-            })?)
-            .clone())
+        let credentials = found.map_err(|error| CredentialError::missing("AWS", error))?;
+        *cached = Some(credentials.clone());
+        Ok(credentials)
     }
+}
+
+fn access_keys(env: &Env) -> Option<Credentials> {
+    let id = env.get("AWS_ACCESS_KEY_ID")?.trim();
+    let secret = env.get("AWS_SECRET_ACCESS_KEY")?.trim();
+    let token = env.get("AWS_SESSION_TOKEN").map(str::to_owned);
+    Some(Credentials::new(id, secret, token, None, "variables"))
 }

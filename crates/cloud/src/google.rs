@@ -1,10 +1,14 @@
+//! Tokens from Google, for Vertex AI.
+
 use std::sync::Arc;
 
 use gcp_auth::{CustomServiceAccount, TokenProvider};
 use helve_protocol::Env;
 use tokio::sync::OnceCell;
 
-use crate::whole_story;
+use crate::CredentialError;
+
+const SCOPE: &[&str] = &["https://www.googleapis.com/auth/cloud-platform"];
 
 pub(crate) struct Tokens {
     key_file: Option<String>,
@@ -20,22 +24,21 @@ impl Tokens {
         }
     }
 
-    pub(crate) async fn get(&self) -> Result<String, String> {
-        let find = async || match &self.key_file {
-            Some(file) => CustomServiceAccount::from_file(file)
-                .map(|account| Arc::new(account) as Arc<dyn TokenProvider>),
-            None => gcp_auth::provider().await,
-        };
-        let token = async {
-            self.provider
-                .get_or_try_init(find)
-                .await?
-                .token(&["https://www.googleapis.com/auth/cloud-platform"])
-                .await
-        };
-        let token = token
-            .await
-            .map_err(|error| format!("there are no Google credentials: {}", whole_story(&error)))?;
+    pub(crate) async fn get(&self) -> Result<String, CredentialError> {
+        let fetched = self.fetch().await;
+        fetched.map_err(|error| CredentialError::missing("Google", error))
+    }
+
+    async fn fetch(&self) -> Result<String, gcp_auth::Error> {
+        let provider = self.provider.get_or_try_init(|| self.find()).await?;
+        let token = provider.token(SCOPE).await?;
         Ok(token.as_str().to_owned())
+    }
+
+    async fn find(&self) -> Result<Arc<dyn TokenProvider>, gcp_auth::Error> {
+        match &self.key_file {
+            Some(file) => Ok(Arc::new(CustomServiceAccount::from_file(file)?)),
+            None => gcp_auth::provider().await,
+        }
     }
 }

@@ -4,14 +4,18 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use helve_protocol::{Block, Message, Role, ToolSpec};
+use helve_protocol::{Message, Role, ToolSpec};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::concession::RequestDowngrade;
-use crate::failure::{Failure, Fault};
-use crate::sight::MediaSupport;
-use crate::{Api, Model, Request, anthropic, openai, responses};
+use crate::anthropic::{LateTools, Offer};
+use crate::failure::Failure;
+use crate::media::MediaSupport;
+use crate::portable::{portable_id, short_id};
+use crate::quirk::{Dialect, Quirk};
+use crate::{Api, Model, Request, anthropic, ollama, openai, responses};
+
+const MAX_TOOLS_WHERE_LIMITED: usize = 128;
 
 /// The pieces of a request's body, and the beta features that it uses.
 pub(crate) struct Body {
@@ -22,40 +26,83 @@ pub(crate) struct Body {
 /// The messages of the last request, as one model gets them.
 #[derive(Default)]
 pub(crate) struct History {
-    /// The model's name, whether it gets its reasoning back, and what it can see.
-    reader: (String, bool, MediaSupport),
+    reader: Option<Reader>,
     /// Each message follows a comma.
     json: Bytes,
     entries: Vec<Entry>,
     /// How many messages, from the start, go without their thinking.
     forgotten: usize,
+    late_tools: LateTools,
+}
+
+/// Whom the messages were encoded for. If any of it changes, they are encoded again.
+#[derive(PartialEq)]
+struct Reader {
+    model: String,
+    dialect: Dialect,
+    media: MediaSupport,
 }
 
 struct Entry {
     message: Arc<Message>,
+    offers: Vec<Offer>,
     end: usize,
     /// Where in the JSON a cache mark would go.
     mark: Option<usize>,
+}
+
+/// What goes into a request before its messages.
+#[derive(Clone, Copy)]
+pub(crate) struct Head<'a> {
+    pub model: &'a Model,
+    pub request: Request<'a>,
+    pub dialect: &'a Dialect,
 }
 
 /// How one message is to be encoded.
 #[derive(Clone, Copy)]
 pub(crate) struct Turn<'a> {
     pub message: &'a Message,
-    pub model: &'a Model,
-    pub tools: &'a [ToolSpec],
-    /// The calls that it makes or answers are this model's own.
-    pub own_calls: bool,
+    pub previous: Option<&'a Message>,
+    pub dialect: &'a Dialect,
+    /// The deferred tools that the model first hears of here.
+    pub offers: &'a [Offer],
+    /// This model wrote it, or made the calls that it answers.
+    pub is_own: bool,
     pub keeps_thinking: bool,
 }
 
-impl Turn<'_> {
-    /// A model gets its own ids back untouched, and another's in a form that every API takes.
-    pub(crate) fn call_id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if self.own_calls || (1..=40).contains(&id.len()) && id.chars().all(is_portable) {
-            return id.into();
+impl<'a> Head<'a> {
+    /// The system prompt, for the APIs that take it as one text.
+    pub(crate) fn system_text(&self) -> Option<String> {
+        Some(self.request.system.join("\n\n")).filter(|text| !text.trim().is_empty())
+    }
+
+    /// Where not all fit, those that the model has loaded itself keep their places.
+    pub(crate) fn tools(&self) -> Vec<&'a ToolSpec> {
+        let mut tools: Vec<_> = self.request.tools.iter().collect();
+        if self.dialect.has(Quirk::FewTools) {
+            while tools.len() > MAX_TOOLS_WHERE_LIMITED {
+                let middle = MAX_TOOLS_WHERE_LIMITED / 2;
+                let last_plain = tools.iter().rposition(|tool| !tool.deferred);
+                // The first are helve's own, and the last were loaded most recently.
+                tools.remove(last_plain.unwrap_or(middle).max(middle));
+            }
         }
-        format!("call_{:016x}", xxhash_rust::xxh3::xxh3_64(id.as_bytes())).into()
+        tools
+    }
+}
+
+impl Turn<'_> {
+    /// A model gets its own ids back untouched, and another's in a form that its API takes.
+    pub(crate) fn call_id<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        if self.dialect.has(Quirk::ShortCallIds) {
+            short_id(id)
+        } else if self.is_own {
+            id.into()
+        } else {
+            portable_id(id)
+        }
     }
 }
 
@@ -64,162 +111,167 @@ impl History {
         &mut self,
         model: &Model,
         request: Request<'_>,
-        concessions: &[RequestDowngrade],
+        dialect: &Dialect,
     ) -> Result<Body, Failure> {
-        self.encode(model, request, concessions).map_err(|error| {
-            Failure::new(
-                Fault::Setup,
-                format!("the request could not be encoded: {error}"),
-            )
-        })
-    }
-
-    fn encode(
-        &mut self,
-        model: &Model,
-        request: Request<'_>,
-        concessions: &[RequestDowngrade],
-    ) -> serde_json::Result<Body> {
-        self.update(model, request, concessions)?;
-        let mut head = Vec::with_capacity(32 * 1024);
-        let mut betas = Vec::new();
-        let mut marks = Vec::new();
-        match model.provider().api {
-            Api::Anthropic => {
-                let caches = !model.env().is_on("DISABLE_PROMPT_CACHING")
-                    && !concessions.contains(&RequestDowngrade::NoCacheMarks);
-                if caches {
-                    marks = self.marks(request.options.one_off);
-                }
-                betas = anthropic::write_head(
-                    &mut head,
-                    model,
-                    request,
-                    concessions,
-                    !marks.is_empty(),
-                )?;
-            }
-            Api::OpenAi => openai::write_head(&mut head, model, request, concessions)?,
-            Api::Responses => responses::write_head(&mut head, model, request, concessions)?,
-        }
-        // The first message's comma is wanted only if the head has put a message before it.
-        let mut from = usize::from(head.ends_with(b"[")).min(self.json.len());
-        let mut pieces = vec![head.into()];
-        for mark in marks {
-            pieces.extend([
-                self.json.slice(from..mark),
-                Bytes::from_static(anthropic::CACHE_MARK),
-            ]);
-            from = mark;
-        }
-        pieces.extend([self.json.slice(from..), Bytes::from_static(b"]}")]);
-        Ok(Body { pieces, betas })
-    }
-
-    /// The end of this request, and the end of the one before. The API looks only some twenty blocks
-    /// behind a mark for an earlier entry, and one reply can hold more calls than that.
-    fn marks(&self, one_off: bool) -> Vec<usize> {
-        let Some((last, earlier)) = self.entries.split_last() else {
-            return Vec::new();
+        let head = Head {
+            model,
+            request,
+            dialect,
         };
-        let before = earlier
-            .iter()
-            .rfind(|entry| entry.message.role == Role::User);
-        before
-            .into_iter()
-            .chain((!one_off).then_some(last))
-            .filter_map(|entry| entry.mark)
-            .collect()
-    }
-
-    fn update(
-        &mut self,
-        model: &Model,
-        Request {
-            messages, tools, ..
-        }: Request<'_>,
-        concessions: &[RequestDowngrade],
-    ) -> serde_json::Result<()> {
-        let sight = MediaSupport::of(
-            model.facts(),
-            concessions.contains(&RequestDowngrade::NoMedia),
-        );
-        let reader = (
-            model.name().to_owned(),
-            !concessions.contains(&RequestDowngrade::NoReasoningBack),
-            sight,
-        );
-        let same = |(entry, message): &(&Entry, &Arc<Message>)| {
-            Arc::ptr_eq(&entry.message, message) || entry.message == **message
-        };
-        let mut kept = self.entries.iter().zip(messages).take_while(same).count();
-        self.forgotten = self.forgotten.min(kept);
-        if concessions.contains(&RequestDowngrade::ForgetThinking) {
-            (kept, self.forgotten) = (0, messages.len());
-        }
-        if self.reader != reader {
-            (kept, self.reader) = (0, reader);
-        }
-        self.entries.truncate(kept);
-
+        let offers = self.drop_stale_entries(head);
         // No copy is made, unless the last request is somehow still being sent.
         let mut json = Vec::from(std::mem::take(&mut self.json));
         json.truncate(self.entries.last().map_or(0, |entry| entry.end));
-        let written = messages
-            .iter()
-            .enumerate()
-            .skip(kept)
-            .try_for_each(|(index, message)| {
-                let caller = if message.role == Role::User {
-                    index.checked_sub(1)
-                } else {
-                    Some(index)
-                };
-                let own_calls = caller
-                    .and_then(|index| messages.get(index))
-                    .is_some_and(|m| model.wrote(m));
-                let keeps_thinking = own_calls && self.reader.1 && index >= self.forgotten;
-                let turn = Turn {
-                    message: &sight.fit(message),
-                    model,
-                    tools,
-                    own_calls,
-                    keeps_thinking,
-                };
-                let mark = match model.provider().api {
-                    Api::Anthropic => anthropic::write_message(&mut json, turn)?,
-                    Api::OpenAi => openai::write_message(&mut json, turn).map(|()| None)?,
-                    Api::Responses => responses::write_message(&mut json, turn).map(|()| None)?,
-                };
-                self.entries.push(Entry {
-                    message: message.clone(),
-                    end: json.len(),
-                    mark,
-                });
-                Ok(())
-            });
+        let written = self.write_new_messages(&mut json, head, &offers);
         self.json = json.into();
-        written
+        written?;
+
+        let mut start = Vec::with_capacity(32 * 1024);
+        let mut betas = Vec::new();
+        let mut marks = Vec::new();
+        match dialect.api {
+            Api::Anthropic => {
+                let is_caching_off =
+                    model.env().is_on("DISABLE_PROMPT_CACHING") || dialect.has(Quirk::NoCacheMarks);
+                if !is_caching_off {
+                    marks = self.marks(request.options.one_off);
+                }
+                betas = anthropic::write_head(&mut start, head, &offers, !marks.is_empty())?;
+            }
+            Api::OpenAi => openai::write_head(&mut start, head)?,
+            Api::Responses => responses::write_head(&mut start, head)?,
+            Api::Ollama => ollama::write_head(&mut start, head)?,
+        }
+        let pieces = self.join(start, &marks);
+        Ok(Body { pieces, betas })
+    }
+
+    /// `start`, then the messages with a cache mark at each of `marks`.
+    fn join(&self, start: Vec<u8>, marks: &[usize]) -> Vec<Bytes> {
+        // The first message's comma is wanted only if the head has put a message before it.
+        let mut from = usize::from(start.ends_with(b"[")).min(self.json.len());
+        let mut pieces = vec![start.into()];
+        for &mark in marks {
+            pieces.push(self.json.slice(from..mark));
+            pieces.push(Bytes::from_static(anthropic::CACHE_MARK));
+            from = mark;
+        }
+        pieces.push(self.json.slice(from..));
+        pieces.push(Bytes::from_static(b"]}"));
+        pieces
+    }
+
+    /// The end of this request, and the end of the one before. The API looks only some twenty
+    /// blocks behind a mark for an earlier entry, and one reply can hold more calls than that.
+    fn marks(&self, is_one_off: bool) -> Vec<usize> {
+        let Some((last, earlier)) = self.entries.split_last() else {
+            return Vec::new();
+        };
+        let before = earlier.iter().rfind(|it| it.message.role == Role::User);
+        let marked = [before, (!is_one_off).then_some(last)];
+        marked.into_iter().filter_map(|it| it?.mark).collect()
+    }
+
+    /// Keeps the entries that this request would encode in the same way. Returns where it offers
+    /// its deferred tools.
+    fn drop_stale_entries(&mut self, head: Head<'_>) -> Vec<Offer> {
+        let messages = head.request.messages;
+        let is_same = |(entry, message): &(&Entry, &Arc<Message>)| {
+            Arc::ptr_eq(&entry.message, message) || entry.message == **message
+        };
+        let unchanged = self
+            .entries
+            .iter()
+            .zip(messages)
+            .take_while(is_same)
+            .count();
+        self.entries.truncate(unchanged);
+        self.forgotten = self.forgotten.min(unchanged);
+        if head.dialect.has(Quirk::ForgetThinking) {
+            self.forgotten = messages.len();
+            self.entries.clear();
+        }
+
+        let reader = Reader {
+            model: head.model.name().to_owned(),
+            dialect: head.dialect.clone(),
+            media: MediaSupport::of(head),
+        };
+        if self.reader.as_ref() != Some(&reader) {
+            self.reader = Some(reader);
+            self.entries.clear();
+        }
+
+        let offers = self.late_tools.offers(head, unchanged);
+        let mut entries = self.entries.iter().enumerate();
+        if let Some(stale) = entries.position(|(index, it)| it.offers != offers_at(&offers, index))
+        {
+            self.entries.truncate(stale);
+        }
+        offers
+    }
+
+    fn write_new_messages(
+        &mut self,
+        json: &mut Vec<u8>,
+        head: Head<'_>,
+        offers: &[Offer],
+    ) -> serde_json::Result<()> {
+        let Head { model, dialect, .. } = head;
+        let messages = head.request.messages;
+        let media = MediaSupport::of(head);
+        for (index, message) in messages.iter().enumerate().skip(self.entries.len()) {
+            let previous = index.checked_sub(1).and_then(|index| messages.get(index));
+            let is_own = match message.role {
+                Role::Assistant => model.wrote(message),
+                Role::User => previous.is_some_and(|previous| model.wrote(previous)),
+            };
+            let offers = offers_at(offers, index);
+            let turn = Turn {
+                message: &media.fit(message),
+                previous: previous.map(Arc::as_ref),
+                dialect,
+                offers: &offers,
+                is_own,
+                keeps_thinking: is_own
+                    && index >= self.forgotten
+                    && !dialect.has(Quirk::NoReasoningBack),
+            };
+            let mut mark = None;
+            match dialect.api {
+                Api::Anthropic => mark = anthropic::write_message(json, turn)?,
+                Api::OpenAi => openai::write_message(json, turn)?,
+                Api::Responses => responses::write_message(json, turn)?,
+                Api::Ollama => ollama::write_message(json, turn)?,
+            }
+            self.entries.push(Entry {
+                message: message.clone(),
+                offers,
+                end: json.len(),
+                mark,
+            });
+        }
+        Ok(())
     }
 }
 
 /// Starts the request's object with `parameters`, as the provider's `extraBody` changes them.
+/// Those that are null are left out.
 pub(crate) fn open_request(
     out: &mut Vec<u8>,
     model: &Model,
-    parameters: Value,
+    parameters: &impl Serialize,
 ) -> serde_json::Result<()> {
-    let Value::Object(mut parameters) = parameters else {
-        return Ok(());
-    };
+    const WRITTEN_LATER: [&str; 4] = ["messages", "input", "system", "tools"];
+    let mut parameters: Map<_, _> = serde_json::from_value(serde_json::to_value(parameters)?)?;
     merge(&mut parameters, &model.provider().extra_body);
-    parameters.retain(|key, value| {
-        !value.is_null() && !["messages", "input", "system", "tools"].contains(&key.as_str())
-    });
     out.push(b'{');
-    parameters
-        .iter()
-        .try_for_each(|(key, value)| write_field(out, key, value))
+    for (key, value) in &parameters {
+        if !value.is_null() && !WRITTEN_LATER.contains(&key.as_str()) {
+            write_field(out, key, value)?;
+        }
+    }
+    Ok(())
 }
 
 /// `"key":value,`
@@ -235,52 +287,27 @@ pub(crate) fn write_field(
     Ok(())
 }
 
-/// A result's content, with its tool references put in words unless they can all be `kept`.
-pub(crate) fn references_as_text(
-    content: &[Block],
-    kept: impl Fn(&str) -> bool,
-) -> Cow<'_, [Block]> {
-    if content
-        .iter()
-        .all(|block| !matches!(block, Block::ToolReference { tool_name } if !kept(tool_name)))
-    {
-        return content.into();
-    }
-    let in_words = |block: &Block| match block {
-        Block::ToolReference { tool_name } => {
-            Block::text(format!("{tool_name} is now among your tools."))
-        }
-        other => other.clone(),
-    };
-    content.iter().map(in_words).collect()
+/// `,item`
+pub(crate) fn write_item(out: &mut Vec<u8>, item: &impl Serialize) -> serde_json::Result<()> {
+    out.push(b',');
+    serde_json::to_writer(out, item)
 }
 
-/// A model can call a tool by any name, but APIs take only some names back. One that is too long ends
-/// in a hash, by which `Draft` finds its tool again.
-pub(crate) fn portable_name(name: &str, api: Api) -> String {
-    let limit = if api == Api::Anthropic { 128 } else { 64 };
-    let plain = name.chars().map(|c| if is_portable(c) { c } else { '_' });
-    if name.len() <= limit {
-        return plain.collect();
-    }
-    format!(
-        "{}_{:08x}",
-        plain.take(limit - 9).collect::<String>(),
-        xxhash_rust::xxh3::xxh3_64(name.as_bytes()) >> 32
-    )
+fn offers_at(offers: &[Offer], index: usize) -> Vec<Offer> {
+    let here = offers.iter().filter(|offer| offer.message == index);
+    here.cloned().collect()
 }
 
-fn is_portable(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
+/// An object with a `type` is one of several shapes, so it replaces the old one whole.
 fn merge(into: &mut Map<String, Value>, from: &Map<String, Value>) {
     for (key, value) in from {
-        match (into.get_mut(key), value) {
-            (Some(Value::Object(into)), Value::Object(from)) if !from.contains_key("type") => {
-                merge(into, from)
-            }
-            _ => drop(into.insert(key.clone(), value.clone())),
+        if let Some(Value::Object(into)) = into.get_mut(key)
+            && let Value::Object(from) = value
+            && !from.contains_key("type")
+        {
+            merge(into, from);
+        } else {
+            into.insert(key.clone(), value.clone());
         }
     }
 }

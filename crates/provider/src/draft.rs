@@ -1,30 +1,41 @@
-//! A reply as it is put together. Every API's decoder writes to one, so all tell the caller the same story.
+//! A reply as it is put together. Every API's decoder writes to one, so all of them tell the
+//! caller the same story.
 
 use std::collections::{BTreeMap, HashSet};
 
 use helve_protocol::{
     Block, Delta, Reply, StopReason, StreamEvent, ToolSpec, ToolUse, Usage, estimate_tokens,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::body::portable_name;
 use crate::client::Listener;
-use crate::{Model, Progress, Request};
+use crate::portable::portable_name;
+use crate::{Api, Model, Progress, Request};
 
 const SEARCH_USD: f64 = 0.01;
 
 pub(crate) struct Draft<'a> {
-    pub request: Request<'a>,
     pub stop_reason: StopReason,
     pub usage: Usage,
     /// What the server says it charged.
     pub cost_usd: Option<f64>,
     pub searches: Vec<Value>,
     model: &'a Model,
+    api: Api,
+    request: Request<'a>,
     on: &'a mut Listener<'a>,
     id: Option<String>,
     parts: Vec<Part>,
     call_ids: HashSet<String>,
+    /// For the APIs that have no blocks: what is being written, and the index of its part.
+    writing: Option<(Writing, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Writing {
+    Text,
+    /// With the start of its block's signature.
+    Thinking(&'static str),
 }
 
 struct Part {
@@ -35,19 +46,42 @@ struct Part {
     is_nameless: bool,
 }
 
+/// Why a call cannot run, in words for the model.
+#[derive(Debug, thiserror::Error)]
+enum BrokenCall {
+    #[error("it names no tool. Call again with the tool's name")]
+    Nameless,
+    #[error(
+        "the reply ended before its arguments did. If they were long, do the work in several \
+         smaller calls"
+    )]
+    CutOff,
+    #[error("its arguments are not valid JSON ({0})")]
+    NotJson(serde_json::Error),
+    #[error("its arguments must be a JSON object")]
+    NotAnObject,
+}
+
 impl<'a> Draft<'a> {
-    pub(crate) fn new(model: &'a Model, request: Request<'a>, on: &'a mut Listener<'a>) -> Self {
+    pub(crate) fn new(
+        model: &'a Model,
+        api: Api,
+        request: Request<'a>,
+        on: &'a mut Listener<'a>,
+    ) -> Self {
         Self {
-            request,
             stop_reason: StopReason::EndTurn,
             usage: Usage::default(),
             cost_usd: None,
             searches: Vec::new(),
             model,
+            api,
+            request,
             on,
             id: None,
             parts: Vec::new(),
             call_ids: HashSet::new(),
+            writing: None,
         }
     }
 
@@ -60,9 +94,10 @@ impl<'a> Draft<'a> {
         if self.has_begun() {
             return;
         }
-        let id = id
-            .filter(|id| !id.is_empty())
-            .map_or_else(|| fresh_id("msg"), str::to_owned);
+        let id = match id {
+            None | Some("") => fresh_id("msg"),
+            Some(id) => id.to_owned(),
+        };
         let message = json!({
             "id": id, "type": "message", "role": "assistant", "model": self.model.name(),
             "content": [], "stop_reason": null, "stop_sequence": null, "usage": self.usage,
@@ -71,32 +106,16 @@ impl<'a> Draft<'a> {
         self.tell(StreamEvent::MessageStart { message });
     }
 
-    /// Starts a block, and returns its index. A call is given an id and a name if it has none of its own.
+    /// Starts a block, and returns its index.
     pub(crate) fn open(&mut self, mut block: Block) -> usize {
         self.begin(None);
+        if let Some((_, index)) = self.writing.take() {
+            self.close(index);
+        }
         let mut is_nameless = false;
         if let Block::ToolUse(call) = &mut block {
-            if call.id.is_empty() || !self.call_ids.insert(call.id.clone()) {
-                call.id = fresh_id("call");
-            }
-            if call.name.trim().is_empty() {
-                (call.name, is_nameless) = ("unnamed".to_owned(), true);
-            }
-            let is_called = |tool: &&ToolSpec| {
-                portable_name(&tool.name, self.model.provider().api) == call.name
-            };
-            if let Some(tool) = self
-                .request
-                .tools
-                .iter()
-                .filter(|tool| tool.name.len() > call.name.len())
-                .find(is_called)
-            {
-                call.name = tool.name.clone();
-            }
-            if call.input.is_null() {
-                call.input = json!({});
-            }
+            is_nameless = call.name.trim().is_empty();
+            self.fill_in(call);
         }
         let index = self.parts.len();
         self.tell(StreamEvent::ContentBlockStart {
@@ -116,41 +135,102 @@ impl<'a> Draft<'a> {
         let Some(part) = self.parts.get_mut(index) else {
             return;
         };
-        let (so_far, more) = match (&mut part.block, &delta) {
-            (Block::Text { text }, Delta::Text { text: more }) => (text, more),
-            (Block::Thinking { thinking, .. }, Delta::Thinking { thinking: more }) => {
-                (thinking, more)
-            }
-            (Block::Thinking { signature, .. }, Delta::Signature { signature: more }) => {
-                (signature, more)
+        match (&mut part.block, &delta) {
+            (Block::Text { text: so_far }, Delta::Text { text: more })
+            | (
+                Block::Thinking {
+                    thinking: so_far, ..
+                },
+                Delta::Thinking { thinking: more },
+            )
+            | (
+                Block::Thinking {
+                    signature: so_far, ..
+                },
+                Delta::Signature { signature: more },
+            ) => {
+                so_far.push_str(more);
             }
             (Block::ToolUse(_), Delta::InputJson { partial_json }) => {
-                (&mut part.arguments, partial_json)
+                part.arguments.push_str(partial_json);
             }
             _ => return,
-        };
-        so_far.push_str(more);
+        }
         self.tell(StreamEvent::ContentBlockDelta { index, delta });
     }
 
     pub(crate) fn close(&mut self, index: usize) {
-        if self
-            .parts
-            .get_mut(index)
-            .is_some_and(|part| std::mem::take(&mut part.is_open))
+        if let Some(part) = self.parts.get_mut(index)
+            && part.is_open
         {
+            part.is_open = false;
             self.tell(StreamEvent::ContentBlockStop { index });
+        }
+    }
+
+    /// A block that has come whole.
+    pub(crate) fn add(&mut self, block: Block) {
+        let index = match block {
+            // Front ends show text from its deltas.
+            Block::Text { text } => {
+                let index = self.open(Block::text(""));
+                self.push(index, Delta::Text { text });
+                index
+            }
+            block => self.open(block),
+        };
+        self.close(index);
+    }
+
+    /// A call that has come whole, with its arguments as JSON.
+    pub(crate) fn add_call(&mut self, mut call: ToolUse, arguments: String) {
+        // Servers that number calls start again in each reply, but ids must differ throughout.
+        let mut earlier = self.request.messages.iter().flat_map(|it| it.calls());
+        if earlier.any(|old| old.id == call.id) {
+            call.id.clear();
+        }
+        let index = self.open(Block::ToolUse(call));
+        let partial_json = arguments;
+        self.push(index, Delta::InputJson { partial_json });
+        self.close(index);
+    }
+
+    /// Goes on with the text that is being written, or starts one.
+    pub(crate) fn write_text(&mut self, text: &str) {
+        if !text.is_empty() {
+            let text = text.to_owned();
+            self.write(Writing::Text, Delta::Text { text });
+        }
+    }
+
+    /// Likewise for thinking, whose block's signature starts with `origin`.
+    pub(crate) fn write_thinking(&mut self, origin: &'static str, thinking: &str) {
+        if !thinking.is_empty() {
+            let thinking = thinking.to_owned();
+            self.write(Writing::Thinking(origin), Delta::Thinking { thinking });
+        }
+    }
+
+    /// Ends the thinking that `signature` is for, so that any more starts a block of its own.
+    pub(crate) fn sign_thinking(&mut self, origin: &'static str, signature: &str) {
+        if signature.is_empty() {
+            return;
+        }
+        let signature = signature.to_owned();
+        self.write(Writing::Thinking(origin), Delta::Signature { signature });
+        if let Some((_, index)) = self.writing.take() {
+            self.close(index);
         }
     }
 
     pub(crate) fn finish(mut self) -> Reply {
         self.begin(None);
-        (0..self.parts.len()).for_each(|index| self.close(index));
+        for index in 0..self.parts.len() {
+            self.close(index);
+        }
         let (content, broken_calls) = self.settle_calls();
         // Servers mislabel their replies, so the calls received decide.
-        let has_calls = content
-            .iter()
-            .any(|block| matches!(block, Block::ToolUse(_)));
+        let has_calls = content.iter().any(|it| matches!(it, Block::ToolUse(_)));
         let stop_reason = match self.stop_reason {
             StopReason::EndTurn if has_calls => StopReason::ToolUse,
             StopReason::ToolUse if !has_calls => StopReason::EndTurn,
@@ -163,58 +243,89 @@ impl<'a> Draft<'a> {
         if usage.output_tokens == 0 {
             usage.output_tokens = estimate_blocks(&content);
         }
-        let delta = json!({ "stop_reason": stop_reason, "stop_sequence": null });
         self.tell(StreamEvent::MessageDelta {
-            delta,
+            delta: json!({ "stop_reason": stop_reason, "stop_sequence": null }),
             usage: json!(usage),
         });
         self.tell(StreamEvent::MessageStop);
-        // A search that fails is not charged for.
-        let fee = self
-            .searches
-            .iter()
-            .filter(|found| found.is_array())
-            .count() as f64
-            * SEARCH_USD;
         Reply {
+            cost_usd: self.cost_usd.or_else(|| self.listed_cost(&usage)),
             id: self.id.unwrap_or_default(),
             model: self.model.name().to_owned(),
             content,
             stop_reason,
             usage,
-            cost_usd: self.cost_usd.or(self
-                .model
-                .facts()
-                .price
-                .map(|price| price.cost_usd(&usage) + fee)),
             broken_calls,
             searches: self.searches,
         }
     }
 
+    fn write(&mut self, kind: Writing, delta: Delta) {
+        let index = match (self.writing, kind) {
+            (Some((writing, index)), _) if writing == kind => index,
+            (_, Writing::Text) => self.open(Block::text("")),
+            (_, Writing::Thinking(origin)) => self.open(Block::Thinking {
+                thinking: String::new(),
+                signature: origin.to_owned(),
+            }),
+        };
+        self.writing = Some((kind, index));
+        self.push(index, delta);
+    }
+
+    /// Gives a call whatever it lacks, and its tool's full name if the API got a shortened one.
+    fn fill_in(&mut self, call: &mut ToolUse) {
+        if call.id.is_empty() || !self.call_ids.insert(call.id.clone()) {
+            call.id = fresh_id("call");
+        }
+        if call.name.trim().is_empty() {
+            call.name = "unnamed".to_owned();
+        }
+        let was_shortened = |tool: &&ToolSpec| {
+            tool.name.len() > call.name.len() && portable_name(&tool.name, self.api) == call.name
+        };
+        if let Some(tool) = self.request.tools.iter().find(was_shortened) {
+            call.name = tool.name.clone();
+        }
+        if call.input.is_null() {
+            call.input = Map::new().into();
+        }
+    }
+
+    /// The reply's blocks, and by id why each call that cannot run does not.
     fn settle_calls(&mut self) -> (Vec<Block>, BTreeMap<String, String>) {
-        use StopReason::{MaxTokens, ModelContextWindowExceeded, Refusal};
         let was_cut = matches!(
             self.stop_reason,
-            MaxTokens | ModelContextWindowExceeded | Refusal
+            StopReason::MaxTokens | StopReason::ModelContextWindowExceeded | StopReason::Refusal
         );
         let count = self.parts.len();
+        let mut content = Vec::with_capacity(count);
         let mut broken = BTreeMap::new();
-        let parts = std::mem::take(&mut self.parts).into_iter().enumerate();
-        let content = parts.map(|(index, mut part)| {
+        for (index, mut part) in std::mem::take(&mut self.parts).into_iter().enumerate() {
             if let Block::ToolUse(call) = &mut part.block {
-                let input = match part.is_nameless {
-                    true => Err("it names no tool. Call again with the tool's name".to_owned()),
-                    false => input_of(call, &part.arguments, was_cut && index + 1 == count),
+                let input = if part.is_nameless {
+                    Err(BrokenCall::Nameless)
+                } else {
+                    input_of(call, &part.arguments, was_cut && index + 1 == count)
                 };
-                call.input = input.unwrap_or_else(|why| {
-                    broken.insert(call.id.clone(), format!("This call did not run: {why}."));
-                    json!({})
-                });
+                match input {
+                    Ok(input) => call.input = input,
+                    Err(why) => {
+                        call.input = Map::new().into();
+                        broken.insert(call.id.clone(), format!("This call did not run: {why}."));
+                    }
+                }
             }
-            part.block
-        });
-        (content.collect(), broken)
+            content.push(part.block);
+        }
+        (content, broken)
+    }
+
+    fn listed_cost(&self, usage: &Usage) -> Option<f64> {
+        let price = self.model.facts().price?;
+        // A search that fails is not charged for.
+        let searches = self.searches.iter().filter(|found| found.is_array());
+        Some(price.cost_usd(usage) + searches.count() as f64 * SEARCH_USD)
     }
 
     fn tell(&mut self, event: StreamEvent) {
@@ -223,27 +334,25 @@ impl<'a> Draft<'a> {
 }
 
 /// Only text that closes its object shows that a call at the very end of a cut reply is whole.
-fn input_of(call: &mut ToolUse, arguments: &str, may_be_cut: bool) -> Result<Value, String> {
-    const CUT_OFF: &str = "the reply ended before its arguments did. If they were long, \
-                           do the work in several smaller calls";
+fn input_of(call: &mut ToolUse, arguments: &str, may_be_cut: bool) -> Result<Value, BrokenCall> {
     let input = match arguments.trim() {
-        "" if may_be_cut => return Err(CUT_OFF.to_owned()),
+        "" if may_be_cut => return Err(BrokenCall::CutOff),
         "" => call.input.take(),
-        json => serde_json::from_str(json).map_err(|error| match error.is_eof() {
-            true => CUT_OFF.to_owned(),
-            false => format!("its arguments are not valid JSON ({error})"),
-        })?,
+        json => match serde_json::from_str(json) {
+            Ok(input) => input,
+            Err(error) if error.is_eof() => return Err(BrokenCall::CutOff),
+            Err(error) => return Err(BrokenCall::NotJson(error)),
+        },
     };
     // A string that holds an object has one meaning.
     let input = match input {
         Value::String(twice) => serde_json::from_str(&twice).unwrap_or_default(),
         once => once,
     };
-    if input.is_object() {
-        Ok(input)
-    } else {
-        Err("its arguments must be a JSON object".to_owned())
+    if !input.is_object() {
+        return Err(BrokenCall::NotAnObject);
     }
+    Ok(input)
 }
 
 fn fresh_id(prefix: &str) -> String {
@@ -253,15 +362,9 @@ fn fresh_id(prefix: &str) -> String {
 fn estimate_request(request: Request<'_>) -> u64 {
     let system = request.system.iter().map(|text| estimate_tokens(text));
     let tools = request.tools.iter().map(ToolSpec::estimate_tokens);
-    system
-        .chain(tools)
-        .chain(
-            request
-                .messages
-                .iter()
-                .map(|message| estimate_blocks(&message.content)),
-        )
-        .sum()
+    let messages = request.messages.iter();
+    let messages = messages.map(|message| estimate_blocks(&message.content));
+    system.chain(tools).chain(messages).sum()
 }
 
 fn estimate_blocks(blocks: &[Block]) -> u64 {

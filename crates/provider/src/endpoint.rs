@@ -10,16 +10,21 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
+use crate::catalog::{KnownProvider, ServerKind};
+use crate::directory::full_name;
+use crate::failure::{Failure, Fault};
 use crate::key::{Key, Scheme};
-use crate::{Api, KeyHelper, ProviderConfig, SetupError};
+use crate::{Api, KeyHelper, ProviderConfig, SetupError, ollama};
 
 pub(crate) const ANTHROPIC: &str = "anthropic";
-pub(crate) const RESPONSES: &str = "openai-responses";
 
 pub(crate) struct Endpoint {
     pub provider: String,
+    pub known: Option<KnownProvider>,
     pub api: Api,
-    pub url: Url,
+    /// Settings name the API, so what the server turns out to be does not change it.
+    pub is_api_chosen: bool,
+    pub base: Url,
     /// The base address without the parts that can hold credentials.
     pub address: String,
     /// The variable or setting that chooses the address.
@@ -37,29 +42,13 @@ pub(crate) struct Endpoint {
     http: OnceCell<reqwest::Client>,
 }
 
-pub(crate) struct BuiltIn {
-    pub name: &'static str,
-    address: &'static str,
-    address_variable: Option<&'static str>,
-    key_variable: &'static str,
-}
-
-#[rustfmt::skip]
-pub(crate) const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn { name: ANTHROPIC,    key_variable: "ANTHROPIC_API_KEY",  address: "https://api.anthropic.com", address_variable: Some("ANTHROPIC_BASE_URL") },
-    BuiltIn { name: "openai",     key_variable: "OPENAI_API_KEY",     address: "https://api.openai.com/v1", address_variable: Some("OPENAI_BASE_URL") },
-    BuiltIn { name: RESPONSES,    key_variable: "OPENAI_API_KEY",     address: "https://api.openai.com/v1", address_variable: Some("OPENAI_BASE_URL") },
-    BuiltIn { name: "openrouter", key_variable: "OPENROUTER_API_KEY", address: "https://openrouter.ai/api/v1", address_variable: None },
-    BuiltIn { name: "gemini",     key_variable: "GEMINI_API_KEY",     address: "https://generativelanguage.googleapis.com/v1beta/openai", address_variable: None },
-    BuiltIn { name: "ollama",     key_variable: "OLLAMA_API_KEY",     address: "http://127.0.0.1:11434/v1", address_variable: None },
-    BuiltIn { name: "llamacpp",   key_variable: "LLAMA_API_KEY",      address: "http://127.0.0.1:9931/v1", address_variable: None },
-    BuiltIn { name: "vllm",       key_variable: "VLLM_API_KEY",       address: "http://127.0.0.1:8000/v1", address_variable: None },
-];
-
-impl BuiltIn {
-    fn is_hosted(&self) -> bool {
-        self.address.starts_with("https:")
-    }
+/// All that an endpoint is made from.
+struct Sources<'a> {
+    provider: &'a str,
+    known: Option<&'a KnownProvider>,
+    cloud: Option<&'a Cloud>,
+    config: &'a ProviderConfig,
+    env: &'a Env,
 }
 
 impl Endpoint {
@@ -70,195 +59,264 @@ impl Endpoint {
         env: &Env,
         helper: Option<&Arc<dyn KeyHelper>>,
     ) -> Result<Self, SetupError> {
-        let built_in = BUILT_IN.iter().find(|built_in| built_in.name == provider);
-        let is_anthropic = provider == ANTHROPIC;
-        let api = config.api.unwrap_or(match provider {
-            ANTHROPIC => Api::Anthropic,
-            RESPONSES => Api::Responses,
-            _ => Api::OpenAi,
-        });
-        let cloud = if is_anthropic {
-            Cloud::from_env(env).map_err(SetupError::Cloud)?
+        let known = KnownProvider::named(provider);
+        let cloud = if provider == ANTHROPIC {
+            Cloud::from_env(env)?
         } else {
             None
         };
-        let setting = |key: &str| format!("providers.{provider}.{key}");
+        let sources = Sources {
+            provider,
+            known: known.as_ref(),
+            cloud: cloud.as_ref(),
+            config,
+            env,
+        };
 
-        let variable = built_in.and_then(|built_in| built_in.address_variable);
-        let (chosen, address_source) = match (&cloud, &config.base_url, variable) {
-            (Some(cloud), ..) => (Some(cloud.base.as_str()), cloud.address_variable.to_owned()),
-            (_, None, Some(variable)) => (env.get(variable), variable.to_owned()),
-            (_, url, _) => (url.as_ref().map(|url| url.0.as_str()), setting("baseUrl")),
-        };
-        let usual = built_in.map(|built_in| built_in.address);
-        let base = chosen
-            .or(usual)
-            .and_then(|text| Url::parse(text.trim()).ok());
-        let base = base
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| {
-                SetupError::invalid(
-                    &address_source,
-                    "must be an address that starts with http:// or https://",
-                )
-            })?;
-        let address = format!(
-            "{}{}",
-            base.origin().ascii_serialization(),
-            base.path().trim_end_matches('/')
-        );
-        let is_gateway = usual != Some(&address);
+        let (base, address_source) = sources.base()?;
+        let origin = base.origin().ascii_serialization();
+        let address = format!("{origin}{}", base.path().trim_end_matches('/'));
+        let is_gateway = known.as_ref().is_none_or(|it| it.address != address);
+        let api = config.api.map(Api::from).unwrap_or(match &known {
+            Some(known) if is_gateway => known.api_elsewhere.unwrap_or(known.api),
+            Some(known) => known.api,
+            None => Api::OpenAi,
+        });
 
-        let key_variable = config
-            .api_key_env
-            .as_deref()
-            .or(built_in.map(|built_in| built_in.key_variable));
-        let scheme = match api {
-            Api::OpenAi | Api::Responses => Scheme::Bearer,
-            Api::Anthropic if is_anthropic => Scheme::ApiKey,
-            Api::Anthropic => Scheme::Both,
+        let key = sources.key(api, helper);
+        let key_wanted_in = match sources.key_variable() {
+            Some(variable) => variable.to_owned(),
+            None => sources.setting("apiKey"),
         };
-        let key = match (&config.api_key, &config.api_key_env) {
-            // A gateway in front of a cloud may want a token. The key for Anthropic is never sent to one.
-            _ if cloud.is_some() => Key::variable(env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer)
-                .filter(|_| {
-                    cloud
-                        .as_ref()
-                        .is_some_and(|cloud| cloud.credential_source() == "none")
-                }),
-            (Some(key), _) => Key::fixed(&setting("apiKey"), &key.0, scheme),
-            (None, None) if is_anthropic => {
-                Key::variable(env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer)
-                    .or_else(|| Key::variable(env, "ANTHROPIC_API_KEY", scheme))
-                    .or_else(|| helper.map(|helper| Key::helper(env, helper.clone())))
-            }
-            (None, _) => key_variable.and_then(|name| Key::variable(env, name, scheme)),
-        };
-        let key_wanted_in = key_variable.map_or_else(|| setting("apiKey"), str::to_owned);
-        let needs_key =
-            config.api_key_env.is_some() || !is_gateway && built_in.is_some_and(BuiltIn::is_hosted);
-        if key.is_none() && needs_key && cloud.is_none() {
+        let is_hosted = !is_gateway && known.as_ref().is_some_and(|it| !it.is_local());
+        if key.is_none() && cloud.is_none() && (is_hosted || config.api_key_env.is_some()) {
             return Err(SetupError::NoKey {
                 provider: provider.to_owned(),
                 variable: key_wanted_in,
             });
         }
 
-        let mut headers = HeaderMap::new();
-        let mut extra_body = Map::new();
-        if is_anthropic {
-            headers = custom_headers(env)?;
-            extra_body = extra_body_of(env)?;
-        }
-        for (name, value) in &config.headers {
-            add_header(&mut headers, name, &value.0).ok_or_else(|| {
-                SetupError::invalid(
-                    &setting("headers"),
-                    "holds a name or value that HTTP does not allow",
-                )
-            })?;
-        }
-        extra_body.extend(config.extra_body.clone());
-
-        let is_local_server = built_in.is_some_and(|built_in| !built_in.is_hosted());
         Ok(Self {
+            headers: sources.headers()?,
+            extra_body: sources.extra_body()?,
             provider: provider.to_owned(),
+            known,
             api,
-            url: request_url(base, api, is_local_server),
+            is_api_chosen: config.api.is_some(),
+            base,
             address,
             address_source,
             is_gateway,
             key,
             cloud,
             key_wanted_in,
-            headers,
-            extra_body,
             env: env.clone(),
             http: OnceCell::new(),
         })
     }
 
+    /// The name that users know a model here by.
+    pub(crate) fn name_of(&self, id: &str) -> String {
+        full_name(&self.provider, id)
+    }
+
+    /// The provider that the catalog lists this one's models under.
+    pub(crate) fn catalog_name(&self) -> &str {
+        let other = self.known.as_ref().and_then(|it| it.models_of.as_deref());
+        other.unwrap_or(&self.provider)
+    }
+
+    pub(crate) fn server_kind(&self) -> Option<ServerKind> {
+        match self.api {
+            Api::Ollama => Some(ServerKind::Ollama),
+            _ => self.known.as_ref()?.describes,
+        }
+    }
+
+    pub(crate) fn key_source(&self) -> Option<&str> {
+        match &self.key {
+            Some(key) => Some(&key.source),
+            None => self.cloud.as_ref()?.credential_source(),
+        }
+    }
+
+    /// Where a request for a reply goes.
+    pub(crate) fn request_url(&self, api: Api) -> Url {
+        match api {
+            Api::Anthropic => self.root_url("/v1/messages"),
+            Api::OpenAi => self.api_url("/chat/completions"),
+            Api::Responses => self.api_url("/responses"),
+            Api::Ollama => self.root_url("/api/chat"),
+        }
+    }
+
+    /// A path in the server's OpenAI-compatible API.
+    pub(crate) fn api_url(&self, path: &str) -> Url {
+        let is_local = self.known.as_ref().is_some_and(KnownProvider::is_local);
+        if self.api == Api::Anthropic || (is_local && self.base_path().is_empty()) {
+            return self.root_url(&format!("/v1{path}"));
+        }
+        self.with_path(&format!("{}{path}", self.base_path()))
+    }
+
+    /// A path that stands beside `/v1`, as those of a local server's own API do.
+    pub(crate) fn root_url(&self, path: &str) -> Url {
+        let mut root = self.base_path().trim_end_matches("/v1");
+        if self.api == Api::Ollama {
+            root = root.trim_end_matches("/api");
+        }
+        self.with_path(&format!("{root}{path}"))
+    }
+
     /// Built on first use, and shared by every conversation so that connections are too.
-    pub(crate) async fn http(&self) -> Result<&reqwest::Client, String> {
+    pub(crate) async fn http(&self) -> Result<&reqwest::Client, Failure> {
         let build = || async {
-            let builder =
-                client_builder(&self.url, &self.env).map_err(|error| error.to_string())?;
-            builder
-                .build()
-                .map_err(|error| format!("TLS could not be set up: {}", root_cause(&error)))
+            let builder = client_builder(&self.base, &self.env)
+                .map_err(|error| Failure::new(Fault::Setup, error.to_string()))?;
+            builder.build().map_err(|error| {
+                let words = format!("TLS could not be set up: {}", root_cause(&error));
+                Failure::new(Fault::Setup, words)
+            })
         };
         self.http.get_or_try_init(build).await
     }
 
     /// What a server's words must not repeat, besides the key.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let headers = self
+        // The last word leaves out a scheme such as `Bearer`.
+        let in_headers = self
             .headers
             .values()
-            .filter_map(|value| value.to_str().ok());
-        let query = self.url.query().unwrap_or_default().split('&');
-        // The last word leaves out a scheme such as `Bearer`. Short values are flags, not credentials.
-        let values = headers.filter_map(|value| value.rsplit(' ').next());
-        let values = values.chain(query.filter_map(|pair| Some(pair.split_once('=')?.1)));
-        values
-            .filter(|value| value.len() >= 12)
-            .chain(self.url.password())
+            .filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let query = self.base.query().unwrap_or_default().split('&');
+        let in_query = query.filter_map(|pair| Some(pair.split_once('=')?.1));
+        // Short values are flags, not credentials.
+        let long = in_headers.chain(in_query).filter(|it| it.len() >= 12);
+        long.chain(self.base.password())
+    }
+
+    /// People give a base address with or without `/v1`, or paste a request's whole one.
+    fn base_path(&self) -> &str {
+        let path = self.base.path().trim_end_matches('/');
+        ["/chat/completions", "/responses", "/messages", "/api/chat"]
+            .into_iter()
+            .find_map(|ending| path.strip_suffix(ending))
+            .unwrap_or(path)
+    }
+
+    fn with_path(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(path);
+        url
     }
 }
 
-/// People give a base address with or without `/v1`, or paste the whole one.
-fn request_url(mut base: Url, api: Api, is_local_server: bool) -> Url {
-    let path = base.path().trim_end_matches('/');
-    let path = match api {
-        Api::Anthropic => {
-            format!(
-                "{}/v1/messages",
-                path.trim_end_matches("/messages").trim_end_matches("/v1")
-            )
+impl Sources<'_> {
+    /// The base address, and the variable or setting that chooses it.
+    fn base(&self) -> Result<(Url, String), SetupError> {
+        if let Some(cloud) = self.cloud {
+            return Ok((cloud.base.clone(), cloud.address_variable.to_owned()));
         }
-        Api::OpenAi if path.is_empty() && is_local_server => "/v1/chat/completions".to_owned(),
-        Api::Responses => format!("{}/responses", path.trim_end_matches("/responses")),
-        Api::OpenAi => format!(
-            "{}/chat/completions",
-            path.trim_end_matches("/chat/completions")
-        ),
-    };
-    base.set_path(&path);
-    base
-}
-
-fn custom_headers(env: &Env) -> Result<HeaderMap, SetupError> {
-    const NAME: &str = "ANTHROPIC_CUSTOM_HEADERS";
-    let mut headers = HeaderMap::new();
-    for line in env
-        .get(NAME)
-        .unwrap_or_default()
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-    {
-        line.split_once(':')
-            .and_then(|(name, value)| add_header(&mut headers, name, value))
-            .ok_or_else(|| SetupError::invalid(NAME, "must be lines of the form `Name: value`"))?;
+        let usual = self.known.map(|known| known.address.clone());
+        let variable = self.known.and_then(|it| it.address_variable.as_deref());
+        let (text, source) = match (&self.config.base_url, variable) {
+            (Some(url), _) => (Some(url.0.clone()), self.setting("baseUrl")),
+            (None, None) => (usual, self.setting("baseUrl")),
+            (None, Some(variable)) => {
+                let given = self.env.get(variable).map(|text| match variable {
+                    ollama::HOST_VARIABLE => ollama::address_of_host(text),
+                    _ => text.to_owned(),
+                });
+                (given.or(usual), variable.to_owned())
+            }
+        };
+        match text.map(|text| Url::parse(text.trim())) {
+            Some(Ok(url)) if matches!(url.scheme(), "http" | "https") => Ok((url, source)),
+            _ => {
+                let problem = "must be an address that starts with http:// or https://";
+                Err(SetupError::invalid(&source, problem))
+            }
+        }
     }
-    Ok(headers)
+
+    fn key(&self, api: Api, helper: Option<&Arc<dyn KeyHelper>>) -> Option<Key> {
+        let auth_token = || Key::variable(self.env, "ANTHROPIC_AUTH_TOKEN", Scheme::Bearer);
+        if let Some(cloud) = self.cloud {
+            // A gateway in front of a cloud may want a token. Anthropic's key is never sent to one.
+            return auth_token().filter(|_| cloud.credential_source().is_none());
+        }
+        let is_anthropic = self.provider == ANTHROPIC;
+        let scheme = match api {
+            Api::OpenAi | Api::Responses | Api::Ollama => Scheme::Bearer,
+            Api::Anthropic if is_anthropic => Scheme::ApiKey,
+            Api::Anthropic => Scheme::Both,
+        };
+        if let Some(key) = &self.config.api_key {
+            return Key::fixed(&self.setting("apiKey"), &key.0, scheme);
+        }
+        let in_variable = Key::variable(self.env, self.key_variable()?, scheme);
+        if is_anthropic && self.config.api_key_env.is_none() {
+            let from_helper = || Some(Key::helper(self.env, helper?.clone()));
+            return auth_token().or(in_variable).or_else(from_helper);
+        }
+        in_variable
+    }
+
+    fn key_variable(&self) -> Option<&str> {
+        let usual = self.known.map(|known| known.key_variable.as_str());
+        self.config.api_key_env.as_deref().or(usual)
+    }
+
+    fn headers(&self) -> Result<HeaderMap, SetupError> {
+        const VARIABLE: &str = "ANTHROPIC_CUSTOM_HEADERS";
+        let mut headers = HeaderMap::new();
+        let lines = self.for_anthropic(VARIABLE).unwrap_or_default().lines();
+        for line in lines.filter(|line| !line.trim().is_empty()) {
+            let pair = line.split_once(':');
+            if !pair.is_some_and(|(name, value)| add_header(&mut headers, name, value)) {
+                let problem = "must be lines of the form `Name: value`";
+                return Err(SetupError::invalid(VARIABLE, problem));
+            }
+        }
+        for (name, value) in &self.config.headers {
+            if !add_header(&mut headers, name, &value.0) {
+                let problem = "holds a name or value that HTTP does not allow";
+                return Err(SetupError::invalid(&self.setting("headers"), problem));
+            }
+        }
+        Ok(headers)
+    }
+
+    fn extra_body(&self) -> Result<Map<String, Value>, SetupError> {
+        const VARIABLE: &str = "CLAUDE_CODE_EXTRA_BODY";
+        let mut body = match self.for_anthropic(VARIABLE) {
+            Some(json) => serde_json::from_str(json)
+                .map_err(|_| SetupError::invalid(VARIABLE, "must be a JSON object"))?,
+            None => Map::new(),
+        };
+        body.extend(self.config.extra_body.clone());
+        Ok(body)
+    }
+
+    /// A variable that only Anthropic's provider heeds.
+    fn for_anthropic(&self, variable: &str) -> Option<&str> {
+        let value = self.env.get(variable);
+        value.filter(|_| self.provider == ANTHROPIC)
+    }
+
+    fn setting(&self, key: &str) -> String {
+        format!("providers.{}.{key}", self.provider)
+    }
 }
 
-fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Option<()> {
-    let mut value = HeaderValue::from_str(value.trim()).ok()?;
+/// Returns whether HTTP allows it.
+fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> bool {
+    let Ok(name) = HeaderName::try_from(name.trim()) else {
+        return false;
+    };
+    let Ok(mut value) = HeaderValue::from_str(value.trim()) else {
+        return false;
+    };
     value.set_sensitive(true);
-    headers
-        .try_insert(HeaderName::try_from(name.trim()).ok()?, value)
-        .ok()
-        .map(drop)
-}
-
-fn extra_body_of(env: &Env) -> Result<Map<String, Value>, SetupError> {
-    const NAME: &str = "CLAUDE_CODE_EXTRA_BODY";
-    env.get(NAME).map_or_else(
-        || Ok(Map::new()),
-        |json| {
-            serde_json::from_str(json)
-                .map_err(|_| SetupError::invalid(NAME, "must be a JSON object"))
-        },
-    )
+    headers.try_insert(name, value).is_ok()
 }

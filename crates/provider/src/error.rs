@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
+use helve_cloud::CloudError;
 use helve_http::proxy_for;
 
-use crate::Model;
+use crate::catalog::ServerKind;
+use crate::endpoint::Endpoint;
 use crate::failure::{Failure, Fault};
+use crate::{Model, retry};
 
-const HOW_TO_SET_UP: &str =
-    "  Anthropic      set ANTHROPIC_API_KEY (a Claude subscription does not work here)
-  OpenAI         set OPENAI_API_KEY, and pass --model openai/NAME
-  A local model  pass --model ollama/NAME, llamacpp/NAME or vllm/NAME
-  OpenRouter     set OPENROUTER_API_KEY, and pass --model openrouter/MAKER/NAME
-  Gemini         set GEMINI_API_KEY, and pass --model gemini/NAME
-For any other server, see docs/models.md.";
+const HOW_TO_SET_UP: &str = concat!(
+    "  Anthropic      set ANTHROPIC_API_KEY (a Claude subscription does not work here)\n",
+    "  OpenAI         set OPENAI_API_KEY, and pass --model openai/NAME\n",
+    "  Gemini         set GEMINI_API_KEY, and pass --model gemini/NAME\n",
+    "  OpenRouter     set OPENROUTER_API_KEY, and pass --model openrouter/MAKER/NAME\n",
+    "  A local model  pass --model ollama/NAME, lmstudio/NAME, llamacpp/NAME or vllm/NAME\n",
+    "`helve models` shows what works here, and the other providers. In helve, /login saves a key.",
+);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SetupError {
@@ -24,13 +28,14 @@ pub enum SetupError {
     )]
     NoKey { provider: String, variable: String },
     #[error(
-        "There is no provider `{name}`. Use one of {known}, or add it under `providers` in settings."
+        "There is no provider `{name}`. Use one of {known}, or add it under `providers` in \
+         settings."
     )]
     UnknownProvider { name: String, known: String },
     #[error("The availableModels setting does not allow `{name}`. It allows: {allowed}.")]
     NotAllowed { name: String, allowed: String },
-    #[error("The cloud that a CLAUDE_CODE_USE_ variable chooses is not set up: {0}.")]
-    Cloud(String),
+    #[error(transparent)]
+    Cloud(#[from] CloudError),
     #[error("{name} {problem}.")]
     Invalid { name: String, problem: &'static str },
 }
@@ -41,9 +46,7 @@ pub enum SetupError {
 pub struct ProviderError {
     message: String,
     model: String,
-    remedy: Remedy,
-    status: Option<u16>,
-    kind: &'static str,
+    failure: Box<Failure>,
     long_wait: Option<LongWait>,
 }
 
@@ -70,15 +73,27 @@ pub enum Remedy {
 
 impl ProviderError {
     pub fn remedy(&self) -> Remedy {
-        self.remedy
+        self.failure.fault.remedy()
     }
 
     pub fn is_too_long(&self) -> bool {
-        matches!(self.remedy, Remedy::Compact { .. })
+        matches!(self.remedy(), Remedy::Compact { .. })
+    }
+
+    pub fn is_bad_key(&self) -> bool {
+        matches!(self.failure.fault, Fault::BadKey | Fault::NoKey)
+    }
+
+    /// Nothing listens at the address, or what does is no model's server.
+    pub fn found_no_server(&self) -> bool {
+        matches!(
+            self.failure.fault,
+            Fault::Unreachable | Fault::WrongAddress | Fault::Broken
+        )
     }
 
     pub fn stated_window(&self) -> Option<u64> {
-        match self.remedy {
+        match self.remedy() {
             Remedy::Compact { window } => window,
             _ => None,
         }
@@ -89,12 +104,17 @@ impl ProviderError {
     }
 
     pub fn status(&self) -> Option<u16> {
-        self.status
+        self.failure.status
     }
 
     /// The `error` name of the stream-json protocol.
     pub fn kind(&self) -> &'static str {
-        self.kind
+        self.failure.kind()
+    }
+
+    /// What happened, without the address or the remedy.
+    pub fn cause(&self) -> String {
+        self.failure.cause()
     }
 
     /// The name of the last model tried, which may be a fallback.
@@ -102,39 +122,54 @@ impl ProviderError {
         &self.model
     }
 
-    pub(crate) fn new(model: &Model, failure: &Failure, retries: u32) -> Self {
-        let mut message = format!("{model:?}: {}", failure.cause().trim_end_matches('.'));
-        message.push('.');
-        if retries > 0 && remedy(failure.fault) == Remedy::TryLater {
+    pub(crate) fn of_request(model: &Model, failure: &Failure, retries: u32) -> Self {
+        let endpoint = model.provider();
+        let mut message = format!("{model:?}: {}.", failure.cause().trim_end_matches('.'));
+        if retries > 0 && failure.fault.remedy() == Remedy::TryLater {
             message += &format!(" Gave up after {} attempts.", retries.saturating_add(1));
         }
-        if let Some(advice) = advice(model, failure) {
+        if let Some(advice) = advice_on_model(model, failure).or_else(|| advice(endpoint, failure))
+        {
             message += &format!(" {advice}");
         }
-        let (remedy, status, kind) = (remedy(failure.fault), failure.status, failure.kind());
         Self {
-            message,
             model: model.name().to_owned(),
-            remedy,
-            status,
-            kind,
-            long_wait: crate::retry::long_wait(failure).map(|delay| LongWait {
-                delay,
-                cause: failure.cause(),
-            }),
+            ..Self::new(message, failure.clone())
         }
+    }
+
+    pub(crate) fn of_listing(endpoint: &Endpoint, failure: &Failure) -> Self {
+        let cause = failure.cause();
+        let mut message = format!("{}: {}.", endpoint.address, cause.trim_end_matches('.'));
+        if let Some(advice) = advice(endpoint, failure) {
+            message += &format!(" {advice}");
+        }
+        Self::new(message, failure.clone())
     }
 
     pub(crate) fn no_model() -> Self {
         let message = SetupError::NoModel.to_string();
+        Self::new(message, Failure::new(Fault::NoSuchModel, ""))
+    }
+
+    fn new(message: String, failure: Failure) -> Self {
         Self {
             message,
             model: String::new(),
-            remedy: Remedy::FixRequest,
-            status: None,
-            kind: "model_not_found",
-            long_wait: None,
+            long_wait: retry::long_wait(&failure).map(|delay| LongWait {
+                delay,
+                cause: failure.cause(),
+            }),
+            failure: Box::new(failure),
         }
+    }
+}
+
+impl From<SetupError> for ProviderError {
+    fn from(error: SetupError) -> Self {
+        let message = error.to_string();
+        let failure = Failure::new(Fault::Setup, &message);
+        Self::new(message, failure)
     }
 }
 
@@ -147,55 +182,72 @@ impl SetupError {
     }
 }
 
-pub(crate) fn remedy(fault: Fault) -> Remedy {
-    use Fault::*;
-    match fault {
-        TooLong { window } => Remedy::Compact { window },
-        BadKey | NoKey | Forbidden | Billing => Remedy::FixAccount,
-        RateLimit | Overloaded | Server | Broken | Stalled | Unreachable => Remedy::TryLater,
-        NoSuchModel | WrongAddress | Rejected | Certificate | Oversized | Setup => {
-            Remedy::FixRequest
+fn advice_on_model(model: &Model, failure: &Failure) -> Option<String> {
+    let is_ollama = model.provider().server_kind() == Some(ServerKind::Ollama);
+    let advice = match failure.fault {
+        Fault::NoSuchModel if is_ollama => format!("Fetch it with `ollama pull {}`.", model.id()),
+        Fault::NoSuchModel => {
+            "See `helve models` for names, and choose one with --model.".to_owned()
         }
-    }
+        Fault::OutOfMemory => format!(
+            "helve asked for a window of {} tokens. Give {} a smaller contextWindow in the \
+             `models` setting, or choose a smaller model.",
+            model.facts().context_window,
+            model.name(),
+        ),
+        Fault::Rejected if failure.words.contains("does not support tools") => {
+            "Choose a model that can call tools.".to_owned()
+        }
+        Fault::WrongAddress => format!(
+            "Check the address in {}, and the model's name.",
+            model.provider().address_source
+        ),
+        _ => return None,
+    };
+    Some(advice)
 }
 
-fn advice(model: &Model, failure: &Failure) -> Option<String> {
-    let provider = model.provider();
-    let (key, address) = (model.key_source(), &provider.address_source);
-    Some(match failure.fault {
-        Fault::BadKey | Fault::Forbidden if key == "none" => {
-            format!("No key was sent: set {}.", provider.key_wanted_in)
+fn advice(endpoint: &Endpoint, failure: &Failure) -> Option<String> {
+    let address = &endpoint.address_source;
+    let advice = match (failure.fault, endpoint.key_source()) {
+        (Fault::BadKey | Fault::Forbidden, None) => {
+            format!("No key was sent: set {}.", endpoint.key_wanted_in)
         }
-        Fault::BadKey => format!("Check the key from {key}."),
-        Fault::Forbidden => format!("Check that the key from {key} may use this model."),
-        Fault::Billing => {
+        (Fault::BadKey, Some(key)) => format!("Check the key from {key}."),
+        (Fault::Forbidden, Some(key)) => {
+            format!("Check that the key from {key} may use this model.")
+        }
+        (Fault::Billing, _) => {
             "Add credit or raise the account's limit, or choose another model.".to_owned()
         }
-        Fault::NoSuchModel => "Check its name, or choose another with --model.".to_owned(),
-        Fault::WrongAddress => format!("Check the address in {address}, and the model's name."),
-        Fault::Unreachable => {
-            let proxy = proxy_for(&provider.url, model.env())
-                .map(|(name, _)| format!(" and the proxy in {name}"));
-            format!(
-                "Check that the server is up, and the address in {address}{}.",
-                proxy.unwrap_or_default()
-            )
+        (Fault::WrongAddress, _) => format!("Check the address in {address}."),
+        (Fault::Unreachable, _) => {
+            let check = format!("Check that the server is up, and the address in {address}");
+            match proxy_for(&endpoint.base, &endpoint.env) {
+                Some((variable, _)) => format!("{check} and the proxy in {variable}."),
+                None => format!("{check}."),
+            }
         }
-        Fault::Certificate => {
-            "NODE_EXTRA_CA_CERTS adds a root to trust, and CLAUDE_CODE_CLIENT_CERT names \
-                               a certificate for a server that asks for one."
-                .to_owned()
+        (Fault::Certificate, _) => "NODE_EXTRA_CA_CERTS adds a root to trust, and \
+             CLAUDE_CODE_CLIENT_CERT names a certificate for a server that asks for one."
+            .to_owned(),
+        (Fault::TooLong { .. }, _) => {
+            "Compact it, or choose a model with a larger window.".to_owned()
         }
-        Fault::TooLong { .. } => "Compact it, or choose a model with a larger window.".to_owned(),
-        Fault::Stalled => "For a slow model, raise API_TIMEOUT_MS.".to_owned(),
-        Fault::RateLimit | Fault::Overloaded | Fault::Server | Fault::Broken => {
-            let wait = failure
-                .retry_after
-                .map(|wait| wait.as_secs())
-                .filter(|&seconds| seconds > 0);
-            let when = wait.map_or("later".to_owned(), |seconds| format!("in {seconds} s"));
-            format!("Try again {when}, or choose another model.")
-        }
-        Fault::NoKey | Fault::Rejected | Fault::Oversized | Fault::Setup => return None,
-    })
+        (Fault::Stalled, _) => "For a slow model, raise API_TIMEOUT_MS.".to_owned(),
+        (fault, _) if fault.remedy() == Remedy::TryLater => when_to_try_again(failure),
+        _ => return None,
+    };
+    Some(advice)
+}
+
+fn when_to_try_again(failure: &Failure) -> String {
+    let mut advice = match failure.retry_after.map_or(0, |wait| wait.as_secs()) {
+        0 => "Try again later, or choose another model.".to_owned(),
+        seconds => format!("Try again in {seconds} s, or choose another model."),
+    };
+    if retry::long_wait(failure).is_some() {
+        advice += " With CLAUDE_CODE_RETRY_WATCHDOG=1, an unattended run waits that long itself.";
+    }
+    advice
 }

@@ -16,6 +16,16 @@ pub trait KeyHelper: Send + Sync {
 
 const HELPER_TTL: Duration = Duration::from_secs(300);
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum KeyError {
+    #[error("the key from {0} has a line break or a control character in it")]
+    Unsendable(String),
+    #[error("apiKeyHelper failed: {0}")]
+    HelperFailed(String),
+    #[error("apiKeyHelper printed no key")]
+    HelperSilent,
+}
+
 pub(crate) struct Key {
     /// The variable or setting that supplies it.
     pub source: String,
@@ -70,26 +80,20 @@ impl Key {
         }
     }
 
+    pub(crate) fn is_from_helper(&self) -> bool {
+        matches!(self.supply, Supply::Helper { .. })
+    }
+
     /// Adds the key to `headers`, and returns it so that it can be hidden if the server echoes it.
-    pub(crate) async fn sign(&self, headers: &mut HeaderMap) -> Result<String, String> {
+    pub(crate) async fn sign(&self, headers: &mut HeaderMap) -> Result<String, KeyError> {
         let key = self.current().await?;
-        let header = |text: &str| {
-            let mut value = HeaderValue::from_str(text).map_err(|_| {
-                format!(
-                    "the key from {} has a line break or a control character in it",
-                    self.source
-                )
-            })?;
-            value.set_sensitive(true);
-            Ok::<_, String>(value)
-        };
+        // A header that settings give wins.
         if self.scheme != Scheme::ApiKey {
-            headers
-                .entry(AUTHORIZATION)
-                .or_insert(header(&format!("Bearer {key}"))?);
+            let value = self.header(&format!("Bearer {key}"))?;
+            headers.entry(AUTHORIZATION).or_insert(value);
         }
         if self.scheme != Scheme::Bearer {
-            headers.entry("x-api-key").or_insert(header(&key)?);
+            headers.entry("x-api-key").or_insert(self.header(&key)?);
         }
         Ok(key)
     }
@@ -103,7 +107,14 @@ impl Key {
         true
     }
 
-    async fn current(&self) -> Result<String, String> {
+    fn header(&self, text: &str) -> Result<HeaderValue, KeyError> {
+        let mut value =
+            HeaderValue::from_str(text).map_err(|_| KeyError::Unsendable(self.source.clone()))?;
+        value.set_sensitive(true);
+        Ok(value)
+    }
+
+    async fn current(&self) -> Result<String, KeyError> {
         let (helper, ttl, last) = match &self.supply {
             Supply::Fixed(key) => return Ok(key.clone()),
             Supply::Helper { helper, ttl, last } => (helper, ttl, last),
@@ -113,14 +124,10 @@ impl Key {
         if let Some((key, _)) = last.as_ref().filter(|(_, at)| at.elapsed() < *ttl) {
             return Ok(key.clone());
         }
-        let key = helper
-            .key()
-            .await
-            .map_err(|why| format!("apiKeyHelper failed: {why}"))?
-            .trim()
-            .to_owned();
+        let printed = helper.key().await.map_err(KeyError::HelperFailed)?;
+        let key = printed.trim().to_owned();
         if key.is_empty() {
-            return Err("apiKeyHelper printed no key".to_owned());
+            return Err(KeyError::HelperSilent);
         }
         *last = Some((key.clone(), Instant::now()));
         Ok(key)

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use helve_protocol::{Env, Message};
 
-use crate::endpoint::Endpoint;
-use crate::{Effort, ModelFacts, ProviderSettings, RequestOptions, Thinking};
+use crate::catalog::Claude;
+use crate::endpoint::{ANTHROPIC, Endpoint};
+use crate::server::Knowledge;
+use crate::{Api, Effort, ModelFacts, ProviderSettings, RequestOptions, Thinking};
 
 pub(crate) const LONG_CONTEXT_SUFFIX: &str = "[1m]";
 
@@ -20,7 +22,7 @@ pub(crate) struct Resolved {
     pub name: String,
     /// What the request calls it.
     pub id: String,
-    pub facts: ModelFacts,
+    pub knowledge: Knowledge,
     /// The output limit that a variable or setting asks for.
     pub chosen_output_limit: Option<u64>,
     pub endpoint: Arc<Endpoint>,
@@ -36,30 +38,32 @@ impl Model {
     /// Asks the server what it knows of this model, and returns whether [`Model::facts`] changed.
     /// Call it before each request is sized. Once the server has answered, it costs nothing.
     pub async fn prepare(&self) -> bool {
-        false
+        // Claude's own API has nothing to add to the catalog.
+        if self.provider().api == Api::Anthropic && self.claude().is_some() {
+            return false;
+        }
+        let knowledge = &self.resolved.knowledge;
+        knowledge.ask(self.provider(), self.id()).await
     }
 
-    pub fn facts(&self) -> &ModelFacts {
-        &self.resolved.facts
+    /// What is known so far. [`Model::prepare`] may add to it.
+    pub fn facts(&self) -> Arc<ModelFacts> {
+        self.resolved.knowledge.facts()
     }
 
     /// The variable or setting that supplies the key, or `none`.
     pub fn key_source(&self) -> &str {
-        let Endpoint { key, cloud, .. } = self.provider();
-        let of_cloud = cloud
-            .as_ref()
-            .map_or("none", |cloud| cloud.credential_source());
-        key.as_ref().map_or(of_cloud, |key| &key.source)
+        self.provider().key_source().unwrap_or("none")
     }
 
     /// The provider's base address, with no credentials in it.
     pub fn endpoint(&self) -> &str {
-        &self.resolved.endpoint.address
+        &self.provider().address
     }
 
     /// Whether its API can search the web for it.
     pub fn searches_web(&self) -> bool {
-        self.provider().provider == crate::endpoint::ANTHROPIC && self.name().contains("claude")
+        self.provider().provider == ANTHROPIC && self.name().contains("claude")
     }
 
     /// The model to ask in plan mode: opus under `opusplan`, and otherwise this one.
@@ -89,18 +93,16 @@ impl Model {
             .parse("CLAUDE_CODE_EFFORT_LEVEL")
             .or(options.effort)
             .or(self.resolved.settings.effort_level)?;
-        self.facts()
-            .efforts
-            .iter()
-            .copied()
-            .filter(|&level| level <= asked)
-            .max()
+        let facts = self.facts();
+        let levels = facts.efforts.iter().copied();
+        levels.filter(|&level| level <= asked).max()
     }
 
-    pub(crate) fn chosen_output_limit(&self, options: &RequestOptions) -> Option<u64> {
-        options
-            .max_output_tokens
-            .or(self.resolved.chosen_output_limit)
+    /// The limit for APIs that need none. Left alone, a server allows whatever fits, and given a
+    /// limit that does not fit, vLLM refuses the request.
+    pub(crate) fn optional_output_limit(&self, options: &RequestOptions) -> Option<u64> {
+        self.chosen_output_limit(options)?;
+        Some(self.output_limit(options))
     }
 
     /// Never [`Thinking::Default`].
@@ -126,12 +128,36 @@ impl Model {
         message.model.as_deref().map(bare) == Some(bare(self.name()))
     }
 
+    /// What the request calls it.
+    pub(crate) fn id(&self) -> &str {
+        &self.resolved.id
+    }
+
+    pub(crate) fn api(&self) -> Api {
+        self.resolved.knowledge.api().unwrap_or(self.provider().api)
+    }
+
+    pub(crate) fn claude(&self) -> Option<Claude> {
+        Claude::parse(self.name().trim_end_matches(LONG_CONTEXT_SUFFIX))
+    }
+
+    /// Makes the next [`Model::prepare`] ask the server again.
+    pub(crate) fn doubt_facts(&self) {
+        self.resolved.knowledge.doubt();
+    }
+
     pub(crate) fn provider(&self) -> &Endpoint {
         &self.resolved.endpoint
     }
 
     pub(crate) fn env(&self) -> &Env {
         &self.provider().env
+    }
+
+    fn chosen_output_limit(&self, options: &RequestOptions) -> Option<u64> {
+        options
+            .max_output_tokens
+            .or(self.resolved.chosen_output_limit)
     }
 }
 

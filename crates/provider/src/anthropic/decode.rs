@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::draft::Draft;
-use crate::exchange::{Decoder, parse};
 use crate::failure::{Failure, Fault};
+use crate::stream::{Decoder, parse};
 
 #[derive(Default)]
 pub(crate) struct Events {
@@ -31,22 +31,27 @@ impl Decoder for Events {
                 read_usage(&event["message"]["usage"], &mut draft.usage);
                 draft.begin(event["message"]["id"].as_str());
             }
-            Some("content_block_start") if is_search_result(&event["content_block"]) => {
+            Some("content_block_start") => {
+                let start = &event["content_block"];
                 self.blocks.remove(&key);
-                draft
-                    .searches
-                    .push(event["content_block"]["content"].clone());
+                note_search(start, draft);
+                if let Some(block) = block(start) {
+                    self.blocks.insert(key, draft.open(block));
+                }
             }
-            Some("content_block_start") => match block(&event["content_block"]) {
-                Some(block) => drop(self.blocks.insert(key, draft.open(block))),
-                None => drop(self.blocks.remove(&key)),
-            },
             Some("content_block_delta") => {
-                if let (Some(index), Ok(delta)) = (index, Delta::deserialize(&event["delta"])) {
+                // Kinds of delta that helve has no use for, such as citations, are skipped.
+                if let Some(index) = index
+                    && let Ok(delta) = Delta::deserialize(&event["delta"])
+                {
                     draft.push(index, delta);
                 }
             }
-            Some("content_block_stop") => index.into_iter().for_each(|index| draft.close(index)),
+            Some("content_block_stop") => {
+                if let Some(index) = index {
+                    draft.close(index);
+                }
+            }
             Some("message_delta") => read_ending(&event["delta"], &event["usage"], draft)?,
             Some("message_stop") => return Ok(true),
             Some("error") => return Err(Failure::reported(None, &event)),
@@ -72,33 +77,23 @@ impl Decoder for Events {
         };
         read_ending(&message, &message["usage"], draft)?;
         draft.begin(message["id"].as_str());
-        draft.searches.extend(
-            content
-                .iter()
-                .filter(|it| is_search_result(it))
-                .map(|it| it["content"].clone()),
-        );
-        for block in content.iter().filter_map(block) {
-            let index = match block {
-                // Front ends show text from its deltas.
-                Block::Text { text } => {
-                    let index = draft.open(Block::text(""));
-                    draft.push(index, Delta::Text { text });
-                    index
-                }
-                block => draft.open(block),
-            };
-            draft.close(index);
+        for json in content {
+            note_search(json, draft);
+            if let Some(block) = block(json) {
+                draft.add(block);
+            }
         }
         Ok(())
     }
 }
 
-fn is_search_result(block: &Value) -> bool {
-    block["type"] == "web_search_tool_result"
+fn note_search(block: &Value, draft: &mut Draft<'_>) {
+    if block["type"] == "web_search_tool_result" {
+        draft.searches.push(block["content"].clone());
+    }
 }
 
-/// `None` for the kinds that helve never asks for. Compatible servers leave out fields that are empty.
+/// `None` for the kinds that helve never asks for. Compatible servers leave out empty fields.
 fn block(json: &Value) -> Option<Block> {
     let text = |key: &str| json[key].as_str().unwrap_or_default().to_owned();
     Some(match json["type"].as_str()? {
@@ -131,21 +126,19 @@ fn read_ending(ending: &Value, usage: &Value, draft: &mut Draft<'_>) -> Result<(
 
 /// Counts are running totals, and any of them may be left out of a later event.
 fn read_usage(json: &Value, usage: &mut Usage) {
-    for (key, count) in [
-        ("input_tokens", &mut usage.input_tokens),
-        ("output_tokens", &mut usage.output_tokens),
-        (
-            "cache_creation_input_tokens",
-            &mut usage.cache_creation_input_tokens,
-        ),
-        (
-            "cache_read_input_tokens",
-            &mut usage.cache_read_input_tokens,
-        ),
-    ] {
-        *count = json[key]
-            .as_u64()
-            .filter(|&tokens| tokens > 0)
-            .unwrap_or(*count);
-    }
+    let update = |count: &mut u64, key: &str| {
+        if let Some(tokens @ 1..) = json[key].as_u64() {
+            *count = tokens;
+        }
+    };
+    update(&mut usage.input_tokens, "input_tokens");
+    update(&mut usage.output_tokens, "output_tokens");
+    update(
+        &mut usage.cache_creation_input_tokens,
+        "cache_creation_input_tokens",
+    );
+    update(
+        &mut usage.cache_read_input_tokens,
+        "cache_read_input_tokens",
+    );
 }

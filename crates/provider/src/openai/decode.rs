@@ -1,32 +1,29 @@
-use helve_protocol::{Block, Delta, StopReason, ToolUse, Usage};
+use helve_protocol::{Block, StopReason, ToolUse, Usage};
 use serde_json::Value;
 
-use super::REASONING_FIELDS;
 use super::calls::Calls;
+use super::{REASONING, REASONING_CONTENT, THINKING_PART};
 use crate::draft::Draft;
-use crate::exchange::{Decoder, parse};
 use crate::failure::{Failure, Fault};
+use crate::stream::{Decoder, parse};
 
-/// Text and reasoning pass on as they come. Calls wait for the end, when their names and ids are known.
+/// Gemini's finish reasons for a call that it could not parse, or could not make.
+const MALFORMED_CALL: &[&str] = &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"];
+
+/// Text and reasoning pass on as they come. Calls wait for the end, when their names and ids are
+/// known. Servers differ too much for the chunks to be typed.
 #[derive(Default)]
 pub(crate) struct Chunks {
-    writing: Option<(Writing, usize)>,
     reasoning_details: Vec<Value>,
     calls: Calls,
     has_finish_reason: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Writing {
-    Text,
-    /// In the field of this name.
-    Reasoning(&'static str),
-}
-
 impl Decoder for Chunks {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<bool, Failure> {
         if data != "[DONE]" {
-            return self.read(&parse(data.as_bytes())?, draft).map(|()| false);
+            self.read(&parse(data.as_bytes())?, draft)?;
+            return Ok(false);
         }
         if !draft.has_begun() {
             return Err(Failure::broken("it was empty"));
@@ -45,10 +42,8 @@ impl Decoder for Chunks {
     fn whole(&mut self, json: Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         self.read(json.get(0).unwrap_or(&json), draft)?;
         if !draft.has_begun() {
-            return Err(Failure::new(
-                Fault::WrongAddress,
-                "the answer is not a chat completion",
-            ));
+            let words = "the answer is not a chat completion";
+            return Err(Failure::new(Fault::WrongAddress, words));
         }
         self.finish(draft);
         Ok(())
@@ -58,13 +53,15 @@ impl Decoder for Chunks {
 impl Chunks {
     fn read(&mut self, chunk: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let choice = &chunk["choices"][0];
-        let failed = |json: &&Value| !json["error"].is_null() || json["object"] == "error";
-        if let Some(report) = [chunk, choice].into_iter().find(failed) {
-            return Err(Failure::reported(None, report));
+        for report in [chunk, choice] {
+            if !report["error"].is_null() || report["object"] == "error" {
+                return Err(Failure::reported(None, report));
+            }
         }
-        if chunk["usage"].is_object() {
-            draft.usage = usage(&chunk["usage"]);
-            draft.cost_usd = chunk["usage"]["cost"].as_f64().filter(|&cost| cost >= 0.0);
+        // Moonshot puts the usage in the choice.
+        if let Some(counts) = [chunk, choice].iter().find(|it| it["usage"].is_object()) {
+            draft.usage = usage(&counts["usage"]);
+            draft.cost_usd = counts["usage"]["cost"].as_f64().filter(|&cost| cost >= 0.0);
         }
         if !choice.is_object() {
             return Ok(());
@@ -73,144 +70,109 @@ impl Chunks {
 
         let is_delta = choice["delta"].is_object();
         let message = &choice[if is_delta { "delta" } else { "message" }];
-        self.read_words(message, draft);
+        write_words(message, draft);
+        for detail in list(&message["reasoning_details"]) {
+            self.add_detail(detail);
+        }
         let legacy = Some(&message["function_call"]).filter(|call| call.is_object());
         for call in list(&message["tool_calls"]).iter().chain(legacy) {
             if is_delta {
-                self.calls.add_fragment(call)?
+                self.calls.add_fragment(call)?;
             } else {
-                self.calls.add_whole(call)?
+                self.calls.add_whole(call)?;
             }
         }
+        self.read_finish_reason(choice, draft)
+    }
 
-        draft.stop_reason = match choice["finish_reason"].as_str() {
-            None | Some("") => return Ok(()),
-            Some("length" | "max_tokens") => StopReason::MaxTokens,
-            Some("model_length") => StopReason::ModelContextWindowExceeded,
-            Some("content_filter") => StopReason::Refusal,
-            Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                return Err(Failure::broken(format!(
-                    "the server ended it with `{reason}`"
-                )));
+    fn read_finish_reason(&mut self, choice: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        for field in ["finish_reason", "native_finish_reason"] {
+            let reason = text(&choice[field]).to_ascii_uppercase();
+            if let Some(name) = MALFORMED_CALL.iter().find(|it| reason.contains(*it)) {
+                return Err(Failure::new(Fault::MalformedCall, *name));
             }
-            Some(_) => draft.stop_reason,
-        };
+        }
+        match text(&choice["finish_reason"]) {
+            "" => return Ok(()),
+            "length" | "max_tokens" => draft.stop_reason = StopReason::MaxTokens,
+            "model_length" => draft.stop_reason = StopReason::ModelContextWindowExceeded,
+            // Gemini adds which filter it was.
+            reason if reason.starts_with("content_filter") => {
+                draft.stop_reason = StopReason::Refusal;
+            }
+            reason @ ("error" | "abort" | "insufficient_system_resource") => {
+                let words = format!("the server ended it with `{reason}`");
+                return Err(Failure::broken(words));
+            }
+            _ => {}
+        }
         self.has_finish_reason = true;
         Ok(())
     }
 
-    fn read_words(&mut self, message: &Value, draft: &mut Draft<'_>) {
-        let words = |value| {
-            Value::as_str(value)
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
-        };
-        // A server that fills both fields puts the same words in each.
-        let reasoning = REASONING_FIELDS
-            .into_iter()
-            .find_map(|field| Some((field, words(&message[field])?)));
-        if let Some((field, thinking)) = reasoning {
-            self.write(
-                Writing::Reasoning(field),
-                Delta::Thinking { thinking },
-                draft,
-            );
-        }
-        list(&message["reasoning_details"])
-            .iter()
-            .for_each(|detail| self.add_detail(detail));
-        let parts = list(&message["content"]).iter().map(|part| &part["text"]);
-        for text in [&message["content"], &message["refusal"]]
-            .into_iter()
-            .chain(parts)
-            .filter_map(words)
-        {
-            self.write(Writing::Text, Delta::Text { text }, draft);
-        }
-    }
-
-    fn write(&mut self, kind: Writing, delta: Delta, draft: &mut Draft<'_>) {
-        if self.writing.is_some_and(|(writing, _)| writing != kind) {
-            self.stop_writing(draft);
-        }
-        let &mut (_, index) = self.writing.get_or_insert_with(|| {
-            let block = match kind {
-                Writing::Text => Block::text(""),
-                Writing::Reasoning(field) => Block::Thinking {
-                    thinking: String::new(),
-                    signature: field.into(),
-                },
-            };
-            (kind, draft.open(block))
-        });
-        draft.push(index, delta);
-    }
-
-    fn stop_writing(&mut self, draft: &mut Draft<'_>) {
-        if let Some((_, index)) = self.writing.take() {
-            draft.close(index);
-        }
-    }
-
     /// A text or summary streams as many details, which must go back as the one that was signed.
     fn add_detail(&mut self, detail: &Value) {
+        let is_streamed = matches!(
+            text(&detail["type"]),
+            "reasoning.text" | "reasoning.summary"
+        );
         let continued = self.reasoning_details.last_mut().filter(|last| {
-            matches!(
-                detail["type"].as_str(),
-                Some("reasoning.text" | "reasoning.summary")
-            ) && last["type"] == detail["type"]
-                && last["index"] == detail["index"]
+            is_streamed && last["type"] == detail["type"] && last["index"] == detail["index"]
         });
-        let (Some(Value::Object(last)), Value::Object(detail)) = (continued, detail) else {
-            return self.reasoning_details.push(detail.clone());
+        let (Some(Value::Object(last)), Value::Object(fields)) = (continued, detail) else {
+            self.reasoning_details.push(detail.clone());
+            return;
         };
-        for (key, value) in detail
-            .iter()
-            .filter(|(_, value)| !value.is_null() && *value != "")
-        {
-            match (last.get_mut(key), value) {
-                (Some(Value::String(so_far)), Value::String(more))
-                    if key == "text" || key == "summary" =>
-                {
-                    so_far.push_str(more);
-                }
-                _ => drop(last.insert(key.clone(), value.clone())),
+        for (key, value) in fields {
+            if let ("text" | "summary", Some(Value::String(so_far))) =
+                (key.as_str(), last.get_mut(key))
+            {
+                so_far.push_str(text(value));
+            } else if !value.is_null() && value != "" {
+                last.insert(key.clone(), value.clone());
             }
         }
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) {
-        self.stop_writing(draft);
         if !self.reasoning_details.is_empty() {
             let data = Value::from(std::mem::take(&mut self.reasoning_details)).to_string();
-            let index = draft.open(Block::RedactedThinking { data });
-            draft.close(index);
+            draft.add(Block::RedactedThinking { data });
         }
         for call in self.calls.take() {
-            // Servers that number calls start again in each reply, but ids must differ across a conversation.
-            let is_taken = draft
-                .request
-                .messages
-                .iter()
-                .flat_map(|m| m.calls())
-                .any(|old| old.id == call.id);
-            let id = if is_taken { String::new() } else { call.id };
             let start = ToolUse {
-                id,
+                id: call.id,
                 name: call.name,
                 input: Value::Null,
                 extra: call.extra,
             };
-            let index = draft.open(Block::ToolUse(start));
-            draft.push(
-                index,
-                Delta::InputJson {
-                    partial_json: call.arguments,
-                },
-            );
-            draft.close(index);
+            draft.add_call(start, call.arguments);
         }
     }
+}
+
+fn write_words(message: &Value, draft: &mut Draft<'_>) {
+    // A server that fills both fields puts the same words in each.
+    let mut fields = [REASONING_CONTENT, REASONING].into_iter();
+    if let Some(field) = fields.find(|&field| !text(&message[field]).is_empty()) {
+        draft.write_thinking(field, text(&message[field]));
+    }
+    draft.write_text(text(&message["content"]));
+    draft.write_text(text(&message["refusal"]));
+    for part in list(&message["content"]) {
+        if part["type"] == "thinking" {
+            for piece in list(&part["thinking"]) {
+                draft.write_thinking(THINKING_PART, text(&piece["text"]));
+            }
+            draft.sign_thinking(THINKING_PART, text(&part["signature"]));
+        } else {
+            draft.write_text(text(&part["text"]));
+        }
+    }
+}
+
+fn text(json: &Value) -> &str {
+    json.as_str().unwrap_or_default()
 }
 
 fn list(json: &Value) -> &[Value] {
@@ -221,8 +183,10 @@ fn usage(json: &Value) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let prompt = count(&json["prompt_tokens"]);
     let details = &json["prompt_tokens_details"];
+    // DeepSeek and Moonshot each have a name of their own for this.
     let read = count(&details["cached_tokens"])
         .max(count(&json["prompt_cache_hit_tokens"]))
+        .max(count(&json["cached_tokens"]))
         .min(prompt);
     let written = count(&details["cache_write_tokens"]).min(prompt - read);
     // Gemini counts thinking only in the total.

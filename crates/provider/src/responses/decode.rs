@@ -1,11 +1,12 @@
 use std::collections::HashMap;
 
-use helve_protocol::{Block, Delta, StopReason, ToolUse};
-use serde_json::{Value, json};
+use helve_protocol::{Block, Delta, StopReason, ToolUse, Usage};
+use serde_json::Value;
 
+use super::Kept;
 use crate::draft::Draft;
-use crate::exchange::{Decoder, parse};
 use crate::failure::{Failure, Fault};
+use crate::stream::{Decoder, parse};
 
 #[derive(Default)]
 pub(crate) struct Items {
@@ -16,15 +17,13 @@ pub(crate) struct Items {
 impl Decoder for Items {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<bool, Failure> {
         let event = parse(data.as_bytes())?;
-        let (key, delta) = (event["output_index"].as_u64(), text(&event["delta"]));
-        match event["type"]
-            .as_str()
-            .unwrap_or_default()
-            .trim_start_matches("response.")
-        {
+        let key = event["output_index"].as_u64();
+        let delta = text(&event["delta"]);
+        let kind = event["type"].as_str().unwrap_or_default();
+        match kind.trim_start_matches("response.") {
             "created" => draft.begin(event["response"]["id"].as_str()),
             "output_text.delta" | "refusal.delta" => {
-                self.push(key, Block::text(""), Delta::Text { text: delta }, draft)
+                self.push(key, Block::text(""), Delta::Text { text: delta }, draft);
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 let start = Block::Thinking {
@@ -33,11 +32,14 @@ impl Decoder for Items {
                 };
                 self.push(key, start, Delta::Thinking { thinking: delta }, draft);
             }
-            "output_item.done" => self.finish(key, &event["item"], draft),
+            "output_item.done" => self.finish(key, &event["item"], draft)?,
             "completed" | "incomplete" | "failed" => {
-                return conclude(&event["response"], draft).map(|()| true);
+                conclude(&event["response"], draft)?;
+                return Ok(true);
             }
             "error" => return Err(Failure::reported(None, &event)),
+            // Gateways report a failure in the form of Chat Completions.
+            "" if !event["error"].is_null() => return Err(Failure::reported(None, &event)),
             _ => {}
         }
         Ok(false)
@@ -49,10 +51,13 @@ impl Decoder for Items {
 
     fn whole(&mut self, response: Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         conclude(&response, draft)?;
-        let items = response["output"]
-            .as_array()
-            .ok_or_else(|| Failure::new(Fault::WrongAddress, "the answer is not a response"))?;
-        items.iter().for_each(|item| self.finish(None, item, draft));
+        let Some(items) = response["output"].as_array() else {
+            let words = "the answer is not a response";
+            return Err(Failure::new(Fault::WrongAddress, words));
+        };
+        for item in items {
+            self.finish(None, item, draft)?;
+        }
         Ok(())
     }
 }
@@ -64,22 +69,27 @@ impl Items {
     }
 
     /// A call is taken only from its finished item, so it is never run on part of its arguments.
-    fn finish(&mut self, key: Option<u64>, item: &Value, draft: &mut Draft<'_>) {
-        let streamed = self
-            .blocks
-            .remove(&key)
-            .inspect(|&index| draft.close(index));
-        let (block, delta) = match item["type"].as_str() {
-            Some("message") if streamed.is_none() => {
-                let parts = item["content"].as_array().into_iter().flatten();
-                (
-                    Block::text(""),
-                    Some(Delta::Text {
-                        text: parts
-                            .map(|it| text(&it["text"]) + &text(&it["refusal"]))
-                            .collect(),
-                    }),
-                )
+    fn finish(
+        &mut self,
+        key: Option<u64>,
+        item: &Value,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), Failure> {
+        let streamed = self.blocks.remove(&key);
+        if let Some(index) = streamed {
+            draft.close(index);
+        }
+        match item["type"].as_str() {
+            Some("message") => {
+                if streamed.is_none() {
+                    let parts = item["content"].as_array().into_iter().flatten();
+                    let words = parts.map(|part| text(&part["text"]) + &text(&part["refusal"]));
+                    draft.add(Block::text(words.collect::<String>()));
+                }
+                if let Some(phase) = item["phase"].as_str() {
+                    let phase = phase.to_owned();
+                    draft.add(Kept::Phase { phase }.to_block()?);
+                }
             }
             Some("function_call") => {
                 let call = ToolUse {
@@ -88,29 +98,19 @@ impl Items {
                     input: Value::Null,
                     extra: None,
                 };
-                (
-                    Block::ToolUse(call),
-                    Some(Delta::InputJson {
-                        partial_json: text(&item["arguments"]),
-                    }),
-                )
+                draft.add_call(call, text(&item["arguments"]));
             }
             Some("reasoning") if item["encrypted_content"].is_string() => {
-                let (id, summary, encrypted) =
-                    (&item["id"], &item["summary"], &item["encrypted_content"]);
-                let item = json!({ "type": "reasoning", "id": id, "summary": summary, "encrypted_content": encrypted });
-                (
-                    Block::RedactedThinking {
-                        data: item.to_string(),
-                    },
-                    None,
-                )
+                let reasoning = Kept::Reasoning {
+                    id: item["id"].clone(),
+                    summary: item["summary"].clone(),
+                    encrypted_content: text(&item["encrypted_content"]),
+                };
+                draft.add(reasoning.to_block()?);
             }
-            _ => return,
-        };
-        let index = draft.open(block);
-        delta.into_iter().for_each(|delta| draft.push(index, delta));
-        draft.close(index);
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -123,21 +123,13 @@ fn conclude(response: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         Some("content_filter") => StopReason::Refusal,
         Some(_) => StopReason::MaxTokens,
     };
-    let count = |pointer: &str| {
-        response["usage"]
-            .pointer(pointer)
-            .and_then(Value::as_u64)
-            .unwrap_or(0)
-    };
-    let (read, written) = (
-        count("/input_tokens_details/cached_tokens"),
-        count("/input_tokens_details/cache_write_tokens"),
-    );
-    draft.usage = helve_protocol::Usage {
-        input_tokens: count("/input_tokens")
-            .saturating_sub(read)
-            .saturating_sub(written),
-        output_tokens: count("/output_tokens"),
+    let usage = &response["usage"];
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let read = count(&usage["input_tokens_details"]["cached_tokens"]);
+    let written = count(&usage["input_tokens_details"]["cache_write_tokens"]);
+    draft.usage = Usage {
+        input_tokens: count(&usage["input_tokens"]).saturating_sub(read.saturating_add(written)),
+        output_tokens: count(&usage["output_tokens"]),
         cache_read_input_tokens: read,
         cache_creation_input_tokens: written,
     };

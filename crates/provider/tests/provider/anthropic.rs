@@ -86,7 +86,7 @@ async fn a_request_has_the_documented_form_and_its_reply_is_priced() {
     let expected = json!({
         "model": "claude-sonnet-4-6", "max_tokens": 64_000, "stream": true,
         "thinking": { "type": "adaptive" }, "output_config": { "effort": "high" },
-        "tools": [{ "name": "Read", "description": "Reads.", "input_schema": { "type": "object" } }],
+        "tools": [{ "name": "Read", "description": "Reads.", "input_schema": { "type": "object", "properties": {} } }],
         "system": [{ "type": "text", "text": "Be brief.", "cache_control": mark }],
         "messages": [{ "role": "user", "content": [{ "type": "text", "text": "Hello.", "cache_control": mark }] }],
     });

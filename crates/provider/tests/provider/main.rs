@@ -2,11 +2,15 @@
 #![cfg(test)]
 
 mod anthropic;
+mod catalog;
 mod chunking;
 mod clouds;
+mod deferral;
 mod faults;
+mod local;
 mod names;
 mod openai;
+mod quirks;
 mod responses;
 mod server;
 mod talk;

@@ -20,7 +20,7 @@ pub(crate) fn fragment(index: Option<u64>, id: &str, name: &str, arguments: &str
     json!({ "tool_calls": [{ "index": index, "id": (!id.is_empty()).then_some(id), "function": function }] })
 }
 
-fn says(words: &str) -> Answer {
+pub(crate) fn says(words: &str) -> Answer {
     Answer::stream(&events(&[json!({ "content": words })], "stop"))
 }
 
@@ -44,8 +44,7 @@ async fn a_request_has_the_documented_form_and_starts_with_the_last() {
     let sent = talk.server.received();
     assert_eq!(sent[1].path, "/v1/chat/completions");
     assert_eq!(sent[1].headers["authorization"], format!("Bearer {KEY}"));
-    let tool =
-        json!({ "name": "Read", "description": "Reads.", "parameters": { "type": "object" } });
+    let tool = json!({ "name": "Read", "description": "Reads.", "parameters": { "type": "object", "properties": {} } });
     let call = json!({ "id": "c1", "type": "function", "function": { "name": "Read", "arguments": "{\"a\":1}" } });
     let expected = json!({
         "model": "local", "stream": true, "stream_options": { "include_usage": true },

@@ -83,6 +83,7 @@ pub(crate) struct Received {
 pub(crate) struct Server {
     pub address: String,
     received: Arc<Mutex<Vec<Received>>>,
+    pages: Arc<Mutex<HashMap<String, Value>>>,
 }
 
 impl Server {
@@ -91,16 +92,40 @@ impl Server {
         let address = format!("http://{}", listener.local_addr().unwrap());
         let received = Arc::new(Mutex::new(Vec::new()));
         let log = received.clone();
-        let surplus = std::iter::repeat(Answer::plain(418, "the script has no more answers"));
+        let pages = Arc::new(Mutex::new(HashMap::<String, Value>::new()));
+        let known = pages.clone();
+        let mut answers = answers.into_iter();
         tokio::spawn(async move {
-            for answer in answers.into_iter().chain(surplus) {
+            loop {
                 let mut socket = BufReader::new(listener.accept().await.unwrap().0);
                 let request = receive(&mut socket).await;
-                log.lock().unwrap().push(request);
+                let answer = if request.body.is_null() || request.path.ends_with("/api/show") {
+                    let path = request.path.split('?').next().unwrap();
+                    match known.lock().unwrap().get(path) {
+                        Some(page) => Answer::plain(200, page),
+                        None => Answer::plain(404, "404 page not found"),
+                    }
+                } else {
+                    log.lock().unwrap().push(request);
+                    let surplus = || Answer::plain(418, "the script has no more answers");
+                    answers.next().unwrap_or_else(surplus)
+                };
                 tokio::spawn(send(socket, answer));
             }
         });
-        Self { address, received }
+        Self {
+            address,
+            received,
+            pages,
+        }
+    }
+
+    /// Sets the answer to a question about the server. Those are no part of the script.
+    pub(crate) fn page(&self, path: &str, page: impl Into<Value>) {
+        self.pages
+            .lock()
+            .unwrap()
+            .insert(path.to_owned(), page.into());
     }
 
     pub(crate) fn received(&self) -> Vec<Received> {
@@ -123,12 +148,16 @@ async fn receive(socket: &mut BufReader<TcpStream>) -> Received {
     while let Some((name, value)) = lines.next_line().await.unwrap().unwrap().split_once(": ") {
         headers.insert(name.to_owned(), value.to_owned());
     }
-    let mut body = vec![0; headers["content-length"].parse().unwrap()];
+    let length = headers.get("content-length").cloned();
+    let mut body = vec![0; length.as_ref().map_or(0, |it| it.parse().unwrap())];
     socket.read_exact(&mut body).await.unwrap();
     Received {
         path,
         headers,
-        body: serde_json::from_slice(&body).unwrap(),
+        body: match length {
+            Some(_) => serde_json::from_slice(&body).unwrap(),
+            None => Value::Null,
+        },
     }
 }
 

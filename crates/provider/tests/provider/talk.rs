@@ -15,6 +15,7 @@ pub(crate) struct Talk {
     pub env: Env,
     pub models: Vec<Model>,
     pub messages: Vec<Arc<Message>>,
+    pub tools: Vec<ToolSpec>,
     pub options: RequestOptions,
     pub progress: Vec<Progress>,
     client: Client,
@@ -44,11 +45,26 @@ impl Talk {
             env,
             models: Vec::new(),
             messages: vec![Arc::new(Message::user(vec![Block::text("Hello.")]))],
+            tools: vec![tool("Read", false)],
             options: RequestOptions::default(),
             progress: Vec::new(),
             client: Client::default(),
         };
         talk.switch_to(names);
+        talk
+    }
+
+    /// With the model `name`, whose provider is given the server's address on top of `settings`.
+    pub(crate) async fn at(name: &str, mut settings: Value, answers: Vec<Answer>) -> Self {
+        let mut talk = Self::new("sonnet", answers).await;
+        let (provider, _) = name.split_once('/').unwrap();
+        settings["providers"][provider]["baseUrl"] = format!("{}/v1", talk.server.address).into();
+        let models = Models::new(
+            talk.env.clone(),
+            serde_json::from_value(settings).unwrap(),
+            None,
+        );
+        talk.models = vec![models.resolve(Some(name)).unwrap()];
         talk
     }
 
@@ -62,15 +78,9 @@ impl Talk {
 
     /// Keeps the reply, and answers it with its calls' results or a word.
     pub(crate) async fn ask(&mut self) -> Result<Reply, ProviderError> {
-        let input_schema = json!({ "type": "object" });
         let request = Request {
             system: &["Be brief.".to_owned()],
-            tools: &[ToolSpec {
-                name: "Read".into(),
-                description: "Reads.".into(),
-                input_schema,
-                deferred: false,
-            }],
+            tools: &self.tools,
             messages: &self.messages,
             options: &self.options,
         };
@@ -117,6 +127,15 @@ impl Talk {
             _ => None,
         };
         self.progress.iter().filter_map(retry).collect()
+    }
+}
+
+pub(crate) fn tool(name: &str, deferred: bool) -> ToolSpec {
+    ToolSpec {
+        name: name.into(),
+        description: "Reads.".into(),
+        input_schema: json!({ "type": "object", "properties": {} }),
+        deferred,
     }
 }
 
