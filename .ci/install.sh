@@ -34,5 +34,6 @@ export PATH=$PATH:$TOOLS/llama/bin HELVE_TEST_GGUF=$TOOLS/small.gguf
 pip install -q --disable-pip-version-check gguf huggingface_hub numpy safetensors
 [[ -f $HELVE_TEST_GGUF ]] || { python .ci/make_gguf.py "$TOOLS/partial.gguf" && mv "$TOOLS/partial.gguf" "$HELVE_TEST_GGUF"; }
 
+source .ci/install-models.sh
 source .ci/install-seeing.sh
 source .ci/install-serve.sh

@@ -6,6 +6,7 @@ mod lsp;
 mod managed;
 mod mcp;
 mod memory_cap;
+mod models;
 mod powershell;
 mod sandbox;
 mod search;
