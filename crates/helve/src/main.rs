@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod launcher;
 mod logging;
+mod models;
 mod print;
 mod terminal;
 

@@ -2,6 +2,7 @@
 
 use helve_protocol::{AbsPath, Block, Command, RestorePoint, Uuid};
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::cell::Cell;
 use crate::composer::Draft;
@@ -35,8 +36,13 @@ pub(crate) enum Action {
     OfferRewind(RestorePoint),
     Rewind(Rewind),
     Quit,
-    /// The answer to a multiple choice in the first-run questions, or the text given.
-    Reply(String),
+    /// The answer to one of an interview's questions.
+    Reply(crate::Reply),
+    /// What an interview wants shown next, or `None` at its end.
+    FromInterview {
+        action: Option<Box<Action>>,
+        rest: UnboundedReceiver<Action>,
+    },
     FilesListed(Vec<String>),
     StatusLine(Vec<crate::text::Line>),
 }

@@ -1,6 +1,6 @@
 //! What a running turn is doing, for the live strip.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use helve_protocol::{AbsPath, AgentInfo, ChecklistItem, Event, HookRun, Progress, Retry, Uuid};
 
@@ -10,6 +10,8 @@ use crate::text::style::{ACCENT, BOLD, DIM, GOOD, PLAIN, WARNING};
 use crate::text::{Line, format};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// A wait of this length is no mere retry, and the user may rather go on with another model.
+const LONG_WAIT: Duration = Duration::from_secs(300);
 const TAIL_ROWS: usize = 5;
 const MAX_HEADING_ROWS: usize = 3;
 const CHECKLIST_ROWS: usize = 6;
@@ -123,6 +125,11 @@ impl Activity {
         lines
     }
 
+    pub(crate) fn is_in_long_wait(&self) -> bool {
+        let retry = self.retry.as_ref();
+        retry.is_some_and(|(retry, since)| retry.delay > LONG_WAIT && since.elapsed() < retry.delay)
+    }
+
     /// One line: what is going on, for how long, and how to stop it.
     pub(crate) fn status(&self, checklist: &[ChecklistItem], width: usize) -> Line {
         let elapsed = self.started.0.elapsed();
@@ -138,11 +145,14 @@ impl Activity {
             since,
         )) = &self.retry
         {
-            let left = delay.saturating_sub(since.elapsed()).as_secs_f32().ceil();
-            let when = Line::new(
-                format!(" · retry {attempt}/{max_retries} in {left}s"),
-                WARNING,
-            );
+            let left = delay.saturating_sub(since.elapsed());
+            let when = if self.is_in_long_wait() {
+                format!(" · going on in {}", format::duration(left))
+            } else {
+                let seconds = left.as_secs_f32().ceil();
+                format!(" · retry {attempt}/{max_retries} in {seconds}s")
+            };
+            let when = Line::new(when, WARNING);
             return Line::new(format!("{spinner} {cause}"), WARNING)
                 .clipped(width.saturating_sub(when.width()))
                 .then(when);

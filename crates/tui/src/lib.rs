@@ -26,7 +26,7 @@ use futures_util::future::LocalBoxFuture;
 use helve_config::Config;
 use helve_process::Supervisor;
 use helve_protocol::{Event, PermissionMode, SavedSession, Session, Uuid};
-pub use interview::Interview;
+pub use interview::{Choice, Interview, Reply, Search};
 
 /// What the terminal needs from the program around it.
 pub trait Sessions {
@@ -40,6 +40,22 @@ pub trait Sessions {
 
     /// A report on the set-up.
     fn doctor(&self) -> LocalBoxFuture<'static, String>;
+
+    /// Asks the user about `topic`. Gives the model to go on with in place of `current`, if any.
+    fn interview(
+        &self,
+        topic: Topic,
+        current: Option<String>,
+        interview: Interview,
+    ) -> LocalBoxFuture<'static, Option<String>>;
+}
+
+/// The commands whose questions come from the program around the terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Model,
+    Login,
+    Logout,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 mod acp;
 mod mcp;
+mod models;
 mod permissions;
 mod plugin;
 mod serve;
@@ -17,6 +18,8 @@ use crate::launcher::Launcher;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Subcommand {
+    /// List the models that work here, or search all that helve knows
+    Models(models::Args),
     /// Run one tool call through the gate, with no model
     Tool(tool::Args),
     /// Ask what the permission rules say
@@ -49,6 +52,7 @@ pub(crate) enum Subcommand {
 
 pub(crate) async fn run(command: Subcommand, launcher: &Launcher) -> Result<u8> {
     match command {
+        Subcommand::Models(args) => models::run(args, launcher).await,
         Subcommand::Tool(args) => tool::run(args, launcher).await,
         Subcommand::Permissions(action) => permissions::run(action, launcher).await,
         Subcommand::Mcp(action) => mcp::run(action, launcher).await,

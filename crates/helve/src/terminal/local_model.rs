@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 
 use crate::launcher::Launcher;
 
-pub(super) const PREFIX: &str = "local/";
+pub(crate) const PREFIX: &str = "local/";
 const POLL: Duration = Duration::from_millis(100);
 const KEPT_LOG_BYTES: usize = 4096;
 
@@ -25,7 +25,7 @@ pub(crate) struct Server {
     _reader: JoinSet<()>,
 }
 
-pub(super) enum Source {
+pub(crate) enum Source {
     File(AbsPath),
     HuggingFace(String),
 }
@@ -47,7 +47,7 @@ pub(super) fn chosen(launcher: &Launcher, config: &Config) -> Option<String> {
 }
 
 /// The server's program and its model, or what is wrong with either.
-pub(super) fn check(name: &str, config: &Config) -> Result<(PathBuf, Source)> {
+pub(crate) fn check(name: &str, config: &Config) -> Result<(PathBuf, Source)> {
     let program = find_program("llama-server", &config.env).context(
         "llama-server is not on PATH; install llama.cpp, for example with `brew install llama.cpp`",
     )?;
@@ -176,7 +176,7 @@ fn show_progress(is_wanted: bool, text: &str) {
 }
 
 /// `None` unless the answer is a success in JSON.
-pub(super) async fn get(address: &str, key: &str, env: &Env, patience: Duration) -> Option<Value> {
+async fn get(address: &str, key: &str, env: &Env, patience: Duration) -> Option<Value> {
     let url = address.parse().ok()?;
     let request = helve_http::client_builder(&url, env)
         .ok()?

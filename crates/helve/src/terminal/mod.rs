@@ -16,9 +16,10 @@ use helve_engine::Conversing;
 use helve_protocol::{SavedSession, Uuid};
 use helve_tool_api::Attendance;
 use helve_transcript::{Store, Which};
-use helve_tui::{Carried, Options, Sessions, Started, Target};
+use helve_tui::{Carried, Interview, Options, Sessions, Started, Target, Topic};
 
 use crate::launcher::Launcher;
+use crate::models::menu;
 
 const MAX_PIPED_BYTES: u64 = 10 << 20;
 
@@ -140,6 +141,25 @@ impl Sessions for Starter {
         self.store()
             .rename(id, title)
             .map_err(|error| error.to_string())
+    }
+
+    fn interview(
+        &self,
+        topic: Topic,
+        current: Option<String>,
+        interview: Interview,
+    ) -> Pin<Box<dyn Future<Output = Option<String>>>> {
+        let config = self.0.config();
+        Box::pin(async move {
+            let chosen = match config {
+                Ok(config) => menu::run(topic, current.as_deref(), &interview, &config).await,
+                Err(error) => Err(error),
+            };
+            chosen.unwrap_or_else(|error| {
+                interview.say_error(format!("{error:#}"));
+                None
+            })
+        })
     }
 
     fn doctor(&self) -> Pin<Box<dyn Future<Output = String>>> {

@@ -11,6 +11,7 @@ mod hooks;
 mod mcp;
 mod media;
 mod model;
+mod models;
 mod monitor;
 mod project;
 #[cfg(feature = "second-tier")]
@@ -18,6 +19,7 @@ mod second_tier;
 mod serve;
 mod slips;
 mod small_window;
+mod stand_in;
 mod stored;
 mod survival;
 mod terminal;

@@ -10,7 +10,7 @@ use crate::action::{Action, Edit};
 use crate::cell::Cell;
 use crate::composer::Draft;
 use crate::dialog::{Field, Pager, changes_as_lines};
-use crate::{Target, git_diff};
+use crate::{Target, Topic, git_diff};
 
 const EXPORT_WIDTH: usize = 120;
 
@@ -44,6 +44,8 @@ const OWN: &[Own] = &[
     own("resume", "[name]", "Go on with an earlier conversation", App::resume_command),
     own("rewind", "", "Restore earlier files, conversation or both", |app, _| app.list_checkpoints()),
     own("model", "[name]", "Choose the model", App::model),
+    own("login", "", "Add a provider's key", |app, _| app.interview(Topic::Login)),
+    own("logout", "", "Remove a saved key", |app, _| app.interview(Topic::Logout)),
     own("effort", "[level]", "Choose how hard the model thinks", App::effort),
     own("plan", "[task]", "Plan before changing anything", App::plan),
     own("diff", "", "Show what has changed since the last commit", App::diff),
@@ -142,7 +144,7 @@ impl App {
 
     fn model(&mut self, name: &str) {
         if name.is_empty() {
-            self.inspect(Self::pick_model)
+            self.interview(Topic::Model)
         } else {
             self.send(Command::SetModel(Some(name.to_owned())))
         }

@@ -59,6 +59,9 @@ impl App {
                 (self.status.mode, self.status_line.is_stale) = (mode, true)
             }
             Event::ModelChanged(model) => {
+                if let Some(activity) = self.activity.as_mut().filter(|it| it.is_in_long_wait()) {
+                    activity.retry = None;
+                }
                 (self.status.model, self.status_line.is_stale) = (Some(model), true)
             }
             Event::ServerChanged { name, outcome } => match outcome {

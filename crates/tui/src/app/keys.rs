@@ -129,7 +129,7 @@ impl App {
                 self.spawn(async { image.await.map_or_else(Action::error, Action::Attach) });
             }
             (CONTROL, Char('x')) => self.is_in_chord = true,
-            (ALT, Char('p')) => self.inspect(Self::pick_model),
+            (ALT, Char('p')) => self.interview(crate::Topic::Model),
             (NONE, Up) if is_empty && self.withdraw() => {}
             (NONE, Tab) if self.is_busy() && !self.composer.has_menu() => {
                 self.composer

@@ -19,23 +19,6 @@ const BEHAVIORS: [(RuleBehavior, &str); 3] = [
 ];
 
 impl App {
-    pub(super) fn pick_model(&mut self, report: &Report) {
-        let choose = |name: &str| Action::Send(Command::SetModel(Some(name.to_owned())));
-        let items = report
-            .model_choices
-            .iter()
-            .map(|(name, description)| Item::new(name, [choose(name)]).note(description));
-        let other = Field::new("A Claude model's id, or PROVIDER/NAME", "", move |name| {
-            vec![choose(&name)]
-        });
-        let current = report.model.as_ref().map_or("none", |model| &model.name);
-        let items = items.chain([Item::new("Another…", [Action::open(other)])]);
-        self.open(Picker::new(
-            format!("Choose the model (now {current})"),
-            items,
-        ));
-    }
-
     pub(super) fn pick_effort(&mut self) {
         const LEVELS: [&str; 6] = ["auto", "low", "medium", "high", "xhigh", "max"];
         let current = self

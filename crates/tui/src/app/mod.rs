@@ -5,6 +5,7 @@ mod drive;
 mod events;
 mod keys;
 mod menus;
+mod models;
 mod queue;
 mod reports;
 mod rewind;
@@ -163,6 +164,7 @@ impl App {
             Action::StatusLine(rows) => {
                 (self.status_line.rows, self.status_line.is_running) = (rows, false)
             }
+            Action::FromInterview { action, rest } => self.show_question(action, rest),
             Action::Reply(_) => {}
         }
     }

@@ -46,6 +46,12 @@ impl App {
             if self.questions.is_empty() && self.dialogs.is_empty() {
                 frame.gap();
                 frame.push(activity.status(&self.checklist, room.width));
+                if activity.is_in_long_wait() {
+                    let offer = "/model to go on now with another model · esc to stop";
+                    frame
+                        .lines
+                        .extend(paragraph(&Line::plain("  "), offer, DIM, room.width));
+                }
             }
         }
         if self.questions.is_empty() && self.dialogs.is_empty() && !self.hides_checklist {

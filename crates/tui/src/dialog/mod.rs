@@ -6,6 +6,7 @@ mod field;
 mod pager;
 mod picker;
 mod questions;
+mod waiting;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use helve_protocol::{AbsPath, Answer, Command, Question};
 pub(crate) use pager::{Pager, changes_as_lines};
 pub(crate) use picker::{Item, Picker};
 use questions::Questions;
+pub(crate) use waiting::Waiting;
 
 use crate::action::Action;
 use crate::text::style::DIM;
@@ -32,6 +34,11 @@ pub(crate) trait Dialog {
 
     /// It is drawn on the alternate screen.
     fn covers_screen(&self) -> bool {
+        false
+    }
+
+    /// Whoever opened it no longer wants an answer.
+    fn is_over(&self) -> bool {
         false
     }
 

@@ -13,6 +13,8 @@ const PREVIEW_ROWS: usize = 5;
 /// The selected item is wrapped, and the others are cut.
 const MAX_ROWS_PER_LINE: usize = 2;
 
+type ItemMaker = Box<dyn Fn(&str) -> Item>;
+
 pub(crate) struct Picker {
     title: String,
     /// Shown under the title.
@@ -23,6 +25,10 @@ pub(crate) struct Picker {
     shown: Vec<usize>,
     selected: usize,
     query: Option<Editor>,
+    /// Makes an item of a query that matches nothing.
+    typed: Option<ItemMaker>,
+    /// How many of `items` were given. One that was made from the query follows them.
+    given: usize,
     /// Keys that act on the list as a whole.
     keys: Vec<(KeyEvent, Action)>,
 }
@@ -79,6 +85,8 @@ impl Picker {
         Self {
             title: title.into(),
             shown: (0..items.len()).collect(),
+            given: items.len(),
+            typed: None,
             items,
             intro,
             hint,
@@ -91,6 +99,13 @@ impl Picker {
     pub(crate) fn searchable(self) -> Self {
         Self {
             query: Some(Editor::default()),
+            ..self
+        }
+    }
+
+    pub(crate) fn or_typed(self, item: impl Fn(&str) -> Item + 'static) -> Self {
+        Self {
+            typed: Some(Box::new(item)),
             ..self
         }
     }
@@ -119,23 +134,26 @@ impl Picker {
     }
 
     fn filter(&mut self) {
-        let query = self
-            .query
-            .as_ref()
-            .map(|query| query.text().to_lowercase())
-            .unwrap_or_default();
-        let fits = |item: &Item| {
-            let text = format!("{} {} {}", item.label, item.note, item.preview).to_lowercase();
-            query.split_whitespace().all(|word| text.contains(word))
-        };
-        self.shown = self
-            .items
-            .iter()
-            .enumerate()
-            .filter(|(_, item)| fits(item))
-            .map(|(index, _)| index)
-            .collect();
+        let typed = self.query.as_ref().map_or("", |query| query.text().trim());
+        let query = typed.to_lowercase();
+        self.items.truncate(self.given);
+        self.shown.clear();
         self.selected = 0;
+        for (index, item) in self.items.iter().enumerate() {
+            let text = format!("{} {} {}", item.label, item.note, item.preview).to_lowercase();
+            if item.label == typed {
+                self.shown.insert(0, index);
+            } else if query.split_whitespace().all(|word| text.contains(word)) {
+                self.shown.push(index);
+            }
+        }
+        if let Some(make_item) = &self.typed
+            && self.shown.is_empty()
+            && !typed.is_empty()
+        {
+            self.shown.push(self.items.len());
+            self.items.push(make_item(typed));
+        }
     }
 
     fn item(&mut self, position: usize) -> Option<&mut Item> {

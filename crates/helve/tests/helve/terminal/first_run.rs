@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::tty::{HELVE, IDLE, Tty};
-use crate::model::Step;
+use crate::model::{Model, Step};
 use crate::project::{KEY, Project, assert_has, assert_lacks};
+use crate::stand_in;
 
 fn without_model() -> Project {
     let mut project = Project::new();
@@ -17,42 +18,26 @@ fn without_model() -> Project {
 }
 
 #[test]
-fn a_key_is_stored_privately_and_trust_is_asked_once() {
-    let mut project = without_model();
+fn a_key_for_anthropic_is_tried_and_trust_is_asked_once() {
+    let model = Model::start();
+    let anthropic = json!({ "baseUrl": model.url, "apiKeyEnv": "UNSET" });
+    let settings = json!({ "providers": { "anthropic": anthropic } });
+    let (project, _closed) = stand_in::without_model(settings);
     let mut tty = Tty::spawn(&project, &[HELVE]);
-    tty.wait_for("How should it reach a model?");
-    tty.expect("1", "Your Anthropic API key");
+    tty.wait_for("1. Anthropic");
+    tty.expect("1", "Your API key for Anthropic");
     tty.paste(&format!(" {KEY}\n"));
+    tty.expect("\r", "› sonnet");
     tty.expect("\r", "Do you trust");
+    assert_eq!(model.requests().len(), 1);
     tty.expect("1", "% context");
     assert_lacks(&tty.raw(), &[KEY]);
     tty.quit();
-    let file = project.path("~/.config/helve/settings.json");
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
-    project.set_env("ANTHROPIC_BASE_URL", &project.model.url.clone());
     let mut tty = Tty::spawn(&project, &[HELVE]);
     tty.wait_for(IDLE);
     tty.ask("Hello", "Done.");
     tty.expect("/status\r", "providers.anthropic.apiKey");
-}
-
-#[test]
-fn a_local_server_needs_only_its_address_and_a_name() {
-    let project = without_model();
-    let mut tty = Tty::spawn(&project, &[HELVE]);
-    tty.wait_for("Welcome");
-    tty.expect("4", "The address");
-    tty.expect(
-        &format!("\x15{}\r", project.model.url.trim_start_matches("http://")),
-        "The model's name",
-    );
-    tty.expect("coder\r", "Do you trust");
-    tty.expect("1", "server/coder");
-    assert_has(
-        &project.read("~/.config/helve/settings.json"),
-        &[&project.model.url],
-    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod deciding;
 mod first_run;
+mod models;
 mod rewind;
 mod schedule;
 #[cfg(feature = "second-tier")]
