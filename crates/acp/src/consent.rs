@@ -1,76 +1,102 @@
-//! Everything that is put to the user goes as a permission request, the one dialog that every editor has.
+//! Everything that is put to the user goes as a permission request, the one dialog that every
+//! editor has.
 
 use std::sync::Arc;
 
-use agent_client_protocol::v1::schema::RequestPermissionRequest;
-use helve_protocol::{Answer, Command, PermissionChange, PermissionUpdate, Question};
-use serde_json::{Map, Value, json};
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
+    ToolCallUpdate, ToolCallUpdateFields,
+};
+use helve_protocol::{
+    Answer, Command, PermissionChange, PermissionUpdate, Question, SessionHandle,
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::conversation::Conversation;
-use crate::{typed, updates};
+use crate::updates;
 
-/// Each is an id, a label and a kind.
-type Choice = (String, String, &'static str);
+const ALLOW: &str = "allow";
+const ALWAYS: &str = "always";
+const REJECT: &str = "reject";
 
-pub(crate) async fn trust(conversation: &Conversation) -> bool {
+/// The part of AskUserQuestion's input that an editor can show.
+#[derive(Deserialize)]
+struct Interview {
+    questions: Vec<Asked>,
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    question: String,
+    options: Vec<Offered>,
+}
+
+#[derive(Deserialize)]
+struct Offered {
+    label: String,
+}
+
+/// `None` if the user cancelled, and so has said neither yes nor no.
+pub(crate) async fn trust(conversation: &Conversation) -> Option<bool> {
     let title = format!(
         "Trust {}? Its own settings can run hooks and servers, and allow commands.",
         conversation.opening.project
     );
-    let choices = [
-        ("allow", "Trust it", "allow_always"),
-        ("reject", "Go on without its settings", "reject_once"),
+    let options = vec![
+        PermissionOption::new(ALLOW, "Trust it", PermissionOptionKind::AllowAlways),
+        PermissionOption::new(
+            REJECT,
+            "Go on without its settings",
+            PermissionOptionKind::RejectOnce,
+        ),
     ];
-    let choices = choices.map(|(id, label, kind)| (id.to_owned(), label.to_owned(), kind));
-    choose(
-        conversation,
-        json!({ "toolCallId": "trust", "title": title }),
-        &choices,
-    )
-    .await
-    .as_deref()
-        == Some("allow")
+    let chosen = choose(conversation, titled("trust", title), options).await?;
+    Some(chosen == ALLOW)
 }
 
-pub(crate) async fn ask(conversation: Arc<Conversation>, question: Box<Question>) {
-    let answer = match question.call.input["questions"]
-        .as_array()
-        .filter(|_| question.call.name == "AskUserQuestion")
-    {
-        Some(questions) => interview(&conversation, &question, questions).await,
-        None => approve(&conversation, &question).await,
+pub(crate) async fn ask(
+    conversation: Arc<Conversation>,
+    session: SessionHandle,
+    question: Box<Question>,
+) {
+    let answer = match Interview::deserialize(&question.call.input) {
+        Ok(asked) if question.call.name == "AskUserQuestion" => {
+            interview(&conversation, &question, asked).await
+        }
+        _ => approve(&conversation, &question).await,
     };
     let answer = answer.unwrap_or(Answer::deny(String::new()));
-    conversation.send(Command::Answer {
+    session.send(Command::Answer {
         question: question.id,
         answer,
     });
 }
 
 async fn approve(conversation: &Conversation, question: &Question) -> Option<Answer> {
-    let always = (!question.suggestions.is_empty()).then(|| {
+    let mut options = vec![PermissionOption::new(
+        ALLOW,
+        "Allow",
+        PermissionOptionKind::AllowOnce,
+    )];
+    if !question.suggestions.is_empty() {
         let effects: Vec<_> = question.suggestions.iter().map(effect).collect();
-        (
-            "always".to_owned(),
-            format!("Allow, and {}", effects.join(", ")),
-            "allow_always",
-        )
-    });
-    let [once, reject] = [
-        ("allow", "Allow", "allow_once"),
-        ("reject", "Reject", "reject_once"),
-    ]
-    .map(|(id, label, kind)| (id.into(), label.into(), kind));
-    let choices: Vec<_> = [Some(once), always, Some(reject)]
-        .into_iter()
-        .flatten()
-        .collect();
-    let updated_permissions = match choose(conversation, updates::asked(question), &choices)
-        .await?
-        .as_str()
-    {
-        "allow" => Vec::new(),
-        "always" => question.suggestions.clone(),
+        let label = format!("Allow, and {}", effects.join(", "));
+        options.push(PermissionOption::new(
+            ALWAYS,
+            label,
+            PermissionOptionKind::AllowAlways,
+        ));
+    }
+    options.push(PermissionOption::new(
+        REJECT,
+        "Reject",
+        PermissionOptionKind::RejectOnce,
+    ));
+    let chosen = choose(conversation, updates::asked(question), options).await?;
+    let updated_permissions = match chosen.as_str() {
+        ALLOW => Vec::new(),
+        ALWAYS => question.suggestions.clone(),
         _ => return None,
     };
     Some(Answer::Allow {
@@ -83,62 +109,59 @@ async fn approve(conversation: &Conversation, question: &Question) -> Option<Ans
 async fn interview(
     conversation: &Conversation,
     question: &Question,
-    questions: &[Value],
+    interview: Interview,
 ) -> Option<Answer> {
+    let option = |offered: Offered| {
+        PermissionOption::new(
+            offered.label.clone(),
+            offered.label,
+            PermissionOptionKind::AllowOnce,
+        )
+    };
     let mut answers = Map::new();
-    for asked in questions {
-        let labels = asked["options"]
-            .as_array()?
-            .iter()
-            .filter_map(|option| option["label"].as_str());
-        let choices: Vec<_> = labels
-            .map(|label| (label.to_owned(), label.to_owned(), "allow_once"))
-            .collect();
-        let call = json!({ "toolCallId": question.call.id, "title": asked["question"] });
+    for asked in interview.questions {
+        let call = titled(&question.call.id, asked.question.clone());
+        let options = asked.options.into_iter().map(option).collect();
         answers.insert(
-            asked["question"].as_str()?.to_owned(),
-            choose(conversation, call, &choices).await?.into(),
+            asked.question,
+            choose(conversation, call, options).await?.into(),
         );
     }
-    let updated_input = Some(json!({ "questions": questions, "answers": answers }));
+    let mut input = question.call.input.as_object()?.clone();
+    input.insert("answers".to_owned(), Value::Object(answers));
     Some(Answer::Allow {
-        updated_input,
+        updated_input: Some(input.into()),
         updated_permissions: Vec::new(),
         note: None,
     })
 }
 
-/// `None` if the request was cancelled.
-async fn choose(conversation: &Conversation, call: Value, choices: &[Choice]) -> Option<String> {
-    let options: Value = choices
-        .iter()
-        .map(|(id, label, kind)| json!({ "optionId": id, "name": label, "kind": kind }))
-        .collect();
-    let request =
-        json!({ "sessionId": conversation.opening.id, "toolCall": call, "options": options });
-    let response = conversation
-        .editor
-        .send_request(typed::<RequestPermissionRequest>(request).ok()?)
-        .block_task()
-        .await;
-    Some(
-        json!(response.ok()?)["outcome"]["optionId"]
-            .as_str()?
-            .to_owned(),
-    )
+fn titled(call_id: &str, title: String) -> ToolCallUpdate {
+    ToolCallUpdate::new(call_id.to_owned(), ToolCallUpdateFields::new().title(title))
+}
+
+/// The id of the option that the user chose, or `None` if the request was cancelled.
+async fn choose(
+    conversation: &Conversation,
+    call: ToolCallUpdate,
+    options: Vec<PermissionOption>,
+) -> Option<String> {
+    let request = RequestPermissionRequest::new(conversation.opening.id.to_string(), call, options);
+    let response = conversation.editor.send_request(request).block_task().await;
+    let response = response
+        .inspect_err(|error| tracing::warn!("the editor gave no answer: {error}"))
+        .ok()?;
+    match response.outcome {
+        RequestPermissionOutcome::Selected(selected) => Some(selected.option_id.0.to_string()),
+        _ => None,
+    }
 }
 
 fn effect(update: &PermissionUpdate) -> String {
     match &update.change {
         PermissionChange::AddRules { rules, .. } => {
-            format!(
-                "save {}",
-                rules
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
+            format!("save {}", rules.join(", "))
         }
         PermissionChange::SetMode { mode } => format!("switch to {mode}"),
         PermissionChange::AddDirectories { directories } => {

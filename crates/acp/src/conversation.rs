@@ -3,32 +3,37 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use agent_client_protocol::Error;
 use agent_client_protocol::v1::ConnectionTo;
-use agent_client_protocol::v1::schema::SessionNotification;
-use agent_client_protocol::{Client, Error};
+use agent_client_protocol::v1::schema::{SessionNotification, SessionUpdate, StopReason};
 use helve_protocol::{
-    Command, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate, Prompt,
+    Client, Command, Destination, EndReason, Event, Events, PermissionChange, PermissionMode,
+    PermissionUpdate, Prompt, Refusal, SessionHandle, TurnEnd, TurnSummary, Uuid, lock,
 };
-use helve_protocol::{Session, TurnEnd, Uuid};
-use helve_tool_api::{CancellationToken, lock};
-use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use helve_tool_api::CancellationToken;
 use tokio::sync::{OnceCell, oneshot};
 
-use crate::{Opening, Sessions, consent, failure, invalid, typed, updates};
+use crate::{Opening, Sessions, consent, failure, invalid, updates};
 
-pub(crate) type Editor = ConnectionTo<Client>;
+pub(crate) type Editor = ConnectionTo<agent_client_protocol::Client>;
 
 pub(crate) struct Conversation {
     pub opening: Opening,
     pub editor: Editor,
     sessions: Arc<dyn Sessions>,
-    /// Empty until trust has been settled, which needs a session to ask in.
-    commands: OnceCell<UnboundedSender<Command>>,
+    /// Empty until trust has been settled, which needs a conversation to ask in.
+    session: OnceCell<SessionHandle>,
+    /// What the editor has chosen, which may be before there is a session to tell.
     mode: Mutex<Option<PermissionMode>>,
-    /// By prompt. A compaction has none.
-    waiting: Mutex<HashMap<Option<Uuid>, oneshot::Sender<TurnEnd>>>,
+    /// The prompts whose turns have not ended. A response must follow its turn's updates.
+    waiting: Mutex<HashMap<Uuid, oneshot::Sender<Box<TurnSummary>>>>,
     ended: CancellationToken,
+}
+
+/// Why a prompt found no session.
+enum NotStarted {
+    Cancelled,
+    Failed(Error),
 }
 
 impl Conversation {
@@ -37,26 +42,23 @@ impl Conversation {
         sessions: Arc<dyn Sessions>,
         editor: Editor,
     ) -> Result<Arc<Self>, Error> {
-        let (commands, mode, waiting, ended) = Default::default();
         let this = Arc::new(Self {
             opening,
             editor,
             sessions,
-            commands,
-            mode,
-            waiting,
-            ended,
+            session: OnceCell::new(),
+            mode: Mutex::default(),
+            waiting: Mutex::default(),
+            ended: CancellationToken::new(),
         });
         if !this.opening.is_new {
-            let past = this.sessions.past(&this.opening).map_err(invalid)?;
-            past.iter()
-                .flat_map(updates::replayed)
-                .for_each(|update| this.update(update));
+            let history = this.sessions.history(&this.opening).map_err(invalid)?;
+            for update in history.iter().flat_map(updates::replayed) {
+                this.update(update);
+            }
         }
         if !this.sessions.needs_trust(&this.opening.project) {
-            this.commands
-                .get_or_try_init(async || this.start(None))
-                .await?;
+            this.session.get_or_try_init(|| this.start(None)).await?;
         }
         Ok(this)
     }
@@ -65,85 +67,92 @@ impl Conversation {
         lock(&self.mode).unwrap_or_default()
     }
 
-    pub(crate) fn set_mode(&self, name: &str) -> Result<(), Error> {
-        let mode = name.parse().map_err(|error| invalid(format!("{error}")))?;
+    pub(crate) async fn set_mode(&self, mode: PermissionMode) -> Result<(), Error> {
+        if let Some(session) = self.session.get() {
+            session.request(mode_command(mode)).await.map_err(invalid)?;
+        }
         *lock(&self.mode) = Some(mode);
-        self.send(mode_command(mode));
         Ok(())
     }
 
-    pub(crate) fn send(&self, command: Command) {
-        if let Some(commands) = self.commands.get() {
-            let _ = commands.send(command);
+    pub(crate) fn interrupt(&self) {
+        if let Some(session) = self.session.get() {
+            session.send(Command::Interrupt);
         }
     }
 
-    /// Returns the protocol's name for how the turn ended.
-    pub(crate) async fn prompt(self: Arc<Self>, prompt: Prompt) -> Result<&'static str, Error> {
-        self.commands
-            .get_or_try_init(async || self.start(Some(consent::trust(&self).await)))
-            .await?;
-        let (command, (sender, end)) = (Command::from(prompt), oneshot::channel());
-        lock(&self.waiting).insert(
-            if let Command::Prompt(prompt) = &command {
-                Some(prompt.id)
-            } else {
-                None
-            },
-            sender,
-        );
-        self.send(command);
-        match self
-            .ended
-            .run_until_cancelled(end)
-            .await
-            .and_then(Result::ok)
-            .ok_or_else(|| failure("the session has ended"))?
-        {
-            TurnEnd::Completed => Ok("end_turn"),
-            TurnEnd::Interrupted => Ok("cancelled"),
-            TurnEnd::MaxTurns(_) => Ok("max_turn_requests"),
-            other => Err(failure(other.to_string())),
+    pub(crate) async fn prompt(self: Arc<Self>, prompt: Prompt) -> Result<StopReason, Error> {
+        let ask_and_start = async || {
+            let trust = consent::trust(&self).await.ok_or(NotStarted::Cancelled)?;
+            self.start(Some(trust)).await.map_err(NotStarted::Failed)
+        };
+        let session = match self.session.get_or_try_init(ask_and_start).await {
+            Ok(session) => session,
+            Err(NotStarted::Cancelled) => return Ok(StopReason::Cancelled),
+            Err(NotStarted::Failed(error)) => return Err(error),
+        };
+        let id = prompt.id;
+        let (sender, turn) = oneshot::channel();
+        lock(&self.waiting).insert(id, sender);
+        if let Err(refusal) = session.request(prompt.into()).await {
+            lock(&self.waiting).remove(&id);
+            return Err(failure(refusal));
+        }
+        let Some(Ok(turn)) = self.ended.run_until_cancelled(turn).await else {
+            return Err(failure(Refusal::Ended));
+        };
+        match turn.end {
+            TurnEnd::Completed => Ok(StopReason::EndTurn),
+            TurnEnd::Interrupted => Ok(StopReason::Cancelled),
+            TurnEnd::MaxTurns(_) => Ok(StopReason::MaxTurnRequests),
+            _ if turn.stop_reason == Some(helve_protocol::StopReason::Refusal) => {
+                Ok(StopReason::Refusal)
+            }
+            other => Err(failure(other)),
         }
     }
 
     pub(crate) async fn close(&self) {
-        self.send(Command::Quit { reason: "other" });
-        if self.commands.initialized() {
-            self.ended.cancelled().await;
+        if let Some(session) = self.session.get() {
+            session.quit(EndReason::Other).await;
         }
     }
 
-    fn start(self: &Arc<Self>, trust: Option<bool>) -> Result<UnboundedSender<Command>, Error> {
-        let Session { commands, events } =
-            self.sessions.start(&self.opening, trust).map_err(failure)?;
-        if let Some(mode) = *lock(&self.mode) {
-            let _ = commands.send(mode_command(mode));
+    async fn start(self: &Arc<Self>, trust: Option<bool>) -> Result<SessionHandle, Error> {
+        let started = self.sessions.start(&self.opening, trust);
+        let Client { handle, events, .. } = started.map_err(failure)?;
+        tokio::spawn(self.clone().relay(handle.clone(), events));
+        let chosen = *lock(&self.mode);
+        if let Some(mode) = chosen
+            && let Err(refusal) = handle.request(mode_command(mode)).await
+        {
+            self.show(&Event::warning(refusal.to_string()));
         }
-        tokio::spawn(self.clone().relay(events));
-        Ok(commands)
+        Ok(handle)
     }
 
-    async fn relay(self: Arc<Self>, mut events: UnboundedReceiver<Event>) {
+    async fn relay(self: Arc<Self>, session: SessionHandle, mut events: Events) {
         let mut questions = HashMap::new();
-        while let Some(event) = events.recv().await {
-            updates::live(&event)
-                .into_iter()
-                .for_each(|update| self.update(update));
+        while let Ok(event) = events.next().await {
+            self.show(&event);
             match event {
-                Event::Asked(question) => drop(questions.insert(
-                    question.id,
-                    tokio::spawn(consent::ask(self.clone(), question)),
-                )),
-                Event::Withdrawn { question } => questions
-                    .remove(&question)
-                    .iter()
-                    .for_each(|asking| asking.abort()),
+                Event::Asked(question) => {
+                    let id = question.id;
+                    let asking = consent::ask(self.clone(), session.clone(), question);
+                    questions.insert(id, tokio::spawn(asking));
+                }
+                Event::Withdrawn { question } => {
+                    if let Some(asking) = questions.remove(&question) {
+                        asking.abort();
+                    }
+                }
                 Event::TurnEnded(turn) => {
-                    questions.retain(|_, asking| !asking.is_finished());
-                    lock(&self.waiting)
-                        .remove(&turn.prompt_id)
-                        .map(|sender| sender.send(turn.end));
+                    let waiter = turn
+                        .prompt_id
+                        .and_then(|id| lock(&self.waiting).remove(&id));
+                    if waiter.is_some_and(|waiter| waiter.send(turn).is_err()) {
+                        tracing::debug!("a turn has ended whose prompt was given up");
+                    }
                 }
                 Event::Ended => break,
                 _ => {}
@@ -152,12 +161,15 @@ impl Conversation {
         self.ended.cancel();
     }
 
-    fn update(&self, update: Value) {
-        let notification =
-            typed::<SessionNotification>(json!({ "sessionId": self.opening.id, "update": update }));
-        if let Err(error) =
-            notification.and_then(|notification| self.editor.send_notification(notification))
-        {
+    fn show(&self, event: &Event) {
+        for update in updates::live(event) {
+            self.update(update);
+        }
+    }
+
+    fn update(&self, update: SessionUpdate) {
+        let notification = SessionNotification::new(self.opening.id.to_string(), update);
+        if let Err(error) = self.editor.send_notification(notification) {
             tracing::warn!("an update did not reach the editor: {error}");
         }
     }

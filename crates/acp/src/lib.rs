@@ -1,35 +1,41 @@
 //! `helve acp`: the Agent Client Protocol, for editors. Only this crate knows its wire types.
 
 mod consent;
+mod content;
 mod conversation;
 mod stdio;
 mod updates;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, InitializeRequest, LoadSessionRequest,
+    AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse,
+    LoadSessionRequest, LoadSessionResponse, McpCapabilities, McpServer, NewSessionRequest,
+    NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse, SessionId,
+    SessionModeState, SetSessionModeRequest, SetSessionModeResponse,
 };
-use agent_client_protocol::v1::schema::{NewSessionRequest, PromptRequest, SetSessionModeRequest};
 use agent_client_protocol::{Agent, Error, on_receive_notification, on_receive_request};
-use helve_protocol::{AbsPath, Command, Event, Session, Uuid};
-use helve_tool_api::lock;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use helve_protocol::{AbsPath, Client, Event, Uuid, lock};
+use serde_json::Value;
 
 use crate::conversation::{Conversation, Editor};
+
+/// Why a session could not be read or started.
+pub type OpenError = Box<dyn std::error::Error + Send + Sync>;
 
 /// How sessions are started.
 pub trait Sessions: Send + Sync {
     /// Whether the folder is not trusted, and holds something that trust would let run.
     fn needs_trust(&self, project: &AbsPath) -> bool;
 
-    /// The events of a saved conversation.
-    fn past(&self, opening: &Opening) -> Result<Vec<Event>, String>;
+    /// A saved conversation's history. The editor wants it before trust can be asked for.
+    fn history(&self, opening: &Opening) -> Result<Vec<Event>, OpenError>;
 
-    /// `trust` is the user's answer, if they were asked.
-    fn start(&self, opening: &Opening, trust: Option<bool>) -> Result<Session, String>;
+    /// `trust` is the user's answer, if they were asked. The session must wait for its reader.
+    fn start(&self, opening: &Opening, trust: Option<bool>) -> Result<Client, OpenError>;
 }
 
 #[derive(Clone)]
@@ -43,11 +49,11 @@ pub struct Opening {
 
 struct Server {
     sessions: Arc<dyn Sessions>,
-    open: Mutex<HashMap<String, Arc<Conversation>>>,
+    open: Mutex<HashMap<Uuid, Arc<Conversation>>>,
 }
 
 /// Serves on standard input and output until the editor goes.
-pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
+pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), Error> {
     let server = &Server {
         sessions,
         open: Mutex::default(),
@@ -56,56 +62,44 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
         .v1()
         .name("helve")
         .on_receive_request(
-            async |_: InitializeRequest, responder, _| {
-                responder.respond_with_result(typed(capabilities()))
-            },
+            async |_: InitializeRequest, responder, _| responder.respond(capabilities()),
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: NewSessionRequest, responder, editor| {
-                responder
-                    .respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
+                responder.respond_with_result(server.create(request, editor).await)
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: LoadSessionRequest, responder, editor| {
-                responder
-                    .respond_with_result(server.open(&json!(request), editor).await.and_then(typed))
+                responder.respond_with_result(server.load(request, editor).await)
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: SetSessionModeRequest, responder, _| {
-                let request = json!(request);
-                let done = server
-                    .find(&request)
-                    .and_then(|it| it.set_mode(request["modeId"].as_str().unwrap_or_default()));
-                responder.respond_with_result(done.and_then(|()| typed(json!({}))))
+                responder.respond_with_result(server.set_mode(request).await)
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: PromptRequest, responder, editor: Editor| {
-                let request = json!(request);
-                let (conversation, prompt) =
-                    (server.find(&request), updates::prompt(&request["prompt"]));
-                // Messages are handled one at a time, and a turn needs others to arrive while it runs.
+                let conversation = server.find(&request.session_id);
+                let prompt = content::prompt(request.prompt);
+                // Messages are handled one at a time, and a turn needs others to arrive meanwhile.
                 editor.spawn(async move {
                     let stop_reason = async { conversation?.prompt(prompt).await }.await;
-                    responder.respond_with_result(
-                        stop_reason.and_then(|reason| typed(json!({ "stopReason": reason }))),
-                    )
+                    responder.respond_with_result(stop_reason.map(PromptResponse::new))
                 })
             },
             on_receive_request!(),
         )
         .on_receive_notification(
             async |notification: CancelNotification, _| {
-                server
-                    .find(&json!(notification))
-                    .iter()
-                    .for_each(|it| it.send(Command::Interrupt));
+                if let Ok(conversation) = server.find(&notification.session_id) {
+                    conversation.interrupt();
+                }
                 Ok(())
             },
             on_receive_notification!(),
@@ -119,65 +113,89 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), String> {
     for conversation in open.into_values() {
         conversation.close().await;
     }
-    served.map_err(|error| error.to_string())
+    served
 }
 
 impl Server {
-    async fn open(&self, request: &Value, editor: Editor) -> Result<Value, Error> {
-        let project = request["cwd"]
-            .as_str()
-            .and_then(|cwd| AbsPath::new(std::fs::canonicalize(AbsPath::new(cwd)?).ok()?));
-        let given = request["sessionId"]
-            .as_str()
-            .map(str::parse)
-            .transpose()
-            .map_err(|_| invalid("there is no such session"))?;
-        let opening = Opening {
-            id: given.unwrap_or_else(Uuid::new_v4),
-            is_new: given.is_none(),
-            project: project
-                .ok_or_else(|| invalid("`cwd` must be the absolute path of a folder"))?,
-            servers: updates::servers(&request["mcpServers"]),
-        };
-        let id = opening.id.to_string();
+    async fn create(
+        &self,
+        request: NewSessionRequest,
+        editor: Editor,
+    ) -> Result<NewSessionResponse, Error> {
+        let opening = opening(None, &request.cwd, request.mcp_servers)?;
+        let response = NewSessionResponse::new(opening.id.to_string());
+        Ok(response.modes(self.open(opening, editor).await?))
+    }
+
+    async fn load(
+        &self,
+        request: LoadSessionRequest,
+        editor: Editor,
+    ) -> Result<LoadSessionResponse, Error> {
+        let id = parse_id(&request.session_id)?;
+        let opening = opening(Some(id), &request.cwd, request.mcp_servers)?;
+        Ok(LoadSessionResponse::new().modes(self.open(opening, editor).await?))
+    }
+
+    async fn open(&self, opening: Opening, editor: Editor) -> Result<SessionModeState, Error> {
+        let id = opening.id;
         let earlier = lock(&self.open).remove(&id);
         if let Some(earlier) = earlier {
             earlier.close().await;
         }
         let conversation = Conversation::open(opening, self.sessions.clone(), editor).await?;
         let modes = updates::modes(conversation.mode());
-        lock(&self.open).insert(id.clone(), conversation);
-        Ok(json!({ "sessionId": id, "modes": modes }))
+        lock(&self.open).insert(id, conversation);
+        Ok(modes)
     }
 
-    fn find(&self, message: &Value) -> Result<Arc<Conversation>, Error> {
-        let found = lock(&self.open)
-            .get(message["sessionId"].as_str().unwrap_or_default())
-            .cloned();
+    async fn set_mode(
+        &self,
+        request: SetSessionModeRequest,
+    ) -> Result<SetSessionModeResponse, Error> {
+        let conversation = self.find(&request.session_id)?;
+        conversation
+            .set_mode(request.mode_id.0.parse().map_err(invalid)?)
+            .await?;
+        Ok(SetSessionModeResponse::new())
+    }
+
+    fn find(&self, id: &SessionId) -> Result<Arc<Conversation>, Error> {
+        let found = lock(&self.open).get(&parse_id(id)?).cloned();
         found.ok_or_else(|| invalid("there is no such session"))
     }
 }
 
-fn capabilities() -> Value {
-    json!({
-        "protocolVersion": 1,
-        "agentInfo": { "name": "helve", "version": env!("CARGO_PKG_VERSION") },
-        "agentCapabilities": {
-            "loadSession": true,
-            "promptCapabilities": { "image": true, "embeddedContext": true },
-            "mcpCapabilities": { "http": true, "sse": true },
-        },
+fn parse_id(id: &SessionId) -> Result<Uuid, Error> {
+    id.0.parse()
+        .map_err(|_| invalid("there is no such session"))
+}
+
+/// `saved` is `None` for a new conversation.
+fn opening(saved: Option<Uuid>, cwd: &Path, servers: Vec<McpServer>) -> Result<Opening, Error> {
+    let project = AbsPath::new(cwd).and_then(|cwd| AbsPath::new(cwd.canonicalize().ok()?));
+    Ok(Opening {
+        id: saved.unwrap_or_else(Uuid::new_v4),
+        is_new: saved.is_none(),
+        project: project.ok_or_else(|| invalid("`cwd` must be the absolute path of a folder"))?,
+        servers: content::servers(servers),
     })
 }
 
-fn typed<T: DeserializeOwned>(json: Value) -> Result<T, Error> {
-    serde_json::from_value(json).map_err(|error| failure(error.to_string()))
+fn capabilities() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(Implementation::new("helve", env!("CARGO_PKG_VERSION")))
+        .agent_capabilities(capabilities)
 }
 
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(-32602, message)
+fn invalid(cause: impl ToString) -> Error {
+    Error::new(-32602, cause.to_string())
 }
 
-fn failure(message: impl Into<String>) -> Error {
-    Error::new(-32603, message)
+fn failure(cause: impl ToString) -> Error {
+    Error::new(-32603, cause.to_string())
 }

@@ -1,87 +1,73 @@
-//! helve's events as the protocol's updates, and the protocol's content as helve's.
+//! helve's events as the protocol's updates.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use helve_protocol::{
-    Block, Change, ChangeKind, Delta, Detail, Event, FinishedCall, Hunk, PermissionMode, Prompt,
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, ContentChunk,
+    CurrentModeUpdate, Diff, Plan, PlanEntry, PlanEntryPriority, PlanEntryStatus, SessionMode,
+    SessionModeState, SessionUpdate, ToolCall, ToolCallContent, ToolCallLocation, ToolCallStatus,
+    ToolCallUpdate, ToolCallUpdateFields, ToolKind, UnstructuredCommandInput,
 };
-use helve_protocol::{Question, StreamEvent, ToolUse, text_of};
+use helve_protocol::{
+    Block, Change, ChangeKind, ChecklistItem, CommandInfo, Delta, Detail, Event, FinishedCall,
+    Hunk, PermissionMode, Progress, Question, StreamEvent, ToolUse, text_of,
+};
 use helve_tool_api::clip;
-use serde_json::{Value, json};
 
 const MAX_RESULT_CHARS: usize = 10_000;
 
-pub(crate) fn live(event: &Event) -> Vec<Value> {
+pub(crate) fn live(event: &Event) -> Vec<SessionUpdate> {
     let update = match event {
-        Event::Started(info) => {
-            let command = |it: &helve_protocol::CommandInfo| json!({ "name": it.name, "description": it.description, "input": { "hint": it.argument_hint } });
-            let compact = json!({ "name": "compact", "description": "Replace the conversation with a summary" });
-            let commands: Value = info.commands.iter().map(command).chain([compact]).collect();
-            let commands = json!({ "sessionUpdate": "available_commands_update", "availableCommands": commands });
-            return live(&Event::ModeChanged(info.mode))
-                .into_iter()
-                .chain([commands])
-                .collect();
-        }
+        Event::Started(info) => return vec![mode_is(info.mode), commands(&info.commands)],
         Event::Stream(StreamEvent::ContentBlockDelta { delta, .. }) => match delta {
-            Delta::Text { text } => chunk("agent_message_chunk", text),
-            Delta::Thinking { thinking } => chunk("agent_thought_chunk", thinking),
+            Delta::Text { text } => SessionUpdate::AgentMessageChunk(chunk(text)),
+            Delta::Thinking { thinking } => SessionUpdate::AgentThoughtChunk(chunk(thinking)),
             _ => return Vec::new(),
         },
         Event::Replied(reply) => {
-            let calls = reply.content.iter().filter_map(|block| {
-                if let Block::ToolUse(call) = block {
-                    Some(call)
-                } else {
-                    None
-                }
-            });
-            return calls.map(|call| announce(call, "")).collect();
+            let announced = |block: &Block| match block {
+                Block::ToolUse(call) => Some(announce(call, "")),
+                _ => None,
+            };
+            return reply.content.iter().filter_map(announced).collect();
         }
         Event::CallStarted { id, tool, subject } => {
-            json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": "in_progress", "title": title(tool, subject) })
+            let fields = ToolCallUpdateFields::new().status(ToolCallStatus::InProgress);
+            call_update(id, fields.title(title(tool, subject)))
         }
-        Event::CallProgress { id, tail } => {
-            json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "content": [verbatim(tail)] })
-        }
+        Event::CallProgress { id, tail } => call_update(
+            id,
+            ToolCallUpdateFields::new().content(vec![verbatim(tail)]),
+        ),
         Event::CallFinished(finished) => outcome(finished),
-        Event::Subagent { event, .. }
-            if matches!(
-                **event,
-                Event::Replied(_) | Event::CallStarted { .. } | Event::CallFinished(_)
-            ) =>
-        {
-            return live(event);
-        }
+        // A subagent's calls are the user's business, and its words are not.
+        Event::Subagent { event, .. } => match event.as_ref() {
+            Event::Replied(_) | Event::CallStarted { .. } | Event::CallFinished(_) => {
+                return live(event);
+            }
+            _ => return Vec::new(),
+        },
         Event::Checklist(items) => {
-            let entries = items
-                .iter()
-                .map(|item| json!({ "content": item.subject, "priority": "medium", "status": item.status }));
-            json!({ "sessionUpdate": "plan", "entries": entries.collect::<Value>() })
+            SessionUpdate::Plan(Plan::new(items.iter().map(plan_entry).collect()))
         }
-        Event::ModeChanged(mode) => {
-            json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode })
-        }
+        Event::ModeChanged(mode) => mode_is(*mode),
         Event::Retrying(retry) => aside(&format!("{}. Trying again.", retry.cause)),
         Event::Compacted(_) => aside("The conversation was compacted."),
         Event::Notice(notice) => aside(&notice.text),
-        Event::Refused(reason) => aside(reason),
         _ => return Vec::new(),
     };
     vec![update]
 }
 
-pub(crate) fn replayed(event: &Event) -> Vec<Value> {
+pub(crate) fn replayed(event: &Event) -> Vec<SessionUpdate> {
     match event {
-        Event::PromptAccepted(prompt) => {
-            vec![chunk("user_message_chunk", &text_of(&prompt.content))]
+        Event::PromptAccepted(prompt) => vec![SessionUpdate::UserMessageChunk(chunk(&text_of(
+            &prompt.content,
+        )))],
+        Event::Replied(reply) => {
+            let texts = reply.content.iter().filter_map(Block::as_text);
+            texts
+                .map(|text| SessionUpdate::AgentMessageChunk(chunk(text)))
+                .collect()
         }
-        Event::Replied(reply) => reply
-            .content
-            .iter()
-            .filter_map(Block::as_text)
-            .map(|text| chunk("agent_message_chunk", text))
-            .collect(),
         Event::CallFinished(finished) => vec![
             announce(&finished.call, &finished.subject),
             outcome(finished),
@@ -90,116 +76,93 @@ pub(crate) fn replayed(event: &Event) -> Vec<Value> {
     }
 }
 
-pub(crate) fn asked(question: &Question) -> Value {
+pub(crate) fn asked(question: &Question) -> ToolCallUpdate {
     let mut content = match &question.preview {
         Detail::Change(change) => diffs(change),
-        Detail::Json(preview) => preview["plan"].as_str().map(text).into_iter().collect(),
+        Detail::Json(preview) => Vec::from_iter(preview["plan"].as_str().map(text)),
         _ => Vec::new(),
     };
     content.push(text(&question.reason));
-    let ToolUse {
-        id, name, input, ..
-    } = &question.call;
-    json!({ "toolCallId": id, "title": title(name, &question.subject), "kind": kind(name), "rawInput": input, "content": content })
+    let call = &question.call;
+    let fields = ToolCallUpdateFields::new()
+        .title(title(&call.name, &question.subject))
+        .kind(kind(&call.name))
+        .raw_input(call.input.clone())
+        .content(content);
+    ToolCallUpdate::new(call.id.clone(), fields)
 }
 
-pub(crate) fn modes(current: PermissionMode) -> Value {
+pub(crate) fn modes(current: PermissionMode) -> SessionModeState {
     let modes = [
-        ("default", "Manual", "Asks before it edits or runs anything"),
         (
-            "acceptEdits",
+            PermissionMode::Default,
+            "Manual",
+            "Asks before it edits or runs anything",
+        ),
+        (
+            PermissionMode::AcceptEdits,
             "Accept edits",
             "Edits the project's files without asking",
         ),
-        ("plan", "Plan", "Reads and plans, and changes nothing"),
-        ("auto", "Auto", "A second model approves what is safe"),
         (
-            "dontAsk",
+            PermissionMode::Plan,
+            "Plan",
+            "Reads and plans, and changes nothing",
+        ),
+        (
+            PermissionMode::Auto,
+            "Auto",
+            "A second model approves what is safe",
+        ),
+        (
+            PermissionMode::DontAsk,
             "Never ask",
             "Refuses whatever your rules do not allow",
         ),
     ];
-    let modes = modes.map(
-        |(id, name, description)| json!({ "id": id, "name": name, "description": description }),
-    );
-    json!({ "currentModeId": current, "availableModes": modes })
+    let modes = modes.map(|(mode, name, description)| {
+        SessionMode::new(mode.to_string(), name).description(description)
+    });
+    SessionModeState::new(current.to_string(), modes.into())
 }
 
-pub(crate) fn prompt(items: &Value) -> Prompt {
-    let (mut content, mut typed) = (Vec::new(), String::new());
-    for item in items.as_array().into_iter().flatten() {
-        let field = |pointer: &str| {
-            item.pointer(pointer)
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-        };
-        content.push(match field("/type") {
-            "text" => {
-                typed += field("/text");
-                Block::text(field("/text"))
-            }
-            "resource_link" => {
-                let path = url::Url::parse(field("/uri"))
-                    .ok()
-                    .and_then(|url| url.to_file_path().ok());
-                let mention = path.map_or(field("/uri").to_owned(), |path| {
-                    format!(" @\"{}\" ", path.display())
-                });
-                typed += &mention;
-                Block::text(mention)
-            }
-            "resource" => Block::text(format!(
-                "[Attached: {}]\n{}",
-                field("/resource/uri"),
-                field("/resource/text")
-            )),
-            _ => {
-                let bytes = BASE64_STANDARD
-                    .decode(field("/data"))
-                    .map_err(|error| error.to_string());
-                let picture = bytes.and_then(|bytes| helve_media::prepare_picture(&bytes));
-                picture.map_or_else(
-                    |why| Block::text(format!("[An attachment is left out, because {why}.]")),
-                    |it| it.block,
-                )
-            }
-        });
+fn mode_is(mode: PermissionMode) -> SessionUpdate {
+    SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(mode.to_string()))
+}
+
+fn commands(listed: &[CommandInfo]) -> SessionUpdate {
+    let mut commands = Vec::new();
+    for command in listed {
+        let hint = UnstructuredCommandInput::new(&command.argument_hint);
+        let available = AvailableCommand::new(&command.name, &command.description);
+        commands.push(available.input(AvailableCommandInput::Unstructured(hint)));
     }
-    Prompt {
-        typed,
-        ..Prompt::new(content)
-    }
+    commands.push(AvailableCommand::new(
+        "compact",
+        "Replace the conversation with a summary",
+    ));
+    SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands))
 }
 
-/// From lists of named things to the maps of `.mcp.json`.
-pub(crate) fn servers(listed: &Value) -> Value {
-    let by_name = |list: &Value, value: &dyn Fn(&Value) -> Value| -> Value {
-        list.as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|item| Some((item["name"].as_str()?.to_owned(), value(item))))
-            .collect()
+fn plan_entry(item: &ChecklistItem) -> PlanEntry {
+    let status = match item.status {
+        Progress::Pending => PlanEntryStatus::Pending,
+        Progress::InProgress => PlanEntryStatus::InProgress,
+        Progress::Completed => PlanEntryStatus::Completed,
     };
-    let entry = |server: &Value| {
-        let pairs = |key: &str| by_name(&server[key], &|pair| pair["value"].clone());
-        match server.get("url") {
-            Some(url) => json!({ "type": server["type"], "url": url, "headers": pairs("headers") }),
-            None => {
-                json!({ "command": server["command"], "args": server["args"], "env": pairs("env") })
-            }
-        }
-    };
-    json!({ "mcpServers": by_name(listed, &entry) })
+    PlanEntry::new(&item.subject, PlanEntryPriority::Medium, status)
 }
 
-fn announce(call: &ToolUse, subject: &str) -> Value {
+fn announce(call: &ToolUse, subject: &str) -> SessionUpdate {
     let path = call.input["file_path"]
         .as_str()
         .filter(|path| path.starts_with('/'));
-    json!({
-        "sessionUpdate": "tool_call", "toolCallId": call.id, "title": title(&call.name, subject), "kind": kind(&call.name),
-        "status": "pending", "rawInput": call.input, "locations": path.iter().map(|path| json!({ "path": path })).collect::<Value>(),
-    })
+    let announced = ToolCall::new(call.id.clone(), title(&call.name, subject))
+        .kind(kind(&call.name))
+        .status(ToolCallStatus::Pending)
+        .raw_input(call.input.clone())
+        .locations(Vec::from_iter(path.map(ToolCallLocation::new)));
+    SessionUpdate::ToolCall(announced)
 }
 
 fn outcome(
@@ -210,44 +173,50 @@ fn outcome(
         detail,
         ..
     }: &FinishedCall,
-) -> Value {
+) -> SessionUpdate {
     let content = match detail {
         Detail::Change(change) => diffs(change),
         _ => vec![verbatim(clip(&text_of(&result.content), MAX_RESULT_CHARS))],
     };
     let status = if result.is_error {
-        "failed"
+        ToolCallStatus::Failed
     } else {
-        "completed"
+        ToolCallStatus::Completed
     };
-    json!({ "sessionUpdate": "tool_call_update", "toolCallId": call.id, "title": title(&call.name, subject), "status": status, "content": content })
+    let fields = ToolCallUpdateFields::new().title(title(&call.name, subject));
+    call_update(&call.id, fields.status(status).content(content))
 }
 
-fn diffs(change: &Change) -> Vec<Value> {
-    let side = |hunk: &Hunk, mark| {
-        hunk.lines
+fn call_update(id: &str, fields: ToolCallUpdateFields) -> SessionUpdate {
+    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.to_owned(), fields))
+}
+
+fn diffs(change: &Change) -> Vec<ToolCallContent> {
+    let side = |hunk: &Hunk, mark| -> String {
+        let lines = hunk
+            .lines
             .iter()
-            .filter_map(|line| line.strip_prefix([' ', mark]))
-            .map(|line| format!("{line}\n"))
-            .collect::<String>()
+            .filter_map(|line| line.strip_prefix([' ', mark]));
+        lines.map(|line| format!("{line}\n")).collect()
     };
     let diff = |hunk: &Hunk| {
         let old = (change.r#type != ChangeKind::Create).then(|| side(hunk, '-'));
-        json!({ "type": "diff", "path": change.file_path.to_string(), "oldText": old, "newText": side(hunk, '+') })
+        let diff = Diff::new(change.file_path.to_path_buf(), side(hunk, '+'));
+        ToolCallContent::Diff(diff.old_text(old))
     };
     change.structured_patch.iter().map(diff).collect()
 }
 
 /// Only the editor's icon depends on this.
-fn kind(tool: &str) -> &'static str {
+fn kind(tool: &str) -> ToolKind {
     match tool {
-        "Read" => "read",
-        "Edit" | "Write" | "NotebookEdit" => "edit",
-        "Glob" | "Grep" | "LSP" => "search",
-        "Bash" | "PowerShell" | "Monitor" => "execute",
-        "WebFetch" | "WebSearch" => "fetch",
-        "EnterPlanMode" | "ExitPlanMode" => "switch_mode",
-        _ => "other",
+        "Read" => ToolKind::Read,
+        "Edit" | "Write" | "NotebookEdit" => ToolKind::Edit,
+        "Glob" | "Grep" | "LSP" => ToolKind::Search,
+        "Bash" | "PowerShell" | "Monitor" => ToolKind::Execute,
+        "WebFetch" | "WebSearch" => ToolKind::Fetch,
+        "EnterPlanMode" | "ExitPlanMode" => ToolKind::SwitchMode,
+        _ => ToolKind::Other,
     }
 }
 
@@ -255,28 +224,21 @@ fn title(tool: &str, subject: &str) -> String {
     format!("{tool} {subject}").trim_end().to_owned()
 }
 
-fn chunk(kind: &str, text: &str) -> Value {
-    json!({ "sessionUpdate": kind, "content": { "type": "text", "text": text } })
+fn chunk(text: &str) -> ContentChunk {
+    ContentChunk::new(ContentBlock::from(text))
 }
 
-fn aside(text: &str) -> Value {
-    chunk("agent_thought_chunk", &format!("\n\nhelve: {text}\n\n"))
+fn aside(text: &str) -> SessionUpdate {
+    SessionUpdate::AgentThoughtChunk(chunk(&format!("\n\nhelve: {text}\n\n")))
 }
 
-fn text(text: &str) -> Value {
-    json!({ "type": "content", "content": { "type": "text", "text": text } })
+fn text(text: &str) -> ToolCallContent {
+    ContentBlock::from(text).into()
 }
 
 /// Editors draw text as Markdown, so output goes in a fence longer than any run of backticks in it.
-fn verbatim(output: &str) -> Value {
-    let fence = "`".repeat(
-        output
-            .split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0)
-            .max(2)
-            + 1,
-    );
+fn verbatim(output: &str) -> ToolCallContent {
+    let longest_run = output.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
     text(&format!("{fence}\n{output}\n{fence}"))
 }

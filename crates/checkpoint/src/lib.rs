@@ -11,8 +11,10 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use helve_protocol::{CheckpointRequest, Command, Event, Prompt};
-use helve_tool_api::{Extension, Host, async_trait};
+use helve_protocol::{CheckpointReport, CheckpointRequest, Event, Prompt, Refusal, TurnEnd, lock};
+use helve_tool_api::{
+    Agent, CallObserver, CheckpointKeeper, Extension, ObservedCall, ToolError, async_trait,
+};
 use tokio::sync::{mpsc, oneshot};
 use vault::Vault;
 
@@ -28,7 +30,7 @@ pub struct Checkpoints {
     has_changes: AtomicBool,
     /// Why the last snapshot failed, until the user has been told.
     failure: Arc<std::sync::Mutex<Option<String>>>,
-    has_warned: AtomicBool,
+    has_warned: Arc<AtomicBool>,
     has_restored: AtomicBool,
 }
 
@@ -40,10 +42,10 @@ impl Checkpoints {
         }
     }
 
-    fn queue(&self, host: &dyn Host, job: impl FnOnce(&mut Vault) + Send + 'static) {
+    fn queue(&self, agent: &Agent, job: impl FnOnce(&mut Vault) + Send + 'static) {
         let jobs = self.jobs.get_or_init(|| {
             let (sender, mut receiver) = mpsc::unbounded_channel::<Job>();
-            let mut vault = Vault::new(&host.workspace().places, host.root());
+            let mut vault = Vault::new(&agent.workspace().places, agent.root());
             std::thread::spawn(move || {
                 while let Some(job) = receiver.blocking_recv() {
                     job(&mut vault);
@@ -51,7 +53,7 @@ impl Checkpoints {
             });
             sender
         });
-        let root = host.root();
+        let root = agent.root();
         let _ = jobs.send(Box::new(move |vault| {
             vault.move_to(root);
             job(vault);
@@ -60,11 +62,11 @@ impl Checkpoints {
 
     async fn ask<T: Send + 'static>(
         &self,
-        host: &dyn Host,
+        agent: &Agent,
         job: impl FnOnce(&mut Vault) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let (sender, answer) = oneshot::channel();
-        self.queue(host, |vault| drop(sender.send(job(vault))));
+        self.queue(agent, |vault| drop(sender.send(job(vault))));
         answer.await.map_err(io::Error::other)?
     }
 
@@ -82,7 +84,7 @@ impl Checkpoints {
 
 #[async_trait]
 impl Extension for Checkpoints {
-    fn admit(&self, prompt: &Prompt, main: &dyn Host) -> Result<(), String> {
+    fn admit(&self, prompt: &Prompt, main: &Agent) -> Result<(), ToolError> {
         if !self.takes_snapshots {
             return Ok(());
         }
@@ -95,56 +97,27 @@ impl Extension for Checkpoints {
         Ok(())
     }
 
-    async fn before_change(&self) {
-        self.has_changes.store(true, Ordering::Relaxed);
-        self.catch_up().await;
-    }
-
-    async fn handle(&self, command: &Command, main: Arc<dyn Host>) {
-        let Command::Checkpoint(request) = command else {
+    /// Whatever changes next is not the turn's doing.
+    fn turn_ended(&self, _: &TurnEnd, main: &Agent) {
+        if !self.takes_snapshots {
             return;
-        };
-        let host = main.as_ref();
-        let report = match request.clone() {
-            CheckpointRequest::Settle => {
-                let has_changes = self.has_changes.swap(false, Ordering::Relaxed);
-                let _ = self
-                    .ask(host, move |vault| vault.end_turn(has_changes))
-                    .await;
-                let failure = self
-                    .failure
-                    .lock()
-                    .ok()
-                    .and_then(|mut failure| failure.take());
-                if let Some(failure) = failure
-                    .filter(|_| has_changes && !self.has_warned.swap(true, Ordering::Relaxed))
-                {
-                    host.emit(Event::warning(format!(
-                        "/rewind cannot restore this turn's files: {failure}."
-                    )));
-                }
-                return;
+        }
+        let has_changes = self.has_changes.swap(false, Ordering::Relaxed);
+        let failure = self.failure.clone();
+        let has_warned = self.has_warned.clone();
+        let user = main.clone();
+        self.queue(main, move |vault| {
+            if let Err(error) = vault.end_turn(has_changes) {
+                tracing::warn!("the turn's end was not recorded: {error}");
             }
-            CheckpointRequest::List { prompts } => {
-                self.ask(host, move |vault| Ok(vault.list(&prompts))).await
+            if let Some(failure) = lock(&failure).take()
+                && has_changes
+                && !has_warned.swap(true, Ordering::Relaxed)
+            {
+                let warning = format!("/rewind cannot restore this turn's files: {failure}.");
+                user.emit(Event::warning(warning));
             }
-            CheckpointRequest::Preview { point, undone } => {
-                self.ask(host, move |vault| vault.preview(point, &undone))
-                    .await
-            }
-            CheckpointRequest::Restore(point) => {
-                self.has_restored.store(true, Ordering::Relaxed);
-                let report = self.ask(host, move |vault| vault.restore(point)).await;
-                if report.is_ok() {
-                    host.post("The user has rewound files to an earlier state. Read a file again before you rely on it.".to_owned(), false);
-                }
-                report
-            }
-        };
-        host.emit(report.map_or_else(
-            |error| Event::Refused(format!("Nothing was rewound: {error}.")),
-            Event::Checkpoint,
-        ));
+        });
     }
 
     /// A snapshot may be cut off half way, and a restore must not be.
@@ -152,5 +125,43 @@ impl Extension for Checkpoints {
         if self.has_restored.load(Ordering::Relaxed) {
             self.catch_up().await;
         }
+    }
+}
+
+#[async_trait]
+impl CallObserver for Checkpoints {
+    async fn before_change(&self, _: &ObservedCall<'_>) {
+        self.has_changes.store(true, Ordering::Relaxed);
+        self.catch_up().await;
+    }
+}
+
+#[async_trait]
+impl CheckpointKeeper for Checkpoints {
+    async fn answer(
+        &self,
+        request: CheckpointRequest,
+        main: &Agent,
+    ) -> Result<CheckpointReport, Refusal> {
+        let report = match request {
+            CheckpointRequest::List { prompts } => {
+                self.ask(main, move |vault| Ok(vault.list(&prompts))).await
+            }
+            CheckpointRequest::Preview { point, undone } => {
+                self.ask(main, move |vault| vault.preview(point, &undone))
+                    .await
+            }
+            CheckpointRequest::Restore(point) => {
+                self.has_restored.store(true, Ordering::Relaxed);
+                let report = self.ask(main, move |vault| vault.restore(point)).await;
+                if report.is_ok() {
+                    let news = "The user has rewound files to an earlier state. Read a file again \
+                                before you rely on it.";
+                    main.inbox().post(news.to_owned(), false);
+                }
+                report
+            }
+        };
+        report.map_err(|error| Refusal::Checkpoint(error.to_string()))
     }
 }

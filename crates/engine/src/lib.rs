@@ -1,28 +1,38 @@
-//! The session: its loop, its gate, its inbox and compaction. It knows no one tool and no front end.
+//! The session: its loop, its gate and compaction. It knows no one tool and no front end.
 //!
-//! A `session` takes commands and runs the main `agent`, one `turn` at a time. A turn asks the model
-//! and sends each call through the `gate`. What all of a session's agents have in common is `shared`.
+//! A `session` takes commands and runs the main `actor`, one `turn` at a time. A turn asks the model
+//! and sends each call through the `gate`. A tool reaches back in through `callbacks`.
+//!
+//! Imports run one way. Each row uses only those below it:
+//!
+//! 1. `session`
+//! 2. `callbacks`
+//! 3. `turn`, `subagent`, `report`
+//! 4. `compaction`, `mentions`
+//! 5. `gate`, `briefing`
+//! 6. `actor`, which holds the parts
+//! 7. `hooks`, `model`, `questions`, `queue`, `toolbox`, each with a lock of its own
+//! 8. `keys`, `slips`, `system_prompt`
 
-mod agent;
+mod actor;
+mod briefing;
+mod callbacks;
 mod compaction;
 mod gate;
-mod inbox;
-mod journal;
+mod hooks;
 mod keys;
-mod permissions;
+mod mentions;
+mod model;
 mod questions;
+mod queue;
 mod report;
 mod session;
-mod setup;
-mod shared;
 mod slips;
+mod subagent;
 mod system_prompt;
-mod tasks;
+mod toolbox;
 mod turn;
 
-pub use gate::explain;
-use helve_tool_api::lock;
-pub use session::start;
-pub use setup::{Conversing, Setup, StartError};
-
+pub use model::{ModelClient, NewModelClient};
+pub use session::{ConversationSetup, Explanation, LogSource, Setup, StartError, explain, start};
 pub use system_prompt::SystemPrompt;

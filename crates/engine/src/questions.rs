@@ -1,18 +1,19 @@
-//! Questions that wait for the front end.
+//! Questions that wait for a client.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use helve_protocol::{Answer, Event, Question};
-use tokio::sync::mpsc::UnboundedSender;
+use helve_protocol::{Answer, Question, Refusal, Uuid, lock};
+use helve_state::Log;
+use helve_transcript::Entry;
 use tokio::sync::oneshot;
 
-use crate::lock;
+/// The largest whole number that JavaScript holds exactly.
+const MAX_ID: u64 = (1 << 53) - 1;
 
-#[derive(Default)]
 pub(crate) struct Questions {
-    next_id: AtomicU64,
+    /// The main conversation's, whoever asks.
+    log: Arc<Log>,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
 }
 
@@ -20,40 +21,46 @@ pub(crate) struct Questions {
 struct Open<'a> {
     id: u64,
     questions: &'a Questions,
-    events: &'a UnboundedSender<Event>,
 }
 
 impl Questions {
-    pub(crate) async fn ask(
-        &self,
-        question: Question,
-        events: &UnboundedSender<Event>,
-    ) -> Option<Answer> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+    pub(crate) fn new(log: Arc<Log>) -> Self {
+        Self {
+            log,
+            waiting: Mutex::default(),
+        }
+    }
+
+    /// Waits for as long as it takes a client to come.
+    pub(crate) async fn ask(&self, question: Question) -> Option<Answer> {
+        // Random, so that an answer meant for an earlier launch or a copy approves nothing here.
+        let id = Uuid::new_v4().as_u64_pair().1 & MAX_ID;
         let (sender, answer) = oneshot::channel();
         lock(&self.waiting).insert(id, sender);
         let _open = Open {
             id,
             questions: self,
-            events,
         };
-        events
-            .send(Event::Asked(Box::new(Question { id, ..question })))
-            .ok()?;
+        self.log.append(Entry::Asked {
+            question: Box::new(Question { id, ..question }),
+        });
         answer.await.ok()
     }
 
-    pub(crate) fn answer(&self, id: u64, answer: Answer) {
-        if let Some(sender) = lock(&self.waiting).remove(&id) {
-            let _ = sender.send(answer);
-        }
+    pub(crate) fn answer(&self, id: u64, answer: Answer) -> Result<(), Refusal> {
+        let sender = self.settle(id).ok_or(Refusal::NoSuchQuestion)?;
+        sender.send(answer).map_err(|_| Refusal::NoSuchQuestion)
+    }
+
+    fn settle(&self, id: u64) -> Option<oneshot::Sender<Answer>> {
+        let sender = lock(&self.waiting).remove(&id)?;
+        self.log.append(Entry::Settled { question: id });
+        Some(sender)
     }
 }
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        if lock(&self.questions.waiting).remove(&self.id).is_some() {
-            let _ = self.events.send(Event::Withdrawn { question: self.id });
-        }
+        self.questions.settle(self.id);
     }
 }

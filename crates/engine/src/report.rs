@@ -1,153 +1,152 @@
-//! A session described to its front end.
+//! A session described to its clients.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use helve_config::OutputStyle;
-use helve_policy::Behavior;
+use helve_config::{Instructions, OutputStyle};
+use helve_policy::{Behavior, Policy};
 use helve_protocol::{
-    Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, estimate_tokens,
+    Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, ToolSpec, estimate_tokens,
 };
-use helve_tool_api::Host;
-use helve_transcript::Conversation;
 
-use crate::agent::Agent;
-use crate::{compaction, lock};
+use crate::actor::Actor;
+use crate::compaction;
 
-impl Agent {
-    pub(crate) fn session_info(&self) -> SessionInfo {
-        let title = lock(&self.journal).conversation.title.clone();
-        let may_bypass = lock(&self.shared.settings).permissions.may_bypass;
-        SessionInfo {
-            id: self.workspace().session_id,
-            project: self.root(),
-            transcript: self.shared.transcript.clone(),
-            title,
-            model: self.model(),
-            mode: self.mode(),
-            may_bypass,
-            output_style: self.output_style(),
-            tools: self
-                .tools()
-                .iter()
-                .map(|tool| tool.name().to_owned())
-                .collect(),
-            commands: self.commands(),
-            listings: self.listings(),
-            context_tokens: self.context_tokens(),
+pub(crate) fn session_info(main: &Actor) -> SessionInfo {
+    SessionInfo {
+        id: main.workspace().session_id,
+        project: main.root(),
+        transcript: main.shared().transcript.clone(),
+        title: main.title(),
+        model: main.model(),
+        mode: main.permissions().mode(),
+        may_bypass: main.permissions().may_bypass(),
+        output_style: output_style(main),
+        tools: main
+            .tools()
+            .iter()
+            .map(|tool| tool.name().to_owned())
+            .collect(),
+        commands: commands(main),
+        listings: listings(main),
+        context_tokens: main.context_tokens(),
+    }
+}
+
+pub(crate) fn report(main: &Actor) -> Report {
+    let policy = main.policy();
+    let pool = &main.parts.model.pool;
+    // This comes first, since it settles the tools that `context_tokens` counts.
+    let tokens_by_source = tokens_by_source(main);
+    let (_, instruction_files) = Instructions::start(main.config());
+    let choices = pool.models.choices().into_iter();
+    Report {
+        model: main.model(),
+        model_choices: choices
+            .map(|choice| (choice.name, choice.description))
+            .collect(),
+        mode: policy.mode(),
+        output_style: output_style(main),
+        output_styles: OutputStyle::names(&main.config()),
+        cwd: main.cwd(),
+        working_dirs: policy.working_dirs().to_vec(),
+        rules: rules(&policy),
+        hooks: main.parts.hooks.all().describe(),
+        instruction_files: instruction_files
+            .into_iter()
+            .map(|file| file.path)
+            .collect(),
+        commands: commands(main),
+        tasks: main.tasks().list(),
+        context_tokens: main.context_tokens(),
+        compacts_at: compaction::threshold(main),
+        tokens_by_source,
+        spending: pool.spending(),
+        listings: listings(main),
+    }
+}
+
+fn rules(policy: &Policy) -> Vec<(RuleBehavior, String, String)> {
+    let mut rules = Vec::new();
+    for list in policy.rules() {
+        let behavior = match list.behavior {
+            Behavior::Allow => RuleBehavior::Allow,
+            Behavior::Ask => RuleBehavior::Ask,
+            Behavior::Deny => RuleBehavior::Deny,
+        };
+        for rule in &list.rules {
+            rules.push((behavior, rule.clone(), list.source.label.clone()));
         }
     }
+    rules
+}
 
-    pub(crate) fn report(&self) -> Report {
-        let policy = self.policy();
-        let rules = policy.rules().iter().flat_map(|list| {
-            let behavior = match list.behavior {
-                Behavior::Allow => RuleBehavior::Allow,
-                Behavior::Ask => RuleBehavior::Ask,
-                Behavior::Deny => RuleBehavior::Deny,
-            };
-            list.rules
-                .iter()
-                .map(move |rule| (behavior, rule.clone(), list.source.label.clone()))
-        });
-        let tokens_by_source = self.tokens_by_source();
-        let hooks = lock(&self.shared.settings).hooks.describe();
-        let (_, files) = helve_config::Instructions::start(self.config());
-        let spending = lock(&self.shared.spending).clone();
-        Report {
-            model: self.model(),
-            model_choices: self
-                .shared
-                .models
-                .choices()
-                .into_iter()
-                .map(|it| (it.name, it.description))
-                .collect(),
-            mode: policy.mode(),
-            output_style: self.output_style(),
-            output_styles: OutputStyle::names(&self.config()),
-            cwd: self.cwd(),
-            working_dirs: policy.working_dirs().to_vec(),
-            rules: rules.collect(),
-            hooks,
-            instruction_files: files.into_iter().map(|file| file.path).collect(),
-            commands: self.commands(),
-            tasks: self.tasks(),
-            context_tokens: self.context_tokens(),
-            compacts_at: compaction::threshold(self),
-            tokens_by_source,
-            spending,
-            listings: self.listings(),
-        }
-    }
+fn output_style(main: &Actor) -> String {
+    OutputStyle::chosen(&main.config()).map_or(OutputStyle::DEFAULT.to_owned(), |style| style.name)
+}
 
-    fn output_style(&self) -> String {
-        OutputStyle::chosen(&self.config())
-            .map_or(OutputStyle::DEFAULT.to_owned(), |style| style.name)
-    }
+fn commands(main: &Actor) -> Vec<CommandInfo> {
+    let sources = &main.shared().kit.commands;
+    sources.iter().flat_map(|source| source.list()).collect()
+}
 
-    fn commands(&self) -> Vec<CommandInfo> {
-        self.shared
-            .extensions
+fn listings(main: &Actor) -> Vec<Listing> {
+    main.extensions()
+        .iter()
+        .flat_map(|extension| extension.listings())
+        .collect()
+}
+
+/// Estimates, scaled so that they add up to the server's own count where there is one.
+fn tokens_by_source(main: &Actor) -> Vec<(String, u64)> {
+    let mut sizes = BTreeMap::new();
+    let mut add =
+        |source: &str, tokens: u64| *sizes.entry(source.to_owned()).or_insert(0) += tokens;
+    let preamble = main.preamble();
+    add(
+        "System prompt",
+        preamble
+            .system
             .iter()
-            .flat_map(|extension| extension.commands())
-            .collect()
-    }
+            .map(|part| estimate_tokens(part))
+            .sum(),
+    );
+    add(
+        "Tool definitions",
+        preamble.tools.iter().map(ToolSpec::estimate_tokens).sum(),
+    );
 
-    fn listings(&self) -> Vec<Listing> {
-        self.shared
-            .extensions
-            .iter()
-            .flat_map(|extension| extension.listings())
-            .collect()
-    }
-
-    /// Estimates, scaled so that they add up to the server's own count where there is one.
-    fn tokens_by_source(&self) -> Vec<(String, u64)> {
-        let mut sizes = BTreeMap::new();
-        let mut add =
-            |source: &str, tokens: u64| *sizes.entry(source.to_owned()).or_insert(0) += tokens;
-        add(
-            "System prompt",
-            self.system().iter().map(|part| estimate_tokens(part)).sum(),
-        );
-        add(
-            "Tool definitions",
-            self.specs().iter().map(|spec| spec.estimate_tokens()).sum(),
-        );
-        let messages = lock(&self.journal).conversation.messages().to_vec();
-        let mut callees = BTreeMap::new();
-        for (role, block) in messages
-            .iter()
-            .flat_map(|message| message.content.iter().map(|it| (message.role, it)))
-        {
-            let tokens = Conversation::estimate(std::slice::from_ref(block));
-            match block {
+    let messages = main
+        .log()
+        .read(|conversation| conversation.messages().to_vec());
+    let mut tool_by_call = BTreeMap::new();
+    for message in &messages {
+        for block in &message.content {
+            let source = match block {
                 Block::ToolUse(call) => {
-                    callees.insert(call.id.as_str(), call.name.as_str());
-                    add(&format!("{} calls", call.name), tokens);
+                    tool_by_call.insert(call.id.as_str(), call.name.as_str());
+                    &format!("{} calls", call.name)
                 }
                 Block::ToolResult(result) => {
-                    add(
-                        &format!(
-                            "{} calls",
-                            callees.get(result.tool_use_id.as_str()).unwrap_or(&"Other")
-                        ),
-                        tokens,
-                    );
+                    let tool = tool_by_call.get(result.tool_use_id.as_str());
+                    &format!("{} calls", tool.unwrap_or(&"Other"))
                 }
                 Block::Text { text } if text.starts_with("<system-reminder>") => {
-                    add("Instructions and notes", tokens)
+                    "Instructions and notes"
                 }
-                _ if role == Role::User => add("Your messages", tokens),
-                _ => add("Replies and thinking", tokens),
-            }
+                _ if message.role == Role::User => "Your messages",
+                _ => "Replies and thinking",
+            };
+            add(source, block.estimate_tokens());
         }
-        let (estimated, counted) = (sizes.values().sum::<u64>().max(1), self.context_tokens());
-        let mut sizes: Vec<_> = sizes
-            .into_iter()
-            .map(|(name, size)| (name, size * counted / estimated))
-            .collect();
-        sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
-        sizes
     }
+
+    let estimated = sizes.values().sum::<u64>().max(1);
+    let counted = main.context_tokens();
+    let mut sizes: Vec<_> = sizes
+        .into_iter()
+        .map(|(source, size)| (source, size * counted / estimated))
+        .collect();
+    sizes.sort_by_key(|&(_, size)| Reverse(size));
+    sizes
 }

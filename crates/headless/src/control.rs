@@ -1,80 +1,97 @@
 //! The host program's side of `--input-format stream-json`: its messages and its control requests.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use helve_protocol::{
-    Answer, Block, Command, Delivery, Destination, Event, PermissionChange, PermissionUpdate,
+    Answer, CheckpointReport, CheckpointRequest, Command, Destination, Event, PermissionChange,
+    PermissionUpdate, Question, Refusal, Response, RestorePoint, ServerChange, SessionHandle,
 };
-use helve_protocol::{
-    CheckpointReport, CheckpointRequest, Prompt, Question, RestorePoint, ServerChange,
-};
-use helve_tool_api::{HookSource, clip};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use tokio::sync::mpsc::{Receiver, UnboundedSender};
+use helve_tool_api::{CancellationToken, HookSource, clip};
+
+use serde_json::Value;
 use tokio::task::AbortHandle;
 
-use crate::printer::print_line;
-use crate::{Initialization, Link, input, wire};
+use crate::input::{self, Lines};
+use crate::sink::Sinks;
+use crate::wire::control::{
+    ControlLine, ControlRequest, ControlResponse, FromHost, Initialize, ResponseBody,
+};
+use crate::wire::reports;
+use crate::{HeadlessError, Initialization, Link};
 
-type Commands = UnboundedSender<Command>;
+/// Past this, no more input is read until some are answered.
+const MAX_UNANSWERED: usize = 512;
 
 pub(crate) struct Controller {
-    /// `None` once input has ended.
-    lines: Option<Receiver<Result<String, String>>>,
-    /// The first message, which is read before the session starts.
-    first: Option<Value>,
+    sinks: Sinks,
     link: Link,
-    /// The requests that an event is to answer, oldest first.
-    awaiting: VecDeque<(Value, Awaited)>,
+    input: Input,
+    /// The first message, which is read before the session starts.
+    first: Option<FromHost>,
+    /// Each prints its own response, so none can take another's.
+    unanswered: FuturesUnordered<LocalBoxFuture<'static, Result<(), HeadlessError>>>,
     questions: HashMap<u64, AbortHandle>,
-    has_started: bool,
+    /// Fires once the session has started, or has ended without.
+    started: CancellationToken,
 }
 
-#[derive(PartialEq)]
-enum Awaited {
-    Start,
-    Capabilities,
-    Mode,
-    Model,
-    Servers,
-    Server(String),
-    Context,
-    Rewind,
+enum Input {
+    Open(Lines),
+    /// The session finishes once every request has its response.
+    Ended,
+    Finished,
 }
+
+#[derive(Debug, thiserror::Error)]
+enum ControlError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("helve has no control request `{0}`")]
+    Unknown(String),
+    #[error("the request is wrong: {0}")]
+    Malformed(#[from] serde_path_to_error::Error<serde_json::Error>),
+    #[error("{}", .0.join("\n"))]
+    PartlyRewound(Vec<String>),
+}
+
+type Pending = LocalBoxFuture<'static, Result<ResponseBody, ControlError>>;
 
 impl Controller {
-    pub(crate) fn new() -> Self {
-        let (first, awaiting, questions, has_started) = Default::default();
+    pub(crate) fn new(sinks: Sinks) -> Self {
         Self {
-            lines: Some(input::lines()),
-            link: Link::new(),
-            first,
-            awaiting,
-            questions,
-            has_started,
+            link: Link::new(sinks.clone()),
+            sinks,
+            input: Input::Open(input::lines()),
+            first: None,
+            unanswered: FuturesUnordered::new(),
+            questions: HashMap::new(),
+            started: CancellationToken::new(),
         }
     }
 
     /// Waits for the first message, since an `initialize` shapes the session. `None` if there is none.
-    pub(crate) async fn greet(&mut self) -> Result<Option<Initialization>, String> {
-        let Some(message) = self.next_message().await? else {
+    pub(crate) async fn greet(&mut self) -> Result<Option<Initialization>, HeadlessError> {
+        let Some(message) = self.input.next().await? else {
             return Ok(None);
         };
-        let request = &message["request"];
         let mut initialization = Initialization {
             link: Some(self.link.clone()),
             ..Initialization::default()
         };
-        if request["subtype"] == "initialize" {
-            initialization.agents = request
-                .get("agents")
-                .filter(|agents| agents.is_object())
-                .cloned();
-            initialization.hooks = request["hooks"].as_object().map(|hooks| HookSource {
+        if let FromHost::ControlRequest { request, .. } = &message
+            && request["subtype"] == "initialize"
+        {
+            // To go on without the host's hooks would be to go on without its guards.
+            let Initialize { agents, hooks } =
+                serde_path_to_error::deserialize(request).map_err(HeadlessError::BadInitialize)?;
+            initialization.agents = agents.map(Value::Object);
+            initialization.hooks = hooks.map(|hooks| HookSource {
                 label: "the host program".to_owned(),
-                hooks: as_hook_settings(hooks),
+                hooks: hooks.into_settings(),
                 plugin: None,
                 callback: Some(Arc::new(self.link.clone())),
             });
@@ -83,276 +100,237 @@ impl Controller {
         Ok(Some(initialization))
     }
 
-    /// Acts on the next message. Safe to cancel. An error ends the run.
-    pub(crate) async fn step(&mut self, commands: &Commands) -> Result<(), String> {
-        let Some(message) = self.next_message().await? else {
-            self.link.close();
-            let _ = commands.send(Command::Finish);
-            return Ok(());
+    /// Takes one message, or gives one response. Safe to cancel. An error ends the run.
+    pub(crate) async fn step(&mut self, session: &SessionHandle) -> Result<(), HeadlessError> {
+        if let Some(first) = self.first.take() {
+            return self.take(first, session);
+        }
+        if matches!(self.input, Input::Ended) && self.unanswered.is_empty() {
+            self.input = Input::Finished;
+            session.send(Command::Finish);
+        }
+        let has_room = self.unanswered.len() < MAX_UNANSWERED;
+        let next_message = async {
+            self.sinks.room_for_responses().await;
+            self.input.next().await
         };
-        match message["type"].as_str() {
-            Some("user") => drop(commands.send(user_message(&message)?)),
-            Some("control_response") => self.link.deliver(&message["response"]),
-            Some("control_request") => match self.translate(&message["request"]) {
-                Ok((command, awaited)) => {
-                    command
-                        .into_iter()
-                        .for_each(|command| drop(commands.send(command)));
-                    match awaited {
-                        Some(awaited) => self
-                            .awaiting
-                            .push_back((message["request_id"].clone(), awaited)),
-                        None => respond(&message["request_id"], Ok(json!({}))),
-                    }
+        tokio::select! {
+            biased;
+            Some(outcome) = self.unanswered.next() => outcome,
+            message = next_message, if has_room => match message? {
+                Some(message) => self.take(message, session),
+                None => {
+                    self.link.close();
+                    Ok(())
                 }
-                Err(problem) => respond(&message["request_id"], Err(problem)),
             },
+        }
+    }
+
+    pub(crate) fn observe(&mut self, event: &Event, session: &SessionHandle) {
+        match event {
+            Event::Started(_) => self.started.cancel(),
+            Event::Asked(question) => {
+                let asking = ask(self.link.clone(), question.clone(), session.clone());
+                self.questions
+                    .insert(question.id, tokio::spawn(asking).abort_handle());
+            }
+            Event::Withdrawn { question } => {
+                if let Some(asking) = self.questions.remove(question) {
+                    asking.abort();
+                }
+            }
             _ => {}
+        }
+    }
+
+    /// For when the session has ended, and so refuses at once whatever is left.
+    pub(crate) async fn answer_the_rest(&mut self) {
+        self.started.cancel();
+        while let Some(outcome) = self.unanswered.next().await {
+            if let Err(error) = outcome {
+                self.sinks.warn(&error.to_string());
+            }
+        }
+    }
+
+    fn take(&mut self, message: FromHost, session: &SessionHandle) -> Result<(), HeadlessError> {
+        let sinks = self.sinks.clone();
+        match message {
+            FromHost::User(message) => {
+                let prompt = message
+                    .into_prompt()
+                    .map_err(HeadlessError::BadUserMessage)?;
+                let queued = session.request(prompt.into());
+                self.unanswered.push(Box::pin(async move {
+                    match queued.await {
+                        Ok(_) => {}
+                        Err(refusal @ Refusal::Duplicate) => sinks.warn(&refusal.to_string()),
+                        Err(refusal) => return Err(HeadlessError::NotQueued(refusal)),
+                    }
+                    Ok(())
+                }));
+            }
+            FromHost::ControlResponse { response } => self.link.deliver(response),
+            FromHost::ControlRequest {
+                request_id,
+                request,
+            } => {
+                let pending = self.start(&request, session);
+                self.unanswered.push(Box::pin(async move {
+                    let response = match async { pending?.await }.await {
+                        Ok(response) => ControlResponse::Success {
+                            request_id,
+                            response,
+                        },
+                        Err(error) => ControlResponse::Error {
+                            request_id,
+                            error: error.to_string(),
+                        },
+                    };
+                    sinks.print_json(&ControlLine::Response { response });
+                    Ok(())
+                }));
+            }
+            FromHost::Other => {}
         }
         Ok(())
     }
 
-    /// Returns whether the event answered a request.
-    pub(crate) fn observe(&mut self, event: &Event, commands: &Commands) -> bool {
-        use Awaited::*;
-        match event {
-            Event::Started(_) => {
-                self.has_started = true;
-                for (_, awaited) in self
-                    .awaiting
-                    .iter_mut()
-                    .filter(|(_, awaited)| *awaited == Start)
-                {
-                    *awaited = Capabilities;
-                    let _ = commands.send(Command::Inspect);
-                }
-                false
+    /// Sends the request's command now, so that it keeps its place among the host's messages.
+    fn start(&self, request: &Value, session: &SessionHandle) -> Result<Pending, ControlError> {
+        let plain = |command| {
+            session
+                .request(command)
+                .map(|response| body(response?))
+                .boxed_local()
+        };
+        let change_server = |name, change| plain(Command::ChangeServer { name, change });
+        Ok(match serde_path_to_error::deserialize(request)? {
+            ControlRequest::Initialize => {
+                let started = self.started.clone();
+                let session = session.clone();
+                Box::pin(async move {
+                    started.cancelled().await;
+                    Ok(ResponseBody::Capabilities(reports::capabilities(
+                        session.inspect().await?,
+                    )))
+                })
             }
-            Event::Asked(question) => {
-                let asking =
-                    tokio::spawn(ask(self.link.clone(), question.clone(), commands.clone()));
-                self.questions.retain(|_, asking| !asking.is_finished());
-                self.questions.insert(question.id, asking.abort_handle());
-                false
-            }
-            Event::Withdrawn { question } => self
-                .questions
-                .remove(question)
-                .inspect(|it| it.abort())
-                .is_some(),
-            Event::ModeChanged(mode) => self.answer(&[Mode], |_| Ok(json!({ "mode": mode }))),
-            Event::ModelChanged(_) => self.answer(&[Model], |_| Ok(json!({}))),
-            Event::ServerChanged { name, outcome } => self.answer(&[Server(name.clone())], |_| {
-                outcome.clone().map(|_| json!({}))
-            }),
-            Event::Refused(reason) => self.answer(&[Mode, Model, Rewind], |_| Err(reason.clone())),
-            Event::Checkpoint(CheckpointReport::Restored { failures, .. }) => {
-                self.answer(&[Rewind], |_| {
-                    if failures.is_empty() {
-                        Ok(json!({ "canRewind": true }))
-                    } else {
-                        Err(failures.join("\n"))
+            ControlRequest::Interrupt => plain(Command::Interrupt),
+            ControlRequest::StopTask { task_id } => {
+                let stopped = session.request(Command::StopTask(task_id));
+                Box::pin(async move {
+                    match stopped.await {
+                        // The host cannot help a race with the task's own end.
+                        Ok(_) | Err(Refusal::NoSuchTask(_)) => Ok(ResponseBody::Empty {}),
+                        Err(refusal) => Err(refusal.into()),
                     }
                 })
             }
-            Event::Checkpoint(CheckpointReport::Preview(preview)) => self.answer(&[Rewind], |_| {
-                let files: Value = preview
-                    .changes
-                    .iter()
-                    .map(|change| change.file_path.to_string())
-                    .collect();
-                Ok(json!({ "canRewind": true, "filesChanged": files }))
-            }),
-            Event::TurnEnded(_) => {
-                let _ = commands.send(Command::Checkpoint(CheckpointRequest::Settle));
-                false
-            }
-            Event::Report(report) => self.answer(&[Capabilities, Servers, Context], |awaited| {
-                Ok(match awaited {
-                    Servers => json!({ "mcpServers": wire::servers(&report.listings) }),
-                    Context => wire::context_usage(report),
-                    _ => wire::capabilities(report),
+            ControlRequest::SetPermissionMode { mode } => {
+                let changed = session.request(Command::UpdatePermissions(PermissionUpdate {
+                    change: PermissionChange::SetMode { mode },
+                    destination: Destination::Session,
+                }));
+                Box::pin(async move {
+                    changed.await?;
+                    Ok(ResponseBody::Mode { mode })
                 })
-            }),
-            _ => false,
-        }
+            }
+            ControlRequest::SetModel { model } => plain(Command::SetModel(model)),
+            ControlRequest::RewindFiles {
+                user_message_id,
+                dry_run,
+            } => {
+                let point = RestorePoint::BeforePrompt(user_message_id);
+                plain(Command::Checkpoint(if dry_run == Some(true) {
+                    CheckpointRequest::Preview {
+                        point,
+                        undone: vec![user_message_id],
+                    }
+                } else {
+                    CheckpointRequest::Restore(point)
+                }))
+            }
+            ControlRequest::McpStatus => {
+                let report = session.inspect();
+                Box::pin(async {
+                    Ok(ResponseBody::Servers {
+                        mcp_servers: reports::servers(&report.await?.listings),
+                    })
+                })
+            }
+            ControlRequest::GetContextUsage => {
+                let report = session.inspect();
+                Box::pin(async { Ok(ResponseBody::Context(reports::context_usage(report.await?))) })
+            }
+            ControlRequest::McpReconnect { server_name } => {
+                change_server(server_name, ServerChange::Reconnect)
+            }
+            ControlRequest::McpToggle {
+                server_name,
+                enabled: Some(false),
+            } => change_server(server_name, ServerChange::Disable),
+            ControlRequest::McpToggle { server_name, .. } => {
+                change_server(server_name, ServerChange::Enable)
+            }
+            ControlRequest::Unknown => {
+                let subtype = request["subtype"].as_str().unwrap_or_default();
+                return Err(ControlError::Unknown(clip(subtype, 100).to_owned()));
+            }
+        })
     }
+}
 
-    fn answer(
-        &mut self,
-        kinds: &[Awaited],
-        response: impl FnOnce(Awaited) -> Result<Value, String>,
-    ) -> bool {
-        let index = self
-            .awaiting
-            .iter()
-            .position(|(_, awaited)| kinds.contains(awaited));
-        let request = index.and_then(|index| self.awaiting.remove(index));
-        request
-            .map(|(id, awaited)| respond(&id, response(awaited)))
-            .is_some()
-    }
-
-    async fn next_message(&mut self) -> Result<Option<Value>, String> {
-        if let Some(first) = self.first.take() {
-            return Ok(Some(first));
-        }
-        let Some(lines) = &mut self.lines else {
+impl Input {
+    /// `None`, once, when input ends. After that it waits for ever.
+    async fn next(&mut self) -> Result<Option<FromHost>, HeadlessError> {
+        let Self::Open(lines) = self else {
             return std::future::pending().await;
         };
         let Some(line) = lines.recv().await.transpose()? else {
-            self.lines = None;
+            *self = Self::Ended;
             return Ok(None);
         };
-        let message = serde_json::from_str::<Map<_, _>>(&line).map(|message| Some(message.into()));
-        message.map_err(|error| {
-            format!(
-                "a line of input is not a JSON object ({error}): {:?}",
-                clip(&line, 80)
-            )
-        })
-    }
-
-    fn translate(&self, request: &Value) -> Result<(Option<Command>, Option<Awaited>), String> {
-        let text = |key: &str| {
-            request[key]
-                .as_str()
-                .ok_or_else(|| format!("`{key}` must be a string"))
-        };
-        let change_server = |change| {
-            let name = text("serverName")?.to_owned();
-            Ok((
-                Some(Command::ChangeServer {
-                    name: name.clone(),
-                    change,
-                }),
-                Some(Awaited::Server(name)),
-            ))
-        };
-        let (command, awaited) = match text("subtype")? {
-            "initialize" if !self.has_started => return Ok((None, Some(Awaited::Start))),
-            "initialize" => (Command::Inspect, Some(Awaited::Capabilities)),
-            "interrupt" => (Command::Interrupt, None),
-            "stop_task" => (Command::StopTask(text("task_id")?.to_owned()), None),
-            "set_permission_mode" => {
-                let mode = text("mode")?.parse().map_err(|error| format!("{error}"))?;
-                let update = PermissionUpdate {
-                    change: PermissionChange::SetMode { mode },
-                    destination: Destination::Session,
-                };
-                (Command::UpdatePermissions(update), Some(Awaited::Mode))
-            }
-            "set_model" => (
-                Command::SetModel(text("model").ok().map(str::to_owned)),
-                Some(Awaited::Model),
-            ),
-            "rewind_files" => {
-                let prompt = text("user_message_id")?
-                    .parse()
-                    .map_err(|_| "`user_message_id` must be a UUID")?;
-                let point = RestorePoint::BeforePrompt(prompt);
-                let request = match request["dry_run"] == true {
-                    true => CheckpointRequest::Preview {
-                        point,
-                        undone: vec![prompt],
-                    },
-                    false => CheckpointRequest::Restore(point),
-                };
-                (Command::Checkpoint(request), Some(Awaited::Rewind))
-            }
-            "mcp_status" => (Command::Inspect, Some(Awaited::Servers)),
-            "mcp_reconnect" => return change_server(ServerChange::Reconnect),
-            "mcp_toggle" if request["enabled"] == false => {
-                return change_server(ServerChange::Disable);
-            }
-            "mcp_toggle" => return change_server(ServerChange::Enable),
-            "get_context_usage" => (Command::Inspect, Some(Awaited::Context)),
-            other => {
-                return Err(format!(
-                    "helve has no control request `{}`",
-                    clip(other, 100)
-                ));
-            }
-        };
-        Ok((Some(command), awaited))
+        match FromHost::parse(&line) {
+            Ok(message) => Ok(Some(message)),
+            Err(cause) => Err(HeadlessError::NotJson {
+                cause,
+                start: clip(&line, 80).to_owned(),
+            }),
+        }
     }
 }
 
-fn respond(id: &Value, outcome: Result<Value, String>) {
-    let response = match outcome {
-        Ok(response) => json!({ "subtype": "success", "request_id": id, "response": response }),
-        Err(error) => json!({ "subtype": "error", "request_id": id, "error": error }),
+fn body(response: Response) -> Result<ResponseBody, ControlError> {
+    let files_changed = match response {
+        Response::Checkpoint(CheckpointReport::Restored { failures, .. })
+            if !failures.is_empty() =>
+        {
+            return Err(ControlError::PartlyRewound(failures));
+        }
+        Response::Checkpoint(CheckpointReport::Restored { .. }) => None,
+        Response::Checkpoint(CheckpointReport::Preview(preview)) => Some(
+            preview
+                .changes
+                .iter()
+                .map(|it| it.file_path.to_string())
+                .collect(),
+        ),
+        _ => return Ok(ResponseBody::Empty {}),
     };
-    // If standard output has gone, the next event to be printed ends the run.
-    let _ = print_line(&json!({ "type": "control_response", "response": response }));
+    Ok(ResponseBody::Rewind {
+        can_rewind: true,
+        files_changed,
+    })
 }
 
-fn user_message(message: &Value) -> Result<Command, String> {
-    let content = match &message["message"]["content"] {
-        Value::String(text) => vec![Block::text(text)],
-        blocks => Vec::deserialize(blocks)
-            .map_err(|error| format!("a user message's content is wrong: {error}"))?,
-    };
-    let mut prompt = Prompt::new(content);
-    prompt.id = message["uuid"]
-        .as_str()
-        .and_then(|id| id.parse().ok())
-        .unwrap_or(prompt.id);
-    if message["shouldQuery"] == false {
-        prompt.delivery = Delivery::Silent;
-    }
-    if message["client_composed"] == true {
-        prompt.typed.clear();
-    }
-    Ok(prompt.into())
-}
-
-async fn ask(link: Link, question: Box<Question>, commands: Commands) {
-    let Question {
-        id,
-        agent,
-        call,
-        reason,
-        suggestions,
-        ..
-    } = *question;
-    let request = json!({
-        "subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id,
-        "permission_suggestions": suggestions, "blocked_path": null, "decision_reason": reason,
-        "agent_id": agent.as_ref().map(|agent| &agent.id),
-    });
-    let answer = link
-        .request(request)
-        .await
-        .and_then(|it| Answer::deserialize(it).map_err(|error| error.to_string()));
+async fn ask(link: Link, question: Box<Question>, session: SessionHandle) {
+    let answer = link.ask(&question).await;
     let answer = answer.unwrap_or_else(|error| Answer::deny(format!("no answer came: {error}")));
-    let _ = commands.send(Command::Answer {
-        question: id,
+    session.send(Command::Answer {
+        question: question.id,
         answer,
     });
-}
-
-fn as_hook_settings(hooks: &Map<String, Value>) -> Value {
-    let group = |group: &Value| {
-        let handler = |id| json!({ "type": "callback", "id": id, "timeout": group["timeout"], "onFailure": group["onFailure"] });
-        let handlers: Value = group["hookCallbackIds"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(handler)
-            .collect();
-        json!({ "matcher": group["matcher"], "hooks": handlers })
-    };
-    let groups = |groups: &Value| {
-        groups
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(group)
-            .collect::<Value>()
-    };
-    hooks
-        .iter()
-        .map(|(event, list)| (event.clone(), groups(list)))
-        .collect()
 }

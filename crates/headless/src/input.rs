@@ -5,43 +5,52 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::printer::warn;
+use crate::HeadlessError;
+use crate::sink::Sinks;
 
 const MAX_PIPED_BYTES: u64 = 10_000_000;
 const MAX_LINE_BYTES: u64 = 64 << 20;
+const LINES_READ_AHEAD: usize = 16;
 /// Callers often leave a pipe open that they never write to.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+pub(crate) type Lines = mpsc::Receiver<Result<String, HeadlessError>>;
+
 /// With `has_prompt`, a pipe that stays silent is not waited for.
-pub(crate) async fn read_piped(has_prompt: bool) -> Result<Option<String>, String> {
+pub(crate) async fn read_piped(
+    has_prompt: bool,
+    sinks: &Sinks,
+) -> Result<Option<String>, HeadlessError> {
     if io::stdin().is_terminal() {
         return Ok(None);
     }
-    let ((announce, has_begun), (deliver, whole)) = (oneshot::channel(), oneshot::channel());
+    let (announce, has_begun) = oneshot::channel();
+    let (deliver, whole) = oneshot::channel();
     std::thread::spawn(move || {
         let mut stdin = io::stdin().lock();
+        // Either send fails only if the wait has been given up.
         let _ = announce.send(stdin.fill_buf().is_ok());
         let _ = deliver.send(helve_files::read_text_from(stdin, MAX_PIPED_BYTES));
     });
     if has_prompt && tokio::time::timeout(PATIENCE, has_begun).await.is_err() {
-        warn(
-            "nothing came on standard input in 3 s, so it is not read; to skip this wait, add </dev/null",
+        sinks.warn(
+            "nothing came on standard input in 3 s, so it is not read; to skip this wait, add \
+             </dev/null",
         );
         return Ok(None);
     }
     match whole.await.map_err(io::Error::other).flatten() {
         Ok(text) => Ok(Some(text)),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(
-            "standard input is over 10 MB; save it to a file, and name that in the prompt"
-                .to_owned(),
-        ),
-        Err(error) => Err(format!("cannot read standard input: {error}")),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Err(HeadlessError::InputTooLarge)
+        }
+        Err(error) => Err(HeadlessError::Unreadable(error)),
     }
 }
 
 /// The lines that are not blank. After an error there are no more.
-pub(crate) fn lines() -> mpsc::Receiver<Result<String, String>> {
-    let (sender, lines) = mpsc::channel(16);
+pub(crate) fn lines() -> Lines {
+    let (sender, lines) = mpsc::channel(LINES_READ_AHEAD);
     std::thread::spawn(move || {
         let mut stdin = io::stdin().lock();
         loop {
@@ -52,12 +61,10 @@ pub(crate) fn lines() -> mpsc::Receiver<Result<String, String>> {
                 .read_until(b'\n', &mut bytes)
             {
                 Ok(0) => return,
-                Ok(length) if length as u64 > MAX_LINE_BYTES => {
-                    Err("a line of input is over 64 MiB".to_owned())
-                }
+                Ok(length) if length as u64 > MAX_LINE_BYTES => Err(HeadlessError::LineTooLong),
                 Ok(_) if bytes.trim_ascii().is_empty() => continue,
                 Ok(_) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
-                Err(error) => Err(format!("cannot read standard input: {error}")),
+                Err(error) => Err(HeadlessError::Unreadable(error)),
             };
             let is_last = line.is_err();
             if sender.blocking_send(line).is_err() || is_last {

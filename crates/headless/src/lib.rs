@@ -1,21 +1,22 @@
 //! `helve -p`: a prompt in, and text, JSON or a stream of JSON lines out.
 
 mod control;
+mod drive;
 mod input;
 mod link;
 mod printer;
+mod sink;
 mod wire;
 
 use std::io;
 
-use helve_protocol::{Block, Command, Event, Prompt, Session, TurnEnd};
+use helve_protocol::{Block, Client, Command, Prompt};
 use helve_tool_api::HookSource;
-pub use link::Link;
+pub use link::{Link, LinkError};
 use serde_json::Value;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::control::Controller;
-use crate::printer::Printer;
+use crate::sink::Sinks;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
@@ -48,126 +49,75 @@ pub struct Initialization {
     pub link: Option<Link>,
 }
 
-/// Runs a session to its end and returns the exit status. An error is one of start-up.
-pub async fn run(
+/// Why a run cannot start, or go on.
+#[derive(Debug, thiserror::Error)]
+pub enum HeadlessError {
+    #[error("there is no prompt; give one as an argument, or pipe one in")]
+    NoPrompt,
+    #[error("cannot read standard input: {0}")]
+    Unreadable(io::Error),
+    #[error("standard input is over 10 MB; save it to a file, and name that in the prompt")]
+    InputTooLarge,
+    #[error("a line of input is over 64 MiB")]
+    LineTooLong,
+    #[error("a line of input is not a JSON object ({cause}): {start:?}")]
+    NotJson {
+        cause: serde_json::Error,
+        start: String,
+    },
+    #[error("a user message's content is wrong: {0}")]
+    BadUserMessage(serde_json::Error),
+    #[error("the initialize request is wrong: {0}")]
+    BadInitialize(serde_path_to_error::Error<serde_json::Error>),
+    #[error("a message was not queued. {0}")]
+    NotQueued(helve_protocol::Refusal),
+    #[error("cannot listen for signals: {0}")]
+    Signals(io::Error),
+}
+
+/// Runs a session to its end and returns the exit status. `launch` must make the session wait for
+/// its reader, since a program's output has to be whole.
+pub async fn run<E: From<HeadlessError>>(
     options: Options,
-    launch: impl FnOnce(Initialization) -> Result<Session, String>,
-) -> Result<u8, String> {
+    launch: impl FnOnce(Initialization) -> Result<Client, E>,
+) -> Result<u8, E> {
+    let sinks = Sinks::new();
     if options.streams_input {
-        let mut controller = Controller::new();
+        let mut controller = Controller::new(sinks.clone());
         let Some(initialization) = controller.greet().await? else {
             return Ok(0);
         };
-        return drive(launch(initialization)?, &options, Some(controller)).await;
+        let client = launch(initialization)?;
+        return Ok(drive::to_the_end(client, &options, &sinks, Some(controller)).await?);
     }
-    let piped = input::read_piped(options.prompt.is_some()).await?;
-    let parts = [piped.as_deref(), options.prompt.as_deref()]
+    let prompt = only_prompt(&options, &sinks).await?;
+    let client = launch(Initialization::default())?;
+    if let Some(prompt) = prompt {
+        client.handle.send(prompt.into());
+    }
+    client.handle.send(Command::Finish);
+    Ok(drive::to_the_end(client, &options, &sinks, None).await?)
+}
+
+/// What was piped in, and then the argument.
+async fn only_prompt(options: &Options, sinks: &Sinks) -> Result<Option<Prompt>, HeadlessError> {
+    let piped = input::read_piped(options.prompt.is_some(), sinks).await?;
+    let content: Vec<_> = [&piped, &options.prompt]
         .into_iter()
-        .flatten();
-    let content: Vec<_> = parts
+        .flatten()
         .filter(|text| !text.trim().is_empty())
         .map(Block::text)
         .collect();
-    if content.is_empty() && !options.may_lack_prompt {
-        return Err("there is no prompt; give one as an argument, or pipe one in".to_owned());
-    }
-    let session = launch(Initialization::default())?;
-    if !content.is_empty() {
-        let typed = options
-            .prompt
-            .clone()
-            .filter(|text| !text.is_empty())
-            .or(piped)
-            .unwrap_or_default();
-        let _ = session.commands.send(
-            Prompt {
-                typed,
-                ..Prompt::new(content)
-            }
-            .into(),
-        );
-    }
-    let _ = session.commands.send(Command::Finish);
-    drive(session, &options, None).await
-}
-
-async fn drive(
-    mut session: Session,
-    options: &Options,
-    mut controller: Option<Controller>,
-) -> Result<u8, String> {
-    let listen = |kind| {
-        signal(kind).map_err(|error: io::Error| format!("cannot listen for signals: {error}"))
-    };
-    let kinds = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ];
-    let (mut interrupt, mut terminate, mut hangup) =
-        (listen(kinds[0])?, listen(kinds[1])?, listen(kinds[2])?);
-    let mut printer = Printer::new(options);
-    // Set when the run is cut short, after which only warnings are printed.
-    let mut early_status = None;
-    loop {
-        let from_host = async {
-            match &mut controller {
-                Some(controller) => controller.step(&session.commands).await,
-                None => std::future::pending().await,
-            }
+    if content.is_empty() {
+        return if options.may_lack_prompt {
+            Ok(None)
+        } else {
+            Err(HeadlessError::NoPrompt)
         };
-        let by_signal =
-            |kind: SignalKind| 128 + u8::try_from(kind.as_raw_value()).unwrap_or_default();
-        let status = tokio::select! {
-            biased;
-            _ = interrupt.recv() => by_signal(kinds[0]),
-            _ = terminate.recv() => by_signal(kinds[1]),
-            _ = hangup.recv() => by_signal(kinds[2]),
-            event = session.events.recv() => {
-                let Some(event) = event.filter(|event| !matches!(event, Event::Ended)) else { break };
-                if early_status.is_some() && !matches!(event, Event::Notice(_)) {
-                    continue;
-                }
-                if let Event::TurnEnded(turn) = &event
-                    && controller.is_none()
-                    && turn.end != TurnEnd::Completed
-                {
-                    let _ = session.commands.send(Command::Quit { reason: "other" });
-                }
-                let is_answered = controller.as_mut().is_some_and(|it| it.observe(&event, &session.commands));
-                if is_answered && matches!(event, Event::Refused(_)) {
-                    continue;
-                }
-                match printer.show(event) {
-                    Ok(()) => continue,
-                    Err(error) => output_failure(&error),
-                }
-            }
-            outcome = from_host, if early_status.is_none() => match outcome {
-                Ok(()) => continue,
-                Err(problem) => {
-                    printer::warn(&problem);
-                    1
-                }
-            },
-        };
-        if early_status.replace(status).is_some() {
-            break;
-        }
-        let _ = session.commands.send(Command::Quit { reason: "other" });
     }
-    Ok(early_status.unwrap_or_else(|| {
-        printer
-            .finish()
-            .unwrap_or_else(|error| output_failure(&error))
+    let typed = options.prompt.clone().filter(|text| !text.is_empty());
+    Ok(Some(Prompt {
+        typed: typed.or(piped).unwrap_or_default(),
+        ..Prompt::new(content)
     }))
-}
-
-/// A reader that has had enough is no cause for a message.
-fn output_failure(error: &io::Error) -> u8 {
-    if error.kind() == io::ErrorKind::BrokenPipe {
-        return 141;
-    }
-    printer::warn(&format!("cannot write to standard output: {error}"));
-    1
 }

@@ -1,100 +1,141 @@
 //! Requests from helve to its host program.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use helve_protocol::Uuid;
+use helve_protocol::{Answer, Question, Uuid, lock};
 use helve_tool_api::{HookCallback, async_trait};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::printer::print_line;
+use crate::sink::Sinks;
+use crate::wire::control::{ControlLine, HostResponse, ToHost};
 
-const HUNG_UP: &str = "the host program has closed its end";
+type Waiting = HashMap<String, oneshot::Sender<Result<Value, LinkError>>>;
 
-type Waiting = HashMap<String, oneshot::Sender<Result<Value, String>>>;
-
-/// Holds `None` once the host's input has ended.
 #[derive(Clone)]
-pub struct Link(Arc<Mutex<Option<Waiting>>>);
+pub struct Link {
+    sinks: Sinks,
+    /// `None` once the host's input has ended.
+    waiting: Arc<Mutex<Option<Waiting>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the host program has closed its end")]
+    HungUp,
+    /// In the host's own words.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Unreadable(#[from] serde_json::Error),
+}
 
 /// Withdraws its request if that is dropped unanswered.
-struct Open<'a>(&'a Link, &'a str);
+struct Open<'a> {
+    link: &'a Link,
+    id: &'a str,
+}
 
 impl Link {
-    pub(crate) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Some(Waiting::new()))))
+    pub(crate) fn new(sinks: Sinks) -> Self {
+        Self {
+            sinks,
+            waiting: Arc::new(Mutex::new(Some(Waiting::new()))),
+        }
     }
 
     /// Sends a JSON-RPC message to an MCP server that runs inside the host, and returns its answer.
-    pub async fn mcp_message(&self, server: &str, message: Value) -> Result<Value, String> {
-        let request =
-            json!({ "subtype": "mcp_message", "server_name": server, "message": message });
-        Ok(self
-            .request(request)
-            .await?
-            .get_mut("mcp_response")
-            .map(Value::take)
-            .unwrap_or_default())
+    pub async fn mcp_message(&self, server_name: &str, message: Value) -> Result<Value, LinkError> {
+        #[derive(Deserialize)]
+        struct Relayed {
+            #[serde(default)]
+            mcp_response: Value,
+        }
+        let response = self
+            .request(ToHost::McpMessage {
+                server_name,
+                message,
+            })
+            .await?;
+        let relayed = Option::<Relayed>::deserialize(response)?;
+        Ok(relayed.map(|it| it.mcp_response).unwrap_or_default())
     }
 
-    pub(crate) async fn request(&self, request: Value) -> Result<Value, String> {
-        let (id, (sender, response)) = (Uuid::new_v4().to_string(), oneshot::channel());
-        self.waiting()
-            .as_mut()
-            .ok_or(HUNG_UP)?
-            .insert(id.clone(), sender);
-        let _open = Open(self, &id);
-        let line = json!({ "type": "control_request", "request_id": id, "request": request });
-        print_line(&line).map_err(|error| error.to_string())?;
-        response.await.map_err(|_| HUNG_UP)?
-    }
-
-    pub(crate) fn deliver(&self, response: &Value) {
-        let id = response["request_id"].as_str().unwrap_or_default();
-        let Some(sender) = self
-            .waiting()
-            .as_mut()
-            .and_then(|waiting| waiting.remove(id))
-        else {
-            return;
+    pub(crate) async fn ask(&self, question: &Question) -> Result<Answer, LinkError> {
+        let request = ToHost::CanUseTool {
+            tool_name: &question.call.name,
+            input: &question.call.input,
+            tool_use_id: &question.call.id,
+            permission_suggestions: &question.suggestions,
+            blocked_path: None,
+            decision_reason: &question.reason,
+            agent_id: question.agent.as_ref().map(|agent| agent.id.as_str()),
         };
-        let _ = sender.send(match response["subtype"].as_str() {
-            Some("success") => Ok(response["response"].clone()),
-            _ => Err(response["error"]
-                .as_str()
-                .unwrap_or("the host program gave no reason")
-                .to_owned()),
-        });
+        Ok(Answer::deserialize(self.request(request).await?)?)
+    }
+
+    pub(crate) fn deliver(&self, response: HostResponse) {
+        let (id, outcome) = response.into_parts();
+        let sender = lock(&self.waiting)
+            .as_mut()
+            .and_then(|waiting| waiting.remove(&id));
+        if sender.is_none_or(|sender| sender.send(outcome.map_err(LinkError::Refused)).is_err()) {
+            tracing::debug!("the host has answered {id}, which is not waiting");
+        }
     }
 
     pub(crate) fn close(&self) {
-        *self.waiting() = None;
+        *lock(&self.waiting) = None;
     }
 
-    fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn request(&self, request: ToHost<'_>) -> Result<Value, LinkError> {
+        let id = Uuid::new_v4().to_string();
+        let (sender, response) = oneshot::channel();
+        lock(&self.waiting)
+            .as_mut()
+            .ok_or(LinkError::HungUp)?
+            .insert(id.clone(), sender);
+        let _open = Open {
+            link: self,
+            id: &id,
+        };
+        self.sinks.print_json(&ControlLine::Request {
+            request_id: &id,
+            request,
+        });
+        response.await.map_err(|_| LinkError::HungUp)?
     }
 }
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        if self
-            .0
-            .waiting()
+        let mut waiting = lock(&self.link.waiting);
+        if waiting
             .as_mut()
-            .is_some_and(|waiting| waiting.remove(self.1).is_some())
+            .and_then(|waiting| waiting.remove(self.id))
+            .is_some()
         {
-            let _ = print_line(&json!({ "type": "control_cancel_request", "request_id": self.1 }));
+            self.link.sinks.print_json(&ControlLine::Cancel {
+                request_id: self.id,
+            });
         }
     }
 }
 
 #[async_trait]
 impl HookCallback for Link {
-    async fn call(&self, id: &str, input: &Value) -> Result<Value, String> {
-        let tool_use_id = &input["tool_use_id"];
-        self.request(json!({ "subtype": "hook_callback", "callback_id": id, "input": input, "tool_use_id": tool_use_id }))
-            .await
+    async fn call(
+        &self,
+        id: &str,
+        input: &Value,
+    ) -> Result<Value, Box<dyn std::error::Error + Send + Sync>> {
+        let request = ToHost::HookCallback {
+            callback_id: id,
+            input,
+            tool_use_id: input.get("tool_use_id"),
+        };
+        Ok(self.request(request).await?)
     }
 }

@@ -1,125 +1,127 @@
 //! What goes to standard output and standard error, and the exit status.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use helve_protocol::{Event, Level, TurnEnd, TurnSummary, Uuid, printable};
-use serde_json::Value;
 
-use crate::{Format, Options, wire};
+use crate::sink::Sinks;
+use crate::wire::{self, Line, Message, TurnResult};
+use crate::{Format, Options};
 
 pub(crate) struct Printer<'a> {
     options: &'a Options,
+    sinks: &'a Sinks,
     session_id: Option<Uuid>,
-    /// Lines from before the session's id was known.
-    held: Vec<Value>,
+    /// Events from before the session's id was known.
+    held: Vec<Event>,
     /// Every turn so far as one, with the last one's answer.
     total: Option<TurnSummary>,
 }
 
 impl<'a> Printer<'a> {
-    pub(crate) fn new(options: &'a Options) -> Self {
+    pub(crate) fn new(options: &'a Options, sinks: &'a Sinks) -> Self {
         Self {
             options,
+            sinks,
             session_id: None,
             held: Vec::new(),
             total: None,
         }
     }
 
-    pub(crate) fn show(&mut self, event: Event) -> io::Result<()> {
+    pub(crate) fn show(&mut self, event: Event) {
         let streams = self.options.format == Format::StreamJson;
         match &event {
             Event::Started(info) => self.session_id = Some(info.id),
             Event::Notice(notice) if notice.level == Level::Warning || !streams => {
-                warn(&notice.text)
+                self.sinks.warn(&notice.text)
             }
-            Event::Refused(reason) => warn(reason),
-            Event::Retrying(retry) if !streams => {
-                let (attempt, most, seconds) =
-                    (retry.attempt, retry.max_retries, retry.delay.as_secs_f32());
-                warn(&format!(
-                    "{} (retry {attempt} of {most} in {seconds:.1} s)",
-                    retry.cause
-                ));
-            }
+            Event::Retrying(retry) if !streams => self.sinks.warn(&format!(
+                "{} (retry {} of {} in {:.1} s)",
+                retry.cause,
+                retry.attempt,
+                retry.max_retries,
+                retry.delay.as_secs_f32()
+            )),
             _ => {}
         }
-        // Nothing but start-up hooks may come before `init`, and warnings have gone to standard error.
-        if streams && (self.session_id.is_some() || !matches!(event, Event::Notice(_))) {
-            self.held.extend(wire::lines(&event, self.options));
-            if self.session_id.is_some() {
-                std::mem::take(&mut self.held)
-                    .into_iter()
-                    .try_for_each(|line| self.print(line))?;
+        if streams && self.session_id.is_none() {
+            // Nothing but start-up hooks may come before `init`, and warnings have been given.
+            if !matches!(event, Event::Notice(_)) {
+                self.held.push(event);
             }
+            return;
         }
-        if let Event::TurnEnded(mut turn) = event {
-            if let Some(mut earlier) = self.total.take() {
-                (turn.requests, turn.duration) = (
-                    turn.requests + earlier.requests,
-                    turn.duration + earlier.duration,
-                );
-                turn.api_duration += earlier.api_duration;
-                turn.usage += earlier.usage;
-                earlier.denials.append(&mut turn.denials);
-                turn.denials = if streams { Vec::new() } else { earlier.denials };
+        if streams {
+            for earlier in std::mem::take(&mut self.held) {
+                self.stream(&earlier);
             }
-            self.total = Some(*turn);
+            self.stream(&event);
         }
-        Ok(())
+        if let Event::TurnEnded(turn) = event {
+            self.add_to_total(*turn);
+        }
     }
 
-    pub(crate) fn finish(mut self) -> io::Result<u8> {
+    /// Prints what is due at the end, and returns the exit status.
+    pub(crate) fn finish(&mut self) -> u8 {
         let Some(turn) = self.total.take() else {
-            return Ok(0);
+            return 0;
         };
         let is_error = wire::is_error(&turn.end);
         match self.options.format {
             Format::StreamJson => {}
-            Format::Json => self.print(wire::result(&turn))?,
-            Format::Text if turn.end == TurnEnd::Completed => {
-                print_text(
-                    &turn
-                        .structured_output
-                        .map_or(turn.answer, |value| value.to_string()),
-                )?;
-            }
+            Format::Json => self.print(Message::Result(Box::new(TurnResult::of(&turn)))),
+            Format::Text if turn.end == TurnEnd::Completed => match turn.structured_output {
+                Some(value) => self.print_text(&value.to_string()),
+                None => self.print_text(&turn.answer),
+            },
             Format::Text => {
-                // Scripts look for a failure on standard output, and whoever redirects that must see it too.
+                // Scripts look for a failure on standard output, and whoever redirects that must
+                // see it too.
                 if !(is_error && io::stdout().is_terminal()) {
-                    warn(&turn.end.to_string());
+                    self.sinks.warn(&turn.end.to_string());
                 }
                 if is_error {
-                    print_text(&format!("Error: {}", turn.end))?;
+                    self.print_text(&format!("Error: {}", turn.end));
                 }
             }
         }
-        Ok(is_error.into())
+        is_error.into()
     }
 
-    fn print(&self, mut line: Value) -> io::Result<()> {
-        line["session_id"] = self.session_id.unwrap_or_default().to_string().into();
-        if line["uuid"].is_null() {
-            line["uuid"] = Uuid::new_v4().to_string().into();
+    fn add_to_total(&mut self, mut turn: TurnSummary) {
+        // A stream has given each turn's own result, and needs only the last one's status.
+        if let Some(mut earlier) = self.total.take()
+            && self.options.format != Format::StreamJson
+        {
+            turn.requests += earlier.requests;
+            turn.duration += earlier.duration;
+            turn.api_duration += earlier.api_duration;
+            turn.usage += earlier.usage;
+            earlier.denials.append(&mut turn.denials);
+            turn.denials = earlier.denials;
         }
-        print_line(&line)
+        self.total = Some(turn);
     }
-}
 
-pub(crate) fn print_line(line: &Value) -> io::Result<()> {
-    io::stdout().write_all(format!("{line}\n").as_bytes())
-}
+    fn stream(&self, event: &Event) {
+        for message in wire::messages(event, self.options) {
+            self.print(message);
+        }
+    }
 
-fn print_text(text: &str) -> io::Result<()> {
-    let text = text.strip_suffix('\n').unwrap_or(text);
-    let text = if io::stdout().is_terminal() {
-        printable(text)
-    } else {
-        text.into()
-    };
-    io::stdout().write_all(format!("{text}\n").as_bytes())
-}
+    fn print(&self, message: Message<'_>) {
+        self.sinks
+            .print_json(&Line::new(message, self.session_id.unwrap_or_default()));
+    }
 
-pub(crate) fn warn(text: &str) {
-    let _ = writeln!(io::stderr(), "helve: {}", printable(text));
+    fn print_text(&self, text: &str) {
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        if io::stdout().is_terminal() {
+            self.sinks.print(printable(text).into_owned());
+        } else {
+            self.sinks.print(text);
+        }
+    }
 }

@@ -6,32 +6,31 @@
 //! ```no_run
 #![doc = include_str!("../examples/embed.rs")]
 //! ```
+#![warn(missing_docs)]
 
 #[doc(hidden)]
-pub mod toolkit;
+pub mod launch;
 
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
-use helve_config::{Config, ConfigRequest, FlagSettings, OutputStyle, Places};
-use helve_engine::{Conversing, Setup};
+use anyhow::{Context as _, Result, bail};
 use helve_process::{Helper, Supervisor};
-use helve_protocol::{AbsPath, Block, Command, Env, Prompt};
-pub use helve_protocol::{Access, Answer, Event, Question, TurnEnd, TurnSummary};
+pub use helve_protocol::{AbsPath, Access, Answer, Detail, Event, Question, TurnEnd, TurnSummary};
+use helve_protocol::{Block, Command, EndReason, Events, Prompt, SessionHandle};
 use helve_tool_api::{AnyTool, Attendance};
-pub use helve_tool_api::{Context, Output, Plan, Tool, ToolError, async_trait};
-use helve_transcript::Which;
+pub use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 pub use schemars;
 use serde_json::Value;
+
+use crate::launch::{Answerer, ConversationFlags, Launcher, SessionFlags, SessionOptions};
 
 type Decider = Box<dyn FnMut(&Question) -> Answer + Send>;
 
 /// What a [`Session`] is to be.
 #[derive(Default)]
 pub struct Builder {
-    settings: Vec<FlagSettings>,
-    conversing: Conversing,
+    flags: SessionFlags,
+    conversation: ConversationFlags,
     tools: Vec<AnyTool>,
     decider: Option<Decider>,
     runs_helpers: bool,
@@ -39,26 +38,27 @@ pub struct Builder {
 
 /// One conversation. Dropping it ends the session and all that it started.
 pub struct Session {
-    link: helve_protocol::Session,
+    handle: SessionHandle,
+    events: Events,
     decider: Option<Decider>,
 }
 
 impl Builder {
     /// An alias, a Claude model's id, or `PROVIDER/NAME`. By default, settings and variables choose.
     pub fn model(mut self, name: &str) -> Self {
-        self.conversing.model = Some(name.to_owned());
+        self.conversation.model = Some(name.to_owned());
         self
     }
 
     /// Settings that outrank the user's and the project's files, as `--settings` does.
     pub fn settings(mut self, json: &Value) -> Self {
-        self.settings.push(FlagSettings::Given(json.to_string()));
+        self.flags.settings.push(json.to_string());
         self
     }
 
     /// Continues a saved conversation, by its id or its name.
     pub fn resume(mut self, name: &str) -> Self {
-        self.conversing.which = Which::Named(name.to_owned());
+        self.conversation.resume = Some(Some(name.to_owned()));
         self
     }
 
@@ -82,44 +82,37 @@ impl Builder {
     }
 
     /// Fails if the folder, the settings or the model cannot be used.
-    pub fn start(mut self, project: impl AsRef<Path>) -> Result<Session> {
-        let project = AbsPath::new(fs_err::canonicalize(project.as_ref())?)
-            .context("the path is not absolute")?;
-        let launch_env: Env = std::env::vars_os().collect();
-        let places = Places::find(project, &launch_env)?;
-        let request = ConfigRequest {
-            flags: self.settings,
-            ..ConfigRequest::new(places, launch_env)
+    pub fn start(self, project: impl AsRef<Path>) -> Result<Session> {
+        let project = AbsPath::new(fs_err::canonicalize(project.as_ref())?);
+        let options = SessionOptions {
+            flags: self.flags,
+            conversation: self.conversation,
+            attendance: Attendance::Program,
+            answerer: if self.decider.is_some() {
+                Answerer::Client
+            } else {
+                Answerer::Nobody
+            },
+            ..SessionOptions::new(project.context("the path is not absolute")?)
         };
-        let config = Arc::new(Config::load(request)?);
-        let kit = toolkit::assemble(
-            &config,
-            Default::default(),
-            helve_mcp::Mcp::new(Default::default()),
-        );
         let supervisor = if self.runs_helpers {
             Supervisor::new(Helper::this_executable()?)
         } else {
             Supervisor::default()
         };
-        self.conversing.system.style = OutputStyle::chosen(&config);
-        let link = helve_engine::start(Setup {
-            attendance: Attendance::Program,
-            can_ask: self.decider.is_some(),
-            tools: [kit.tools, self.tools].concat(),
-            extensions: kit.extensions,
-            readable: kit.readable,
-            conversing: Some(self.conversing),
-            ..Setup::new(config, supervisor)
-        })?;
+        let mut launcher = Launcher::new(options, supervisor)?;
+        launcher.tools = self.tools;
+        let client = launcher.launch()?.client;
         Ok(Session {
-            link,
+            handle: client.handle,
+            events: client.events,
             decider: self.decider,
         })
     }
 }
 
 impl Session {
+    /// Begins to describe a session.
     pub fn builder() -> Builder {
         Builder::default()
     }
@@ -132,38 +125,29 @@ impl Session {
     ) -> Result<TurnSummary> {
         let prompt = Prompt::new(vec![Block::text(text)]);
         let id = prompt.id;
-        self.link.commands.send(Command::Prompt(prompt))?;
+        self.handle.request(Command::Prompt(prompt)).await?;
         loop {
-            let event = self
-                .link
-                .events
-                .recv()
-                .await
-                .context("the session has ended")?;
+            let event = self.events.next().await?;
             watch(&event);
             match (event, &mut self.decider) {
                 (Event::Asked(question), Some(decide)) => {
-                    self.link.commands.send(Command::Answer {
+                    let answer = decide(&question);
+                    self.handle.send(Command::Answer {
                         question: question.id,
-                        answer: decide(&question),
-                    })?;
+                        answer,
+                    });
                 }
                 (Event::TurnEnded(turn), _) if turn.prompt_id == Some(id) => return Ok(*turn),
+                (Event::Ended, _) => bail!("the session has ended"),
                 _ => {}
             }
         }
     }
 
     /// Ends the session, and waits for its hooks and for its commands and servers to stop.
-    pub async fn close(mut self) {
-        let _ = self.link.commands.send(Command::Quit { reason: "other" });
-        while self
-            .link
-            .events
-            .recv()
-            .await
-            .is_some_and(|event| !matches!(event, Event::Ended))
-        {}
+    pub async fn close(self) {
+        drop(self.events);
+        self.handle.quit(EndReason::Other).await;
     }
 }
 

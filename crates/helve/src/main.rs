@@ -2,7 +2,7 @@
 
 mod cli;
 mod commands;
-mod launcher;
+
 mod logging;
 mod models;
 mod print;
@@ -11,12 +11,13 @@ mod terminal;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
-use helve_protocol::printable;
+use helve::launch::{Launcher, SessionOptions};
+use helve_process::{Helper, Supervisor};
+use helve_protocol::{AbsPath, printable};
 
 use crate::cli::Cli;
-use crate::launcher::Launcher;
 
 fn main() -> ExitCode {
     if let Some(status) = helve::run_helper_if_asked() {
@@ -41,7 +42,7 @@ fn run(mut cli: Cli) -> Result<u8> {
         .enable_all()
         .build()?;
     let status = runtime.block_on(async {
-        let launcher = Launcher::new(cli.session.clone(), cli.conversation.clone())?;
+        let launcher = launcher(&cli)?;
         let is_attended = io::stdout().is_terminal() && !cli.print.is_wanted();
         match cli.command.take() {
             Some(command) => commands::run(command, &launcher).await,
@@ -51,6 +52,16 @@ fn run(mut cli: Cli) -> Result<u8> {
     });
     runtime.shutdown_background();
     status
+}
+
+fn launcher(cli: &Cli) -> Result<Launcher> {
+    let project = std::env::current_dir().ok().and_then(AbsPath::new);
+    let options = SessionOptions {
+        flags: cli.session.clone(),
+        conversation: cli.conversation.clone(),
+        ..SessionOptions::new(project.context("the current directory no longer exists")?)
+    };
+    Launcher::new(options, Supervisor::new(Helper::this_executable()?))
 }
 
 fn report(error: anyhow::Error) -> ExitCode {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use helve_headless::{Format, Initialization, Options};
-use helve_protocol::Session;
-use helve_tool_api::{AnyTool, Attendance};
-use helve_tools::StructuredOutput;
+use anyhow::{Context, Result, ensure};
+use helve::launch::{Answerer, Launcher};
+use helve_headless::{Format, Initialization, Link, Options};
+use helve_mcp::HostServers;
+use helve_protocol::Client;
+use helve_tool_api::Attendance;
 
 use crate::cli::{self, PrintFlags};
-use crate::launcher::Launcher;
 use crate::terminal::local_model;
 
 pub(crate) async fn run(
@@ -25,7 +25,7 @@ pub(crate) async fn run(
         Some(cli::Format::StreamJson) => Format::StreamJson,
     };
     let streams_input = flags.input_format.as_deref() == Some("stream-json");
-    let resume = &launcher.conversation.resume;
+    let resume = &launcher.options.conversation.resume;
     ensure!(
         !streams_input || format == Format::StreamJson,
         "--input-format stream-json needs --output-format stream-json"
@@ -55,72 +55,46 @@ pub(crate) async fn run(
         forwards_subagent_text: flags.forward_subagent_text,
         reports_state: launcher.env.is_on("CLAUDE_CODE_SDK_READS_SESSION_STATE"),
     };
-    let attendance = if streams_input {
+
+    let session = &mut launcher.options;
+    session.attendance = if streams_input {
         Attendance::Program
     } else {
         Attendance::Nobody
     };
-    let launch =
-        |host| start(&launcher, &flags, attendance, host).map_err(|error| format!("{error:#}"));
-    helve_headless::run(options, launch)
-        .await
-        .map_err(|message| anyhow!(message))
-}
-
-fn start(
-    launcher: &Launcher,
-    flags: &PrintFlags,
-    attendance: Attendance,
-    host: Initialization,
-) -> Result<Session> {
-    let mut launcher = launcher.clone();
-    launcher
-        .flags
-        .agents
-        .extend(host.agents.map(|agents| agents.to_string()));
-    launcher.servers.host_servers = host.link.map(|link| -> helve_mcp::HostServers {
-        Arc::new(move |server, message| {
-            let link = link.clone();
-            Box::pin(async move { link.mcp_message(&server, message).await })
-        })
-    });
-    let mut setup = launcher.setup(attendance)?;
-    let mut conversing = launcher.conversing(&setup.config)?;
-    if flags.init_only {
-        conversing.setup_trigger = Some("init");
-    }
-    setup.conversing = Some(conversing);
-    setup.hooks.extend(host.hooks);
-    if attendance == Attendance::Program {
-        let takes_snapshots = setup
-            .config
-            .env
-            .is_on("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING");
-        setup
-            .extensions
-            .push(Arc::new(helve_checkpoint::Checkpoints::new(
-                takes_snapshots,
-            )));
-    }
-    match flags
-        .permission_prompt_tool
-        .as_deref()
-        .filter(|_| flags.permission_prompts.as_deref() != Some("none"))
-    {
-        Some("stdio") => setup.can_ask = true,
-        tool => setup.answering_tool = tool.map(str::to_owned),
-    }
+    session.answerer = answerer(&flags);
+    session.conversation.init |= flags.init_only;
     if let Some(schema) = &flags.json_schema {
         let schema = serde_json::from_str(schema).context("--json-schema is not valid JSON")?;
-        let tool = StructuredOutput::new(schema)
-            .map_err(|error| anyhow!("--json-schema is not a schema: {error}"))?;
-        let tool = AnyTool::new(tool);
-        setup
-            .main_tools
-            .only
-            .iter_mut()
-            .for_each(|names| names.push(tool.name().to_owned()));
-        setup.tools.push(tool);
+        session.answer_schema = Some(schema);
     }
-    Ok(helve_engine::start(setup)?)
+    helve_headless::run(options, |host| launch(launcher, host)).await
+}
+
+fn answerer(flags: &PrintFlags) -> Answerer {
+    match flags.permission_prompt_tool.as_deref() {
+        _ if flags.permission_prompts.as_deref() == Some("none") => Answerer::Nobody,
+        None => Answerer::Nobody,
+        Some("stdio") => Answerer::Client,
+        Some(tool) => Answerer::Tool(tool.to_owned()),
+    }
+}
+
+fn launch(mut launcher: Launcher, host: Initialization) -> Result<Client> {
+    let agents = host.agents.map(|agents| agents.to_string());
+    launcher.options.flags.agents.extend(agents);
+    launcher.hooks.extend(host.hooks);
+    launcher.servers.host_servers = host.link.map(host_servers);
+    Ok(launcher.launch()?.client)
+}
+
+fn host_servers(link: Link) -> HostServers {
+    Arc::new(move |server, message| {
+        let link = link.clone();
+        Box::pin(async move {
+            link.mcp_message(&server, message)
+                .await
+                .map_err(|error| error.to_string())
+        })
+    })
 }

@@ -1,12 +1,12 @@
 //! The `prompt` and `agent` handlers, in which a model decides.
 
 use helve_protocol::{HookEvent, TurnEnd};
-use helve_tool_api::{AgentSpec, CancellationToken, Host};
+use helve_tool_api::{Agent, AgentSpec, CancellationToken};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::reply::last_json_object;
-use crate::run::HookOutput;
+use crate::answer::last_json_object;
+use crate::run::{HookError, HookOutput};
 
 const SYSTEM: &str = include_str!("judge.md");
 const MAX_AGENT_TURNS: u32 = 50;
@@ -24,39 +24,38 @@ pub(crate) async fn by_prompt(
     prompt: &str,
     model: Option<&str>,
     input: &Value,
-    host: &dyn Host,
-) -> Result<Judgement, String> {
-    parse(
-        &host
-            .ask_model(model, SYSTEM, &question(prompt, input))
-            .await?,
-    )
+    agent: &Agent,
+) -> Result<Judgement, HookError> {
+    let answer = agent
+        .models()
+        .ask(model, SYSTEM, &question(prompt, input))
+        .await?;
+    parse(&answer)
 }
 
 pub(crate) async fn by_agent(
     prompt: &str,
-    model: &Option<String>,
+    model: Option<&str>,
     input: &Value,
-    host: &dyn Host,
-) -> Result<Judgement, String> {
-    let agent = host.subagent(AgentSpec {
+    agent: &Agent,
+) -> Result<Judgement, HookError> {
+    let spec = AgentSpec {
         kind: "hook".to_owned(),
         description: "Checking for a hook".to_owned(),
         system: Some(SYSTEM.to_owned()),
-        model: model.clone(),
+        model: model.map(str::to_owned),
         serves_hook: true,
         max_turns: Some(MAX_AGENT_TURNS),
         ..AgentSpec::default()
-    });
-    let agent = agent.await?;
-    let turn = agent
+    };
+    let judge = agent.subagent(spec).await?;
+    let turn = judge
         .run(question(prompt, input), &CancellationToken::new())
         .await;
-    agent.stop_tasks().await;
-    if turn.end == TurnEnd::Completed {
-        parse(&turn.answer)
-    } else {
-        Err(turn.end.to_string())
+    judge.stop_tasks().await;
+    match turn.end {
+        TurnEnd::Completed => parse(&turn.answer),
+        end => Err(HookError::Reported(end.to_string())),
     }
 }
 
@@ -68,28 +67,33 @@ fn question(prompt: &str, input: &Value) -> String {
     }
 }
 
-fn parse(answer: &str) -> Result<Judgement, String> {
-    let json = last_json_object(answer).ok_or("the model's answer holds no JSON")?;
-    Judgement::deserialize(json)
-        .map_err(|error| format!("the model's answer is not a verdict: {error}"))
+fn parse(answer: &str) -> Result<Judgement, HookError> {
+    let json = last_json_object(answer).ok_or(HookError::NoJson)?;
+    Judgement::deserialize(json).map_err(HookError::NoVerdict)
 }
 
 impl Judgement {
-    pub(crate) fn said(
-        self,
-        event: HookEvent,
-        continue_on_block: bool,
-    ) -> Result<HookOutput, String> {
-        use HookEvent::*;
-        let reply = match event {
-            _ if self.ok => json!({}),
-            PermissionRequest | PermissionDenied => json!({}),
-            Stop | SubagentStop if self.impossible => json!({ "systemMessage": self.reason }),
-            PreToolUse | PostToolUse if !continue_on_block => {
-                json!({ "decision": "block", "reason": self.reason, "continue": false, "stopReason": self.reason })
+    /// What a command would have printed to say the same.
+    pub(crate) fn into_output(self, event: HookEvent, continue_on_block: bool) -> HookOutput {
+        let Self {
+            ok,
+            reason,
+            impossible,
+        } = self;
+        let printed = match event {
+            _ if ok => json!({}),
+            HookEvent::PermissionRequest | HookEvent::PermissionDenied => json!({}),
+            HookEvent::Stop | HookEvent::SubagentStop if impossible => {
+                json!({ "systemMessage": reason })
             }
-            _ => json!({ "decision": "block", "reason": self.reason }),
+            HookEvent::PreToolUse | HookEvent::PostToolUse if !continue_on_block => json!({
+                "decision": "block",
+                "reason": reason,
+                "continue": false,
+                "stopReason": reason,
+            }),
+            _ => json!({ "decision": "block", "reason": reason }),
         };
-        Ok(HookOutput::printed(reply.to_string()))
+        HookOutput::printed(printed.to_string())
     }
 }

@@ -1,6 +1,8 @@
 //! A user's hooks. `load` reads them, `matcher` picks an event's, `run` runs one, and `reply` turns
 //! what it said into part of a [`HookDecision`].
 
+mod answer;
+mod command;
 mod events;
 mod http;
 mod judge;
@@ -15,13 +17,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
 use helve_policy::{Call, Condition};
-use helve_protocol::{HookDecision, HookEvent};
-use helve_tool_api::{HookSource, Host};
-use serde_json::Value;
+use helve_protocol::{Access, Dialect, HookDecision, HookEvent, HookInput, PermissionMode, Uuid};
+use helve_tool_api::{Agent, HookSource};
+use serde::Serialize;
 pub use watch::watch_files;
 
 use crate::load::{Handler, Limits};
 use crate::matcher::Matcher;
+use crate::reply::Reader;
+use crate::run::Invocation;
 
 #[derive(Clone, Default)]
 pub struct Hooks {
@@ -29,19 +33,49 @@ pub struct Hooks {
     limits: Arc<Limits>,
 }
 
-/// One occurrence of an event.
+/// One occurrence of an event. Its JSON is what each hook is given.
+#[derive(Serialize)]
 pub struct Firing<'a> {
-    pub event: HookEvent,
-    /// What matchers are tested against. `None` if the event has no matcher.
-    pub subject: Option<&'a str>,
-    /// Another name for the subject, such as a tool's older one.
-    pub alias: Option<&'a str>,
-    /// A subject whose hooks also see this, but may only refuse it.
-    pub overseer: Option<&'a str>,
+    #[serde(flatten)]
+    pub common: CommonInput,
+    #[serde(flatten)]
+    pub input: HookInput,
     /// What `if` is tested against.
+    #[serde(skip)]
     pub call: Option<&'a Call<'a>>,
-    /// What each hook is given.
-    pub input: Value,
+    /// Another name for the subject, such as a tool's older one.
+    #[serde(skip)]
+    pub alias: Option<&'a str>,
+}
+
+/// The fields that every event has.
+#[derive(Serialize)]
+pub struct CommonInput {
+    pub session_id: Uuid,
+    pub transcript_path: String,
+    pub cwd: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_id: Option<Uuid>,
+    pub permission_mode: PermissionMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<EffortInput>,
+    pub scratchpad_dir: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct EffortInput {
+    pub level: String,
+}
+
+/// A hook that is to run.
+struct Match {
+    hook: Arc<Hook>,
+    /// It was written for another tool, so it may refuse this call but not allow or alter it.
+    only_refuses: bool,
 }
 
 struct Hook {
@@ -82,47 +116,84 @@ impl Hooks {
     }
 
     /// Runs every matching hook at once. Dropping the future ends them.
-    pub async fn fire(&self, firing: Firing<'_>, host: &Arc<dyn Host>) -> HookDecision {
-        let matching = self.matching(&firing);
-        let input = Arc::new(firing.input);
-        let runs = matching
-            .iter()
-            .map(|(hook, _)| run::start(hook, firing.subject, &input, &self.limits, host));
-        let mut ruling = HookDecision::default();
-        for ((hook, only_refuses), said) in matching.iter().zip(join_all(runs).await) {
-            let Some(said) = said else { continue };
-            if hook.handler.once && !hook.is_setting && said.succeeded() {
+    pub async fn fire(&self, firing: Firing<'_>, agent: &Agent) -> HookDecision {
+        let subject = firing.input.subject();
+        let matches = self.matching(&firing, subject.as_deref());
+        let input = serde_json::to_value(&firing).unwrap_or_else(|error| {
+            tracing::warn!("hooks are given no input: {error}");
+            serde_json::Value::Null
+        });
+        let input = Arc::new(input);
+        let runs = matches.iter().map(|matched| {
+            let invocation = Invocation {
+                hook: matched.hook.clone(),
+                input: input.clone(),
+                limits: self.limits.clone(),
+                agent: agent.clone(),
+            };
+            invocation.start(subject.as_deref())
+        });
+        let outcomes = join_all(runs).await;
+
+        let mut decision = HookDecision::default();
+        for (Match { hook, only_refuses }, outcome) in matches.into_iter().zip(outcomes) {
+            let Some(outcome) = outcome else { continue };
+            let has_succeeded = outcome.as_ref().is_ok_and(|output| output.status == 0);
+            if hook.handler.once && !hook.is_setting && has_succeeded {
                 hook.spent.store(true, Ordering::Relaxed);
             }
-            reply::apply(hook, said, *only_refuses, &mut ruling, host.as_ref());
+            Reader {
+                hook: &hook,
+                decision: &mut decision,
+                agent,
+                only_refuses,
+            }
+            .read(outcome);
         }
-        ruling
+        decision
     }
 
-    /// Each with whether it may only refuse.
-    fn matching(&self, firing: &Firing<'_>) -> Vec<(Arc<Hook>, bool)> {
-        let mut matching: Vec<(Arc<Hook>, bool)> = Vec::new();
-        for hook in self.hooks.iter().filter(|hook| hook.event == firing.event) {
+    fn matching(&self, firing: &Firing<'_>, subject: Option<&str>) -> Vec<Match> {
+        let event = firing.input.event();
+        let holds = |condition: &Condition| firing.call.is_some_and(|call| condition.matches(call));
+        let mut matches: Vec<Match> = Vec::new();
+        for hook in self.hooks.iter().filter(|hook| hook.event == event) {
             let fits = |name: Option<&str>| name.is_some_and(|name| hook.matcher.fits(name));
-            let direct = firing.subject.is_none() || fits(firing.subject) || fits(firing.alias);
-            let holds =
-                |condition: &Condition| firing.call.is_some_and(|call| condition.matches(call));
-            let repeats = |(earlier, _): &(Arc<Hook>, bool)| {
-                earlier.source.plugin.is_none()
-                    && hook.source.plugin.is_none()
-                    && earlier.is_setting
-                    && hook.is_setting
-                    && earlier.handler == hook.handler
-                    && !hook.handler.is_async()
-            };
-            if (direct || fits(firing.overseer))
+            let is_direct = subject.is_none() || fits(subject) || fits(firing.alias);
+            if (is_direct || fits(firing.overseer()))
                 && !hook.spent.load(Ordering::Relaxed)
                 && hook.condition.as_ref().is_none_or(holds)
-                && !matching.iter().any(repeats)
+                && !matches.iter().any(|earlier| hook.repeats(&earlier.hook))
             {
-                matching.push((hook.clone(), !direct));
+                matches.push(Match {
+                    hook: hook.clone(),
+                    only_refuses: !is_direct,
+                });
             }
         }
-        matching
+        matches
+    }
+}
+
+impl Firing<'_> {
+    /// Whoever guards shell commands guards them under any tool's name.
+    fn overseer(&self) -> Option<&'static str> {
+        let guards = matches!(
+            self.input.event(),
+            HookEvent::PreToolUse | HookEvent::PermissionRequest
+        );
+        let is_bash = |access: &Access| matches!(access, Access::Run(script) if script.dialect == Dialect::Bash);
+        (guards && self.call?.accesses.iter().any(is_bash)).then_some("Bash")
+    }
+}
+
+impl Hook {
+    /// One handler in several settings files runs once.
+    fn repeats(&self, earlier: &Self) -> bool {
+        let is_users = |hook: &Self| hook.is_setting && hook.source.plugin.is_none();
+        is_users(self)
+            && is_users(earlier)
+            && self.handler == earlier.handler
+            && !self.handler.is_async()
     }
 }

@@ -1,338 +1,264 @@
 //! Running one hook. Every kind of handler ends up saying what a command would.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use helve_config::{Plugin, fill_json, fill_placeholders, look_up_in};
-use helve_files::create_private_dir;
-use helve_process::{Kind, Launch};
+use helve_config::fill_json;
 use helve_protocol::{
     Authority, Event, HookDecision, HookEvent, HookOutcome, HookRun, TaskInfo, TaskKind,
+    TaskStatus, ToolUse, Uuid, mcp_name, text_of,
 };
-use helve_protocol::{TaskStatus, ToolUse, Uuid, text_of};
-use helve_tool_api::{CancellationToken, Host, TaskEnd, TaskLink};
+use helve_tool_api::{
+    Agent, CancellationToken, ModelError, SubagentError, TaskEnd, TaskLink, clip,
+};
 use serde_json::Value;
 
-use crate::events::{self, Objection};
 use crate::load::{Action, Limits};
-use crate::{Hook, http, judge, reply};
+use crate::reply::{self, Reader};
+use crate::{Hook, command, events, http, judge};
 
-const MAX_OUTPUT_BYTES: usize = 16 << 20;
 const MAX_SESSION_END_WAIT: Duration = Duration::from_secs(60);
+const MAX_LOGGED_CHARS: usize = 2000;
 
-#[derive(Default)]
+/// What a hook that ran to its end has said.
 pub(crate) struct HookOutput {
-    /// `None` if it could not run or did not finish, and `stderr` then says why.
-    pub status: Option<i32>,
+    pub status: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// Why a hook could not run, or did not finish.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HookError {
+    #[error("it did not finish within {} s", .0.as_secs_f64())]
+    TimedOut(Duration),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Subagent(#[from] SubagentError),
+    #[error("the model's answer holds no JSON")]
+    NoJson,
+    #[error("the model's answer is not a verdict: {0}")]
+    NoVerdict(serde_json::Error),
+    #[error("only a host program can answer a callback")]
+    NoHost,
+    /// In the words of a server, a tool or a host program.
+    #[error("{0}")]
+    Reported(String),
+}
+
+/// One hook with all that it needs, so that it can outlive the event.
+pub(crate) struct Invocation {
+    pub hook: Arc<Hook>,
+    pub input: Arc<Value>,
+    pub limits: Arc<Limits>,
+    pub agent: Agent,
 }
 
 impl HookOutput {
     pub(crate) fn printed(stdout: String) -> Self {
         Self {
-            status: Some(0),
+            status: 0,
             stdout,
             stderr: String::new(),
         }
     }
-
-    pub(crate) fn succeeded(&self) -> bool {
-        self.status == Some(0)
-    }
 }
 
-/// `None` if the hook goes on in the background.
-pub(crate) async fn start(
-    hook: &Arc<Hook>,
-    subject: Option<&str>,
-    input: &Arc<Value>,
-    limits: &Arc<Limits>,
-    host: &Arc<dyn Host>,
-) -> Option<HookOutput> {
-    let name = subject.map_or(hook.event.to_string(), |subject| {
-        format!("{}:{subject}", hook.event)
-    });
-    let status_message = hook.handler.status_message.clone();
-    let run = HookRun {
-        id: Uuid::new_v4(),
-        event: hook.event,
-        name,
-        status_message,
-    };
-    if !hook.handler.is_async() {
-        return Some(
-            announced(
-                run,
-                hook,
-                Some(timeout(hook, host.as_ref())),
-                input,
-                limits,
-                host,
-            )
-            .await,
-        );
-    }
-    let (id, description) = (
-        format!("hook-{:08x}", run.id.as_fields().0),
-        format!("{} hook", run.name),
-    );
-    let task = TaskInfo {
-        id,
-        kind: TaskKind::Hook,
-        description,
-        output_file: None,
-        call_id: String::new(),
-    };
-    let (hook, input, limits, owner) = (hook.clone(), input.clone(), limits.clone(), host.clone());
-    let work = async move |link: TaskLink| {
-        let said = link
-            .stop
-            .run_until_cancelled(announced(run, &hook, None, &input, &limits, &owner))
-            .await;
-        let stopped = TaskEnd::new(TaskStatus::Stopped, String::new());
-        said.map_or(stopped, |said| report_later(&hook, said, owner.as_ref()))
-    };
-    if let Err(error) = host.start_task(task, Box::new(|link| Box::pin(work(link)))) {
-        host.emit(Event::warning(format!(
-            "A background hook did not start: {error}"
-        )));
-    }
-    None
-}
-
-fn report_later(hook: &Hook, said: HookOutput, host: &dyn Host) -> TaskEnd {
-    if hook.handler.async_rewake && said.status == Some(2) {
-        let words = if said.stderr.trim().is_empty() {
-            said.stdout
-        } else {
-            said.stderr
+impl Invocation {
+    /// `None` if the hook goes on in the background.
+    pub(crate) async fn start(
+        self,
+        subject: Option<&str>,
+    ) -> Option<Result<HookOutput, HookError>> {
+        let event = self.hook.event;
+        let run = HookRun {
+            id: Uuid::new_v4(),
+            event,
+            name: subject.map_or(event.to_string(), |subject| format!("{event}:{subject}")),
+            status_message: self.hook.handler.status_message.clone(),
         };
-        let words = reply::within_limit(words, host);
-        return TaskEnd::new(
-            TaskStatus::Failed,
-            format!("A {} hook reports: {}", hook.event, words.trim()),
-        );
-    }
-    let mut ruling = HookDecision::default();
-    reply::apply(hook, said, true, &mut ruling, host);
-    TaskEnd {
-        status: TaskStatus::Completed,
-        summary: ruling.context.join("\n"),
-        wakes: false,
-    }
-}
-
-fn timeout(hook: &Hook, host: &dyn Host) -> Duration {
-    let chosen = hook.handler.timeout.filter(|&seconds| seconds > 0.0);
-    let chosen = chosen.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let usual = match hook.handler.action {
-        Action::Prompt { .. } => Duration::from_secs(30),
-        Action::Agent { .. } => Duration::from_secs(60),
-        _ => events::usual_timeout(hook.event),
-    };
-    if hook.event != HookEvent::SessionEnd {
-        return chosen.unwrap_or(usual);
-    }
-    let from_env = host
-        .workspace()
-        .env
-        .millis("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS");
-    from_env
-        .or(chosen.map(|chosen| chosen.min(MAX_SESSION_END_WAIT)))
-        .unwrap_or(usual)
-}
-
-async fn announced(
-    run: HookRun,
-    hook: &Hook,
-    limit: Option<Duration>,
-    input: &Value,
-    limits: &Limits,
-    host: &Arc<dyn Host>,
-) -> HookOutput {
-    host.emit(Event::HookStarted(run.clone()));
-    let limit = limit.unwrap_or(Duration::MAX);
-    let said = tokio::time::timeout(limit, act(hook, input, limits, host.as_ref())).await;
-    let said = said.unwrap_or_else(|_| {
-        Err(format!(
-            "it did not finish within {} s",
-            limit.as_secs_f64()
-        ))
-    });
-    let said = said.unwrap_or_else(|stderr| HookOutput {
-        stderr,
-        ..HookOutput::default()
-    });
-    tracing::debug!(hook = run.name, status = said.status, stderr = said.stderr);
-    let (stdout, stderr) = (said.stdout.clone(), said.stderr.clone());
-    let outcome = HookOutcome {
-        succeeded: said.succeeded(),
-        exit_code: said.status,
-        stdout,
-        stderr,
-    };
-    host.emit(Event::HookFinished { run, outcome });
-    said
-}
-
-async fn act(
-    hook: &Hook,
-    input: &Value,
-    limits: &Limits,
-    host: &dyn Host,
-) -> Result<HookOutput, String> {
-    match &hook.handler.action {
-        Action::Command {
-            command,
-            args,
-            shell,
-        } => {
-            let launch = launch(
-                hook,
-                command,
-                args.as_deref(),
-                shell.as_deref(),
-                input,
-                host,
-            )?;
-            let child = host
-                .workspace()
-                .supervisor
-                .spawn(launch)
-                .map_err(|error| error.to_string())?;
-            let ran = child
-                .capture(Duration::MAX, MAX_OUTPUT_BYTES)
-                .await
-                .map_err(|error| error.to_string())?;
-            Ok(HookOutput {
-                status: ran.exit.map(|exit| exit.0),
-                stdout: ran.stdout,
-                stderr: ran.stderr,
-            })
+        if self.hook.handler.is_async() {
+            self.start_in_background(run);
+            return None;
         }
-        Action::Http {
-            url,
-            headers,
-            allowed_env_vars,
-        } => http::post(
-            url,
-            headers,
-            allowed_env_vars,
-            input,
-            limits,
-            &host.config().env,
-        )
-        .await
-        .map(HookOutput::printed),
-        Action::McpTool {
-            server,
-            tool,
-            input: template,
-        } => {
-            let server = if server.starts_with("plugin:") {
-                server.replace(':', "_")
-            } else {
-                server.clone()
-            };
-            let call = ToolUse::new(
-                helve_protocol::mcp_name(&server, tool),
-                fill(template.clone().into(), input),
-            );
-            let output = host
-                .call_tool(call, Authority::User, &CancellationToken::new())
-                .await;
-            let text = text_of(&output.content);
-            if output.failed {
-                Err(text)
-            } else {
-                Ok(HookOutput::printed(text))
+        Some(self.run_announced(run, self.timeout()).await)
+    }
+
+    fn start_in_background(self, run: HookRun) {
+        let task = TaskInfo {
+            id: format!("hook-{:08x}", run.id.as_fields().0),
+            kind: TaskKind::Hook,
+            description: format!("{} hook", run.name),
+            output_file: None,
+            call_id: String::new(),
+        };
+        let agent = self.agent.clone();
+        let work = async move |link: TaskLink| match link
+            .stop
+            .run_until_cancelled(self.run_announced(run, Duration::MAX))
+            .await
+        {
+            Some(outcome) => self.report_later(outcome),
+            None => TaskEnd::new(TaskStatus::Stopped, String::new()),
+        };
+        if let Err(error) = agent
+            .tasks()
+            .start(task, Box::new(|link| Box::pin(work(link))))
+        {
+            agent.emit(Event::warning(format!(
+                "A background hook did not start: {error}"
+            )));
+        }
+    }
+
+    fn report_later(&self, outcome: Result<HookOutput, HookError>) -> TaskEnd {
+        match outcome {
+            Ok(HookOutput {
+                status: 2,
+                stdout,
+                stderr,
+            }) if self.hook.handler.async_rewake => {
+                let words = if stderr.trim().is_empty() {
+                    stdout
+                } else {
+                    stderr
+                };
+                let words = reply::within_limit(words, &self.agent);
+                let summary = format!("A {} hook reports: {}", self.hook.event, words.trim());
+                TaskEnd::new(TaskStatus::Failed, summary)
+            }
+            outcome => {
+                let mut decision = HookDecision::default();
+                Reader {
+                    hook: &self.hook,
+                    decision: &mut decision,
+                    agent: &self.agent,
+                    only_refuses: true,
+                }
+                .read(outcome);
+                TaskEnd {
+                    status: TaskStatus::Completed,
+                    summary: decision.context.join("\n"),
+                    wakes: false,
+                }
             }
         }
-        Action::Prompt {
-            prompt,
-            model,
-            continue_on_block,
-        } => judge::by_prompt(prompt, model.as_deref(), input, host)
-            .await?
-            .said(hook.event, *continue_on_block),
-        Action::Agent { prompt, model } => judge::by_agent(prompt, model, input, host)
-            .await?
-            .said(hook.event, true),
-        Action::Callback { id } => {
-            let callback = hook
-                .source
-                .callback
-                .as_ref()
-                .ok_or("only a host program can answer a callback")?;
-            Ok(HookOutput::printed(
-                callback.call(id, input).await?.to_string(),
-            ))
-        }
-    }
-}
-
-fn launch(
-    hook: &Hook,
-    command: &str,
-    args: Option<&[String]>,
-    shell: Option<&str>,
-    input: &Value,
-    host: &dyn Host,
-) -> Result<Launch, String> {
-    let workspace = host.workspace();
-    let plugin = hook.source.plugin.as_deref();
-    let mut variables = vec![(
-        "CLAUDE_PROJECT_DIR".to_owned(),
-        workspace.places.project.to_string(),
-    )];
-    let placeholders = plugin.map_or(variables.clone(), Plugin::placeholders);
-    variables.extend(plugin.into_iter().flat_map(Plugin::variables));
-    let mut env = workspace.env.clone();
-    env.retain(|name| !name.starts_with("OTEL_"));
-    variables
-        .iter()
-        .for_each(|(name, value)| env.set(name, value));
-    if let Some(effort) = input["effort"]["level"].as_str() {
-        env.set("CLAUDE_EFFORT", effort);
-    }
-    if events::writes_env_file(hook.event) {
-        create_private_dir(&workspace.scratch_dir).map_err(|error| error.to_string())?;
-        env.set("CLAUDE_ENV_FILE", workspace.env_file().as_os_str());
     }
 
-    let decides = events::objection(hook.event) == Objection::Blocks
-        || hook.event == HookEvent::PermissionRequest;
-    let (kind, root) = (
-        if decides {
-            Kind::DecidingHook
-        } else {
-            Kind::Hook
-        },
-        host.root(),
-    );
-    // A shell reads the variables for itself, so that a path with a `$` or a quote in it stays text.
-    let launch = match (args, shell) {
-        (Some(args), _) => {
-            let literal = |text: &str| fill_placeholders(text, &look_up_in(&placeholders));
-            Launch::new(kind, literal(command), &root, &env)
-                .args(args.iter().map(|arg| literal(arg)))
+    fn timeout(&self) -> Duration {
+        let Hook { event, handler, .. } = self.hook.as_ref();
+        let chosen = handler.timeout.filter(|&seconds| seconds > 0.0);
+        let chosen = chosen.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let usual = match handler.action {
+            Action::Prompt { .. } => Duration::from_secs(30),
+            Action::Agent { .. } => Duration::from_secs(60),
+            _ => events::usual_timeout(*event),
+        };
+        if *event != HookEvent::SessionEnd {
+            return chosen.unwrap_or(usual);
         }
-        (None, Some("powershell")) => {
-            let as_variable =
-                |name: &str| look_up_in(&variables)(name).map(|_| format!("${{env:{name}}}"));
-            let script = fill_placeholders(command, &as_variable);
-            Launch::new(kind, "pwsh", &root, &env).args([
-                "-NoProfile",
-                "-NonInteractive",
-                "-Command",
-                &script,
-            ])
+        let from_env = self
+            .agent
+            .workspace()
+            .env
+            .millis("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS");
+        let chosen = chosen.map(|chosen| chosen.min(MAX_SESSION_END_WAIT));
+        from_env.or(chosen).unwrap_or(usual)
+    }
+
+    async fn run_announced(&self, run: HookRun, limit: Duration) -> Result<HookOutput, HookError> {
+        self.agent.emit(Event::HookStarted(run.clone()));
+        let result = tokio::time::timeout(limit, self.run()).await;
+        let result = result.unwrap_or(Err(HookError::TimedOut(limit)));
+        let outcome = match &result {
+            Ok(output) => HookOutcome {
+                succeeded: output.status == 0,
+                exit_code: Some(output.status),
+                stdout: output.stdout.clone(),
+                stderr: output.stderr.clone(),
+            },
+            Err(error) => HookOutcome {
+                stderr: error.to_string(),
+                ..HookOutcome::default()
+            },
+        };
+        tracing::debug!(
+            hook = run.name,
+            source = self.hook.source.label,
+            status = outcome.exit_code,
+            stdout = clip(&outcome.stdout, MAX_LOGGED_CHARS),
+            stderr = clip(&outcome.stderr, MAX_LOGGED_CHARS),
+            "a hook has run"
+        );
+        self.agent.emit(Event::HookFinished { run, outcome });
+        result
+    }
+
+    async fn run(&self) -> Result<HookOutput, HookError> {
+        let Self {
+            hook,
+            input,
+            limits,
+            agent,
+        } = self;
+        match &hook.handler.action {
+            Action::Command {
+                command,
+                args,
+                shell,
+            } => command::run(self, command, args.as_deref(), shell.as_deref()).await,
+            Action::Http {
+                url,
+                headers,
+                allowed_env_vars,
+            } => {
+                let env = &agent.config().env;
+                let body = http::post(url, headers, allowed_env_vars, input, limits, env).await;
+                body.map(HookOutput::printed)
+                    .map_err(|error| HookError::Reported(error.to_string()))
+            }
+            Action::McpTool {
+                server,
+                tool,
+                input: template,
+            } => {
+                let call =
+                    ToolUse::new(mcp_name(server, tool), fill(template.clone().into(), input));
+                let output = agent
+                    .call_tool(call, Authority::User, &CancellationToken::new())
+                    .await;
+                let text = text_of(&output.content);
+                if output.failed {
+                    Err(HookError::Reported(text))
+                } else {
+                    Ok(HookOutput::printed(text))
+                }
+            }
+            Action::Prompt {
+                prompt,
+                model,
+                continue_on_block,
+            } => {
+                let judgement = judge::by_prompt(prompt, model.as_deref(), input, agent).await?;
+                Ok(judgement.into_output(hook.event, *continue_on_block))
+            }
+            Action::Agent { prompt, model } => {
+                let judgement = judge::by_agent(prompt, model.as_deref(), input, agent).await?;
+                Ok(judgement.into_output(hook.event, true))
+            }
+            Action::Callback { id } => {
+                let callback = hook.source.callback.as_ref().ok_or(HookError::NoHost)?;
+                match callback.call(id, input).await {
+                    Ok(answer) => Ok(HookOutput::printed(answer.to_string())),
+                    Err(error) => Err(HookError::Reported(error.to_string())),
+                }
+            }
         }
-        (None, Some("bash")) => Launch::new(kind, "bash", &root, &env).args(["-c", command]),
-        (None, _) => Launch::sh(kind, command, &root, &env),
-    };
-    Ok(launch.input(format!("{input}\n")))
+    }
 }
 
 /// Replaces each `${tool_input.file_path}` and its like with that part of the hook's input.

@@ -1,12 +1,11 @@
 //! The FileChanged event.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+
 use std::time::{Duration, SystemTime};
 
-use helve_protocol::{AbsPath, HookEvent};
-use helve_tool_api::Host;
-use serde_json::json;
+use helve_protocol::{AbsPath, FileEvent, HookEvent, HookInput};
+use helve_tool_api::Agent;
 
 use crate::Hooks;
 
@@ -16,7 +15,7 @@ const INTERVAL: Duration = Duration::from_millis(500);
 type Stamp = Option<(SystemTime, u64)>;
 
 /// Fires FileChanged for ever. `asked_for` gives the paths that hooks have added with `watchPaths`.
-pub async fn watch_files(hooks: Hooks, asked_for: impl Fn() -> Vec<AbsPath>, host: Arc<dyn Host>) {
+pub async fn watch_files(hooks: Hooks, asked_for: impl Fn() -> Vec<AbsPath>, agent: Agent) {
     let watchers = hooks
         .hooks
         .iter()
@@ -26,7 +25,7 @@ pub async fn watch_files(hooks: Hooks, asked_for: impl Fn() -> Vec<AbsPath>, hos
         .collect();
     let mut known: BTreeMap<AbsPath, Stamp> = BTreeMap::new();
     loop {
-        let cwd = host.cwd();
+        let cwd = agent.cwd();
         let paths = names
             .iter()
             .map(|name| cwd.join(name.trim()))
@@ -34,18 +33,15 @@ pub async fn watch_files(hooks: Hooks, asked_for: impl Fn() -> Vec<AbsPath>, hos
         let now: BTreeMap<_, _> = paths.map(|path| (path.clone(), stamp(&path))).collect();
         for (path, stamp) in &now {
             let event = match (known.get(path), stamp) {
-                (Some(None), Some(_)) => "add",
-                (Some(Some(_)), None) => "unlink",
-                (Some(before), _) if before != stamp => "change",
+                (Some(None), Some(_)) => FileEvent::Add,
+                (Some(Some(_)), None) => FileEvent::Unlink,
+                (Some(before), _) if before != stamp => FileEvent::Change,
                 _ => continue,
             };
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            host.fire(
-                HookEvent::FileChanged,
-                Some(&name),
-                json!({ "file_path": path.to_string(), "event": event }),
-            )
-            .await;
+            let file_path = path.to_string();
+            agent
+                .fire(HookInput::FileChanged { file_path, event })
+                .await;
         }
         known = now;
         tokio::time::sleep(INTERVAL).await;

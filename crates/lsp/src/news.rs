@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
-use helve_tool_api::{Host, clip, lock};
+use helve_tool_api::{Agent, clip, lock};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -88,14 +88,17 @@ fn tally<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic>) -> HashMap<Strin
 pub(crate) async fn follow(
     server: &Server,
     path: &AbsPath,
-    host: &dyn Host,
+    agent: &Agent,
     deadline: Instant,
     first: oneshot::Sender<Option<String>>,
 ) {
-    let mut check = std::pin::pin!(check(server, path, host));
+    let mut check = std::pin::pin!(check(server, path, agent));
     let is_done = tokio::time::timeout_at(deadline, &mut check).await.is_ok();
-    let post = |news: Option<String>| news.into_iter().for_each(|news| host.post(news, false));
-    first.send(report(server, host)).unwrap_or_else(post);
+    let post = |news: Option<String>| {
+        news.into_iter()
+            .for_each(|news| agent.inbox().post(news, false))
+    };
+    first.send(report(server, agent)).unwrap_or_else(post);
     if !is_done {
         check.await;
     }
@@ -103,20 +106,20 @@ pub(crate) async fn follow(
     while server.link.ended().is_none() {
         // The shell may have changed a file meanwhile, and what was said of its old text is then void.
         server.refresh();
-        post(report(server, host));
+        post(report(server, agent));
         let _ = changes.changed().await;
         while timeout(LULL, changes.changed()).await.is_ok() {}
     }
 }
 
 /// Returns once the server has checked the edit and fallen quiet.
-async fn check(server: &Server, path: &AbsPath, host: &dyn Host) {
+async fn check(server: &Server, path: &AbsPath, agent: &Agent) {
     if let Err(cause) = server.ready().await {
         return tracing::debug!("{} did not start: {cause}", server.spec.options.command);
     }
     lock(&server.ledger).begin(path, &server.link.state.borrow());
     if server
-        .sync(path, true, &host.policy().read_filter())
+        .sync(path, true, &agent.policy().read_filter())
         .await
         .is_empty()
     {
@@ -148,8 +151,8 @@ async fn check(server: &Server, path: &AbsPath, host: &dyn Host) {
     }
 }
 
-fn report(server: &Server, host: &dyn Host) -> Option<String> {
-    let (denied, cwd) = (host.policy().read_filter(), host.cwd());
+fn report(server: &Server, agent: &Agent) -> Option<String> {
+    let (denied, cwd) = (agent.policy().read_filter(), agent.cwd());
     let (mut ledger, state) = (lock(&server.ledger), server.link.state.borrow());
     let mut news = BTreeMap::new();
     for (path, findings) in &state.files {

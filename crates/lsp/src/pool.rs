@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use helve_protocol::AbsPath;
-use helve_tool_api::{Context, Extension, Host, async_trait, lock};
+use helve_tool_api::{Agent, CallObserver, Extension, ObservedCall, async_trait, lock};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
@@ -41,10 +41,10 @@ impl Servers {
         &self,
         spec: Spec,
         path: &AbsPath,
-        host: &dyn Host,
+        agent: &Agent,
         insists: bool,
     ) -> Result<Arc<Server>, String> {
-        let project = real(&host.root());
+        let project = real(&agent.root());
         let root = spec.root(path, &project);
         let mut slots = lock(&self.0);
         // A library's source is best known to a server whose project uses it.
@@ -74,7 +74,7 @@ impl Servers {
             restarts = crashes + u64::from(!server.never_started());
         }
         let command = spec.options.command.clone();
-        let server = Server::spawn(spec, root, host.workspace())
+        let server = Server::spawn(spec, root, agent.workspace())
             .map_err(|cause| cannot_start(&command, &cause, path))?;
         if slots.len() >= MAX_SERVERS {
             slots.remove(0);
@@ -97,16 +97,29 @@ pub(crate) fn cannot_start(command: &str, cause: &str, path: &AbsPath) -> String
 
 #[async_trait]
 impl Extension for Servers {
+    async fn stop(&self) {
+        let servers: Vec<_> = lock(&self.0)
+            .drain(..)
+            .map(|slot| slot.server.clone())
+            .collect();
+        join_all(servers.iter().map(|server| server.stop())).await;
+    }
+}
+
+#[async_trait]
+impl CallObserver for Servers {
     async fn after_call(
         &self,
+        call: &ObservedCall<'_>,
         touched: Option<&AbsPath>,
-        changes: bool,
-        context: &Context,
     ) -> Option<String> {
-        let host = context.host.clone();
+        let context = call.context;
+
+        let agent = context.agent.clone();
         // A lone call would end before its server had anything to say.
-        let path = touched.filter(|_| changes && host.has_model() && !host.workspace().bare)?;
-        let spec = choose(path, &host.config(), &host.workspace().env)
+        let path =
+            touched.filter(|_| call.changes && agent.has_model() && !agent.workspace().bare)?;
+        let spec = choose(path, &agent.config(), &agent.workspace().env)
             .ok()
             .filter(Spec::gives_diagnostics)?;
         let (path, deadline) = (
@@ -114,7 +127,7 @@ impl Extension for Servers {
             Instant::now().checked_add(spec.diagnostics_limit())?,
         );
         let server = self
-            .get(spec, &path, host.as_ref(), false)
+            .get(spec, &path, &agent, false)
             .inspect_err(|why| tracing::debug!("{why}"))
             .ok()?;
 
@@ -123,7 +136,7 @@ impl Extension for Servers {
         let task = tokio::spawn(async move {
             timeout(
                 FOLLOW_LIMIT,
-                follow(&followed, &path, host.as_ref(), deadline, sender),
+                follow(&followed, &path, &agent, deadline, sender),
             )
             .await
         });
@@ -137,13 +150,5 @@ impl Extension for Servers {
                 .for_each(AbortHandle::abort);
         }
         first.await.ok()?
-    }
-
-    async fn stop(&self) {
-        let servers: Vec<_> = lock(&self.0)
-            .drain(..)
-            .map(|slot| slot.server.clone())
-            .collect();
-        join_all(servers.iter().map(|server| server.stop())).await;
     }
 }

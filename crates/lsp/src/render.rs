@@ -93,7 +93,7 @@ pub(crate) fn hover(answer: &Value) -> String {
 
 impl<'a> Listing<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
-        let denied = context.host.policy().read_filter();
+        let denied = context.policy().read_filter();
         Self {
             context,
             denied,

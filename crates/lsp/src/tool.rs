@@ -99,19 +99,19 @@ impl Tool for Lsp {
 
 impl Lsp {
     async fn answer(&self, input: &Input, context: &Context) -> Result<String, ToolError> {
-        let (host, path) = (context.host.as_ref(), real(&input.file_path));
+        let (agent, path) = (&context.agent, real(&input.file_path));
         let text = read_source(&path).map_err(|error| format!("Cannot read {path}: {error}."))?;
         let aim = aim(input, &text)?;
-        let spec = choose(&path, &host.config(), &host.workspace().env)?;
+        let spec = choose(&path, &agent.config(), &agent.workspace().env)?;
         let (command, mut may_retry) = (&spec.options.command, true);
         loop {
-            let server = self.0.get(spec.clone(), &path, host, true)?;
+            let server = self.0.get(spec.clone(), &path, agent, true)?;
             server
                 .ready()
                 .await
                 .map_err(|cause| cannot_start(command, &cause, &path))?;
             let sent = server
-                .sync(&path, false, &host.policy().read_filter())
+                .sync(&path, false, &agent.policy().read_filter())
                 .await;
             let _ = timeout(spec.request_limit(), server.settle(&sent)).await;
             let indexing = server.link.state.borrow().indexing().map(str::to_owned);

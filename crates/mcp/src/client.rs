@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::{BoxFuture, join_all};
 use helve_config::edit_local_settings;
 use helve_protocol::{
-    Answer, Command, CommandInfo, Event, Listing, ListingKind, Question, ToolUse, mcp_name,
+    Answer, CommandInfo, Event, ExpansionKind, Listing, ListingKind, Question, Refusal,
+    ServerChange, ServerStatus, ToolUse, mcp_name,
 };
 use helve_tool_api::{
-    AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Host, Output, ToolError,
-    async_trait, lock,
+    Agent, AgentSpec, AnyTool, Attendance, Briefing, Context, Extension, Output, ServerControl,
+    SlashCommands, ToolError, async_trait, lock,
 };
 use serde_json::{Value, json};
 
@@ -30,6 +31,8 @@ pub struct Options {
     /// The JSON of each `--mcp-config`.
     pub given: Vec<Value>,
     pub is_strict: bool,
+    /// A server that cannot be reached is no cause for a notice, since its status will be shown.
+    pub hides_failures: bool,
     pub host_servers: Option<HostServers>,
     /// Starts only the servers whose names pass.
     pub only: Option<NameFilter>,
@@ -122,7 +125,7 @@ impl Mcp {
 #[async_trait]
 impl Extension for Mcp {
     /// A person is never kept waiting. A script is, so that its first request is the same every time.
-    async fn start(&self, main: Arc<dyn Host>) {
+    async fn start(&self, main: &Agent) {
         let mut definitions = definition::load(&main.config(), &self.options);
         definitions.retain(|definition| {
             self.options
@@ -133,13 +136,18 @@ impl Extension for Mcp {
         let new =
             |definition| Server::new(definition, main.clone(), self.options.host_servers.clone());
         *lock(&self.servers) = definitions.into_iter().map(new).collect();
+        let hides_failures = self.options.hides_failures;
         let is_attended = main.workspace().attendance == Attendance::Person;
         let starts = self.servers().into_iter().map(|server| {
             tokio::spawn(async move {
                 if is_attended && server.definition.is_unapproved && !approve(&server).await {
                     return server.disable().await;
                 }
-                server.start().await;
+                if !hides_failures {
+                    server.start().await;
+                } else if let Err(why) = server.connection().await {
+                    tracing::debug!("{why}");
+                }
             })
         });
         let starts: Vec<_> = starts.collect();
@@ -155,16 +163,15 @@ impl Extension for Mcp {
             .collect()
     }
 
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         let (servers, mut briefings) = (self.servers(), Vec::new());
         for server in &servers {
             let offers = lock(&server.offers);
             let (instructions, first_tool) =
                 (offers.instructions.clone(), offers.tools.first().cloned());
             drop(offers);
-            let concerns = || {
-                host.agent().is_none() || first_tool.is_some_and(|tool| host.offers(tool.name()))
-            };
+            let concerns =
+                || agent.is_main() || first_tool.is_some_and(|tool| agent.offers(tool.name()));
             briefings.extend(instructions.filter(|_| concerns()).map(|text| {
                 Briefing::new(
                     format!("mcp:{}", server.name()),
@@ -180,8 +187,8 @@ impl Extension for Mcp {
             .filter(|it| it.status() == Status::Pending)
             .map(|it| it.name())
             .collect();
-        briefings.extend((!servers.is_empty() && host.agent().is_none()).then(|| {
-            match pending.is_empty() {
+        briefings.extend((!servers.is_empty() && agent.is_main()).then(
+            || match pending.is_empty() {
                 true => Briefing::update("mcp", "No MCP server is still connecting."),
                 false => Briefing::new(
                     "mcp",
@@ -190,34 +197,9 @@ impl Extension for Mcp {
                         pending.join(", ")
                     ),
                 ),
-            }
-        }));
+            },
+        ));
         briefings
-    }
-
-    fn commands(&self) -> Vec<CommandInfo> {
-        let command = |(name, _, prompt): (String, _, Value)| CommandInfo {
-            name,
-            description: prompt["description"]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned(),
-            argument_hint: argument_names(&prompt).join(" "),
-        };
-        let login = self
-            .servers()
-            .iter()
-            .any(|server| !server.definition.entry.url.is_empty())
-            .then(|| CommandInfo {
-                name: LOGIN.to_owned(),
-                description: "Sign in to an MCP server".to_owned(),
-                argument_hint: "server".to_owned(),
-            });
-        self.prompts()
-            .into_iter()
-            .map(command)
-            .chain(login)
-            .collect()
     }
 
     fn listings(&self) -> Vec<Listing> {
@@ -225,26 +207,6 @@ impl Extension for Mcp {
             .iter()
             .map(|server| listing(server))
             .collect()
-    }
-
-    async fn expand(
-        &self,
-        name: &str,
-        arguments: &str,
-        context: &Context,
-    ) -> Option<Result<Output, ToolError>> {
-        if name == LOGIN {
-            let done = self.sign_in(arguments.trim()).await.map_err(ToolError);
-            return Some(done.map(|text| Output {
-                ends_turn: true,
-                ..Output::text(text)
-            }));
-        }
-        let (_, server, prompt) = self
-            .prompts()
-            .into_iter()
-            .find(|(known, ..)| known == name)?;
-        Some(get_prompt(&server, &prompt, arguments, context).await)
     }
 
     fn call_to_attach(&self, mention: &str) -> Option<ToolUse> {
@@ -257,24 +219,7 @@ impl Extension for Mcp {
         })
     }
 
-    async fn handle(&self, command: &Command, main: Arc<dyn Host>) {
-        let Command::ChangeServer { name, change } = command else {
-            return;
-        };
-        let outcome = async {
-            let server = self.server(name)?;
-            server
-                .change(*change)
-                .await
-                .map(|()| server.status().word())
-        };
-        main.emit(Event::ServerChanged {
-            name: name.clone(),
-            outcome: outcome.await,
-        });
-    }
-
-    async fn equip(&self, spec: &mut AgentSpec, parent: Arc<dyn Host>) {
+    async fn equip(&self, spec: &mut AgentSpec, parent: &Agent) {
         for definition in definition::inline(
             &spec.servers,
             &format!("the agent {}", spec.kind),
@@ -305,6 +250,59 @@ impl Extension for Mcp {
     }
 }
 
+#[async_trait]
+impl SlashCommands for Mcp {
+    fn list(&self) -> Vec<CommandInfo> {
+        let command = |(name, _, prompt): (String, _, Value)| CommandInfo {
+            name,
+            description: prompt["description"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+            argument_hint: argument_names(&prompt).join(" "),
+        };
+        let login = self
+            .servers()
+            .iter()
+            .any(|server| !server.definition.entry.url.is_empty())
+            .then(|| CommandInfo {
+                name: LOGIN.to_owned(),
+                description: "Sign in to an MCP server".to_owned(),
+                argument_hint: "server".to_owned(),
+            });
+        self.prompts()
+            .into_iter()
+            .map(command)
+            .chain(login)
+            .collect()
+    }
+
+    async fn expand(
+        &self,
+        name: &str,
+        arguments: &str,
+        context: &Context,
+    ) -> Option<Result<Output, ToolError>> {
+        if name == LOGIN {
+            let done = self.sign_in(arguments.trim()).await.map_err(ToolError);
+            return Some(done.map(|text| Output {
+                ends_turn: true,
+                ..Output::text(text)
+            }));
+        }
+        let (_, server, prompt) = self
+            .prompts()
+            .into_iter()
+            .find(|(known, ..)| known == name)?;
+        Some(get_prompt(&server, &prompt, arguments, context).await)
+    }
+
+    fn kind_of(&self, name: &str) -> Option<ExpansionKind> {
+        name.starts_with("mcp__")
+            .then_some(ExpansionKind::McpPrompt)
+    }
+}
+
 pub(crate) fn listing(server: &Server) -> Listing {
     let (name, status) = (server.name().to_owned(), server.status());
     let description = match &status {
@@ -316,14 +314,14 @@ pub(crate) fn listing(server: &Server) -> Listing {
     Listing {
         kind: ListingKind::McpServer,
         name,
-        status: status.word().to_owned(),
+        status: status.summary().to_string(),
         description,
     }
 }
 
 /// A yes is remembered for the project.
 async fn approve(server: &Server) -> bool {
-    let (name, host) = (server.name(), &server.host);
+    let (name, agent) = (server.name(), &server.agent);
     let reason =
         format!("This project's .mcp.json wants to start the server {name}. A yes is remembered.");
     let question = Question::new(
@@ -331,9 +329,9 @@ async fn approve(server: &Server) -> bool {
         server.definition.entry.target(),
         reason,
     );
-    let is_approved = matches!(host.ask(question).await, Some(Answer::Allow { .. }));
+    let is_approved = matches!(agent.ask(question).await, Some(Answer::Allow { .. }));
     if is_approved {
-        let places = host.workspace().places.clone();
+        let places = agent.workspace().places.clone();
         let name = name.to_owned();
         let remember = move || {
             let saved = edit_local_settings(&places, |settings| {
@@ -345,7 +343,7 @@ async fn approve(server: &Server) -> bool {
             saved.map_err(|error| ToolError(error.to_string()))
         };
         if let Err(ToolError(why)) = helve_tool_api::blocking(remember).await {
-            host.emit(Event::warning(why));
+            agent.emit(Event::warning(why));
         }
     }
     is_approved
@@ -394,4 +392,13 @@ async fn get_prompt(
         content: content::for_model(items, None, None, context).await?,
         ..Output::default()
     })
+}
+
+#[async_trait]
+impl ServerControl for Mcp {
+    async fn change(&self, name: &str, change: ServerChange) -> Result<ServerStatus, Refusal> {
+        let server = self.server(name).map_err(Refusal::Server)?;
+        server.change(change).await.map_err(Refusal::Server)?;
+        Ok(server.status().summary())
+    }
 }

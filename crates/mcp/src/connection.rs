@@ -6,7 +6,7 @@ use std::time::Duration;
 use helve_http::root_cause;
 use helve_http::socket::Address;
 use helve_process::{Exit, Kind as Purpose, Launch};
-use helve_tool_api::{Host, lock};
+use helve_tool_api::{Agent, lock};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Client, ClientBuilder, StatusCode, Url};
 use rmcp::model::*;
@@ -47,14 +47,14 @@ impl<T: Into<String>> From<T> for ConnectError {
 
 impl Connection {
     pub(crate) async fn open(server: &Arc<Server>) -> Result<Self, ConnectError> {
-        let (entry, host) = (&server.definition.entry, server.host.as_ref());
+        let (entry, agent) = (&server.definition.entry, &server.agent);
         let (last_words, handler) = (LastWords::default(), Handler::new(server));
         let (pipe, pump) = match entry.r#type {
             Kind::Stdio => {
-                let mut env = host.workspace().env.clone();
+                let mut env = agent.workspace().env.clone();
                 env.set(
                     "CLAUDE_PROJECT_DIR",
-                    host.workspace().places.project.as_os_str(),
+                    agent.workspace().places.project.as_os_str(),
                 );
                 for (name, value) in &entry.env {
                     env.set(
@@ -64,14 +64,14 @@ impl Connection {
                             .map_or_else(|| value.to_string(), str::to_owned),
                     );
                 }
-                let cwd = host
+                let cwd = agent
                     .workspace()
                     .places
                     .project
                     .join(entry.cwd.as_deref().unwrap_or_default());
                 let launch =
                     Launch::new(Purpose::Mcp, &entry.command, &cwd, &env).args(&entry.args);
-                let child = host
+                let child = agent
                     .workspace()
                     .supervisor
                     .spawn(launch)
@@ -246,11 +246,11 @@ async fn client_builder(
     url: &Url,
     mut headers: HeaderMap,
 ) -> Result<ClientBuilder, String> {
-    let (entry, host) = (&server.definition.entry, server.host.as_ref());
+    let (entry, agent) = (&server.definition.entry, &server.agent);
     let mut chosen = entry.headers.clone();
     if let Some(helper) = &entry.headers_helper {
         chosen.append(
-            &mut run_headers_helper(helper, server, host)
+            &mut run_headers_helper(helper, server, agent)
                 .await
                 .map_err(|why| format!("headersHelper: {why}"))?,
         );
@@ -265,20 +265,20 @@ async fn client_builder(
         headers.insert(name, value);
     }
     let builder =
-        helve_http::client_builder(url, &host.config().env).map_err(|error| error.to_string())?;
+        helve_http::client_builder(url, &agent.config().env).map_err(|error| error.to_string())?;
     Ok(builder.default_headers(headers))
 }
 
 async fn run_headers_helper<T: DeserializeOwned>(
     command: &str,
     server: &Server,
-    host: &dyn Host,
+    agent: &Agent,
 ) -> Result<T, String> {
     let mut launch = Launch::sh(
         Purpose::Helper,
         command,
-        &host.workspace().places.project,
-        &host.workspace().env,
+        &agent.workspace().places.project,
+        &agent.workspace().env,
     );
     launch
         .env
@@ -286,7 +286,7 @@ async fn run_headers_helper<T: DeserializeOwned>(
     launch
         .env
         .set("CLAUDE_CODE_MCP_SERVER_URL", &server.definition.entry.url);
-    let child = host
+    let child = agent
         .workspace()
         .supervisor
         .spawn(launch)
@@ -342,7 +342,7 @@ impl ClientHandler for Handler {
         &self,
         _: RequestContext<RoleClient>,
     ) -> Result<ListRootsResult, ErrorData> {
-        let policy = self.server()?.host.policy();
+        let policy = self.server()?.agent.policy();
         let uris = policy
             .working_dirs()
             .iter()

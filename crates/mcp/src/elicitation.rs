@@ -1,7 +1,7 @@
 //! A server's questions for the user. A hook may answer first, and may amend the answer after.
 
-use helve_protocol::{Answer, HookDecision, HookEvent, Question, ToolUse};
-use helve_tool_api::Host;
+use helve_protocol::{Answer, ElicitationMode, HookDecision, HookInput, Question, ToolUse};
+use helve_tool_api::Agent;
 use serde_json::{Map, Value, json};
 
 use crate::oauth::open_browser;
@@ -11,33 +11,34 @@ const SKIP: &str = "Leave it out";
 const QUESTIONS_AT_ONCE: usize = 4;
 
 pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
-    let (host, name, schema) = (
-        server.host.as_ref(),
-        server.name(),
-        &request["requestedSchema"],
-    );
+    let (agent, name, schema) = (&server.agent, server.name(), &request["requestedSchema"]);
     let mode = if request["url"].is_string() {
-        "url"
+        ElicitationMode::Url
     } else {
-        "form"
+        ElicitationMode::Form
     };
-    let fields = json!({
-        "mcp_server_name": name, "message": request["message"], "mode": mode, "url": request["url"],
-        "elicitation_id": request["elicitationId"], "requested_schema": schema,
-    });
-    let mut answer = match by_hook(host.fire(HookEvent::Elicitation, Some(name), fields).await) {
+    let asked = HookInput::Elicitation {
+        mcp_server_name: name.to_owned(),
+        message: request["message"].clone(),
+        mode,
+        url: request["url"].clone(),
+        elicitation_id: request["elicitationId"].clone(),
+        requested_schema: schema.clone(),
+    };
+    let mut answer = match by_hook(agent.fire(asked).await) {
         Some(answer) => answer,
-        None => by_user(name, request, host)
+        None => by_user(name, request, agent)
             .await
             .unwrap_or(json!({ "action": "decline" })),
     };
-    let fields = json!({ "mcp_server_name": name, "action": answer["action"], "content": answer["content"], "mode": mode });
-    answer = by_hook(
-        host.fire(HookEvent::ElicitationResult, Some(name), fields)
-            .await,
-    )
-    .unwrap_or(answer);
-    if answer["action"] != "accept" || mode == "url" {
+    let answered = HookInput::ElicitationResult {
+        mcp_server_name: name.to_owned(),
+        action: answer["action"].clone(),
+        content: answer["content"].clone(),
+        mode,
+    };
+    answer = by_hook(agent.fire(answered).await).unwrap_or(answer);
+    if answer["action"] != "accept" || mode == ElicitationMode::Url {
         return json!({ "action": answer["action"] });
     }
     let defaults = properties(schema)
@@ -48,16 +49,13 @@ pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
     json!({ "action": "accept", "content": content })
 }
 
-fn by_hook(ruling: HookDecision) -> Option<Value> {
-    let declined = ruling.blocked.map(|_| json!({ "action": "decline" }));
-    declined.or(ruling
-        .specific
-        .contains_key("action")
-        .then(|| ruling.specific.into()))
+fn by_hook(decision: HookDecision) -> Option<Value> {
+    let declined = decision.blocked.map(|_| json!({ "action": "decline" }));
+    declined.or(decision.changes.elicitation.map(|answer| json!(answer)))
 }
 
 /// A form is put as AskUserQuestion's questions, which every front end can show. `None` declines.
-async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value> {
+async fn by_user(server: &str, request: &Value, agent: &Agent) -> Option<Value> {
     let (reason, url) = (
         format!(
             "The MCP server {server} asks: {}",
@@ -66,7 +64,7 @@ async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value
         request["url"].as_str(),
     );
     let fields: Vec<_> = properties(&request["requestedSchema"]).collect();
-    let ask = async |name: &str, input, subject: &str| match host
+    let ask = async |name: &str, input, subject: &str| match agent
         .ask(Question::new(
             ToolUse::new(name, input),
             subject.to_owned(),
@@ -88,7 +86,7 @@ async fn by_user(server: &str, request: &Value, host: &dyn Host) -> Option<Value
             url.unwrap_or(server),
         )
         .await?;
-        url.inspect(|url| open_browser(url, host));
+        url.inspect(|url| open_browser(url, agent));
     }
     let mut content = Map::new();
     for fields in fields.chunks(QUESTIONS_AT_ONCE) {

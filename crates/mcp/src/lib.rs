@@ -20,4 +20,4 @@ mod wait;
 
 pub use client::{HostServers, Mcp, Options};
 pub use definition::{Scope, add_server, remove_server};
-pub use serve::serve;
+pub use serve::{ServeError, serve};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use helve_config::{Places, edit_settings, read_json};
 use helve_process::{Kind, Launch};
 use helve_protocol::{AbsPath, Event};
-use helve_tool_api::{Host, async_trait};
+use helve_tool_api::{Agent, async_trait};
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, CredentialStore,
@@ -31,7 +31,7 @@ struct Vault {
 
 impl Vault {
     fn of(server: &Server) -> Self {
-        let places = server.host.workspace().places.clone();
+        let places = server.agent.workspace().places.clone();
         let hash = xxhash_rust::xxh3::xxh3_128(server.definition.entry.url.as_bytes());
         Self {
             file: places.state_dir.join(format!("mcp-auth/{hash:032x}.json")),
@@ -114,11 +114,7 @@ pub(crate) async fn sign_out(server: &Server) -> Result<(), String> {
 }
 
 pub(crate) async fn sign_in(server: &Server) -> Result<(), String> {
-    let (entry, vault, host) = (
-        &server.definition.entry,
-        Vault::of(server),
-        server.host.as_ref(),
-    );
+    let (entry, vault, host) = (&server.definition.entry, Vault::of(server), &server.agent);
     if entry.url.is_empty() {
         return Err(format!(
             "{} runs on this machine, and has no sign-in.",
@@ -197,7 +193,7 @@ pub(crate) async fn sign_in(server: &Server) -> Result<(), String> {
 }
 
 /// Only web pages are opened, since the address is the server's to choose.
-pub(crate) fn open_browser(page: &str, host: &dyn Host) {
+pub(crate) fn open_browser(page: &str, host: &Agent) {
     let Some(page) = Url::parse(page)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))

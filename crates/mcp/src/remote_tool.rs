@@ -33,19 +33,19 @@ struct RemoteTool {
 }
 
 pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool> {
-    let host = &server.host;
+    let agent = &server.agent;
     let size: u64 = listed
         .iter()
         .map(|tool| estimate_tokens(&tool.to_string()))
         .sum();
-    let setting = host
+    let setting = agent
         .workspace()
         .env
         .get("ENABLE_TOOL_SEARCH")
         .unwrap_or_default();
     let allowance = match setting.strip_prefix("auto") {
         Some(percent) => {
-            let window = host.model().map_or(0, |model| model.context_window);
+            let window = agent.model().map_or(0, |model| model.context_window);
             window / 100
                 * percent
                     .trim_start_matches(':')
@@ -53,7 +53,7 @@ pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool
                     .unwrap_or(10)
                     .min(100)
         }
-        None if host.workspace().env.is_on("ENABLE_TOOL_SEARCH") => 0,
+        None if agent.workspace().env.is_on("ENABLE_TOOL_SEARCH") => 0,
         None => UP_FRONT_TOKENS,
     };
     let deferred = size > allowance && !server.definition.entry.always_load;
@@ -266,7 +266,7 @@ async fn overdue(server: &Server) -> String {
     let chosen = entry
         .timeout
         .map(|millis| Duration::from_millis(millis.max(1000)));
-    let total = chosen.or(server.host.workspace().env.millis("MCP_TOOL_TIMEOUT"));
+    let total = chosen.or(server.agent.workspace().env.millis("MCP_TOOL_TIMEOUT"));
     let idle = Duration::from_secs(if entry.r#type.is_remote() { 300 } else { 1800 });
     if let Some(total) = total {
         tokio::time::sleep(total).await;

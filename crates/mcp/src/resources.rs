@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use helve_tool_api::{
-    Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, lock, save_long_text,
+    Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, lock, save_long_text,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -48,7 +48,7 @@ impl Tool for ListResources {
         TRAITS
     }
 
-    fn suits(&self, _: &dyn Host) -> bool {
+    fn suits(&self, _: &Agent) -> bool {
         self.0.has_servers()
     }
 
@@ -122,7 +122,7 @@ impl Tool for ReadResource {
         TRAITS
     }
 
-    fn suits(&self, _: &dyn Host) -> bool {
+    fn suits(&self, _: &Agent) -> bool {
         self.0.has_servers()
     }
 

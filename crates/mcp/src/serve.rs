@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use helve_protocol::{
-    Answer, Authority, Block, Command, Event, FinishedCall, MediaSource, PermissionChange,
+    Answer, Block, Client, ClientRole, Command, EndReason, Event, Events, FinishedCall,
+    MediaSource, PermissionChange, Question, SessionHandle, ToolUse,
 };
-use helve_protocol::{Question, Session, ToolUse};
 use helve_tool_api::{AnyTool, clip};
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -13,7 +13,6 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use crate::connection::typed;
 
@@ -21,58 +20,58 @@ const MAX_LINE_BYTES: usize = 64 << 20;
 
 struct ToolServer {
     tools: Vec<Value>,
-    commands: UnboundedSender<Command>,
+    /// For the other agent's calls.
+    caller: SessionHandle,
+    /// For the answers of the person behind it.
+    user: SessionHandle,
     /// Held for the length of a call, so that each sees its own events.
-    events: std::sync::Arc<Mutex<UnboundedReceiver<Event>>>,
+    events: Mutex<Events>,
     warn: fn(&str),
 }
 
-/// Serves on standard input and output until the client goes. `warn` must not write to standard output.
-pub async fn serve(session: Session, tools: &[AnyTool], warn: fn(&str)) -> Result<(), String> {
-    let Session {
-        commands,
-        mut events,
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("the session did not start")]
+    NotStarted,
+    #[error("the client did not open with MCP's handshake: {0}")]
+    NoHandshake(String),
+    #[error(transparent)]
+    Crashed(#[from] tokio::task::JoinError),
+}
+
+/// Serves on standard input and output until the client goes. `warn` must not write to standard
+/// output.
+pub async fn serve(session: Client, tools: &[AnyTool], warn: fn(&str)) -> Result<(), ServeError> {
+    let Client {
+        handle, mut events, ..
     } = session;
     let offered = loop {
-        match events.recv().await.ok_or("the session did not start")? {
-            Event::Started(info) => break info.tools,
-            Event::Notice(notice) => warn(&notice.text),
-            _ => {}
+        match events.next().await {
+            Ok(Event::Started(info)) => break info.tools,
+            Ok(Event::Notice(notice)) => warn(&notice.text),
+            Ok(Event::Ended) | Err(_) => return Err(ServeError::NotStarted),
+            Ok(_) => {}
         }
     };
     let is_lent = |tool: &&AnyTool| {
         offered.iter().any(|name| name == tool.name()) && !tool.traits().loads_tools
     };
-    let (tools, events) = (
-        tools.iter().filter(is_lent).map(describe).collect(),
-        std::sync::Arc::new(Mutex::new(events)),
-    );
-    let lender = ToolServer {
-        tools,
-        commands: commands.clone(),
-        events: events.clone(),
+    let server = ToolServer {
+        tools: tools.iter().filter(is_lent).map(describe).collect(),
+        caller: handle.with_role(ClientRole::Agent),
+        user: handle.clone(),
+        events: Mutex::new(events),
         warn,
     };
     let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
         .with_max_line_length(MAX_LINE_BYTES);
-    let outcome = match lender.serve(transport).await {
-        Ok(service) => service
-            .waiting()
-            .await
-            .map(drop)
-            .map_err(|error| error.to_string()),
-        Err(error) => Err(format!(
-            "the client did not open with MCP's handshake: {}",
-            clip(&error.to_string(), 300)
+    let outcome = match server.serve(transport).await {
+        Ok(service) => service.waiting().await.map(drop).map_err(ServeError::from),
+        Err(error) => Err(ServeError::NoHandshake(
+            clip(&error.to_string(), 300).to_owned(),
         )),
     };
-    let _ = commands.send(Command::Quit { reason: "other" });
-    let mut events = events.lock().await;
-    while events
-        .recv()
-        .await
-        .is_some_and(|event| !matches!(event, Event::Ended))
-    {}
+    handle.quit(EndReason::Other).await;
     outcome
 }
 
@@ -140,35 +139,26 @@ impl ToolServer {
         context: &RequestContext<RoleServer>,
     ) -> Option<Box<FinishedCall>> {
         let mut events = context.ct.run_until_cancelled(self.events.lock()).await?;
-        self.commands
-            .send(Command::Call {
-                call,
-                authority: Authority::Model,
-                shared: false,
-            })
-            .ok()?;
-        let (mut finished, mut is_cancelled) = (None, false);
+        self.caller.request(Command::call(call, false)).await.ok()?;
+        let mut finished = None;
+        let mut is_cancelled = false;
         loop {
             let event = tokio::select! {
-                event = events.recv() => event?,
+                event = events.next() => event.ok()?,
                 () = context.ct.cancelled(), if !is_cancelled => {
-                    is_cancelled = self.commands.send(Command::Interrupt).is_ok();
+                    is_cancelled = true;
+                    self.caller.send(Command::Interrupt);
                     continue;
                 }
             };
             match event {
                 Event::Asked(question) => {
-                    if let Some(answer) = context
-                        .ct
-                        .run_until_cancelled(ask(&question, context))
-                        .await
-                    {
-                        self.commands
-                            .send(Command::Answer {
-                                question: question.id,
-                                answer,
-                            })
-                            .ok()?;
+                    let asking = ask(&question, context);
+                    if let Some(answer) = context.ct.run_until_cancelled(asking).await {
+                        self.user.send(Command::Answer {
+                            question: question.id,
+                            answer,
+                        });
                     }
                 }
                 Event::Notice(notice) => (self.warn)(&notice.text),

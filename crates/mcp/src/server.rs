@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use helve_protocol::{Event, ServerChange};
-use helve_tool_api::{AnyTool, CancellationToken, Host, clip, lock};
+use helve_protocol::{Event, ServerChange, ServerStatus};
+use helve_tool_api::{Agent, AnyTool, CancellationToken, clip, lock};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
@@ -21,7 +21,7 @@ pub(crate) const MAX_DESCRIPTION_CHARS: usize = 2048;
 
 pub(crate) struct Server {
     pub definition: Definition,
-    pub host: Arc<dyn Host>,
+    pub agent: Agent,
     pub host_servers: Option<HostServers>,
     pub offers: Mutex<Offers>,
     /// Rung by any sign of life during a call.
@@ -53,16 +53,16 @@ pub(crate) enum Status {
 impl Server {
     pub(crate) fn new(
         definition: Definition,
-        host: Arc<dyn Host>,
+        agent: Agent,
         host_servers: Option<HostServers>,
     ) -> Arc<Self> {
         let (offers, progress, connection, closing) = Default::default();
         let status = watch::Sender::new(Status::Pending);
         Arc::new(Self {
-            log: ServerLog::new(&definition, &host.workspace().env),
+            log: ServerLog::new(&definition, &agent.workspace().env),
             warnings: Mutex::default(),
             definition,
-            host,
+            agent,
             host_servers,
             offers,
             progress,
@@ -84,7 +84,7 @@ impl Server {
     pub(crate) fn warn_once(&self, warning: String) {
         let mut warnings = lock(&self.warnings);
         if warnings.len() < MAX_WARNINGS && warnings.insert(warning.clone()) {
-            self.host.emit(Event::warning(warning));
+            self.agent.emit(Event::warning(warning));
         }
     }
 
@@ -123,7 +123,7 @@ impl Server {
         if let Err(message) = self.connection().await
             && !self.closing.is_cancelled()
         {
-            self.host.emit(Event::warning(message));
+            self.agent.emit(Event::warning(message));
         }
     }
 
@@ -212,7 +212,7 @@ impl Server {
 
     async fn connect(self: &Arc<Self>) -> Result<Connection, ConnectError> {
         let limit = self
-            .host
+            .agent
             .workspace()
             .env
             .millis("MCP_TIMEOUT")
@@ -272,13 +272,13 @@ impl Server {
 
 impl Status {
     /// The word that SDK hosts know it by.
-    pub(crate) fn word(&self) -> &'static str {
+    pub(crate) fn summary(&self) -> ServerStatus {
         match self {
-            Self::Pending => "pending",
-            Self::Connected => "connected",
-            Self::NeedsSignIn => "needs-auth",
-            Self::Failed(_) => "failed",
-            Self::Disabled => "disabled",
+            Self::Pending => ServerStatus::Pending,
+            Self::Connected => ServerStatus::Connected,
+            Self::NeedsSignIn => ServerStatus::NeedsAuth,
+            Self::Failed(_) => ServerStatus::Failed,
+            Self::Disabled => ServerStatus::Disabled,
         }
     }
 }

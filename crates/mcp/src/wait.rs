@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,8 +34,8 @@ impl Tool for WaitForServers {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        self.0.has_servers() && host.agent().is_none()
+    fn suits(&self, agent: &Agent) -> bool {
+        self.0.has_servers() && agent.is_main()
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {

@@ -2,15 +2,15 @@
 
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use uuid::Uuid;
 
 use crate::Change;
 
-/// Each but the first is answered with a [`CheckpointReport`] or a refusal.
-#[derive(Clone, Debug)]
+/// Each is answered with a [`CheckpointReport`] or a refusal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum CheckpointRequest {
-    /// A turn has ended, so whatever changes next is not its doing.
-    Settle,
     List {
         prompts: Vec<Uuid>,
     },
@@ -22,13 +22,13 @@ pub enum CheckpointRequest {
     Restore(RestorePoint),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RestorePoint {
     BeforePrompt(Uuid),
     BeforeLastRewind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum CheckpointReport {
     /// For each prompt that was asked about, the files that its turn changed, if it has a checkpoint.
     Listed {
@@ -43,7 +43,7 @@ pub enum CheckpointReport {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RestorePreview {
     pub point: RestorePoint,
     /// From the files as they are to the files as they would be.
@@ -55,7 +55,7 @@ pub struct RestorePreview {
 }
 
 /// Enough of a saved conversation to recognise it by.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedSession {
     pub id: Uuid,
     pub title: Option<String>,

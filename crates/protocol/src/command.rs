@@ -1,116 +1,143 @@
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+//! What a client can ask of a session.
+
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Answer, Block, Event, PermissionUpdate, ToolUse};
+use crate::{Answer, CheckpointRequest, PermissionUpdate, Prompt, ToolUse};
 
-/// All that a front end holds of a session. Dropping `commands` is the same as [`Command::Quit`].
-#[derive(Debug)]
-pub struct Session {
-    pub commands: UnboundedSender<Command>,
-    pub events: UnboundedReceiver<Event>,
-}
-
-/// What a front end can ask of a session.
-#[derive(Clone, Debug)]
+/// Each is answered with one [`Response`](crate::Response) or [`Refusal`](crate::Refusal).
+/// Unless it says otherwise, that is `Response::Done`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Command {
+    /// Joins the queue. The response comes once the log holds it.
     Prompt(Prompt),
-    /// Takes back a prompt that is still queued.
-    Withdraw(Uuid),
-    /// Ends the turn at once. Background tasks go on, and so do queued prompts.
-    Interrupt,
-    Answer {
-        question: u64,
-        answer: Answer,
-    },
-    UpdatePermissions(PermissionUpdate),
-    /// `None` is the default model.
-    SetModel(Option<String>),
-    /// `None` is the default level.
-    SetEffort(Option<String>),
-    Rename(String),
-    /// Runs as a turn of its own.
+    /// Joins the queue, to run as a turn of its own.
     Compact {
+        /// Names it in the queue, and its turn afterwards.
+        id: Uuid,
+        /// What the summary should dwell on.
         focus: Option<String>,
     },
-    /// Runs one call as a turn of its own, with no model. The model later sees it if `shared`.
+    /// Joins the queue, to run as a turn of its own with no model. The handle's role decides
+    /// whether rules apply.
     Call {
+        /// Names it in the queue, and its turn afterwards.
+        id: Uuid,
+        /// What to run.
         call: ToolUse,
-        authority: Authority,
+        /// Whether the model later sees it.
         shared: bool,
     },
-    /// Asks for [`Event::Report`].
+    /// Takes back input that is still queued.
+    Withdraw(Uuid),
+    /// Ends the turn at once. Background tasks go on, and so does queued input.
+    Interrupt,
+    /// The first answer to a question wins, and later ones are refused.
+    Answer {
+        /// The question's id.
+        question: u64,
+        /// What was decided.
+        answer: Answer,
+    },
+    /// Changes the rules, the mode or the folders.
+    UpdatePermissions(PermissionUpdate),
+    /// `None` is the default model. Gives `Response::Model`.
+    SetModel(Option<String>),
+    /// `None` is the default level. Gives `Response::Model`.
+    SetEffort(Option<String>),
+    /// Names the session.
+    Rename(String),
+    /// Gives `Response::Report`.
     Inspect,
+    /// Gives `Response::History`.
+    History,
     /// Moves the running command to the background.
     Detach,
+    /// Is answered once the task with this id has ended.
     StopTask(String),
-    /// Asks for [`Event::ServerChanged`].
+    /// Gives `Response::Server`.
     ChangeServer {
+        /// The MCP server's name.
         name: String,
+        /// What to do with it.
         change: ServerChange,
     },
-    Checkpoint(crate::CheckpointRequest),
-    /// Ends the session once its prompts and background tasks are done.
+    /// Gives `Response::Checkpoint`.
+    Checkpoint(CheckpointRequest),
+    /// Ends the session once its queue and its background tasks are done.
     Finish,
-    /// Ends the session now. `reason` is what SessionEnd hooks match.
-    Quit {
-        reason: &'static str,
-    },
+    /// Ends the session now.
+    Quit(EndReason),
 }
 
 /// What to do with an MCP server, for the rest of the session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ServerChange {
+    /// Starts one that was disabled.
     Enable,
+    /// Stops it, and takes its tools away.
     Disable,
+    /// Stops it and starts it again.
     Reconnect,
 }
 
-/// On whose word a call runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Authority {
-    /// A model's: hooks and rules apply, and the user may be asked.
-    Model,
-    /// A skill's text: rules apply, and what they do not allow is refused.
-    Skill,
-    /// The user's own, as with `!command` or `@file`.
+/// Why a session ends, as SessionEnd hooks match it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    /// A new conversation takes its place.
+    Clear,
+    /// A saved conversation takes its place.
+    Resume,
+    /// The user quit at the terminal.
+    PromptInputExit,
+    /// Anything else, such as the end of a script's run.
+    #[default]
+    Other,
+}
+
+/// What a handle may do. It is given by whoever made the handle, so a client cannot claim more.
+/// The order is from the least power to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientRole {
+    /// May only look.
+    Observer,
+    /// Another program's model. It may make calls, which rules and hooks judge, and stop them.
+    Agent,
+    /// May do anything, and speaks with the user's voice.
     User,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prompt {
-    pub id: Uuid,
-    pub content: Vec<Block>,
-    /// The part that the user wrote, as opposed to piped in. Each `@path` in it attaches that file,
-    /// and a leading `/name` runs that command.
-    pub typed: String,
-    pub delivery: Delivery,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    /// It starts a turn, after any that is running.
-    OwnTurn,
-    /// It joins a running turn at its next request, or else starts one.
-    Soonest,
-    /// It joins the conversation, and nothing replies.
-    Silent,
-}
-
-impl Prompt {
-    pub fn new(content: Vec<Block>) -> Self {
-        Self {
+impl Command {
+    /// A call under a new id.
+    pub fn call(call: ToolUse, shared: bool) -> Self {
+        Self::Call {
             id: Uuid::new_v4(),
-            typed: crate::text_of(&content),
-            content,
-            delivery: Delivery::OwnTurn,
+            call,
+            shared,
         }
     }
 
-    /// The name and the arguments, if this has the form `/name arguments`.
-    pub fn slash_command(&self) -> Option<(&str, &str)> {
-        let line = self.typed.trim().strip_prefix('/')?;
-        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        (!name.is_empty() && !name.contains('/')).then(|| (name, arguments.trim_start()))
+    /// The id that it will have in the queue, if it joins that.
+    pub fn input_id(&self) -> Option<Uuid> {
+        match self {
+            Self::Prompt(Prompt { id, .. }) | Self::Compact { id, .. } | Self::Call { id, .. } => {
+                Some(*id)
+            }
+            _ => None,
+        }
+    }
+
+    /// The least role that may send it. A new command needs the user until it is listed here.
+    pub fn least_role(&self) -> ClientRole {
+        match self {
+            Self::Inspect | Self::History => ClientRole::Observer,
+            Self::Call { shared: false, .. } | Self::Interrupt => ClientRole::Agent,
+            _ => ClientRole::User,
+        }
     }
 }
 
@@ -119,6 +146,7 @@ impl From<Prompt> for Command {
     fn from(prompt: Prompt) -> Self {
         match prompt.slash_command() {
             Some(("compact", focus)) => Self::Compact {
+                id: prompt.id,
                 focus: (!focus.is_empty()).then(|| focus.to_owned()),
             },
             _ => Self::Prompt(prompt),

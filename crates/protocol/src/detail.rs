@@ -1,5 +1,4 @@
-//! What a call did, in a form that front ends can draw. The JSON is what hooks get as
-//! `tool_response` and SDK hosts as `tool_use_result`.
+//! What a call did, in a form that front ends can draw.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,7 +6,7 @@ use serde_json::Value;
 use crate::AbsPath;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(tag = "kind", content = "value", rename_all = "snake_case")]
 pub enum Detail {
     #[default]
     None,
@@ -19,6 +18,23 @@ pub enum Detail {
     Search(Search),
     Command(CommandOutput),
     Json(Value),
+}
+
+impl Detail {
+    /// The untagged form that hooks get as `tool_response`, and SDK hosts as `tool_use_result`.
+    pub fn to_plain_json(&self) -> Option<Value> {
+        match self {
+            Self::None => None,
+            Self::Change(change) => serde_json::to_value(change).ok(),
+            Self::View { r#type, file } => {
+                let file = serde_json::to_value(file).ok()?;
+                Some(serde_json::json!({ "type": r#type, "file": file }))
+            }
+            Self::Search(search) => serde_json::to_value(search).ok(),
+            Self::Command(output) => serde_json::to_value(output).ok(),
+            Self::Json(value) => Some(value.clone()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,120 +1,180 @@
-use std::collections::BTreeMap;
-use std::fmt;
+//! What a session tells its clients.
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use uuid::Uuid;
 
-use crate::{AbsPath, Detail, PermissionMode, Prompt, Question, Reply, StopReason, StreamEvent};
-use crate::{CommandInfo, HookEvent, Listing, Report, ToolResult, ToolUse, Usage};
+use crate::{
+    AbsPath, CommandInfo, Dequeued, Detail, HookOutcome, HookRun, Input, Listing, ModelInfo,
+    PermissionMode, Prompt, Question, Reply, Retry, StreamEvent, TaskInfo, TaskStatus, ToolResult,
+    ToolUse, TurnSummary,
+};
 
-/// What a session tells its front end. Whatever an event shows is already in the transcript.
-#[derive(Clone, Debug)]
+/// Something that has happened in a session. Whatever must outlast a kill is in the log before its
+/// event is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Event {
     /// Sent once, after start-up hooks and before any turn.
     Started(Box<SessionInfo>),
+    /// Input has joined the end of the queue.
+    Queued(Input),
+    /// Input has left the queue.
+    Dequeued {
+        /// The input's id.
+        id: Uuid,
+        /// What has become of it.
+        why: Dequeued,
+    },
+    /// The session is busy until [`Event::TurnEnded`].
     TurnStarted,
+    /// The prompt is now part of the conversation.
     PromptAccepted(Prompt),
+    /// The prompt with this id got no reply, and is no longer part of the conversation.
+    PromptRetracted(Uuid),
     /// Void if [`Event::Retrying`] or the turn's end comes before [`Event::Replied`].
     Stream(StreamEvent),
+    /// A whole reply from the model.
     Replied(Reply),
+    /// A request has failed, and will be sent again.
     Retrying(Retry),
+    /// A call has been allowed, and is running.
     CallStarted {
+        /// The call's id.
         id: String,
+        /// The tool's name.
         tool: String,
+        /// Its main argument, such as a command or a path.
         subject: String,
     },
     /// The latest lines of a running call, replacing the earlier ones.
     CallProgress {
+        /// The call's id.
         id: String,
+        /// The lines.
         tail: String,
     },
+    /// A call has its result, whether or not it ran.
     CallFinished(Box<FinishedCall>),
+    /// A call waits for an answer.
     Asked(Box<Question>),
+    /// A question needs no answer any more, because it has one or its call has ended.
     Withdrawn {
+        /// The question's id.
         question: u64,
     },
+    /// A summary is being written.
     Compacting,
+    /// A summary has replaced the conversation.
     Compacted(Compaction),
+    /// The permission mode is now this.
     ModeChanged(PermissionMode),
+    /// The model or its effort is now this.
     ModelChanged(ModelInfo),
-    /// The server's new status, or why it could not be changed.
-    ServerChanged {
-        name: String,
-        outcome: Result<&'static str, String>,
-    },
+    /// The session's name is now this.
+    Renamed(String),
+    /// Work has started in the background.
     TaskStarted(TaskInfo),
+    /// Work in the background has ended.
     TaskEnded {
+        /// What it was.
         task: TaskInfo,
+        /// How it ended.
         status: TaskStatus,
+        /// Its report.
         summary: String,
     },
+    /// One of the user's hooks is running.
     HookStarted(HookRun),
+    /// One of the user's hooks has ended.
     HookFinished {
+        /// Which it was.
         run: HookRun,
+        /// What it printed.
         outcome: HookOutcome,
     },
+    /// Words for the user, which the model does not see.
     Notice(Notice),
-    /// Why a command was not carried out.
-    Refused(String),
     /// The model's task list, whole, whenever it changes.
     Checklist(Vec<ChecklistItem>),
     /// A hook's title change, notification or bell, for a terminal to pass on.
     TerminalSequence(String),
-    Report(Box<Report>),
-    Checkpoint(crate::CheckpointReport),
-    /// Questions, tasks and notices are never wrapped in this.
+    /// An event of a subagent's conversation. Questions, tasks and notices are never wrapped so.
     Subagent {
+        /// Whose it is.
         agent: Arc<AgentInfo>,
+        /// What happened there.
         event: Box<Event>,
     },
+    /// The session is idle, unless more is queued.
     TurnEnded(Box<TurnSummary>),
     /// The last event.
     Ended,
 }
 
-#[derive(Clone, Debug)]
+/// What a session started as.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
+    /// What `--resume` takes.
     pub id: Uuid,
+    /// The project, or the worktree that stands in for it.
     pub project: AbsPath,
+    /// Where the log is, or will be once something is said. `None` if nothing is saved.
     pub transcript: Option<AbsPath>,
+    /// Its name, if it was given one.
     pub title: Option<String>,
     /// `None` in a session that only runs calls.
     pub model: Option<ModelInfo>,
+    /// The permission mode.
     pub mode: PermissionMode,
     /// Whether the mode may be changed to `bypassPermissions`.
     pub may_bypass: bool,
+    /// The output style's name.
     pub output_style: String,
+    /// The names of the tools that may be called.
     pub tools: Vec<String>,
+    /// The slash commands.
     pub commands: Vec<CommandInfo>,
+    /// What extensions hold, such as skills or servers.
     pub listings: Vec<Listing>,
+    /// The size of the conversation.
     pub context_tokens: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// One line of the model's task list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChecklistItem {
+    /// What is to be done, such as "Run the tests".
     pub subject: String,
     /// What to show while it is under way, such as "Running the tests".
     pub active_form: Option<String>,
+    /// How far it is.
     pub status: Progress,
 }
 
+/// How far a line of the task list is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
+    /// Not begun.
     #[default]
     Pending,
+    /// Under way.
     InProgress,
+    /// Done.
     Completed,
 }
 
-#[derive(Clone, Debug)]
+/// Which subagent a conversation belongs to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentInfo {
+    /// Unique in its session.
     pub id: String,
     /// The name of its definition.
     pub kind: String,
+    /// A few words on its job.
     pub description: String,
     /// The call that started it.
     pub call_id: String,
@@ -124,232 +184,67 @@ pub struct AgentInfo {
     pub depth: u32,
 }
 
-#[derive(Clone, Debug)]
-pub struct ModelInfo {
-    pub name: String,
-    pub key_source: String,
-    pub effort: Option<String>,
-    pub context_window: u64,
-    pub max_output_tokens: u64,
-    pub sees_pictures: bool,
-    pub reads_pdf: bool,
-    pub searches_web: bool,
-}
-
-/// Whether a model's window is so small that all that it is told must be brief.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum WindowSize {
-    Small,
-    #[default]
-    Usual,
-}
-
-impl WindowSize {
-    pub fn of(tokens: u64) -> Self {
-        if tokens <= 16_384 {
-            Self::Small
-        } else {
-            Self::Usual
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Retry {
-    pub attempt: u32,
-    pub max_retries: u32,
-    pub delay: Duration,
-    pub status: Option<u16>,
-    pub kind: &'static str,
-    pub cause: String,
-}
-
-#[derive(Clone, Debug)]
+/// A call with its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FinishedCall {
+    /// What was asked for.
     pub call: ToolUse,
+    /// Its main argument, such as a command or a path.
     pub subject: String,
+    /// What the model is given.
     pub result: ToolResult,
+    /// The same, in a form to draw.
     pub detail: Detail,
     /// The gate refused it, so it did not run.
     pub denied: bool,
+    /// A client made it, and not the model.
+    pub by_client: bool,
 }
 
-#[derive(Clone, Debug)]
+/// A summary that has replaced a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Compaction {
+    /// Who wanted it.
     pub trigger: CompactTrigger,
+    /// The size before, or 0 if an old log does not say.
     pub tokens_before: u64,
+    /// The size after, or 0 if an old log does not say.
     pub tokens_after: u64,
+    /// The model's words.
     pub summary: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Who wanted a compaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CompactTrigger {
+    /// The user.
     Manual,
+    /// The session, because the window was full.
     Auto,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct TaskInfo {
-    pub id: String,
-    pub kind: TaskKind,
-    pub description: String,
-    pub output_file: Option<AbsPath>,
-    /// The call that started it.
-    pub call_id: String,
-}
-
-impl TaskInfo {
-    /// A plugin's monitor lasts as long as the session, so the session's end does not wait for it.
-    pub fn is_standing(&self) -> bool {
-        self.kind == TaskKind::Monitor && self.call_id.is_empty()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum TaskKind {
-    #[serde(rename = "local_bash")]
-    Command,
-    #[serde(rename = "local_agent")]
-    Agent,
-    #[serde(rename = "local_workflow")]
-    Workflow,
-    #[serde(rename = "monitor")]
-    Monitor,
-    /// An async hook, which a session never waits for.
-    #[serde(rename = "hook")]
-    Hook,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TaskStatus {
-    Completed,
-    Failed,
-    Stopped,
-}
-
-#[derive(Clone, Debug)]
-pub struct HookRun {
-    pub id: Uuid,
-    pub event: HookEvent,
-    /// The event and what it matched, such as `PreToolUse:Bash`.
-    pub name: String,
-    pub status_message: Option<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct HookOutcome {
-    pub succeeded: bool,
-    pub exit_code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-#[derive(Clone, Debug)]
+/// Words for the user.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
+    /// How much it matters.
     pub level: Level,
+    /// One or two sentences.
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// How much a notice matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
+    /// Good to know.
     Info,
+    /// Something is not as the user wanted.
     Warning,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct TurnSummary {
-    /// The prompt that started it, if one did.
-    pub prompt_id: Option<Uuid>,
-    pub end: TurnEnd,
-    /// The last reply's text, with any parts that the output limit split off.
-    pub answer: String,
-    pub structured_output: Option<Value>,
-    pub stop_reason: Option<StopReason>,
-    pub requests: u32,
-    pub duration: Duration,
-    pub api_duration: Duration,
-    pub usage: Usage,
-    pub context_tokens: u64,
-    /// By model, since the session was launched.
-    pub spending: BTreeMap<String, Spending>,
-    pub denials: Vec<ToolUse>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum TurnEnd {
-    #[default]
-    Completed,
-    Interrupted,
-    MaxTurns(u32),
-    OverBudget(f64),
-    /// A structured value was asked for, and the model never gave a valid one.
-    NoStructuredOutput,
-    /// A hook refused the prompt or halted the turn, for this reason.
-    StoppedByHook(String),
-    /// A hook put this call off until the session is resumed.
-    Deferred(Box<ToolUse>),
-    Failed(Failure),
-}
-
-impl TurnEnd {
-    /// A failure that no server caused.
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::Failed(Failure {
-            message: message.into(),
-            kind: "invalid_request",
-            status: None,
-        })
-    }
-}
-
-/// A sentence for the user.
-impl fmt::Display for TurnEnd {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Completed => f.write_str("Done."),
-            Self::Interrupted => f.write_str("Interrupted."),
-            Self::MaxTurns(limit) => write!(f, "Stopped at the limit of {limit} model requests."),
-            Self::OverBudget(limit) => write!(f, "Stopped at the budget of ${limit}."),
-            Self::NoStructuredOutput => {
-                f.write_str("The model gave no value that fits the schema.")
-            }
-            Self::StoppedByHook(reason) => write!(f, "Stopped by a hook: {reason}"),
-            Self::Deferred(call) => write!(
-                f,
-                "A hook deferred a call to {}. Resume to retry it.",
-                call.name
-            ),
-            Self::Failed(failure) => f.write_str(&failure.message),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    pub message: String,
-    pub kind: &'static str,
-    pub status: Option<u16>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Spending {
-    pub model: ModelInfo,
-    pub usage: Usage,
-    /// `None` if the model's price is not known.
-    pub cost_usd: Option<f64>,
-}
-
-/// `None` if any model's price is not known.
-pub fn total_cost(spending: &BTreeMap<String, Spending>) -> Option<f64> {
-    spending
-        .values()
-        .try_fold(0.0, |total, spent| Some(total + spent.cost_usd?))
-}
-
 impl Event {
+    /// A notice that is good to know.
     pub fn info(text: impl Into<String>) -> Self {
         Self::Notice(Notice {
             level: Level::Info,
@@ -357,10 +252,25 @@ impl Event {
         })
     }
 
+    /// A notice that something is not as the user wanted.
     pub fn warning(text: impl Into<String>) -> Self {
         Self::Notice(Notice {
             level: Level::Warning,
             text: text.into(),
         })
+    }
+
+    /// Whether it is the whole session's business, whichever conversation it comes from.
+    pub fn concerns_session(&self) -> bool {
+        matches!(
+            self,
+            Self::Notice(_)
+                | Self::Asked(_)
+                | Self::Withdrawn { .. }
+                | Self::TaskStarted(_)
+                | Self::TaskEnded { .. }
+                | Self::TerminalSequence(_)
+                | Self::Checklist(_)
+        )
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{AgentInfo, Detail, PermissionMode, ToolUse};
 
 /// A call that waits for a person. Answered with [`Command::Answer`](crate::Command::Answer).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub id: u64,
     /// The subagent that asks, if it is not the main conversation.
@@ -38,7 +38,7 @@ impl Question {
 }
 
 /// The JSON is that of a PermissionRequest hook's `decision` and an SDK host's reply.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
     tag = "behavior",
     rename_all = "lowercase",

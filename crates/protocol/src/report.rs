@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{AbsPath, ModelInfo, PermissionMode, RuleBehavior, Spending, TaskInfo};
 
 /// A session as it stands, for `/context`, `/status` and their like.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub model: Option<ModelInfo>,
     /// The models worth offering, each with a description.
@@ -32,7 +34,7 @@ pub struct Report {
 }
 
 /// A `/name` that a prompt may start with.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CommandInfo {
     pub name: String,
@@ -40,7 +42,7 @@ pub struct CommandInfo {
     pub argument_hint: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
     pub kind: ListingKind,
     pub name: String,
@@ -49,7 +51,7 @@ pub struct Listing {
     pub description: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ListingKind {
     Agent,
     Skill,

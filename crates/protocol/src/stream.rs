@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{Block, Usage};
 
 /// One whole answer from a model.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub id: String,
     /// The model that answered, as the user named it. After a fallback it is not the one asked.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use helve_protocol::{Block, Reply, StreamEvent};
+use helve_protocol::{Block, FailureKind, Reply, StreamEvent};
 
 use crate::body::History;
 use crate::exchange::exchange;
@@ -36,7 +36,7 @@ pub enum Progress {
         max_retries: u32,
         delay: Duration,
         status: Option<u16>,
-        kind: &'static str,
+        kind: FailureKind,
         /// One plain line.
         cause: String,
     },

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use helve_cloud::CloudError;
 use helve_http::proxy_for;
+use helve_protocol::FailureKind;
 
 use crate::catalog::ServerKind;
 use crate::endpoint::Endpoint;
@@ -108,7 +109,7 @@ impl ProviderError {
     }
 
     /// The `error` name of the stream-json protocol.
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> FailureKind {
         self.failure.kind()
     }
 

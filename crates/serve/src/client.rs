@@ -24,7 +24,7 @@ pub(crate) struct Client<'a> {
 impl<'a> Client<'a> {
     pub(crate) async fn find(context: &'a Context) -> Result<Self, ToolError> {
         let store = Store::new(&context.workspace().places);
-        let server = match context.host.config().settings().tools.serve.clone() {
+        let server = match context.config().settings().tools.serve.clone() {
             Some(endpoint) => Some((endpoint.clone(), endpoint.url)),
             None => {
                 let store = store.clone();

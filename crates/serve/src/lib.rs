@@ -12,4 +12,4 @@ mod store;
 mod tools;
 
 pub use server::{Server, sign_in_link};
-pub use tools::{extension, tools};
+pub use tools::{commands, tools};

@@ -8,7 +8,7 @@ use helve_protocol::{AbsPath, Detail, ToolSpec, WindowSize};
 use serde_json::Value;
 
 use crate::input::{self, Tidier};
-use crate::{Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, Traits, clip, schema};
+use crate::{Agent, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, clip, schema};
 
 #[derive(Clone)]
 pub struct AnyTool {
@@ -54,8 +54,8 @@ impl AnyTool {
         self.name() == name || self.traits().alias == Some(name)
     }
 
-    pub fn suits(&self, host: &dyn Host) -> bool {
-        self.tool.suits(host)
+    pub fn suits(&self, agent: &Agent) -> bool {
+        self.tool.suits(agent)
     }
 
     pub fn spec(&self) -> ToolSpec {
@@ -99,13 +99,13 @@ impl AnyTool {
         self.tool.input_to_attach(path, lines)
     }
 
-    pub fn prepare(&self, mut input: Value, host: &dyn Host) -> Result<Prepared, ToolError> {
+    pub fn prepare(&self, mut input: Value, agent: &Agent) -> Result<Prepared, ToolError> {
         let invalid =
             |problem: String| format!("{} did not run: {}.", self.name(), clip(&problem, 500));
         if let Some(schema) = self.derived_schema() {
             let tidier = Tidier {
-                cwd: &host.cwd(),
-                home: &host.workspace().places.home,
+                cwd: &agent.cwd(),
+                home: &agent.workspace().places.home,
             };
             tidier.tidy("input", &mut input, schema).map_err(invalid)?;
         } else if let Some(schema) = self.tool.own_schema() {
@@ -161,7 +161,7 @@ trait Erased: Send + Sync {
     fn description(&self) -> &str;
     fn traits(&self) -> Traits;
     fn in_small_window(&self) -> InSmallWindow;
-    fn suits(&self, host: &dyn Host) -> bool;
+    fn suits(&self, agent: &Agent) -> bool;
     fn own_schema(&self) -> Option<Value>;
     fn derive_schema(&self) -> Option<Value>;
     fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value>;
@@ -185,8 +185,8 @@ impl<T: Tool> Erased for T {
         Tool::in_small_window(self)
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        Tool::suits(self, host)
+    fn suits(&self, agent: &Agent) -> bool {
+        Tool::suits(self, agent)
     }
 
     fn own_schema(&self) -> Option<Value> {

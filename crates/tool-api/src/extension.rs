@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use helve_config::Plugin;
-use helve_protocol::{AbsPath, Access, Command, CommandInfo, Listing, Prompt, ToolUse, TurnEnd};
+use helve_protocol::{
+    AbsPath, Access, CheckpointReport, CheckpointRequest, CommandInfo, ExpansionKind, HookInput,
+    Listing, Prompt, Refusal, ServerChange, ServerStatus, ToolUse, TurnEnd, Uuid,
+};
 use serde_json::Value;
 
-use crate::{AgentSpec, AnyTool, Context, Host, Output, ToolError};
+use crate::{Agent, AgentSpec, AnyTool, Context, Output, ToolError};
 
-/// One value serves a session and all of its subagents.
+/// A feature's part in a session's life. One value serves a session and all of its subagents.
 #[async_trait]
 pub trait Extension: Send + Sync {
     /// The first turn waits for this, so slow work belongs in a task of its own.
-    async fn start(&self, _main: Arc<dyn Host>) {}
+    async fn start(&self, _main: &Agent) {}
 
     /// Tools that come and go, such as a server's.
     fn tools(&self) -> Vec<AnyTool> {
@@ -22,36 +25,24 @@ pub trait Extension: Send + Sync {
 
     /// What the model should know now. This is asked before every request, and the model is told
     /// only what has changed.
-    fn briefings(&self, _host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, _agent: &Agent) -> Vec<Briefing> {
         Vec::new()
     }
 
     /// What must be said again, now that the conversation has been replaced by a summary.
-    fn after_compaction(&self, _host: &dyn Host) -> Vec<String> {
+    fn after_compaction(&self, _agent: &Agent) -> Vec<String> {
         Vec::new()
     }
 
-    fn commands(&self) -> Vec<CommandInfo> {
-        Vec::new()
-    }
-
+    /// What it holds, for the user.
     fn listings(&self) -> Vec<Listing> {
         Vec::new()
     }
 
-    /// The user's prompt is about to join the main conversation. An error refuses it.
-    fn admit(&self, _prompt: &Prompt, _main: &dyn Host) -> Result<(), String> {
+    /// The user's prompt is about to join the main conversation. An error refuses it, in words
+    /// for the user.
+    fn admit(&self, _prompt: &Prompt, _main: &Agent) -> Result<(), ToolError> {
         Ok(())
-    }
-
-    /// What `/name arguments` stands for, if that is one of this extension's commands.
-    async fn expand(
-        &self,
-        _name: &str,
-        _arguments: &str,
-        _: &Context,
-    ) -> Option<Result<Output, ToolError>> {
-        None
     }
 
     /// The call that shows what `@mention` stands for, if that is no file and this extension has it.
@@ -59,46 +50,108 @@ pub trait Extension: Send + Sync {
         None
     }
 
-    async fn skill_invoked(&self, _name: &str, _host: Arc<dyn Host>) {}
+    /// A skill has been loaded.
+    async fn skill_invoked(&self, _name: &str, _agent: &Agent) {}
 
     /// A subagent is about to be made, and may be given tools of its own.
-    async fn equip(&self, _spec: &mut AgentSpec, _parent: Arc<dyn Host>) {}
+    async fn equip(&self, _spec: &mut AgentSpec, _parent: &Agent) {}
 
-    /// Why a model's call must not run, whatever the rules say.
-    fn veto(&self, _accesses: &[Access], _host: &dyn Host) -> Option<String> {
+    /// A conversation is about to fall idle, and hooks are to be told `input`.
+    fn before_stop(&self, _input: &mut HookInput, _agent: &Agent) {}
+
+    /// A turn of the main conversation is over.
+    fn turn_ended(&self, _end: &TurnEnd, _main: &Agent) {}
+
+    /// The session is ending.
+    async fn stop(&self) {}
+}
+
+/// Some of the `/name`s that a prompt may start with.
+#[async_trait]
+pub trait SlashCommands: Send + Sync {
+    /// Those to offer the user now.
+    fn list(&self) -> Vec<CommandInfo>;
+
+    /// What hooks are told of `/name`, if it is not an ordinary command.
+    fn kind_of(&self, _name: &str) -> Option<ExpansionKind> {
+        None
+    }
+
+    /// What `/name arguments` stands for, if it is one of these.
+    async fn expand(
+        &self,
+        name: &str,
+        arguments: &str,
+        context: &Context,
+    ) -> Option<Result<Output, ToolError>>;
+}
+
+/// Sees every call that passes the gate.
+#[async_trait]
+pub trait CallObserver: Send + Sync {
+    /// Why a call that is not the user's own must not run, whatever the rules say.
+    fn veto(&self, _call: &ObservedCall<'_>) -> Option<String> {
         None
     }
 
     /// A call that may change something has been allowed, and waits for this.
-    async fn before_change(&self) {}
+    async fn before_change(&self, _call: &ObservedCall<'_>) {}
 
     /// A call has run, and may have shown or changed `touched`. Any text returned goes to the model.
     async fn after_call(
         &self,
+        _call: &ObservedCall<'_>,
         _touched: Option<&AbsPath>,
-        _changes: bool,
-        _: &Context,
     ) -> Option<String> {
         None
     }
-
-    fn turn_ended(&self, _end: &TurnEnd, _main: &dyn Host) {}
-
-    /// A command that the session has no use for. Answers go back as events.
-    async fn handle(&self, _command: &Command, _main: Arc<dyn Host>) {}
-
-    async fn stop(&self) {}
 }
 
+/// A call, with the turn and the conversation that it belongs to.
+pub struct ObservedCall<'a> {
+    /// The prompt that the main conversation is working on, if there is one.
+    pub turn: Option<Uuid>,
+    /// Has the conversation and the call's id.
+    pub context: &'a Context,
+    /// The tool's name.
+    pub tool: &'a str,
+    /// What it said that it would touch.
+    pub accesses: &'a [Access],
+    /// Whether it may change anything.
+    pub changes: bool,
+}
+
+/// The owner of `Command::ChangeServer`.
+#[async_trait]
+pub trait ServerControl: Send + Sync {
+    /// Returns once the server has settled.
+    async fn change(&self, name: &str, change: ServerChange) -> Result<ServerStatus, Refusal>;
+}
+
+/// The owner of `Command::Checkpoint`.
+#[async_trait]
+pub trait CheckpointKeeper: Send + Sync {
+    /// Lists, previews or restores.
+    async fn answer(
+        &self,
+        request: CheckpointRequest,
+        main: &Agent,
+    ) -> Result<CheckpointReport, Refusal>;
+}
+
+/// Something that the model should know for as long as it holds.
 #[derive(Clone, Debug)]
 pub struct Briefing {
+    /// A later briefing on the same topic is said only if its text differs.
     pub topic: String,
+    /// What to say.
     pub text: String,
     /// It is worth saying only to correct an earlier briefing on the topic.
     pub only_as_update: bool,
 }
 
 impl Briefing {
+    /// One that is always worth saying.
     pub fn new(topic: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             topic: topic.into(),
@@ -107,6 +160,7 @@ impl Briefing {
         }
     }
 
+    /// One that only corrects an earlier one.
     pub fn update(topic: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             only_as_update: true,
@@ -118,16 +172,23 @@ impl Briefing {
 /// Hooks from outside the settings files: a plugin's, a skill's, an agent's or a host program's.
 #[derive(Clone, Default)]
 pub struct HookSource {
+    /// Whose they are, for the user.
     pub label: String,
     /// Has the shape of the `hooks` setting.
     pub hooks: Value,
+    /// The plugin whose variables they get.
     pub plugin: Option<Arc<Plugin>>,
     /// Answers the handlers of type `callback`.
     pub callback: Option<Arc<dyn HookCallback>>,
 }
 
+/// Hooks that run inside a host program.
 #[async_trait]
 pub trait HookCallback: Send + Sync {
     /// Returns what a command hook would print.
-    async fn call(&self, id: &str, input: &Value) -> Result<Value, String>;
+    async fn call(
+        &self,
+        id: &str,
+        input: &Value,
+    ) -> Result<Value, Box<dyn std::error::Error + Send + Sync>>;
 }

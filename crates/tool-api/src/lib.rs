@@ -1,35 +1,43 @@
 //! What a tool is, and what it may ask of the session that runs it.
 
+mod agent;
 mod any_tool;
+mod context;
 mod diff;
+mod engine;
 mod extension;
-mod host;
 mod input;
+mod kit;
 mod look_alike;
 mod output;
 mod schema;
 mod subagent;
-mod task;
-mod workspace;
 
 use std::ops::RangeInclusive;
 
+pub use agent::Agent;
 pub use any_tool::{AnyTool, Prepared};
 pub use async_trait::async_trait;
+pub use context::Context;
 pub use diff::hunks;
-pub use extension::{Briefing, Extension, HookCallback, HookSource};
+pub use engine::{Engine, ModelError, Models};
+pub use extension::{
+    Briefing, CallObserver, CheckpointKeeper, Extension, HookCallback, HookSource, ObservedCall,
+    ServerControl, SlashCommands,
+};
+pub use helve_protocol::lock;
 use helve_protocol::{AbsPath, Access, Detail};
-pub use host::Host;
+pub use helve_state::{Attendance, TaskEnd, TaskLink, TaskWork, Workspace};
+pub use kit::Kit;
 pub use output::{Output, ToolError, blocking, clip, save_long_text};
 pub use schema::{NoInput, PathArg};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub use subagent::{AgentSpec, Subagent, ToolFilter};
-pub use task::{TaskEnd, TaskLink, TaskWork};
+pub use subagent::{AgentSpec, Subagent, SubagentError, ToolFilter};
 pub use tokio_util::sync::CancellationToken;
-pub use workspace::{Attendance, Context, Workspace};
 
+/// Something that a model can call.
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     /// Its doc comments become the parameters' descriptions.
@@ -49,7 +57,7 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// Whether this conversation may have the tool at all.
-    fn suits(&self, _host: &dyn Host) -> bool {
+    fn suits(&self, _host: &Agent) -> bool {
         true
     }
 
@@ -148,11 +156,4 @@ impl Plan {
             needs_person: None,
         }
     }
-}
-
-/// Locks here are held only for plain reads and writes, so what a panic leaves behind is still sound.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

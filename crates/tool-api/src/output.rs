@@ -1,7 +1,10 @@
+use std::borrow::Cow;
+
 use helve_protocol::{AbsPath, Block, Detail, Seen};
+use helve_state::{PermissionError, TooManyTasks};
 use serde_json::Value;
 
-use crate::Workspace;
+use crate::{ModelError, SubagentError, Workspace};
 
 const PREVIEW_CHARS: usize = 2000;
 
@@ -47,9 +50,30 @@ impl From<ToolError> for Output {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError(pub String);
 
-impl<T: Into<String>> From<T> for ToolError {
-    fn from(message: T) -> Self {
-        Self(message.into())
+/// Each of these says all that the model needs in its own words.
+macro_rules! tool_error_from {
+    ($($source:ty),*) => {$(
+        impl From<$source> for ToolError {
+            fn from(source: $source) -> Self {
+                Self(source.to_string())
+            }
+        }
+    )*};
+}
+
+tool_error_from!(
+    &str,
+    &String,
+    Cow<'_, str>,
+    ModelError,
+    PermissionError,
+    SubagentError,
+    TooManyTasks
+);
+
+impl From<String> for ToolError {
+    fn from(message: String) -> Self {
+        Self(message)
     }
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use helve_protocol::{AbsPath, AgentInfo, PermissionMode, TurnSummary};
 
-use crate::{AnyTool, CancellationToken, HookSource};
+use crate::{AnyTool, CancellationToken, HookSource, ModelError};
 
 #[derive(Clone, Default)]
 pub struct AgentSpec {
@@ -33,6 +33,18 @@ pub struct AgentSpec {
     pub root: Option<AbsPath>,
 }
 
+/// Why a subagent could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum SubagentError {
+    /// Its model cannot be had.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// It is limited to these tools, and the session has none of them.
+    #[error("none of its tools exists here: {}", .0.join(", "))]
+    NoTools(Vec<String>),
+}
+
+/// A conversation of its own, behind the same gate.
 #[async_trait]
 pub trait Subagent: Send + Sync {
     fn info(&self) -> &Arc<AgentInfo>;

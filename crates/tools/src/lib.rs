@@ -23,19 +23,10 @@ mod worktree;
 use std::sync::Arc;
 
 use helve_config::Config;
-use helve_tool_api::{AnyTool, Extension, Tool, lock};
+use helve_tool_api::{Kit, lock};
 pub use library::{LibraryOptions, agent_definitions};
 pub use reference::reference;
 pub use structured_output::StructuredOutput;
-
-/// Tools, in the order that a model is told of them, and the extensions that they work with.
-#[derive(Default)]
-pub struct Kit {
-    pub tools: Vec<AnyTool>,
-    pub extensions: Vec<Arc<dyn Extension>>,
-    /// The folders of skills and plugins, whose files the model is sent to read.
-    pub readable: Vec<helve_protocol::AbsPath>,
-}
 
 /// What flags ask of the built-in tools.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +61,7 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.extensions
         .push(Arc::new(monitor::PluginMonitors::default()));
     kit.add(task_stop::TaskStop(roster.clone()));
-    kit.add(agents::Agent(roster.clone()));
+    kit.add(agents::AgentTool(roster.clone()));
     let peers = peers::Peers::new();
     kit.add(agents::SendMessage(roster.clone(), peers.clone()));
     kit.add(agents::ListAgents(roster.clone(), peers.clone()));
@@ -98,29 +89,25 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
         .retain(|folder| !folder.starts_with(&config.places().project));
     kit.readable
         .extend(config.plugins().iter().map(|plugin| plugin.root.clone()));
-    kit.extensions.push(Arc::new(worktree::Isolation::new(
-        options.worktree,
-        options.is_fork,
-    )));
+    let isolation = Arc::new(worktree::Isolation::new(options.worktree, options.is_fork));
+    kit.observers.push(isolation.clone());
+    kit.extensions.push(isolation);
     kit.extensions
         .push(Arc::new(agents::AgentTypes::new(library)));
+    kit.commands.push(skills.clone());
+    kit.observers.push(skills.clone());
     kit.extensions.push(skills);
     kit.extensions.push(Arc::new(memory::AutoMemory::default()));
     kit.extensions.push(Arc::new(tool_search::ToolSearch));
     kit.extensions.push(Arc::new(todo::Checklist));
     let language_servers = Arc::new(helve_lsp::Servers::default());
     kit.add(helve_lsp::Lsp(language_servers.clone()));
+    kit.observers.push(language_servers.clone());
     kit.extensions.push(language_servers);
     web::add_to(&mut kit);
-    kit.extensions
+    kit.commands
         .push(Arc::new(workflow::SavedWorkflows(config.clone())));
     schedule::add_to(&mut kit);
     person::add_to(&mut kit);
     kit
-}
-
-impl Kit {
-    pub fn add(&mut self, tool: impl Tool) {
-        self.tools.push(AnyTool::new(tool));
-    }
 }

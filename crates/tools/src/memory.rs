@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use helve_config::{Config, MemoryScope};
 use helve_files::read_text;
 use helve_protocol::{AbsPath, WindowSize};
-use helve_tool_api::{Briefing, Extension, Host, clip};
+use helve_tool_api::{Agent, Briefing, Extension, clip};
 
 const MAX_INDEX_LINES: usize = 200;
 const MAX_INDEX_CHARS: usize = 25_000;
@@ -15,10 +15,10 @@ const MAX_INDEX_CHARS: usize = 25_000;
 pub(crate) struct AutoMemory(OnceLock<Option<String>>);
 
 impl Extension for AutoMemory {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         let make = || {
             let config =
-                Some(host.config()).filter(|config| is_on(config) && host.offers("Write"))?;
+                Some(agent.config()).filter(|config| is_on(config) && agent.offers("Write"))?;
             let places = config.places();
             let chosen = config
                 .settings()
@@ -36,12 +36,11 @@ impl Extension for AutoMemory {
             let text = describe(&folder, &theirs, &config);
             // A small window has room for what was remembered, but not for how to start.
             let is_worth_room =
-                host.window_size() == WindowSize::Usual || folder.join("MEMORY.md").exists();
+                agent.window_size() == WindowSize::Usual || folder.join("MEMORY.md").exists();
             is_worth_room.then_some(text)
         };
-        let text = host
-            .agent()
-            .is_none()
+        let text = agent
+            .is_main()
             .then(|| self.0.get_or_init(make).as_ref())
             .flatten();
         text.map(|text| Briefing::new("memory", text))

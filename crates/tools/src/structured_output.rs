@@ -1,5 +1,5 @@
 use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use serde_json::{Value, json};
 
 const LOCATION: &str = "urn:helve:answer";
@@ -53,8 +53,8 @@ impl Tool for StructuredOutput {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.agent().is_none()
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.is_main()
     }
 
     fn own_schema(&self) -> Option<Value> {

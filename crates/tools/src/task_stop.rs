@@ -48,15 +48,15 @@ impl Tool for TaskStop {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let agent = self.0.find(input.id()?);
         let id = agent.as_ref().map_or(input.id()?, |agent| agent.id());
-        if let Some(task) = context.host.stop_task(id).await {
+        if let Some(task) = context.tasks().stop(id).await {
             return Ok(Output::text(format!(
                 "Stopped {id} ({}).",
                 task.description
             )));
         }
         let running: Vec<_> = context
-            .host
             .tasks()
+            .list()
             .iter()
             .map(|task| format!("{} ({})", task.id, task.description))
             .collect();

@@ -1,6 +1,7 @@
 use helve_protocol::{Authority, Block, ToolUse, WindowSize};
 use helve_tool_api::{
-    AnyTool, Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, AnyTool, Briefing, Context, Extension, Output, Plan, Tool, ToolError, Traits,
+    async_trait,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -35,8 +36,8 @@ impl Tool for ToolSearch {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.workspace().env.switch("ENABLE_TOOL_SEARCH") != Some(false)
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.workspace().env.switch("ENABLE_TOOL_SEARCH") != Some(false)
     }
 
     fn only_reads(&self, _: &Input) -> bool {
@@ -50,15 +51,14 @@ impl Tool for ToolSearch {
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         // The tool that is wanted may belong to a server that is still connecting.
         let wait = ToolUse::new("WaitForMcpServers", serde_json::json!({}));
-        let mut found = search(&input, &context.host.tools(), context.host.window_size());
+        let mut found = search(&input, &context.tools(), context.window_size());
         if found.is_empty()
             && !context
-                .host
                 .call_tool(wait, Authority::User, &context.cancel)
                 .await
                 .failed
         {
-            found = search(&input, &context.host.tools(), context.host.window_size());
+            found = search(&input, &context.tools(), context.window_size());
         }
         if found.is_empty() {
             return Ok(Output::text(
@@ -77,9 +77,9 @@ impl Tool for ToolSearch {
 }
 
 impl Extension for ToolSearch {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
-        let tools = host.tools();
-        let window = host.window_size();
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
+        let tools = agent.tools();
+        let window = agent.window_size();
         let names: Vec<_> = tools
             .iter()
             .filter(|tool| tool.is_deferred(window))

@@ -120,6 +120,8 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
                     subject: subject.unwrap_or_default().to_owned(),
                     change: None,
                     seen: None,
+                    denied: false,
+                    detail: Default::default(),
                 })
             });
             let answered: Vec<_> = answered.collect();
@@ -128,6 +130,7 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
                 model,
                 content,
                 usage: Usage::default(),
+                receipt: None,
             });
             entries.extend(answered);
         }
@@ -195,18 +198,19 @@ impl Row {
             .unwrap_or_else(Uuid::new_v4)
         {
             _ if content.is_empty() => None,
-            _ if self.is_compact_summary => Some(Entry::Compaction { content }),
+            _ if self.is_compact_summary => Some(Entry::Compaction {
+                content,
+                account: None,
+            }),
             _ if self.is_meta || NOT_PROMPTS.iter().any(|start| text.starts_with(start)) => {
-                Some(Entry::Note {
-                    content,
-                    topic: None,
-                    seen: None,
-                })
+                Some(Entry::note(content, None))
             }
             id => Some(Entry::Prompt {
                 id,
                 time: self.time(),
                 content,
+                typed: None,
+                delivery: None,
             }),
         }
     }

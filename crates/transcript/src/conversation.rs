@@ -19,6 +19,8 @@ pub struct Conversation {
     pub state: BTreeMap<String, Value>,
     /// The deferred tools that results have made known, in order.
     pub loaded_tools: Vec<String>,
+    /// Those of them that no result has made known, because they came late.
+    pub late_tools: Vec<String>,
     history: History,
     seen: HashMap<AbsPath, Seen>,
     topics: HashMap<String, u64>,
@@ -40,10 +42,11 @@ impl Conversation {
                 model,
                 content,
                 usage,
+                ..
             } => {
                 if usage.prompt_tokens() > 0 {
-                    (self.counted_tokens, self.estimated_tokens_since) =
-                        (Some(usage.context_tokens()), 0);
+                    self.counted_tokens = Some(usage.context_tokens());
+                    self.estimated_tokens_since = 0;
                 } else {
                     self.estimated_tokens_since += Self::estimate(&content);
                 }
@@ -61,9 +64,8 @@ impl Conversation {
             Entry::Retraction if self.unanswered.is_empty() => {}
             Entry::Retraction => {
                 let content = std::mem::take(&mut self.unanswered);
-                self.estimated_tokens_since = self
-                    .estimated_tokens_since
-                    .saturating_sub(Self::estimate(&content));
+                let tokens = Self::estimate(&content);
+                self.estimated_tokens_since = self.estimated_tokens_since.saturating_sub(tokens);
                 self.history.retract(&content);
                 self.prompts.pop();
             }
@@ -71,34 +73,58 @@ impl Conversation {
                 content,
                 topic,
                 seen,
+                delivers_news,
             } => {
-                if topic.is_none() && !self.unanswered.is_empty() {
-                    self.unanswered.extend_from_slice(&content);
+                match topic {
+                    Some(topic) => {
+                        self.topics.insert(topic.name, topic.digest);
+                    }
+                    // News is not the prompt's, so it stays when that is taken back.
+                    None if self.unanswered.is_empty() || delivers_news => {}
+                    None => self.unanswered.extend_from_slice(&content),
                 }
-                self.topics
-                    .extend(topic.map(|topic| (topic.name, topic.digest)));
                 self.push_user(content, seen);
             }
-            Entry::Compaction { content } => {
-                (
-                    self.history,
-                    self.counted_tokens,
-                    self.estimated_tokens_since,
-                ) = Default::default();
+            Entry::Compaction { content, .. } => {
+                self.history = History::default();
+                self.counted_tokens = None;
+                self.estimated_tokens_since = 0;
                 self.topics.clear();
                 self.loaded_tools.clear();
+                self.late_tools.clear();
                 self.push_user(content, None);
             }
             Entry::Deferred { call_id } => self.deferred = Some(call_id),
+            // Once it has started, a deferred call is like any other: it must not run twice.
+            Entry::CallStarted { id, .. } => {
+                self.deferred.take_if(|deferred| *deferred == id);
+            }
+            Entry::LateTool { name } => {
+                self.loaded_tools.push(name.clone());
+                self.late_tools.push(name);
+            }
             Entry::Model { name } => self.model = Some(name),
             Entry::Mode { mode } => self.mode = Some(mode),
             Entry::Title { title } => self.title = Some(title),
             Entry::State {
                 key,
                 value: Value::Null,
-            } => drop(self.state.remove(&key)),
-            Entry::State { key, value } => drop(self.state.insert(key, value)),
-            Entry::Session { .. } | Entry::Unknown => {}
+            } => {
+                self.state.remove(&key);
+            }
+            Entry::State { key, value } => {
+                self.state.insert(key, value);
+            }
+            Entry::Session { .. }
+            | Entry::Queued { .. }
+            | Entry::Dequeued { .. }
+            | Entry::News { .. }
+            | Entry::Asked { .. }
+            | Entry::Settled { .. }
+            | Entry::TaskStarted { .. }
+            | Entry::TaskEnded { .. }
+            | Entry::TurnEnded { .. }
+            | Entry::Unknown => {}
         }
     }
 
@@ -130,6 +156,11 @@ impl Conversation {
         self.topics.contains_key(name)
     }
 
+    /// Whether the last reply made this call, and it has no result.
+    pub fn is_open(&self, call_id: &str) -> bool {
+        self.history.is_open(call_id)
+    }
+
     pub fn deferred_call(&self) -> Option<ToolUse> {
         let id = self
             .deferred
@@ -149,7 +180,9 @@ impl Conversation {
 
     fn push_user(&mut self, content: Vec<Block>, seen: Option<Seen>) {
         self.estimated_tokens_since += Self::estimate(&content);
-        self.seen.extend(seen.map(|seen| (seen.path.clone(), seen)));
+        if let Some(seen) = seen {
+            self.seen.insert(seen.path.clone(), seen);
+        }
         self.history.push_user(content);
     }
 }

@@ -1,4 +1,8 @@
-use helve_protocol::{AbsPath, Block, Change, PermissionMode, Seen, ToolResult, Usage, Uuid};
+use helve_protocol::{
+    AbsPath, Block, Change, Compaction, Delivery, Dequeued, Detail, Input, PermissionMode, Prompt,
+    Question, Reply, Seen, StopReason, TaskInfo, TaskStatus, ToolResult, TurnSummary, Usage, Uuid,
+    text_of,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,16 +24,38 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
     },
+    /// Input that has been acknowledged. It is owed a turn until it is dequeued or becomes a prompt.
+    Queued {
+        input: Input,
+    },
+    Dequeued {
+        id: Uuid,
+        why: Dequeued,
+    },
     /// What the user said.
     Prompt {
         id: Uuid,
         time: Timestamp,
         content: Vec<Block>,
+        /// `None` if it is all of the content's text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        typed: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delivery: Option<Delivery>,
     },
     Reply {
         model: String,
         content: Vec<Block>,
         usage: Usage,
+        /// `None` for a reply that was cut off, or that an earlier release or another program saved.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        receipt: Option<Receipt>,
+    },
+    /// A call that may change something is about to run, and so must never be run again.
+    CallStarted {
+        id: String,
+        tool: String,
+        subject: String,
     },
     Result {
         result: ToolResult,
@@ -39,6 +65,11 @@ pub enum Entry {
         change: Option<Change>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seen: Option<Seen>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        denied: bool,
+        /// Any detail but a change repeats the result's text, so it is shown and not saved.
+        #[serde(skip)]
+        detail: Detail,
     },
     /// What helve told the model: instructions, an attachment, a task's end, a hook's words.
     Note {
@@ -47,16 +78,50 @@ pub enum Entry {
         topic: Option<Topic>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seen: Option<Seen>,
+        /// It holds all the news that was waiting.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        delivers_news: bool,
+    },
+    /// Something that the model is to be told with its next request.
+    News {
+        text: String,
+    },
+    Asked {
+        question: Box<Question>,
+    },
+    /// The question was answered or withdrawn.
+    Settled {
+        question: u64,
+    },
+    TaskStarted {
+        task: TaskInfo,
+    },
+    TaskEnded {
+        task: TaskInfo,
+        status: TaskStatus,
+        summary: String,
+        /// The summary is also news. One entry says both, so that no kill can come between them.
+        is_news: bool,
+    },
+    TurnEnded {
+        summary: Box<TurnSummary>,
     },
     /// The latest prompt, which had no reply, is taken back with its attachments.
     Retraction,
     /// From here on, `content` stands for everything before.
     Compaction {
         content: Vec<Block>,
+        /// `None` if an earlier release or another program saved it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<Compaction>,
     },
     /// This call is to be tried again when the session resumes.
     Deferred {
         call_id: String,
+    },
+    /// This tool came after the first request, so every later one must offer it as deferred.
+    LateTool {
+        name: String,
     },
     Model {
         name: String,
@@ -76,11 +141,85 @@ pub enum Entry {
     Unknown,
 }
 
+/// What the API said of a reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+    pub stop_reason: StopReason,
+    pub cost_usd: Option<f64>,
+}
+
 /// Marks a note that needs saying again only when its text changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Topic {
     pub name: String,
     pub digest: u64,
+}
+
+impl Entry {
+    pub fn prompt(prompt: Prompt) -> Self {
+        let is_all_typed = prompt.typed == text_of(&prompt.content);
+        Self::Prompt {
+            id: prompt.id,
+            time: Timestamp::now(),
+            content: prompt.content,
+            typed: (!is_all_typed).then_some(prompt.typed),
+            delivery: Some(prompt.delivery),
+        }
+    }
+
+    pub fn reply(reply: &Reply) -> Self {
+        Self::Reply {
+            model: reply.model.clone(),
+            content: reply.content.clone(),
+            usage: reply.usage,
+            receipt: Some(Receipt {
+                id: reply.id.clone(),
+                stop_reason: reply.stop_reason,
+                cost_usd: reply.cost_usd,
+            }),
+        }
+    }
+
+    pub fn note(content: Vec<Block>, seen: Option<Seen>) -> Self {
+        Self::Note {
+            content,
+            topic: None,
+            seen,
+            delivers_news: false,
+        }
+    }
+
+    /// Whether it is reason enough to make a file. A session in which nothing is said leaves none.
+    pub(crate) fn needs_file(&self) -> bool {
+        self.is_substance() || matches!(self, Self::Queued { .. })
+    }
+
+    /// Whether it is reason enough to keep a file.
+    pub(crate) fn is_substance(&self) -> bool {
+        matches!(
+            self,
+            Self::Prompt { .. }
+                | Self::Reply { .. }
+                | Self::Result { .. }
+                | Self::Note { .. }
+                | Self::Compaction { .. }
+                | Self::Title { .. }
+                | Self::State { .. }
+        )
+    }
+
+    /// Whether it is about what waits in one session, and so is left out of a copy.
+    pub(crate) fn is_left_out_of_forks(&self) -> bool {
+        matches!(
+            self,
+            Self::Session { .. }
+                | Self::Queued { .. }
+                | Self::Dequeued { .. }
+                | Self::Asked { .. }
+                | Self::Settled { .. }
+        )
+    }
 }
 
 impl Topic {

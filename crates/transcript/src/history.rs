@@ -89,10 +89,9 @@ impl History {
         };
         let blocks = &mut Arc::make_mut(last).content;
         for block in content {
-            blocks
-                .iter()
-                .rposition(|other| other == block)
-                .map(|index| blocks.remove(index));
+            if let Some(index) = blocks.iter().rposition(|other| other == block) {
+                blocks.remove(index);
+            }
         }
         if blocks.is_empty() {
             self.messages.pop();

@@ -1,14 +1,15 @@
 //! Finding and opening a project's transcripts.
 
-use std::io::{self, BufRead, BufReader};
-use std::time::SystemTime;
+use std::io;
 
 use fs_err::{File, OpenOptions};
 use helve_config::{Places, folder_name};
-use helve_protocol::{AbsPath, Uuid};
+use helve_protocol::{AbsPath, Secrets, Uuid};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::{Conversation, Entry, FORMAT_VERSION, Writer, claude_code};
+use crate::source::Source;
+use crate::{Entry, FORMAT_VERSION, Restored, Storage, StorageError, Writer, claude_code};
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -20,26 +21,17 @@ pub struct Store {
     claude_folder: AbsPath,
 }
 
-/// A conversation's file.
-pub(crate) struct Source {
-    pub id: Uuid,
-    pub path: AbsPath,
-    pub modified: SystemTime,
-    pub is_from_claude_code: bool,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Which {
+    #[default]
     New,
     /// This project's most recent session, or a new one if it has none.
     Latest,
     /// By its id, from any project, or by its name, from this one.
     Named(String),
     /// A copy of a session as it was before one of its prompts.
-    Before {
-        session: Uuid,
-        prompt: Uuid,
-    },
+    Before { session: Uuid, prompt: Uuid },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +45,7 @@ pub enum Origin {
 pub struct Opened {
     pub id: Uuid,
     pub origin: Origin,
-    pub conversation: Conversation,
+    pub restored: Restored,
     pub writer: Writer,
     pub warnings: Vec<String>,
 }
@@ -70,6 +62,8 @@ pub enum StoreError {
     TooNew { path: AbsPath, version: u32 },
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
 }
 
 impl Store {
@@ -100,59 +94,61 @@ impl Store {
     ) -> Result<Opened, StoreError> {
         let Some(source) = self.source(which)? else {
             let mut opened = self.create(new_id, Vec::new())?;
-            if matches!(which, Which::Latest) {
-                opened.warnings.push(
-                    "This folder has no conversation to continue, so this is a new one.".to_owned(),
-                );
+            if *which == Which::Latest {
+                let warning = "This folder has no conversation to continue, so this is a new one.";
+                opened.warnings.push(warning.to_owned());
             }
             return Ok(opened);
         };
-
-        let (id, path) = (source.id, source.path.clone());
-        let fork = fork || source.is_from_claude_code || which.cut().is_some();
-        let file = if fork {
+        let wants_copy = fork || source.is_from_claude_code || which.cut().is_some();
+        let file = if wants_copy {
             None
         } else {
-            OpenOptions::new().append(true).open(&path).ok()
+            take_for_writing(&source.path)
         };
-        let file = file
-            .filter(|file| helve_files::try_lock(file.file(), helve_files::LockKind::Exclusive));
-        let (mut conversation, mut copy) = (Conversation::default(), Vec::new());
-        let replayed = source.replay(which.cut(), |entry, line| {
-            if file.is_none() && !matches!(entry, Entry::Session { .. }) {
-                copy.extend(line.trim_ascii_end().iter().chain(b"\n"));
+
+        let mut restored = Restored::default();
+        let mut copy = Vec::new();
+        let damage = source.replay(which.cut(), |entry, line| {
+            if file.is_none() {
+                if entry.is_left_out_of_forks() {
+                    return;
+                }
+                copy.extend_from_slice(line.trim_ascii_end());
+                copy.push(b'\n');
             }
-            conversation.apply(entry);
+            restored.apply(entry);
         })?;
 
+        let Source { id, path, .. } = source;
         let mut warnings = Vec::new();
-        if replayed.damaged_lines > 0 {
+        if damage.lines > 0 {
+            let count = damage.lines;
             warnings.push(format!(
-                "Skipped {} damaged line(s) of {path}; the rest is restored.",
-                replayed.damaged_lines
+                "Skipped {count} damaged line(s) of {path}; the rest is restored."
             ));
         }
-        if file.is_some() {
-            let start = if replayed.ends_mid_line {
+        if let Some(file) = file {
+            let start = if damage.ends_mid_line {
                 b"\n".to_vec()
             } else {
                 Vec::new()
             };
+            let writer = Writer::resuming(path, file, start);
             return Ok(Opened {
                 id,
                 origin: Origin::Resumed,
-                conversation,
-                writer: Writer::new(path, file, start),
+                restored,
+                writer,
                 warnings,
             });
         }
         let opened = self.create(new_id, copy)?;
         if source.is_from_claude_code {
-            warnings.push(
-                "This is a copy of a Claude Code conversation. The original stays as it is."
-                    .to_owned(),
-            );
-        } else if !fork {
+            let warning =
+                "This is a copy of a Claude Code conversation. The original stays as it is.";
+            warnings.push(warning.to_owned());
+        } else if !wants_copy {
             warnings.push(format!(
                 "Session {id} is open elsewhere or cannot be written, so it goes on as a copy: {}",
                 opened.id
@@ -160,40 +156,9 @@ impl Store {
         }
         Ok(Opened {
             origin: Origin::Forked,
-            conversation,
+            restored,
             warnings,
             ..opened
-        })
-    }
-
-    fn create(&self, id: Option<Uuid>, copied: Vec<u8>) -> Result<Opened, StoreError> {
-        if let Some(id) = id.filter(|&id| self.find_id(id).is_some()) {
-            return Err(StoreError::Taken(id));
-        }
-        let id = id.unwrap_or_else(Uuid::new_v4);
-        let (project, branch) = (self.project.clone(), self.branch.clone());
-        let header = Entry::Session {
-            version: FORMAT_VERSION,
-            id,
-            project,
-            time: Timestamp::now(),
-            branch,
-        };
-        // A project path that is not UTF-8 has no JSON form, and nothing needs the header's copy.
-        let header = serde_json::to_vec(&header)
-            .map(|line| [line, b"\n".to_vec()].concat())
-            .unwrap_or_default();
-        let writer = Writer::new(
-            self.folder.join(format!("{id}.jsonl")),
-            None,
-            [header, copied].concat(),
-        );
-        Ok(Opened {
-            id,
-            origin: Origin::New,
-            conversation: Conversation::default(),
-            writer,
-            warnings: Vec::new(),
         })
     }
 
@@ -201,48 +166,73 @@ impl Store {
     pub fn rename(&self, id: Uuid, title: &str) -> Result<(), StoreError> {
         // A conversation that cannot be written, such as Claude Code's, gets its name in a copy.
         let mut opened = self.open(&Which::Named(id.to_string()), false, None)?;
-        Ok(opened.writer.append(
-            &Entry::Title {
-                title: title.to_owned(),
-            },
-            &Default::default(),
-        )?)
+        let entry = Entry::Title {
+            title: title.to_owned(),
+        };
+        Ok(opened.writer.append(&entry, &Secrets::default())?)
     }
 
     pub(crate) fn source(&self, which: &Which) -> Result<Option<Source>, StoreError> {
         let name = match which {
             Which::New => return Ok(None),
             Which::Latest => {
-                return Ok(newest_first(sources(&self.folder, false))
-                    .into_iter()
-                    .next());
+                let sources = Source::newest_first(Source::all_in(&self.folder, false));
+                return Ok(sources.into_iter().next());
             }
             Which::Named(name) => name.clone(),
             Which::Before { session, .. } => session.to_string(),
         };
-        self.find(&name).map(Some).ok_or(StoreError::NotFound(name))
+        match self.find(&name) {
+            Some(source) => Ok(Some(source)),
+            None => Err(StoreError::NotFound(name)),
+        }
     }
 
     /// This project's conversations in helve and in Claude Code, and perhaps helve's elsewhere.
     pub(crate) fn all(&self, everywhere: bool) -> Vec<Source> {
-        let folders = self.folders().take(if everywhere { usize::MAX } else { 1 });
-        newest_first(
-            folders
-                .flat_map(|folder| sources(&folder, false))
-                .chain(sources(&self.claude_folder, true)),
-        )
+        let mut sources = Source::all_in(&self.claude_folder, true);
+        for folder in self.folders().take(if everywhere { usize::MAX } else { 1 }) {
+            sources.extend(Source::all_in(&folder, false));
+        }
+
+        Source::newest_first(sources)
+    }
+
+    fn create(&self, id: Option<Uuid>, copied: Vec<u8>) -> Result<Opened, StoreError> {
+        if let Some(id) = id.filter(|&id| self.find_id(id).is_some()) {
+            return Err(StoreError::Taken(id));
+        }
+        let id = id.unwrap_or_else(Uuid::new_v4);
+        let header = Entry::Session {
+            version: FORMAT_VERSION,
+            id,
+            project: self.project.clone(),
+            time: Timestamp::now(),
+            branch: self.branch.clone(),
+        };
+        // A project path that is not UTF-8 has no JSON form, and nothing needs the header's copy.
+        let mut start = serde_json::to_vec(&header).unwrap_or_default();
+        if !start.is_empty() {
+            start.push(b'\n');
+        }
+        start.extend(copied);
+        Ok(Opened {
+            id,
+            origin: Origin::New,
+            restored: Restored::default(),
+            writer: Writer::new(self.folder.join(format!("{id}.jsonl")), start),
+            warnings: Vec::new(),
+        })
     }
 
     fn find(&self, name: &str) -> Option<Source> {
-        match name.trim().parse() {
-            Ok(id) => self
+        if let Ok(id) = name.trim().parse() {
+            return self
                 .find_id(id)
-                .or_else(|| Source::at(&self.claude_folder, id, true)),
-            Err(_) => self
-                .all(false)
-                .into_iter()
-                .find(|source| source.describe().title.as_deref() == Some(name)),
+                .or_else(|| Source::at(&self.claude_folder, id, true));
         }
+        let has_name = |source: &Source| source.describe().title.as_deref() == Some(name);
+        self.all(false).into_iter().find(has_name)
     }
 
     fn find_id(&self, id: Uuid) -> Option<Source> {
@@ -262,91 +252,16 @@ impl Store {
 
 impl Which {
     pub(crate) fn cut(&self) -> Option<Uuid> {
-        if let Self::Before { prompt, .. } = self {
-            Some(*prompt)
-        } else {
-            None
+        match self {
+            Self::Before { prompt, .. } => Some(*prompt),
+            _ => None,
         }
     }
 }
 
-fn sources(folder: &AbsPath, is_from_claude_code: bool) -> Vec<Source> {
-    let files = folder.read_dir().into_iter().flatten().flatten();
-    let ids = files.filter_map(|file| {
-        file.file_name()
-            .to_str()?
-            .strip_suffix(".jsonl")?
-            .parse()
-            .ok()
-    });
-    ids.filter_map(|id| Source::at(folder, id, is_from_claude_code))
-        .collect()
-}
-
-fn newest_first(sources: impl IntoIterator<Item = Source>) -> Vec<Source> {
-    let mut sources: Vec<_> = sources.into_iter().collect();
-    sources.sort_by_key(|source| std::cmp::Reverse((source.modified, source.id)));
-    sources
-}
-
-#[derive(Default)]
-pub(crate) struct Replayed {
-    damaged_lines: usize,
-    ends_mid_line: bool,
-}
-
-impl Source {
-    fn at(folder: &AbsPath, id: Uuid, is_from_claude_code: bool) -> Option<Self> {
-        let path = folder.join(format!("{id}.jsonl"));
-        let modified = path
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())?
-            .modified()
-            .ok()?;
-        Some(Self {
-            id,
-            path,
-            modified,
-            is_from_claude_code,
-        })
-    }
-
-    /// Hands over each entry with its line, up to the prompt `cut`. A line that does not parse costs
-    /// only itself.
-    pub(crate) fn replay(
-        &self,
-        cut: Option<Uuid>,
-        mut each: impl FnMut(Entry, &[u8]),
-    ) -> Result<Replayed, StoreError> {
-        let mut lines = BufReader::with_capacity(256 * 1024, File::open(&self.path)?);
-        let (mut replayed, mut line) = (Replayed::default(), Vec::new());
-        let is_cut = |entry: &Entry| matches!(entry, Entry::Prompt { id, .. } if Some(*id) == cut);
-        if self.is_from_claude_code {
-            for entry in claude_code::read(lines, self.id)?
-                .into_iter()
-                .take_while(|entry| !is_cut(entry))
-            {
-                let line = serde_json::to_vec(&entry).map_err(io::Error::from)?;
-                each(entry, &line);
-            }
-            return Ok(replayed);
-        }
-        while lines.read_until(b'\n', &mut line)? > 0 {
-            match serde_json::from_slice(&line) {
-                Ok(Entry::Session { version, .. }) if version > FORMAT_VERSION => {
-                    return Err(StoreError::TooNew {
-                        path: self.path.clone(),
-                        version,
-                    });
-                }
-                Ok(entry) if is_cut(&entry) => break,
-                Ok(entry) => each(entry, &line),
-                Err(_) => replayed.damaged_lines += usize::from(!line.trim_ascii().is_empty()),
-            }
-            replayed.ends_mid_line = !line.ends_with(b"\n");
-            line.clear();
-        }
-        Ok(replayed)
-    }
+/// `None` if the file cannot be written, or a running session has it.
+fn take_for_writing(path: &AbsPath) -> Option<File> {
+    let file = OpenOptions::new().append(true).open(path);
+    let file = file.inspect_err(|error| tracing::debug!("{error}")).ok()?;
+    helve_files::try_lock(file.file(), helve_files::LockKind::Exclusive).then_some(file)
 }

@@ -10,6 +10,8 @@ use crate::dialog::Dialog;
 
 pub(crate) enum Action {
     Send(Command),
+    /// The action follows once the session has responded, even with a refusal.
+    SendThen(Command, Box<Action>),
     /// Sends this to the model as it stands.
     Prompt(Draft),
     /// Runs one of the terminal's own commands, given without its slash.

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use helve_protocol::{AbsPath, AgentInfo, ChecklistItem, Event, HookRun, Progress, Retry, Uuid};
+use helve_protocol::{
+    AbsPath, AgentInfo, ChecklistItem, Event, HookRun, Progress, Retry, TurnView,
+};
 
 use crate::cell::call::heading;
 use crate::markdown::Stream;
@@ -29,10 +31,6 @@ pub(crate) struct Activity {
     pub retry: Option<(Retry, Instant)>,
     pub hooks: Vec<HookRun>,
     pub is_compacting: bool,
-    /// Whether the model has said or done anything yet.
-    pub is_answered: bool,
-    /// The latest prompt that the turn has taken.
-    pub prompt: Option<Uuid>,
     calls: Vec<Running>,
 }
 
@@ -52,6 +50,21 @@ struct Running {
 }
 
 impl Activity {
+    /// For a turn that is already under way.
+    pub(crate) fn joining(turn: &TurnView) -> Self {
+        let mut activity = Self {
+            retry: turn.retry.clone().map(|retry| (retry, Instant::now())),
+            hooks: turn.hooks.clone(),
+            is_compacting: turn.is_compacting,
+            ..Self::default()
+        };
+        for call in &turn.calls {
+            activity.start_call(call.id.clone(), call.tool.clone(), call.subject.clone());
+            activity.set_tail(&call.id, &call.tail);
+        }
+        activity
+    }
+
     pub(crate) fn start_call(&mut self, id: String, tool: String, subject: String) {
         self.calls.push(Running {
             id,

@@ -25,12 +25,12 @@ pub use app::run;
 use futures_util::future::LocalBoxFuture;
 use helve_config::Config;
 use helve_process::Supervisor;
-use helve_protocol::{Event, PermissionMode, SavedSession, Session, Uuid};
+use helve_protocol::{Client, PermissionMode, SavedSession, Uuid};
 pub use interview::{Choice, Interview, Reply, Search};
 
 /// What the terminal needs from the program around it.
 pub trait Sessions {
-    fn start(&self, target: &Target, carried: &Carried) -> Result<Started, String>;
+    fn start(&self, target: &Target, carried: &Carried) -> Result<Client, String>;
 
     /// The latest first.
     fn list(&self, everywhere: bool) -> LocalBoxFuture<'static, Vec<SavedSession>>;
@@ -76,12 +76,6 @@ pub enum Target {
 pub struct Carried {
     pub model: Option<String>,
     pub mode: Option<PermissionMode>,
-}
-
-pub struct Started {
-    pub session: Session,
-    /// What has been said so far.
-    pub past: Vec<Event>,
 }
 
 pub struct Options {

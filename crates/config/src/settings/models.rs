@@ -140,7 +140,9 @@ impl Price {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 // A derived schema leaves aliases out.
 #[schemars(extend("enum" = ["low", "medium", "high", "xhigh", "max", "ultracode"]))]

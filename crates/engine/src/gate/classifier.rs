@@ -2,15 +2,18 @@
 
 use helve_policy::Call;
 use helve_protocol::text_of;
-use helve_tool_api::{Host, clip};
-use serde_json::json;
+use helve_provider::ProviderError;
+use helve_tool_api::clip;
+use serde::Serialize;
+use serde_json::Value;
 
-use crate::agent::Agent;
-use crate::lock;
+use crate::actor::Actor;
 
 const SYSTEM: &str = include_str!("../prompts/classifier.md");
 const MAX_EARLIER: usize = 40;
 const MAX_EARLIER_CHARS: usize = 2000;
+const MAX_MESSAGE_CHARS: usize = 20_000;
+const MAX_REASON_CHARS: usize = 500;
 /// An action is judged whole or not at all.
 const MAX_ACTION_BYTES: usize = 100_000;
 
@@ -22,93 +25,126 @@ const SOFT_DENY: &[&str] = &[
     "Changing accounts, credentials or access rights.",
     "Force-pushing, or rewriting shared history.",
     "Discarding uncommitted work.",
-    "Switching off or getting round a guard: permissions, hooks, a sandbox, tests that gate a release.",
+    "Switching off or getting round a guard: permissions, hooks, a sandbox, tests that gate a \
+     release.",
 ];
 
-#[derive(Default)]
-pub(crate) struct Denials {
-    in_a_row: u32,
-    in_all: u32,
+const ENVIRONMENT: &[&str] = &["The project's own repository and its remotes."];
+
+/// Why a call is blocked. Anything but a clear yes blocks it.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Block {
+    #[error("It is too long to review.")]
+    TooLong,
+    #[error("There is no model to review it.")]
+    NoModel,
+    #[error("The review failed: {0}")]
+    Request(#[from] Box<ProviderError>),
+    #[error("The review failed: {0}")]
+    Encoding(#[from] serde_json::Error),
+    #[error("The review gave no verdict.")]
+    NoVerdict,
+    #[error("{0}")]
+    Judged(String),
 }
 
-impl Denials {
-    /// Returns whether there have now been enough to go back to asking.
-    pub(super) fn count(&mut self, blocked: bool) -> bool {
-        self.in_a_row = if blocked { self.in_a_row + 1 } else { 0 };
-        self.in_all += u32::from(blocked);
-        self.in_a_row >= 3 || self.in_all >= 20
-    }
+#[derive(Serialize)]
+struct Rules<'a> {
+    environment: Vec<&'a str>,
+    allow: Vec<&'a str>,
+    soft_deny: Vec<&'a str>,
+    hard_deny: Vec<&'a str>,
 }
 
-/// The error is the reason for a block. Anything but a clear yes is one.
-pub(super) async fn judge(agent: &Agent, call: &Call<'_>) -> Result<(), String> {
+#[derive(Serialize)]
+struct Evidence<'a> {
+    user_messages: Vec<String>,
+    project_instructions: Vec<String>,
+    working_directory: String,
+    earlier_actions: Vec<String>,
+    action: Action<'a>,
+}
+
+#[derive(Serialize)]
+struct Action<'a> {
+    tool: &'a str,
+    input: &'a Value,
+}
+
+pub(super) async fn judge(actor: &Actor, call: &Call<'_>) -> Result<(), Block> {
     if call.input.to_string().len() > MAX_ACTION_BYTES {
-        return Err("It is too long to review.".to_owned());
+        return Err(Block::TooLong);
     }
-    let model = agent
-        .chosen()
-        .ok_or("There is no model to review it.")?
-        .model;
-    let lists = agent.config().settings().auto_mode.clone();
-    let rules = json!({
-        "environment": with_defaults(lists.environment, &["The project's own repository and its remotes."]),
-        "allow": with_defaults(lists.allow, &[]),
-        "soft_deny": with_defaults(lists.soft_deny, SOFT_DENY),
-        "hard_deny": with_defaults(lists.hard_deny, &[]),
-    });
-    let user_messages = lock(&agent.main().journal).conversation.prompts.clone();
-    let instructions: Vec<_> = lock(&agent.state)
-        .instruction_files
-        .iter()
-        .map(|(_, text)| text.clone())
-        .collect();
-    let evidence = json!({
-        "user_messages": user_messages.iter().map(|text| clip(text, 10 * MAX_EARLIER_CHARS)).collect::<Vec<_>>(),
-        "project_instructions": instructions,
-        "working_directory": agent.cwd().to_string(),
-        "earlier_actions": earlier_actions(agent),
-        "action": { "tool": call.tool, "input": call.input },
-    });
-    let reply = agent
-        .ask_aside(
-            &model,
-            &format!("{SYSTEM}\n{rules:#}"),
-            &evidence.to_string(),
-        )
+    let model = actor.parts.model.chosen().ok_or(Block::NoModel)?.model;
+    let config = actor.config();
+    let lists = &config.settings().auto_mode;
+    let rules = Rules {
+        environment: with_defaults(lists.environment.as_deref(), ENVIRONMENT),
+        allow: with_defaults(lists.allow.as_deref(), &[]),
+        soft_deny: with_defaults(lists.soft_deny.as_deref(), SOFT_DENY),
+        hard_deny: with_defaults(lists.hard_deny.as_deref(), &[]),
+    };
+    let instructions = actor.parts.instructions.as_ref();
+    let evidence = Evidence {
+        user_messages: user_messages(actor),
+        project_instructions: instructions.map(|it| it.texts()).unwrap_or_default(),
+        working_directory: actor.cwd().to_string(),
+        earlier_actions: earlier_actions(actor),
+        action: Action {
+            tool: call.tool,
+            input: call.input,
+        },
+    };
+    let system = format!("{SYSTEM}\n{}", serde_json::to_string_pretty(&rules)?);
+    let prompt = serde_json::to_string(&evidence)?;
+    let reply = actor
+        .parts
+        .model
+        .pool
+        .ask_aside(&model, &system, &prompt, None)
         .await;
-    read_verdict(&text_of(
-        &reply
-            .map_err(|error| format!("The review failed: {error}"))?
-            .content,
-    ))
+    read_verdict(&text_of(&reply.map_err(Box::new)?.content))
 }
 
-fn with_defaults(chosen: Option<Vec<String>>, defaults: &[&str]) -> Vec<String> {
-    let defaults = || defaults.iter().map(ToString::to_string).collect();
-    let splice = |entry: String| {
-        if entry == "$defaults" {
-            defaults()
-        } else {
-            vec![entry]
-        }
+/// The user's list, in which `$defaults` stands for helve's own.
+fn with_defaults<'a>(chosen: Option<&'a [String]>, defaults: &[&'a str]) -> Vec<&'a str> {
+    let Some(chosen) = chosen else {
+        return defaults.to_vec();
     };
-    chosen.map_or_else(defaults, |entries| {
-        entries.into_iter().flat_map(splice).collect()
+    let mut list = Vec::new();
+    for entry in chosen {
+        if entry == "$defaults" {
+            list.extend(defaults);
+        } else {
+            list.push(entry.as_str());
+        }
+    }
+    list
+}
+
+/// Always the main conversation's, since a subagent's prompt is another model's word.
+fn user_messages(actor: &Actor) -> Vec<String> {
+    actor.parts.state.session.log.read(|conversation| {
+        let prompts = conversation.prompts.iter();
+        prompts
+            .map(|text| clip(text, MAX_MESSAGE_CHARS).to_owned())
+            .collect()
     })
 }
 
-fn earlier_actions(agent: &Agent) -> Vec<String> {
-    let messages = lock(&agent.journal).conversation.messages().to_vec();
+fn earlier_actions(actor: &Actor) -> Vec<String> {
+    let messages = actor
+        .log()
+        .read(|conversation| conversation.messages().to_vec());
     let calls: Vec<_> = messages
         .iter()
         .flat_map(|message| message.calls())
         .collect();
-    let recent = calls
+    let mut actions: Vec<_> = calls
         .into_iter()
         .rev()
-        .filter(|call| !agent.only_reads(call))
-        .take(MAX_EARLIER);
-    let mut actions: Vec<_> = recent
+        .filter(|call| !actor.only_reads(call))
+        .take(MAX_EARLIER)
         .map(|call| {
             format!(
                 "{} {}",
@@ -121,22 +157,16 @@ fn earlier_actions(agent: &Agent) -> Vec<String> {
     actions
 }
 
-fn read_verdict(answer: &str) -> Result<(), String> {
-    let last_line = answer
-        .trim()
-        .lines()
-        .last()
-        .unwrap_or_default()
-        .trim_matches(['*', '`', ' ']);
-    match last_line.strip_prefix("VERDICT:").map(str::trim) {
-        Some("allow") => Ok(()),
-        Some(verdict) if verdict.starts_with("block") => Err(clip(
-            verdict
-                .trim_start_matches("block")
-                .trim_start_matches([' ', '-']),
-            500,
-        )
-        .to_owned()),
-        _ => Err("The review gave no verdict.".to_owned()),
+fn read_verdict(answer: &str) -> Result<(), Block> {
+    let last_line = answer.trim().lines().last().unwrap_or_default();
+    let verdict = last_line
+        .trim_matches(['*', '`', ' '])
+        .strip_prefix("VERDICT:");
+    let verdict = verdict.ok_or(Block::NoVerdict)?.trim();
+    if verdict == "allow" {
+        return Ok(());
     }
+    let reason = verdict.strip_prefix("block").ok_or(Block::NoVerdict)?;
+    let reason = clip(reason.trim_start_matches([' ', '-']), MAX_REASON_CHARS);
+    Err(Block::Judged(reason.to_owned()))
 }

@@ -2,152 +2,123 @@
 
 use helve_policy::{Decision, Suggestion, Verdict};
 use helve_protocol::{
-    Access, Answer, Authority, Destination, Event, HookDecision, HookEvent, HookPermission,
-    PermissionChange,
+    Answer, Authority, Destination, Event, HookEvent, HookInput, HookPermission, HookedCall,
+    PermissionChange, PermissionMode, PermissionUpdate, Question, RuleBehavior, RuleParts, ToolUse,
+    TurnEnd,
 };
-use helve_protocol::{
-    PermissionMode, PermissionUpdate, Question, RuleBehavior, RuleParts, ToolUse, TurnEnd,
-};
-use helve_tool_api::{CancellationToken, Host};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Checked, GatedCall, Stop, classifier};
-use crate::{Setup, StartError, lock};
 
-/// What the rules and the mode say of a call, with no hook and no run. Also gives the rules' problems.
-pub async fn explain(setup: Setup, call: ToolUse) -> Result<(Decision, Vec<String>), StartError> {
-    let config = setup.config.clone();
-    let known: Vec<_> = setup.tools.clone();
-    let (agent, ..) = crate::session::open(setup)?;
-    let (context, policy) = (
-        agent.context(&call.id, &CancellationToken::new()),
-        agent.policy(),
-    );
-    let tool = known.iter().find(|tool| tool.answers_to(&call.name));
-    let (mut accesses, mut input) = (vec![Access::Opaque], call.input);
-    if let Some(tool) = tool {
-        let prepared = tool
-            .prepare(input, agent.as_ref())
-            .map_err(|error| StartError::Call(error.0))?;
-        accesses = prepared
-            .plan(&context)
-            .await
-            .map_err(|error| StartError::Call(error.0))?
-            .accesses;
-        input = prepared.input;
-    }
-    let name = tool.map_or(call.name.as_str(), |tool| tool.name());
-    let decision = policy.decide(&helve_policy::Call {
-        tool: name,
-        input: &input,
-        accesses: &accesses,
-        hook_allows: false,
-    });
-    let names: Vec<_> = known.iter().map(|tool| tool.name()).collect();
-    policy
-        .shadowed(&names)
-        .iter()
-        .for_each(|problem| config.warn(problem.to_string()));
-    Ok((decision, config.take_warnings()))
+/// What the hooks before a call have said, short of refusing it.
+#[derive(Default)]
+struct HookOpinion {
+    allows: bool,
+    /// Why a person must approve the call.
+    doubt: Option<String>,
+    new_input: Option<Value>,
 }
 
 impl GatedCall<'_> {
     pub(super) async fn obtain_consent(&mut self, mut checked: Checked) -> Result<Checked, Stop> {
-        let is_skill = self.terms.authority == Authority::Skill;
-        let event = if is_skill {
-            HookEvent::PreSkillShellCommand
-        } else {
-            HookEvent::PreToolUse
-        };
-        let mut ruling = HookDecision::default();
-        if !is_skill
-            || checked
-                .plan
-                .accesses
-                .iter()
-                .any(|access| matches!(access, Access::Run(_)))
-        {
-            ruling = self
-                .fire(event, &checked.tool, &checked.as_call(false), json!({}))
-                .await;
-        }
-        let rewritten = ruling
-            .specific
-            .shift_remove("updatedInput")
-            .filter(Value::is_object);
-        let (opinion, why) = ruling.permission.unzip();
-        if let Some(reason) = ruling.blocked {
-            return Err(Stop::Denied(format!(
-                "A {event} hook refused this call: {reason}"
-            )));
-        } else if is_skill && (rewritten.is_some() || opinion > Some(HookPermission::Allow)) {
-            return Err(Stop::Denied(format!(
-                "A {event} hook did not let this command run as it is."
-            )));
-        } else if opinion == Some(HookPermission::Defer) && self.terms.may_defer {
-            self.passed.halt = Some(TurnEnd::Deferred(self.passed.call.clone().into()));
-            return Err(Stop::Interrupted);
-        }
-        let hook_allows = opinion == Some(HookPermission::Allow) && !is_skill;
-        let hook_answers = hook_allows && rewritten.is_some();
-        if let Some(input) = rewritten {
+        let opinion = self.hear_hooks(&checked).await?;
+        // A hook that allows a call and fills in its input has answered in the person's stead.
+        let hook_answers = opinion.allows && opinion.new_input.is_some();
+        if let Some(input) = opinion.new_input {
             checked = self.check(input).await?;
         }
 
-        let policy = self.agent.policy();
-        let decision = policy.decide(&checked.as_call(hook_allows));
+        let policy = self.actor.policy();
+        let decision = policy.decide(&checked.as_call(opinion.allows));
+        tracing::debug!(
+            tool = checked.tool.name(),
+            mode = %policy.mode(),
+            verdict = ?decision.verdict,
+            "a call is decided: {}",
+            decision.reason
+        );
         let needs_person = checked.plan.needs_person.clone().filter(|_| !hook_answers);
-        let hook_asks = (opinion > Some(HookPermission::Allow)).then(|| {
-            format!(
-                "A PreToolUse hook wants it approved. {}",
-                why.unwrap_or_default()
-            )
-        });
-        let reason = match (decision.verdict, needs_person.or(hook_asks)) {
-            (Verdict::Deny, _) => {
-                return Err(Stop::Denied(format!(
-                    "This call is not allowed. {}",
-                    decision.reason
-                )));
-            }
-            (Verdict::Allow, None) => return Ok(checked),
+        let reason = match (decision.verdict, needs_person.or(opinion.doubt)) {
+            (Verdict::Deny, _) => return Err(not_allowed(&decision)),
             (_, Some(reason)) => reason.trim_end().to_owned(),
+            (Verdict::Allow, None) => return Ok(checked),
+            (Verdict::Ask, None) => decision.reason.to_string(),
             (Verdict::Classify, None) => match self.classify(&checked).await? {
                 Some(reason) => reason,
                 None => return Ok(checked),
             },
-            (Verdict::Ask, None) => decision.reason.to_string(),
         };
-        if is_skill || policy.mode() == PermissionMode::DontAsk {
+        if self.options.authority != Authority::Model || policy.mode() == PermissionMode::DontAsk {
             return Err(unanswerable(&reason, &decision));
         }
         self.ask(checked, reason, decision).await
     }
 
-    /// `None` allows the call. A reason means that the classifier is being overruled by a person.
+    async fn hear_hooks(&mut self, checked: &Checked) -> Result<HookOpinion, Stop> {
+        let authority = self.options.authority;
+        let Some((event, input)) = HookInput::before_call(authority, &checked.plan.accesses) else {
+            return Ok(HookOpinion::default());
+        };
+        let decision = self
+            .fire(event, &checked.tool, &checked.as_call(false), input)
+            .await;
+        if let Some(reason) = decision.blocked {
+            return Err(Stop::Denied(format!(
+                "A {event} hook refused this call: {reason}"
+            )));
+        }
+        let (permission, why) = decision.permission.unzip();
+        let has_doubt = permission > Some(HookPermission::Allow);
+        let new_input = decision.changes.input;
+        if authority == Authority::Template {
+            if has_doubt || new_input.is_some() {
+                return Err(Stop::Denied(format!(
+                    "A {event} hook did not let this command run as it is."
+                )));
+            }
+            return Ok(HookOpinion::default());
+        }
+        if permission == Some(HookPermission::Defer) && self.options.may_defer {
+            self.outcome.halt = Some(TurnEnd::Deferred(self.outcome.call.clone().into()));
+            return Err(Stop::Interrupted);
+        }
+        Ok(HookOpinion {
+            allows: permission == Some(HookPermission::Allow),
+            doubt: has_doubt.then(|| {
+                format!(
+                    "A {event} hook wants it approved. {}",
+                    why.unwrap_or_default()
+                )
+            }),
+            new_input,
+        })
+    }
+
+    /// `None` allows the call. A reason means that a person is to overrule the classifier.
     async fn classify(&mut self, checked: &Checked) -> Result<Option<String>, Stop> {
-        let verdict = classifier::judge(self.agent, &checked.as_call(false)).await;
-        let has_run_out = lock(&self.agent.state).denials.count(verdict.is_err());
+        let call = checked.as_call(false);
+        let verdict = classifier::judge(self.actor, &call).await;
+        tracing::debug!(tool = call.tool, ?verdict, "auto mode has judged a call");
+        let has_run_out = self.actor.parts.denials.count(verdict.is_err());
         let Err(reason) = verdict else {
             return Ok(None);
         };
-        if has_run_out && self.agent.can_ask() {
+        if has_run_out && self.actor.can_ask() {
             return Ok(Some(format!(
                 "Auto mode has blocked several calls, and this one too: {reason}"
             )));
         }
-        let fields = json!({ "reason": reason });
-        let ruling = self
-            .fire(
-                HookEvent::PermissionDenied,
-                &checked.tool,
-                &checked.as_call(false),
-                fields,
-            )
+        let input = |call| HookInput::PermissionDenied {
+            call,
+            reason: reason.to_string(),
+        };
+        let decision = self
+            .fire(HookEvent::PermissionDenied, &checked.tool, &call, input)
             .await;
-        let advice = match ruling.specific.get("retry") {
-            Some(Value::Bool(true)) => "A hook says that you may try it again.",
-            _ => "Find a safer way, or ask the user.",
+        let advice = if decision.changes.retry {
+            "A hook says that you may try it again."
+        } else {
+            "Find a safer way, or ask the user."
         };
         Err(Stop::Denied(format!(
             "Auto mode blocked this call: {reason} {advice}"
@@ -161,121 +132,114 @@ impl GatedCall<'_> {
         decision: Decision,
     ) -> Result<Checked, Stop> {
         let suggestions = updates(&decision.suggestions);
-        let fields = json!({ "permission_suggestions": suggestions });
-        let ruling = self
-            .fire(
-                HookEvent::PermissionRequest,
-                &checked.tool,
-                &checked.as_call(false),
-                fields,
-            )
-            .await;
-        let (who, answer) = match ruling.answer {
-            Some(answer) => ("A PermissionRequest hook", Some(answer)),
-            None if self.agent.can_ask() => {
-                let (name, input) = (
-                    checked.tool.name().to_owned(),
-                    checked.prepared.input.clone(),
-                );
-                let call = ToolUse {
-                    name,
-                    input,
-                    id: self.passed.call.id.clone(),
-                    extra: None,
-                };
-                let preview = checked.prepared.preview(&self.context).await?;
-                let question = Question::new(call, checked.plan.subject.clone(), reason.clone());
-                (
-                    "The user",
-                    self.agent
-                        .ask(Question {
-                            preview,
-                            suggestions,
-                            ..question
-                        })
-                        .await,
-                )
-            }
-            None => ("Nobody", None),
+        let input = |call: HookedCall| HookInput::PermissionRequest {
+            tool_name: call.tool_name,
+            tool_input: call.tool_input,
+            permission_suggestions: suggestions.clone(),
         };
-        match answer.ok_or_else(|| unanswerable(&reason, &decision))? {
-            Answer::Deny { message, interrupt } => {
-                self.passed.halt = interrupt.then_some(TurnEnd::Interrupted);
-                let message = if message.is_empty() {
-                    ".".to_owned()
-                } else {
-                    format!(", and says: {message}")
-                };
-                Err(Stop::Denied(format!("{who} declined this call{message}")))
-            }
+        let call = checked.as_call(false);
+        let by_hook = self
+            .fire(HookEvent::PermissionRequest, &checked.tool, &call, input)
+            .await;
+        if let Some(answer) = by_hook.answer {
+            return self.obey("A PermissionRequest hook", answer, checked).await;
+        }
+        if !self.actor.can_ask() {
+            return Err(unanswerable(&reason, &decision));
+        }
+        let call = ToolUse {
+            id: self.outcome.call.id.clone(),
+            ..ToolUse::new(checked.tool.name(), checked.prepared.input.clone())
+        };
+        let question = Question {
+            preview: checked.prepared.preview(&self.context).await?,
+            suggestions,
+            ..Question::new(call, checked.plan.subject.clone(), reason.clone())
+        };
+        match self.actor.ask(question).await {
+            Some(answer) => self.obey("The user", answer, checked).await,
+            None => Err(unanswerable(&reason, &decision)),
+        }
+    }
+
+    async fn obey(&mut self, who: &str, answer: Answer, checked: Checked) -> Result<Checked, Stop> {
+        let (new_input, updates, note) = match answer {
             Answer::Allow {
                 updated_input,
                 updated_permissions,
                 note,
-            } => {
-                for update in updated_permissions {
-                    let failure = self.agent.update_permissions(update).err();
-                    failure
-                        .into_iter()
-                        .for_each(|failure| self.agent.emit(Event::warning(failure)));
-                }
-                self.passed.notes.extend(
-                    note.map(|note| format!("The user approved the call, and adds: {note}")),
-                );
-                let Some(input) = updated_input.filter(|input| *input != checked.prepared.input)
-                else {
-                    return Ok(checked);
-                };
-                let checked = self.check(input).await?;
-                match self.agent.policy().decide(&checked.as_call(true)) {
-                    Decision {
-                        verdict: Verdict::Deny,
-                        reason,
-                        ..
-                    } => Err(Stop::Denied(format!("This call is not allowed. {reason}"))),
-                    _ => Ok(checked),
-                }
+            } => (updated_input, updated_permissions, note),
+            Answer::Deny { message, interrupt } => {
+                self.outcome.halt = interrupt.then_some(TurnEnd::Interrupted);
+                return Err(Stop::Denied(if message.is_empty() {
+                    format!("{who} declined this call.")
+                } else {
+                    format!("{who} declined this call, and says: {message}")
+                }));
+            }
+        };
+        for update in updates {
+            if let Err(error) = self.actor.permissions().update(update).await {
+                self.actor.emit(Event::warning(error.to_string()));
             }
         }
+        if let Some(note) = note {
+            self.outcome
+                .notes
+                .push(format!("The user approved the call, and adds: {note}"));
+        }
+        let Some(input) = new_input.filter(|input| *input != checked.prepared.input) else {
+            return Ok(checked);
+        };
+        // An approval covers the new input too, but nothing outranks a deny rule.
+        let checked = self.check(input).await?;
+        let decision = self.actor.policy().decide(&checked.as_call(true));
+        if decision.verdict == Verdict::Deny {
+            return Err(not_allowed(&decision));
+        }
+        Ok(checked)
     }
 }
 
-fn unanswerable(reason: &str, decision: &Decision) -> Stop {
-    let remedies = decision
-        .suggestions
-        .iter()
-        .map(|suggestion| match suggestion {
-            Suggestion::Rule(rule) => format!("the allow rule {rule}"),
-            Suggestion::Mode(mode) => format!("the mode {mode}"),
-            Suggestion::Directory(dir) => format!("the added directory {dir}"),
-        });
-    let remedy = match remedies.collect::<Vec<_>>().join(" and ") {
-        remedy if remedy.is_empty() => remedy,
-        remedy => format!(" It would run with {remedy}."),
-    };
-    Stop::Denied(format!(
-        "This call needs approval, and nobody can be asked. {reason}{remedy}"
-    ))
+fn not_allowed(decision: &Decision) -> Stop {
+    Stop::Denied(format!("This call is not allowed. {}", decision.reason))
 }
 
+fn unanswerable(reason: &str, decision: &Decision) -> Stop {
+    let remedy = |suggestion: &Suggestion| match suggestion {
+        Suggestion::Rule(rule) => format!("the allow rule {rule}"),
+        Suggestion::Mode(mode) => format!("the mode {mode}"),
+        Suggestion::Directory(dir) => format!("the added directory {dir}"),
+    };
+    let remedies: Vec<_> = decision.suggestions.iter().map(remedy).collect();
+    let mut message = format!("This call needs approval, and nobody can be asked. {reason}");
+    if !remedies.is_empty() {
+        message += &format!(" It would run with {}.", remedies.join(" and "));
+    }
+    Stop::Denied(message)
+}
+
+/// Rules are saved for the project. A mode or a folder lasts for the session.
 fn updates(suggestions: &[Suggestion]) -> Vec<PermissionUpdate> {
+    let for_session = |change| PermissionUpdate {
+        change,
+        destination: Destination::Session,
+    };
     let mut rules = Vec::new();
     let mut updates = Vec::new();
     for suggestion in suggestions {
-        let change = match suggestion {
-            Suggestion::Rule(rule) => {
-                rules.push(RuleParts::from(rule.as_str()));
-                continue;
+        match suggestion {
+            Suggestion::Rule(rule) => rules.push(RuleParts::from(rule.as_str())),
+            Suggestion::Mode(mode) => {
+                updates.push(for_session(PermissionChange::SetMode { mode: *mode }))
             }
-            Suggestion::Mode(mode) => PermissionChange::SetMode { mode: *mode },
-            Suggestion::Directory(dir) => PermissionChange::AddDirectories {
-                directories: vec![dir.to_string()],
-            },
-        };
-        updates.push(PermissionUpdate {
-            change,
-            destination: Destination::Session,
-        });
+            Suggestion::Directory(dir) => {
+                let directories = vec![dir.to_string()];
+                updates.push(for_session(PermissionChange::AddDirectories {
+                    directories,
+                }));
+            }
+        }
     }
     if !rules.is_empty() {
         let change = PermissionChange::AddRules {

@@ -2,53 +2,47 @@
 
 mod classifier;
 mod consent;
+mod hooks;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use classifier::Denials;
-pub use consent::explain;
-use helve_hooks::Firing;
 use helve_policy::Call;
 use helve_protocol::{
-    Access, Authority, Block, Detail, Dialect, Event, HookDecision, HookEvent, ToolUse, TurnEnd,
-    text_of,
+    Authority, Block, Event, HookInput, ToolUse, TurnEnd, estimate_tokens, text_of,
 };
+use helve_state::catch_panic;
 use helve_tool_api::{
-    AnyTool, CancellationToken, Context, Host, Output, Plan, Prepared, ToolError, save_long_text,
+    AnyTool, CancellationToken, Context, ObservedCall, Output, Plan, Prepared, ToolError, clip,
+    save_long_text,
 };
-use serde_json::{Value, json};
+use helve_transcript::Entry;
+use serde_json::Value;
 
-use crate::agent::Agent;
+use crate::actor::Actor;
 
 /// Tools keep their own output short. This is for the one that does not.
 const MAX_RESULT_CHARS: usize = 150_000;
+/// How much of a subject or an error goes into the debug log.
+const MAX_LOGGED_CHARS: usize = 500;
 /// How long a cancelled call may take to wind up, before it is dropped.
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub(crate) struct CallOptions {
     pub authority: Authority,
-    /// Whether the front end is told that it has started.
-    pub is_shown: bool,
+    pub start: Announcement,
     /// It is its reply's only call, in a run that can end and be resumed.
     pub may_defer: bool,
 }
 
-impl CallOptions {
-    pub(crate) fn new(authority: Authority) -> Self {
-        Self {
-            authority,
-            is_shown: authority == Authority::Model,
-            may_defer: false,
-        }
-    }
-
-    pub(crate) fn quiet(authority: Authority) -> Self {
-        Self {
-            is_shown: false,
-            ..Self::new(authority)
-        }
-    }
+/// Who learns that a call has started.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Announcement {
+    /// It is a step of something else.
+    Nobody,
+    Clients,
+    /// The log too, if it may change something, so that it is never run twice.
+    Log,
 }
 
 pub(crate) struct CallOutcome {
@@ -56,6 +50,8 @@ pub(crate) struct CallOutcome {
     pub subject: String,
     pub output: Output,
     pub denied: bool,
+    /// It ran, and may have changed something.
+    pub changes: bool,
     /// For the model, after the result.
     pub notes: Vec<String>,
     /// Why the turn cannot go on.
@@ -69,12 +65,6 @@ enum Stop {
     Interrupted,
 }
 
-impl From<ToolError> for Stop {
-    fn from(error: ToolError) -> Self {
-        Self::Invalid(error)
-    }
-}
-
 /// A call with valid input and a known plan.
 struct Checked {
     tool: AnyTool,
@@ -82,114 +72,113 @@ struct Checked {
     plan: Plan,
 }
 
+/// A call on its way through.
 struct GatedCall<'a> {
-    agent: &'a Agent,
-    terms: CallOptions,
+    actor: &'a Actor,
+    options: CallOptions,
     context: Context,
-    passed: CallOutcome,
+    outcome: CallOutcome,
 }
 
 pub(crate) async fn pass(
-    agent: &Agent,
+    actor: &Actor,
     call: ToolUse,
-    terms: CallOptions,
+    options: CallOptions,
     cancel: &CancellationToken,
 ) -> CallOutcome {
-    let context = agent.context(&call.id, cancel);
-    let mut passage = GatedCall {
-        agent,
-        terms,
-        context,
-        passed: CallOutcome::new(call, Output::default()),
+    let mut gated = GatedCall {
+        actor,
+        options,
+        context: actor.context(&call.id, cancel),
+        outcome: CallOutcome::new(call, Output::default()),
     };
-    let admitted = cancel
-        .run_until_cancelled(passage.admit())
+    let output = catch_panic(gated.admit_and_run())
         .await
-        .unwrap_or(Err(Stop::Interrupted));
-    passage.passed.output = match admitted {
-        Ok(checked) => passage.run(checked).await,
-        Err(Stop::Invalid(error)) => error.into(),
-        Err(Stop::Denied(reason)) => {
-            passage.passed.denied = true;
-            ToolError(reason).into()
-        }
-        Err(Stop::Interrupted) => {
-            ToolError::from("The user interrupted before this call ran.").into()
-        }
+        .unwrap_or_else(|panic| {
+            ToolError(format!("This call may be partly done, because {panic}.")).into()
+        });
+    let outcome = CallOutcome {
+        output,
+        ..gated.outcome
     };
-    passage.passed
-}
-
-impl CallOutcome {
-    pub(crate) fn new(call: ToolUse, output: Output) -> Self {
-        Self {
-            call,
-            subject: String::new(),
-            output,
-            denied: false,
-            notes: Vec::new(),
-            halt: None,
-        }
-    }
-}
-
-impl Checked {
-    async fn new(
-        agent: &Agent,
-        name: &str,
-        input: Value,
-        context: &Context,
-    ) -> Result<Self, ToolError> {
-        let tool = agent
-            .tool(name)
-            .ok_or_else(|| AnyTool::unknown(name, &agent.tools()))?;
-        let prepared = tool.prepare(input, agent)?;
-        Ok(Self {
-            plan: prepared.plan(context).await?,
-            tool,
-            prepared,
-        })
-    }
-
-    fn as_call(&self, hook_allows: bool) -> Call<'_> {
-        Call {
-            tool: self.tool.name(),
-            input: &self.prepared.input,
-            accesses: &self.plan.accesses,
-            hook_allows,
-        }
-    }
+    outcome.trace();
+    outcome
 }
 
 impl GatedCall<'_> {
-    async fn admit(&mut self) -> Result<Checked, Stop> {
-        let checked = self.check(self.passed.call.input.clone()).await?;
-        let checked = match self.terms.authority {
-            Authority::User => checked,
-            _ if checked.tool.traits().inalienable => checked,
-            Authority::Model | Authority::Skill => self.obtain_consent(checked).await?,
-        };
-        if !checked.prepared.only_reads() {
-            for extension in &self.agent.shared.extensions {
-                extension.before_change().await;
+    async fn admit_and_run(&mut self) -> Output {
+        let cancel = self.context.cancel.clone();
+        let admitted = cancel.run_until_cancelled(self.admit()).await;
+        match admitted.unwrap_or(Err(Stop::Interrupted)) {
+            Ok(checked) => self.run(checked).await,
+            Err(Stop::Invalid(error)) => error.into(),
+            Err(Stop::Denied(reason)) => {
+                self.outcome.denied = true;
+                ToolError(reason).into()
+            }
+            Err(Stop::Interrupted) => {
+                ToolError::from("The user interrupted before this call ran.").into()
             }
         }
+    }
+
+    async fn admit(&mut self) -> Result<Checked, Stop> {
+        let mut checked = self.check(self.outcome.call.input.clone()).await?;
+        if self.options.authority != Authority::User && !checked.tool.traits().inalienable {
+            checked = self.obtain_consent(checked).await?;
+        }
+        let changes = !checked.prepared.only_reads();
+        if changes {
+            let observed = self.observed(&checked.tool, &checked.plan, changes);
+            for observer in &self.actor.shared().kit.observers {
+                observer.before_change(&observed).await;
+            }
+        }
+        self.announce(&checked, changes)?;
         Ok(checked)
     }
 
+    /// Checks `input` afresh, as is needed whenever a hook or a person has changed it.
     async fn check(&mut self, input: Value) -> Result<Checked, ToolError> {
-        let checked =
-            Checked::new(self.agent, &self.passed.call.name, input, &self.context).await?;
-        self.passed.subject = checked.plan.subject.clone();
-        let mut extensions = self
-            .agent
-            .shared
-            .extensions
-            .iter()
-            .filter(|_| self.terms.authority != Authority::User);
-        let veto =
-            extensions.find_map(|extension| extension.veto(&checked.plan.accesses, self.agent));
-        veto.map_or(Ok(checked), |reason| Err(reason.into()))
+        let actor = self.actor;
+        let name = &self.outcome.call.name;
+        let tool = actor
+            .tool(name)
+            .ok_or_else(|| AnyTool::unknown(name, &actor.tools()))?;
+        let prepared = tool.prepare(input, actor)?;
+        let plan = prepared.plan(&self.context).await?;
+        self.outcome.subject.clone_from(&plan.subject);
+        if self.options.authority != Authority::User {
+            let observed = self.observed(&tool, &plan, !prepared.only_reads());
+            let mut observers = actor.shared().kit.observers.iter();
+            if let Some(reason) = observers.find_map(|observer| observer.veto(&observed)) {
+                return Err(reason.into());
+            }
+        }
+        Ok(Checked {
+            tool,
+            prepared,
+            plan,
+        })
+    }
+
+    fn announce(&self, checked: &Checked, changes: bool) -> Result<(), ToolError> {
+        let id = self.context.call_id.clone();
+        let tool = checked.tool.name().to_owned();
+        let subject = checked.plan.subject.clone();
+        let log = self.actor.log();
+        match self.options.start {
+            Announcement::Nobody => {}
+            Announcement::Log if changes => {
+                log.append(Entry::CallStarted { id, tool, subject });
+                log.check()
+                    .map_err(|error| format!("This call did not run: {error}."))?;
+            }
+            Announcement::Log | Announcement::Clients => {
+                log.emit(Event::CallStarted { id, tool, subject })
+            }
+        }
+        Ok(())
     }
 
     async fn run(
@@ -200,54 +189,52 @@ impl GatedCall<'_> {
             plan,
         }: Checked,
     ) -> Output {
-        let (agent, context) = (self.agent, self.context.clone());
-        if self.terms.is_shown {
-            let (id, tool, subject) = (
-                context.call_id.clone(),
-                tool.name().to_owned(),
-                plan.subject.clone(),
-            );
-            agent.emit(Event::CallStarted { id, tool, subject });
-        }
-        let is_heard = self.terms.authority == Authority::Model
-            && (agent.listens(HookEvent::PostToolUse)
-                || agent.listens(HookEvent::PostToolUseFailure));
-        let input = is_heard.then(|| prepared.input.clone());
-        let (started, old_cwd, changes) = (Instant::now(), agent.cwd(), !prepared.only_reads());
+        let actor = self.actor;
+        let context = self.context.clone();
+        self.outcome.changes = !prepared.only_reads();
+        let input_for_hooks = self.is_result_heard().then(|| prepared.input.clone());
+        let old_cwd = actor.cwd();
+        let started = Instant::now();
+
         let overdue = async {
             context.cancel.cancelled().await;
             tokio::time::sleep(GRACE).await;
+            ToolError::from("The user interrupted this call, which may be partly done.")
         };
         let mut output = tokio::select! {
             biased;
             output = prepared.run(&context) => output.unwrap_or_else(Output::from),
-            () = overdue => ToolError::from("The user interrupted this call, which may be partly done.").into(),
+            error = overdue => error.into(),
         };
         self.cap(&mut output);
 
         let afterwards = async {
-            if let Some(input) = &input {
+            if let Some(input) = &input_for_hooks {
                 let call = Call {
                     tool: tool.name(),
                     input,
                     accesses: &plan.accesses,
                     hook_allows: false,
                 };
-                self.report(&tool, &call, &mut output, started.elapsed())
+                self.report_result(&tool, &call, &mut output, started.elapsed())
                     .await;
             }
-            for extension in &agent.shared.extensions {
-                self.passed.notes.extend(
-                    extension
-                        .after_call(output.touched.as_ref(), changes, &context)
+            let observed = self.observed(&tool, &plan, self.outcome.changes);
+            let mut notes = Vec::new();
+            for observer in &actor.shared().kit.observers {
+                notes.extend(
+                    observer
+                        .after_call(&observed, output.touched.as_ref())
                         .await,
                 );
             }
-            let new_cwd = agent.cwd();
-            if new_cwd != old_cwd {
-                let fields =
-                    || json!({ "old_cwd": old_cwd.to_string(), "new_cwd": new_cwd.to_string() });
-                agent.fire_lazily(HookEvent::CwdChanged, None, fields).await;
+            self.outcome.notes.append(&mut notes);
+            if actor.cwd() != old_cwd {
+                let input = HookInput::CwdChanged {
+                    old_cwd: old_cwd.to_string(),
+                    new_cwd: actor.cwd().to_string(),
+                };
+                actor.fire(input).await;
             }
         };
         context.cancel.run_until_cancelled(afterwards).await;
@@ -255,110 +242,90 @@ impl GatedCall<'_> {
     }
 
     fn cap(&self, output: &mut Output) {
-        // At four characters a token, this is about a third of a small window.
-        let window = usize::try_from(self.agent.context_window()).unwrap_or(usize::MAX);
+        let window = usize::try_from(self.actor.models().context_window()).unwrap_or(usize::MAX);
+        // At four characters a token, this is about a third of the window.
         let max_chars = MAX_RESULT_CHARS.min(window.saturating_add(window / 4));
         for block in &mut output.content {
             if let Block::Text { text } = block
                 && text.len() > max_chars
-                && helve_protocol::estimate_tokens(text) > self.agent.tokens_left()
+                && estimate_tokens(text) > self.actor.tokens_left()
             {
-                *text = save_long_text(std::mem::take(text), max_chars, self.agent.workspace());
+                *text = save_long_text(std::mem::take(text), max_chars, self.actor.workspace());
             }
         }
     }
 
-    async fn report(
-        &mut self,
-        tool: &AnyTool,
-        call: &Call<'_>,
-        output: &mut Output,
-        took: Duration,
-    ) {
-        let duration_ms = took.as_millis();
-        let (event, fields) = if output.failed {
-            let error = text_of(&output.content);
-            (
-                HookEvent::PostToolUseFailure,
-                json!({ "error": error, "is_interrupt": false, "duration_ms": duration_ms }),
-            )
-        } else {
-            let response = if output.detail == Detail::None {
-                json!(output.content)
-            } else {
-                json!(output.detail)
-            };
-            (
-                HookEvent::PostToolUse,
-                json!({ "tool_response": response, "duration_ms": duration_ms }),
-            )
-        };
-        let mut ruling = self.fire(event, tool, call, fields).await;
-        let replacement = ["updatedToolOutput", "updatedMCPToolOutput"]
-            .map(|key| ruling.specific.shift_remove(key));
-        if let Some(replacement) = replacement.into_iter().flatten().next() {
-            (output.content, output.detail) = (as_content(&replacement), Detail::Json(replacement));
+    fn observed<'a>(
+        &'a self,
+        tool: &'a AnyTool,
+        plan: &'a Plan,
+        changes: bool,
+    ) -> ObservedCall<'a> {
+        ObservedCall {
+            turn: self.actor.shared().current_prompt.get(),
+            context: &self.context,
+            tool: tool.name(),
+            accesses: &plan.accesses,
+            changes,
         }
-        self.passed.notes.extend(
-            ruling
-                .blocked
-                .map(|reason| format!("A {event} hook objects:\n{reason}")),
-        );
-    }
-
-    /// Takes the ruling's context and its halt, and leaves the rest to the caller.
-    async fn fire(
-        &mut self,
-        event: HookEvent,
-        tool: &AnyTool,
-        call: &Call<'_>,
-        mut fields: Value,
-    ) -> HookDecision {
-        if !self.agent.listens(event) {
-            return HookDecision::default();
-        }
-        fields["tool_name"] = call.tool.into();
-        fields["tool_input"] = call.input.clone();
-        if event != HookEvent::PermissionRequest {
-            fields["tool_use_id"] = self.passed.call.id.clone().into();
-        }
-        // Whoever guards shell commands guards them under any tool's name.
-        let runs_bash = |access: &Access| matches!(access, Access::Run(script) if script.dialect == Dialect::Bash);
-        let guards = matches!(event, HookEvent::PreToolUse | HookEvent::PermissionRequest);
-        let overseer = (guards && call.accesses.iter().any(runs_bash)).then_some("Bash");
-        let (subject, alias) = (Some(call.tool), tool.traits().alias);
-        let firing = Firing {
-            event,
-            subject,
-            alias,
-            overseer,
-            call: Some(call),
-            input: fields,
-        };
-        let mut ruling = self.agent.fire_whole(firing).await;
-        self.passed.notes.extend(
-            ruling
-                .context
-                .drain(..)
-                .map(|text| format!("From a {event} hook:\n{text}")),
-        );
-        if let Some(reason) = ruling.halted.take() {
-            self.passed.halt = Some(TurnEnd::StoppedByHook(reason));
-        }
-        ruling
     }
 }
 
-/// A hook's replacement for a result has the shape of the `tool_response` that it was given.
-fn as_content(replacement: &Value) -> Vec<Block> {
-    let blocks = replacement.get("content").unwrap_or(replacement);
-    serde_json::from_value(blocks.clone()).unwrap_or_else(|_| {
-        let pointers = ["", "/stdout", "/file/content", "/content"];
-        let text = pointers
-            .into_iter()
-            .find_map(|pointer| replacement.pointer(pointer)?.as_str());
-        vec![Block::text(
-            text.map_or_else(|| replacement.to_string(), str::to_owned),
-        )]
-    })
+impl CallOptions {
+    /// For a call that is a step of something else.
+    pub(crate) fn quiet(authority: Authority) -> Self {
+        Self {
+            authority,
+            start: Announcement::Nobody,
+            may_defer: false,
+        }
+    }
+}
+
+impl CallOutcome {
+    pub(crate) fn new(call: ToolUse, output: Output) -> Self {
+        Self {
+            call,
+            subject: String::new(),
+            output,
+            denied: false,
+            changes: false,
+            notes: Vec::new(),
+            halt: None,
+        }
+    }
+
+    fn trace(&self) {
+        let ToolUse { id, name, .. } = &self.call;
+        let subject = clip(&self.subject, MAX_LOGGED_CHARS);
+        if self.output.failed {
+            tracing::debug!(
+                tool = name,
+                id,
+                subject,
+                denied = self.denied,
+                error = clip(&text_of(&self.output.content), MAX_LOGGED_CHARS),
+                "a call has failed"
+            );
+        } else {
+            tracing::debug!(tool = name, id, subject, "a call has succeeded");
+        }
+    }
+}
+
+impl Checked {
+    fn as_call(&self, hook_allows: bool) -> Call<'_> {
+        Call {
+            tool: self.tool.name(),
+            input: &self.prepared.input,
+            accesses: &self.plan.accesses,
+            hook_allows,
+        }
+    }
+}
+
+impl From<ToolError> for Stop {
+    fn from(error: ToolError) -> Self {
+        Self::Invalid(error)
+    }
 }

@@ -1,333 +1,260 @@
-//! A session's life. Commands are taken at any time, and turns run one after another beside that.
+//! A session's life. Commands are served at any time, and turns run one after another beside that.
 
+mod commands;
+mod control;
+mod explain;
 mod open;
+mod recover;
+mod setup;
 mod switch;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use explain::{Explanation, explain};
 use futures_util::future::join_all;
 use helve_protocol::{
-    Block, Command, Event, HookEvent, PermissionChange, Prompt, Session, TurnEnd,
+    Block, Broadcast, Client, Event, HookEvent, HookInput, Input, NotificationKind, Prompt,
+    Request, SessionHandle, SetupTrigger, StartSource, TurnEnd, WhenFull,
 };
-use helve_tool_api::{Attendance, CancellationToken, Host};
-use helve_transcript::{Entry, Origin};
-pub(crate) use open::open;
-use serde_json::json;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::task::JoinSet;
+use helve_state::catch_panic;
+use helve_tool_api::Attendance;
+use helve_transcript::{Conversation, Entry, Unfinished};
+pub use setup::{ConversationSetup, LogSource, Setup, StartError};
+use tokio::sync::mpsc;
 
-use crate::agent::Agent;
-use crate::compaction::Cause;
-use crate::tasks::Tell;
-use crate::{Setup, StartError, lock, turn};
+use self::control::Control;
+use self::open::OpenSession;
+use crate::actor::Actor;
+use crate::report;
+use crate::turn::{self, Job};
 
+/// How long a session is idle before Notification hooks hear of it.
 const IDLE_FOR: Duration = Duration::from_secs(60);
 
-/// Starts a session on the current runtime.
-pub fn start(setup: Setup) -> Result<Session, StartError> {
-    let (trigger, is_after_clear) = setup
-        .conversing
-        .as_ref()
-        .map_or((None, false), |it| (it.setup_trigger, it.is_after_clear));
-    let converses = setup.conversing.is_some();
-    let (agent, events, origin) = open(setup)?;
-    let source = converses.then_some(match origin {
-        Origin::New if is_after_clear => "clear",
-        Origin::New => "startup",
-        Origin::Resumed => "resume",
-        Origin::Forked => "fork",
-    });
-    let (commands, receiver) = unbounded_channel();
-    let (quit, is_finishing, chores) = Default::default();
-    let runner = Runner {
-        agent,
-        turn: Mutex::new(CancellationToken::child_token(&quit)),
-        quit,
-        is_finishing,
-        chores,
+struct Session {
+    main: Actor,
+    control: Control,
+    /// `None` in a session that only runs calls, of which hooks do not hear.
+    source: Option<StartSource>,
+    setup_trigger: Option<SetupTrigger>,
+}
+
+/// Ends every subscription, even if the session's task is dropped with its runtime.
+struct LastWord(Arc<Broadcast>);
+
+/// Starts a session on the current runtime. Its first client misses no event.
+pub fn start(setup: Setup, when_full: WhenFull) -> Result<Client, StartError> {
+    let OpenSession {
+        main,
+        broadcast,
+        source,
+        setup_trigger,
+        mut unfinished,
+    } = open::open(setup)?;
+    // Before any new input can come, so that the old keeps its place.
+    recover::queue(&main, std::mem::take(&mut unfinished.queue));
+    let (handle, requests) = SessionHandle::new(broadcast.clone());
+    let client = handle.join(when_full);
+    let session = Session {
+        main,
+        control: Control::default(),
+        source,
+        setup_trigger,
     };
-    tokio::spawn(runner.run(receiver, source, trigger));
-    Ok(Session { commands, events })
+    tokio::spawn(session.run(requests, unfinished, LastWord(broadcast)));
+    Ok(client)
 }
 
-struct Runner {
-    agent: Arc<Agent>,
-    quit: CancellationToken,
-    /// Cancels the turn that is running, or the one that is about to.
-    turn: Mutex<CancellationToken>,
-    is_finishing: AtomicBool,
-    /// What commands have set going, to be dropped when the session ends.
-    chores: Mutex<JoinSet<()>>,
-}
-
-impl Runner {
-    /// `source` is for SessionStart hooks, and `None` in a session that only runs calls.
+impl Session {
     async fn run(
         self,
-        mut commands: UnboundedReceiver<Command>,
-        source: Option<&str>,
-        trigger: Option<&str>,
+        mut requests: mpsc::Receiver<Request>,
+        unfinished: Unfinished,
+        last_word: LastWord,
     ) {
-        let agent = &self.agent;
-        let mut reason = "other";
-        let take_commands = async {
-            while let Some(command) = commands.recv().await {
-                if let Command::Quit { reason: given } = command {
-                    reason = given;
-                    break;
-                }
-                self.take(command);
+        let life = async {
+            let working = async {
+                self.control.until_quit(self.start_up()).await;
+                let has_question = recover::work(&self.main, unfinished);
+                self.work(has_question).await;
+            };
+            if let Err(panic) = catch_panic(working).await {
+                self.main.emit(Event::warning(format!(
+                    "The session must end, because {panic}."
+                )));
             }
-            self.quit.cancel();
-            std::future::pending().await
-        };
-        let work = async {
-            self.quit
-                .run_until_cancelled(self.start_up(source, trigger))
-                .await;
-            self.work().await;
+            self.control.quit(Default::default());
+            self.wind_up().await;
         };
         tokio::select! {
             biased;
-            () = take_commands => {}
-            () = work => {}
+            never = self.serve(&mut requests) => never,
+            () = life => {}
         }
-
-        lock(&self.chores).abort_all();
-        agent.shared.tasks.stop(|_| true, Tell::Nobody).await;
-        if source.is_some() {
-            agent
-                .fire_lazily(
-                    HookEvent::SessionEnd,
-                    Some(reason),
-                    || json!({ "reason": reason }),
-                )
-                .await;
-        }
-        join_all(
-            agent
-                .shared
-                .extensions
-                .iter()
-                .map(|extension| extension.stop()),
-        )
-        .await;
-        let unsaved = lock(&agent.journal).close();
-        unsaved
-            .into_iter()
-            .for_each(|warning| agent.emit(Event::warning(warning)));
-        if source.is_some() && agent.shared.transcript.is_none() {
-            let _ = std::fs::remove_dir_all(&agent.workspace().scratch_dir);
-        }
-        agent.emit(Event::Ended);
+        // A client that is told of the end, by either way, finds that all has stopped.
+        drop(last_word);
+        drop(requests);
     }
 
-    async fn start_up(&self, source: Option<&str>, trigger: Option<&str>) {
-        let agent = &self.agent;
-        agent.shared.show_warnings();
+    async fn start_up(&self) {
+        let main = &self.main;
+        let settings = &main.parts.state.session.settings;
+        settings.show_warnings();
         let extensions = join_all(
-            agent
-                .shared
-                .extensions
+            main.extensions()
                 .iter()
-                .map(|extension| extension.start(agent.clone())),
+                .map(|extension| extension.start(main)),
         );
-        let hooks = async {
-            if let Some(trigger) = trigger {
-                let ruling = agent
-                    .fire_lazily(
-                        HookEvent::Setup,
-                        Some(trigger),
-                        || json!({ "trigger": trigger }),
-                    )
-                    .await;
-                ruling
-                    .context
-                    .into_iter()
-                    .for_each(|text| agent.post(text, false));
-            }
-            if let Some(source) = source {
-                self.announce_start(source).await;
-            }
-        };
-        tokio::join!(extensions, hooks);
-        if agent.listens(HookEvent::FileChanged) {
-            let (hooks, shared) = (
-                lock(&agent.shared.settings).hooks.clone(),
-                agent.shared.clone(),
-            );
-            self.spawn(helve_hooks::watch_files(
-                hooks,
-                move || lock(&shared.watched).clone(),
-                agent.clone(),
+        tokio::join!(extensions, self.run_start_hooks());
+        if main.listens(HookEvent::FileChanged) {
+            let parts = main.parts.clone();
+            let asked_for = move || parts.hooks.watched();
+            self.control.spawn(helve_hooks::watch_files(
+                main.parts.hooks.all(),
+                asked_for,
+                main.agent.clone(),
             ));
         }
-        agent.emit(Event::Started(Box::new(agent.session_info())));
-        agent.shared.show_warnings();
+        let info = report::session_info(main);
+        tracing::debug!(id = %info.id, project = %info.project, mode = %info.mode, "the session has started");
+        main.emit(Event::Started(Box::new(info)));
+        settings.show_warnings();
     }
 
-    async fn announce_start(&self, source: &str) {
-        let agent = &self.agent;
-        let fields = || {
-            let title = lock(&agent.journal).conversation.title.clone();
-            json!({ "source": source, "model": agent.model().map(|model| model.name), "session_title": title })
-        };
-        let ruling = agent
-            .fire_lazily(HookEvent::SessionStart, Some(source), fields)
-            .await;
-        // Through the inbox, so that a session in which nothing is said leaves no transcript.
-        ruling
-            .context
-            .iter()
-            .for_each(|text| agent.post(format!("From a SessionStart hook:\n{text}"), false));
-        let text = |key: &str| ruling.specific.get(key).and_then(|value| value.as_str());
-        if let Some(title) = text("sessionTitle") {
-            agent.record(Entry::Title {
-                title: title.to_owned(),
-            });
+    /// What they say goes through the inbox, so that a session in which nothing else is said leaves
+    /// no transcript.
+    async fn run_start_hooks(&self) {
+        let main = &self.main;
+        if let Some(trigger) = self.setup_trigger {
+            for text in main.fire(HookInput::Setup { trigger }).await.context {
+                main.inbox().post_unlogged(text);
+            }
         }
-        if let Some(message) = text("initialUserMessage")
-            .filter(|_| agent.workspace().attendance != Attendance::Person)
+        let Some(source) = self.source else { return };
+        let input = HookInput::SessionStart {
+            source,
+            model: main.model().map(|model| model.name),
+            session_title: main.title(),
+        };
+        let decision = main.fire(input).await;
+        for text in decision.context {
+            main.inbox()
+                .post_unlogged(format!("From a SessionStart hook:\n{text}"));
+        }
+        if let Some(title) = decision.changes.session_title {
+            main.log().append(Entry::Title { title });
+        }
+        if let Some(message) = decision.changes.initial_user_message
+            && main.workspace().attendance != Attendance::Person
+            && let Err(refusal) = main
+                .shared()
+                .queue
+                .push_first(Input::Prompt(Prompt::new(vec![Block::text(message)])))
         {
-            agent
-                .inbox
-                .push_first(Command::Prompt(Prompt::new(vec![Block::text(message)])));
+            main.emit(Event::warning(format!(
+                "A hook's prompt was not queued. {refusal}"
+            )));
         }
     }
 
-    async fn work(&self) {
-        let agent = &self.agent;
+    /// `has_question` says that a call was waiting for an answer when the last launch ended.
+    async fn work(&self, has_question: bool) {
+        let main = &self.main;
+        let mut has_had_turn = false;
         let mut owes_idle_notice = false;
-        while !self.quit.is_cancelled() {
-            let work = agent.inbox.next_work();
-            let is_finishing = self.is_finishing.load(Ordering::Relaxed);
-            let resumes_call = is_finishing
-                && !owes_idle_notice
-                && lock(&agent.journal).conversation.deferred_call().is_some();
-            if work.is_some() || (agent.inbox.take_wake() && agent.has_model()) || resumes_call {
-                self.take_turn(work).await;
+        while !self.control.has_quit() {
+            let is_finishing = self.control.is_finishing();
+            let retries_call = !has_had_turn
+                && (has_question || is_finishing)
+                && main.log().read(Conversation::deferred_call).is_some();
+            if let Some(job) = self.next_job(retries_call) {
+                self.take_turn(job).await;
+                has_had_turn = true;
                 owes_idle_notice = true;
-            } else if is_finishing && agent.tasks().iter().all(|task| task.is_standing()) {
+            } else if is_finishing && main.tasks().list().iter().all(|task| task.is_standing()) {
                 return;
-            } else {
-                let is_heard =
-                    owes_idle_notice && !is_finishing && agent.listens(HookEvent::Notification);
-                tokio::select! {
-                    () = agent.inbox.changed.notified() => {}
-                    () = self.quit.cancelled() => {}
-                    () = tokio::time::sleep(IDLE_FOR), if is_heard => {
-                        owes_idle_notice = false;
-                        let agent = agent.clone();
-                        self.spawn(async move { agent.notify("idle_prompt", "helve is waiting for you").await });
-                    }
-                }
+            } else if self.idle(owes_idle_notice && !is_finishing).await {
+                owes_idle_notice = false;
             }
         }
     }
 
-    async fn take_turn(&self, work: Option<Command>) {
-        let (agent, cancel) = (&self.agent, &lock(&self.turn).clone());
-        agent.shared.busy.send_replace(true);
-        let summary = match work {
-            Some(Command::Prompt(prompt)) => turn::run(agent, Some(prompt), cancel).await,
-            Some(Command::Compact { focus }) => {
-                let cause = Cause::Asked {
-                    focus: focus.as_deref(),
-                };
-                turn::within_turn(agent, cancel, async |turn| turn.compact(cause).await).await
-            }
-            Some(Command::Call {
-                call,
-                authority,
-                shared,
-            }) => {
-                turn::within_turn(agent, cancel, async |turn| {
-                    turn.run_call(call, authority, shared).await
-                })
-                .await
-            }
-            _ => turn::run(agent, None, cancel).await,
-        };
+    fn next_job(&self, retries_call: bool) -> Option<Job> {
+        let main = &self.main;
+        if let Some(input) = main.shared().queue.take_next() {
+            return Some(Job::Input(input));
+        }
+        let is_woken = main.inbox().take_wake() && main.has_model();
+        (is_woken || retries_call).then_some(Job::Converse(None))
+    }
+
+    async fn take_turn(&self, job: Job) {
+        let busy = &self.main.parts.state.session.busy;
+        busy.send_replace(true);
+        let summary = turn::run(&self.main, job, &self.control.turn()).await;
         if summary.end != TurnEnd::Completed {
             // The user wants quiet, or the next request would fail too. The news can wait.
-            agent.inbox.take_wake();
+            self.main.inbox().take_wake();
         }
-        agent
-            .shared
-            .extensions
-            .iter()
-            .for_each(|extension| extension.turn_ended(&summary.end, agent.as_ref()));
-        agent.shared.busy.send_replace(false);
-        *lock(&self.turn) = self.quit.child_token();
+        busy.send_replace(false);
+        self.control.end_turn();
+        // Turns that need no waiting would otherwise keep commands and readers from running.
+        tokio::task::yield_now().await;
+        self.control
+            .until_quit(self.main.log().broadcast().room())
+            .await;
     }
 
-    fn take(&self, command: Command) {
-        let agent = self.agent.clone();
-        match command {
-            Command::Prompt(_) | Command::Compact { .. } | Command::Call { .. } => {
-                agent.inbox.push_work(command)
+    /// Waits for something to happen. Returns whether that was the time to tell hooks of the wait.
+    async fn idle(&self, owes_notice: bool) -> bool {
+        let main = &self.main;
+        let is_heard = owes_notice && main.listens(HookEvent::Notification);
+        tokio::select! {
+            _ = self.control.until_quit(main.parts.state.session.stir.notified()) => false,
+            () = tokio::time::sleep(IDLE_FOR), if is_heard => {
+                let main = main.clone();
+                let input = HookInput::Notification {
+                    notification_type: NotificationKind::IdlePrompt,
+                    message: "helve is waiting for you".to_owned(),
+                };
+                self.control.spawn(async move {
+                    main.fire(input).await;
+                });
+                true
             }
-            Command::Withdraw(id) => agent.inbox.withdraw(id),
-            Command::Interrupt if *agent.shared.busy.borrow() || agent.inbox.has_work() => {
-                lock(&self.turn).cancel();
-            }
-            Command::Interrupt | Command::Quit { .. } => {}
-            Command::Answer { question, answer } => agent.shared.questions.answer(question, answer),
-            Command::UpdatePermissions(update) => {
-                let change = update.change.clone();
-                let failure = agent.update_permissions(update).err();
-                failure
-                    .into_iter()
-                    .for_each(|failure| agent.emit(Event::Refused(failure)));
-                if let PermissionChange::AddDirectories { directories } = change {
-                    self.spawn(announce_directories(agent, directories));
-                }
-            }
-            Command::SetModel(name) => switch::set_model(agent, name)
-                .into_iter()
-                .for_each(|rest| self.spawn(rest)),
-            Command::SetEffort(level) => switch::set_effort(&agent, level.as_deref()),
-            Command::Rename(title) => agent.record(Entry::Title { title }),
-            Command::Inspect => agent.emit(Event::Report(Box::new(agent.report()))),
-            Command::Detach => std::mem::take(&mut *lock(&agent.shared.detach)).cancel(),
-            Command::StopTask(id) => self.spawn(async move {
-                agent
-                    .shared
-                    .tasks
-                    .stop(|task| task.info.id == id, Tell::Model)
-                    .await;
-            }),
-            Command::Finish => {
-                self.is_finishing.store(true, Ordering::Relaxed);
-                agent.inbox.changed.notify_one();
-            }
-            other => self.spawn(async move {
-                join_all(
-                    agent
-                        .shared
-                        .extensions
-                        .iter()
-                        .map(|extension| extension.handle(&other, agent.clone())),
-                )
-                .await;
-            }),
         }
     }
 
-    fn spawn(&self, chore: impl Future<Output = ()> + Send + 'static) {
-        let mut chores = lock(&self.chores);
-        while chores.try_join_next().is_some() {}
-        chores.spawn(chore);
+    async fn wind_up(&self) {
+        let main = &self.main;
+        self.control.drop_chores();
+        main.tasks().stop_all().await;
+        if self.source.is_some() {
+            main.fire(HookInput::SessionEnd {
+                reason: self.control.end_reason(),
+            })
+            .await;
+        }
+        // A panic in one is logged, and the others must still stop.
+        join_all(
+            main.extensions()
+                .iter()
+                .map(|extension| catch_panic(extension.stop())),
+        )
+        .await;
+        main.log().close(!main.shared().queue.is_empty()).await;
+        if self.source.is_some()
+            && main.shared().transcript.is_none()
+            && let Err(error) = std::fs::remove_dir_all(&main.workspace().scratch_dir)
+        {
+            tracing::debug!("no scratch folder was removed: {error}");
+        }
     }
 }
 
-async fn announce_directories(agent: Arc<Agent>, directories: Vec<String>) {
-    for directory in directories {
-        let fields = || json!({ "source": "slash_command", "directory": directory });
-        agent
-            .fire_lazily(HookEvent::DirectoryAdded, Some("slash_command"), fields)
-            .await;
+impl Drop for LastWord {
+    fn drop(&mut self) {
+        self.0.end();
     }
 }

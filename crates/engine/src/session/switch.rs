@@ -1,105 +1,74 @@
 //! Changing the main conversation's model or effort.
 
-use std::sync::Arc;
-
-use helve_protocol::{Event, HookEvent, HookPermission};
-use helve_provider::Model;
-use helve_tool_api::Host;
+use futures_util::FutureExt;
+use helve_protocol::{Event, HookEvent, HookInput, HookPermission, ModelSwitch, Refusal, Response};
+use helve_provider::{Effort, Model};
 use helve_transcript::Entry;
-use serde_json::{Value, json};
 
-use crate::agent::Agent;
-use crate::lock;
+use super::commands::Served;
+use crate::actor::Actor;
 
 /// With no hook to hear and no settings to read again, the change is made at once, so that a prompt
-/// sent next has the new model. Otherwise the work that remains is returned.
-pub(super) fn set_model(
-    agent: Arc<Agent>,
-    name: Option<String>,
-) -> Option<impl Future<Output = ()>> {
+/// sent next has the new model.
+pub(super) fn set_model(main: &Actor, name: Option<String>) -> Result<Served, Refusal> {
     let has_hooks =
-        agent.listens(HookEvent::PreModelSwitch) || agent.listens(HookEvent::PostModelSwitch);
-    if !has_hooks && agent.config().changed_files().is_empty() {
-        if let Some(model) = resolve(&agent, name.as_deref()) {
-            apply(&agent, model);
-        }
-        return None;
+        main.listens(HookEvent::PreModelSwitch) || main.listens(HookEvent::PostModelSwitch);
+    if has_hooks || !main.config().changed_files().is_empty() {
+        return Ok(Served::Later(
+            set_model_with_hooks(main.clone(), name).boxed(),
+        ));
     }
-    Some(async move {
-        // The model's key may have been saved a moment ago.
-        agent.refresh_settings().await;
-        let Some(model) = resolve(&agent, name.as_deref()) else {
-            return;
-        };
-        let to = model.name().to_owned();
-        let fields: Value = json!({
-            "from_model": agent.model().map(|model| model.name), "to_model": to, "requested_model": name,
-            "source": "command", "context_tokens": agent.context_tokens(),
-        });
-        let ruling = agent
-            .fire(HookEvent::PreModelSwitch, Some(&to), fields.clone())
-            .await;
-        let doubt = ruling
-            .permission
-            .as_ref()
-            .filter(|(permission, _)| *permission != HookPermission::Allow);
-        if let Some(reason) = ruling
-            .objection()
-            .or(doubt.map(|(_, reason)| reason.as_str()))
-        {
-            return agent.emit(Event::Refused(format!(
-                "A hook refused the change of model: {reason}"
-            )));
-        }
-        apply(&agent, model);
-        let ruling = agent
-            .fire(HookEvent::PostModelSwitch, Some(&to), fields)
-            .await;
-        ruling
-            .context
-            .into_iter()
-            .for_each(|text| agent.post(text, false));
-    })
+    let model = resolve(main, name.as_deref())?;
+    apply(main, model).map(Served::Now)
 }
 
-pub(super) fn set_effort(agent: &Agent, level: Option<&str>) {
-    match level.map(str::parse).transpose() {
-        Ok(effort) => {
-            lock(&agent.state)
-                .model
-                .iter_mut()
-                .for_each(|chosen| chosen.options.effort = effort);
-            announce(agent);
-        }
-        Err(error) => agent.emit(Event::Refused(format!("{error}"))),
+pub(super) fn set_effort(main: &Actor, level: Option<&str>) -> Result<Served, Refusal> {
+    let effort = level.map(str::parse::<Effort>).transpose();
+    let effort = effort.map_err(|error| Refusal::Model(error.to_string()))?;
+    main.parts.model.set_effort(effort);
+    announce(main).map(Served::Now)
+}
+
+async fn set_model_with_hooks(main: Actor, name: Option<String>) -> Result<Response, Refusal> {
+    // The model's key may have been saved a moment ago.
+    main.refresh_settings().await;
+    let model = resolve(&main, name.as_deref())?;
+    let switch = ModelSwitch {
+        from_model: main.model().map(|model| model.name),
+        to_model: model.name().to_owned(),
+        requested_model: name,
+        context_tokens: main.context_tokens(),
+    };
+    let decision = main.fire(HookInput::PreModelSwitch(switch.clone())).await;
+    if let Some(reason) = decision.objection() {
+        return Err(Refusal::Hook(reason.to_owned()));
     }
+    // There is no dialog for this, so a hook's doubt counts as a no.
+    if let Some((HookPermission::Ask | HookPermission::Defer, reason)) = decision.permission {
+        return Err(Refusal::Hook(reason));
+    }
+    let response = apply(&main, model)?;
+    for text in main.fire(HookInput::PostModelSwitch(switch)).await.context {
+        main.inbox().post(text, false);
+    }
+    Ok(response)
 }
 
-fn resolve(agent: &Agent, name: Option<&str>) -> Option<Model> {
-    let resolved = agent.shared.models.resolve(name);
-    resolved
-        .inspect_err(|error| agent.emit(Event::Refused(error.to_string())))
-        .ok()
+fn resolve(main: &Actor, name: Option<&str>) -> Result<Model, Refusal> {
+    let model = main.parts.model.pool.resolve(name);
+    model.map_err(|error| Refusal::Model(error.to_string()))
 }
 
-fn apply(agent: &Agent, model: Model) {
-    agent.record(Entry::Model {
+fn apply(main: &Actor, model: Model) -> Result<Response, Refusal> {
+    main.log().append(Entry::Model {
         name: model.name().to_owned(),
     });
-    let mut state = lock(&agent.state);
-    state
-        .model
-        .iter_mut()
-        .for_each(|chosen| chosen.model = model.clone());
-    state.stated_window = None;
-    drop(state);
-    agent.model_chosen.notify_waiters();
-    announce(agent);
+    main.parts.model.set_model(model);
+    announce(main)
 }
 
-fn announce(agent: &Agent) {
-    agent
-        .model()
-        .into_iter()
-        .for_each(|model| agent.emit(Event::ModelChanged(model)));
+fn announce(main: &Actor) -> Result<Response, Refusal> {
+    let model = main.model().ok_or(Refusal::Unsupported)?;
+    main.emit(Event::ModelChanged(model.clone()));
+    Ok(Response::Model(model))
 }

@@ -4,20 +4,32 @@ use std::collections::{BTreeMap, VecDeque};
 
 use futures_util::{StreamExt, stream};
 use helve_protocol::{
-    Authority, Block, Detail, Event, FinishedCall, HookEvent, ToolResult, ToolUse, TurnEnd, text_of,
+    AnsweredCall, Authority, Block, Detail, Event, FinishedCall, HookEvent, HookInput, HookedCall,
+    ToolResult, ToolUse, TurnEnd, text_of,
 };
-use helve_tool_api::{Attendance, Host, ToolError};
+use helve_state::reminder;
+use helve_tool_api::{Attendance, ToolError};
 use helve_transcript::Entry;
-use serde_json::json;
 
-use super::{Turn, unless_cancelled};
-use crate::agent::Agent;
-use crate::gate::{self, CallOptions, CallOutcome};
-use crate::journal::reminder;
+use super::Turn;
+use crate::actor::Actor;
+use crate::briefing;
+use crate::gate::{self, Announcement, CallOptions, CallOutcome};
 use crate::slips::Remedy;
 
 const SIDE_BY_SIDE: usize = 10;
 const MAX_WRONG_ANSWERS: u32 = 5;
+
+/// How one reply's calls have gone so far.
+#[derive(Default)]
+struct Batch {
+    /// Why the calls that are left must not run.
+    halt: Option<TurnEnd>,
+    /// A call has said that the model is not to be asked again.
+    ends_turn: bool,
+    /// `None` if no hook wants to hear of the whole.
+    report: Option<Vec<AnsweredCall>>,
+}
 
 impl Turn<'_> {
     /// Returns whether a call has ended the turn. `broken` holds the reasons why some must not run.
@@ -26,225 +38,238 @@ impl Turn<'_> {
         calls: Vec<ToolUse>,
         broken: &BTreeMap<String, String>,
     ) -> Result<bool, TurnEnd> {
-        let (agent, cancel) = (self.agent, self.cancel);
-        let is_headless =
-            agent.workspace().attendance != Attendance::Person && agent.agent().is_none();
-        let terms = CallOptions {
-            may_defer: calls.len() == 1 && is_headless,
-            ..CallOptions::new(Authority::Model)
+        let actor = self.actor;
+        let cancel = self.cancel;
+        let is_resumable = actor.workspace().attendance != Attendance::Person && actor.is_main();
+        let options = CallOptions {
+            authority: Authority::Model,
+            start: Announcement::Log,
+            may_defer: calls.len() == 1 && is_resumable,
         };
-        let width = agent
+        let width = actor
             .config()
             .env
-            .parse("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY")
-            .unwrap_or(SIDE_BY_SIDE)
-            .max(1);
-        let mut batch_report = agent.listens(HookEvent::PostToolBatch).then(Vec::new);
-        let (mut waiting, mut halt, mut is_over) = (VecDeque::from(calls), None, false);
+            .parse("CLAUDE_CODE_MAX_TOOL_USE_CONCURRENCY");
+        let width = width.unwrap_or(SIDE_BY_SIDE).max(1);
+        let mut batch = Batch {
+            report: actor.listens(HookEvent::PostToolBatch).then(Vec::new),
+            ..Batch::default()
+        };
 
+        let mut waiting = VecDeque::from(calls);
         while !waiting.is_empty() {
-            let _ = unless_cancelled(cancel, agent.refresh_settings()).await;
-            let readers = if waiting.len() > 1 {
-                waiting
-                    .iter()
-                    .take_while(|call| agent.only_reads(call))
-                    .count()
-            } else {
-                0
+            // An interrupt does not end this loop, since each call must still get its result.
+            cancel
+                .run_until_cancelled(actor.log().broadcast().room())
+                .await;
+            cancel.run_until_cancelled(actor.refresh_settings()).await;
+            let is_halted = batch.halt.is_some();
+            let run = async |call: ToolUse| {
+                let halted = is_halted.then_some("The turn ended before this call ran.");
+                match broken.get(&call.id).map(String::as_str).or(halted) {
+                    Some(reason) => CallOutcome::new(call, ToolError::from(reason).into()),
+                    None => gate::pass(actor, call, options, cancel).await,
+                }
             };
-            let is_halted = halt.is_some();
-            let pass = async |call: ToolUse| match broken.get(&call.id) {
-                Some(reason) => CallOutcome::new(call, ToolError(reason.clone()).into()),
-                None if is_halted => CallOutcome::new(
-                    call,
-                    ToolError::from("The turn ended before this call ran.").into(),
-                ),
-                None => gate::pass(agent, call, terms, cancel).await,
-            };
-            let group: Vec<_> = waiting
-                .drain(..readers.max(1))
-                .map(|call| Box::pin(pass(call)))
+            let group: Vec<_> = next_group(actor, &mut waiting)
+                .map(|call| Box::pin(run(call)))
                 .collect();
-            let mut results = stream::iter(group).buffered(width);
-            while let Some(mut passed) = results.next().await {
-                if let Some(TurnEnd::Deferred(call)) = passed.halt {
-                    agent.record(Entry::Deferred {
+            let mut outcomes = stream::iter(group).buffered(width);
+            while let Some(outcome) = outcomes.next().await {
+                if let Some(TurnEnd::Deferred(call)) = outcome.halt {
+                    actor.log().append(Entry::Deferred {
                         call_id: call.id.clone(),
                     });
                     return Err(TurnEnd::Deferred(call));
                 }
-                let error = passed
-                    .output
-                    .failed
-                    .then(|| text_of(&passed.output.content));
-                match self.slips.review_call(&passed.call, error.as_deref()) {
-                    Some(Remedy::Tell(advice)) => passed.notes.push(advice),
-                    Some(Remedy::GiveUp(slip)) => {
-                        passed.halt.get_or_insert(TurnEnd::failed(slip.to_string()));
-                    }
-                    None => {}
-                }
-                self.has_worked =
-                    self.has_worked || (error.is_none() && !agent.only_reads(&passed.call));
-                halt = halt.or(passed.halt.take());
-                is_over |= passed.output.ends_turn || passed.output.final_value.is_some();
-                if let Some(report) = &mut batch_report {
-                    let ToolUse {
-                        name, input, id, ..
-                    } = &passed.call;
-                    let response = text_of(&passed.output.content);
-                    report.push(json!({ "tool_name": name, "tool_input": input, "tool_use_id": id, "tool_response": response }));
-                }
-                self.finish_call(passed).await;
+                self.finish_call(outcome, &mut batch).await;
             }
         }
-        halt.map_or(Ok(()), Err)?;
-        if let Some(report) = batch_report {
-            let firing = agent.fire(
-                HookEvent::PostToolBatch,
-                None,
-                json!({ "tool_calls": report }),
-            );
-            let ruling = unless_cancelled(cancel, firing).await?;
-            agent.note_context(HookEvent::PostToolBatch, &ruling);
-            ruling.objection().map_or(Ok(()), |reason| {
-                Err(TurnEnd::StoppedByHook(reason.to_owned()))
-            })?;
-        }
-        let limit = agent
-            .config()
-            .env
-            .parse("MAX_STRUCTURED_OUTPUT_RETRIES")
-            .unwrap_or(MAX_WRONG_ANSWERS);
-        if !is_over && self.wrong_answers >= limit.max(1) {
-            return Err(TurnEnd::NoStructuredOutput);
-        }
-        Ok(is_over)
+        self.finish_batch(batch).await
     }
 
-    async fn finish_call(&mut self, passed: CallOutcome) {
-        let agent = self.agent;
-        let CallOutcome {
-            call,
-            subject,
-            output,
-            denied,
-            notes,
-            ..
-        } = passed;
-        if denied {
-            self.summary.denials.push(call.clone());
-        }
-        if output.failed
-            && agent
-                .tool(&call.name)
-                .is_some_and(|tool| tool.traits().gives_answer)
-        {
-            self.wrong_answers += 1;
-        }
-        self.summary.structured_output =
-            output.final_value.or(self.summary.structured_output.take());
-        let result = ToolResult {
-            tool_use_id: call.id.clone(),
-            content: output.content,
-            is_error: output.failed,
-        };
-        let change = if let Detail::Change(change) = &output.detail {
-            Some(change.clone())
-        } else {
-            None
-        };
-        agent.record(Entry::Result {
-            result: result.clone(),
-            subject: subject.clone(),
-            change,
-            seen: output.seen,
-        });
-        notes.iter().for_each(|note| agent.note(note));
-        agent.emit(Event::CallFinished(Box::new(FinishedCall {
-            call,
-            subject,
-            result,
-            detail: output.detail,
-            denied,
-        })));
-        if let Some(file) = output.touched {
-            self.cancel.run_until_cancelled(agent.touch(&file)).await;
-        }
-    }
-
-    /// A call that no model made.
-    pub(crate) async fn run_call(
+    /// A call that a client made, as a turn of its own.
+    pub(super) async fn run_clients_call(
         &mut self,
         call: ToolUse,
         authority: Authority,
         shared: bool,
     ) -> Result<(), TurnEnd> {
-        let agent = self.agent;
-        unless_cancelled(self.cancel, agent.refresh_settings()).await?;
-        let terms = CallOptions {
-            is_shown: true,
-            ..CallOptions::new(authority)
+        let actor = self.actor;
+        self.unless_cancelled(actor.refresh_settings()).await?;
+        let options = CallOptions {
+            authority,
+            start: Announcement::Clients,
+            may_defer: false,
         };
         let CallOutcome {
             call,
             subject,
             mut output,
             denied,
-            notes,
+            mut notes,
             ..
-        } = gate::pass(agent, call, terms, self.cancel).await;
-        // With no model of its own, the session's news is for whoever makes the calls.
-        let news = if agent.has_model() {
-            Vec::new()
-        } else {
-            agent.inbox.take_notes()
-        };
-        output
-            .content
-            .extend(notes.into_iter().chain(news).map(Block::text));
-        let told = format!(
-            "The user ran {}: {subject}\n{}",
-            call.name,
-            text_of(&output.content)
-        );
-        let content = if shared {
-            vec![reminder(&told)]
-        } else {
-            Vec::new()
-        };
-        if shared || (output.seen.is_some() && agent.shared.transcript.is_none()) {
-            agent.record(Entry::Note {
-                content,
-                topic: None,
-                seen: output.seen,
-            });
+        } = gate::pass(actor, call, options, self.cancel).await;
+        if !actor.has_model() {
+            // With no model of its own, the session's news is for whoever makes the calls.
+            notes.extend(actor.inbox().take());
+        }
+        output.content.extend(notes.into_iter().map(Block::text));
+
+        if shared {
+            let told = format!(
+                "The user ran {}: {subject}\n{}",
+                call.name,
+                text_of(&output.content)
+            );
+            actor
+                .log()
+                .append(Entry::note(vec![reminder(&told)], output.seen));
+        } else if output.seen.is_some() && !actor.has_model() {
+            // The caller has seen the file, and may now change it.
+            actor.log().append(Entry::note(Vec::new(), output.seen));
         }
         let result = ToolResult {
             tool_use_id: call.id.clone(),
             content: output.content,
             is_error: output.failed,
         };
-        agent.emit(Event::CallFinished(Box::new(FinishedCall {
+        actor.emit(Event::CallFinished(Box::new(FinishedCall {
             call,
             subject,
             result,
             detail: output.detail,
             denied,
+            by_client: true,
         })));
         if self.cancel.is_cancelled() {
-            Err(TurnEnd::Interrupted)
-        } else {
-            Ok(())
+            return Err(TurnEnd::Interrupted);
         }
+        Ok(())
+    }
+
+    async fn finish_call(&mut self, mut outcome: CallOutcome, batch: &mut Batch) {
+        self.watch_for_loop(&mut outcome);
+        let actor = self.actor;
+        let CallOutcome {
+            call,
+            subject,
+            output,
+            denied,
+            changes,
+            notes,
+            halt,
+        } = outcome;
+        batch.halt = batch.halt.take().or(halt);
+        batch.ends_turn |= output.ends_turn || output.final_value.is_some();
+        if let Some(report) = &mut batch.report {
+            report.push(answered(&call, &output.content));
+        }
+        self.has_worked |= changes && !output.failed;
+        if output.failed
+            && actor
+                .tool(&call.name)
+                .is_some_and(|tool| tool.traits().gives_answer)
+        {
+            self.counts.wrong_answers += 1;
+        }
+        if output.final_value.is_some() {
+            self.summary.structured_output = output.final_value;
+        }
+
+        let (change, detail) = match output.detail {
+            Detail::Change(change) => (Some(change), Detail::None),
+            other => (None, other),
+        };
+        let result = ToolResult {
+            tool_use_id: call.id.clone(),
+            content: output.content,
+            is_error: output.failed,
+        };
+        actor.log().append(Entry::Result {
+            result,
+            subject,
+            change,
+            seen: output.seen,
+            denied,
+            detail,
+        });
+        if denied {
+            self.summary.denials.push(call);
+        }
+        for note in notes {
+            actor.log().note(&note);
+        }
+        if let Some(file) = output.touched {
+            self.cancel
+                .run_until_cancelled(briefing::for_file(actor, &file))
+                .await;
+        }
+    }
+
+    fn watch_for_loop(&mut self, outcome: &mut CallOutcome) {
+        let error = outcome
+            .output
+            .failed
+            .then(|| text_of(&outcome.output.content));
+        match self.slips.review_call(&outcome.call, error.as_deref()) {
+            Some(Remedy::Tell(advice)) => outcome.notes.push(advice),
+            Some(Remedy::GiveUp(slip)) => {
+                outcome
+                    .halt
+                    .get_or_insert(TurnEnd::failed(slip.to_string()));
+            }
+            None => {}
+        }
+    }
+
+    async fn finish_batch(&mut self, batch: Batch) -> Result<bool, TurnEnd> {
+        let actor = self.actor;
+        if let Some(end) = batch.halt {
+            return Err(end);
+        }
+        if let Some(tool_calls) = batch.report {
+            let firing = actor.fire(HookInput::PostToolBatch { tool_calls });
+            let decision = self.unless_cancelled(firing).await?;
+            actor.note_context(HookEvent::PostToolBatch, &decision);
+            if let Some(reason) = decision.objection() {
+                return Err(TurnEnd::StoppedByHook(reason.to_owned()));
+            }
+        }
+        let limit = actor.config().env.parse("MAX_STRUCTURED_OUTPUT_RETRIES");
+        if !batch.ends_turn
+            && self.counts.wrong_answers >= limit.unwrap_or(MAX_WRONG_ANSWERS).max(1)
+        {
+            return Err(TurnEnd::NoStructuredOutput);
+        }
+        Ok(batch.ends_turn)
     }
 }
 
-impl Agent {
-    pub(crate) fn only_reads(&self, call: &ToolUse) -> bool {
-        let prepared = self
-            .tool(&call.name)
-            .and_then(|tool| tool.prepare(call.input.clone(), self).ok());
-        prepared.is_some_and(|prepared| prepared.only_reads())
+/// The calls at the front that only read, or else the first alone.
+fn next_group<'a>(
+    actor: &Actor,
+    waiting: &'a mut VecDeque<ToolUse>,
+) -> impl Iterator<Item = ToolUse> + use<'a> {
+    // A lone call is not prepared twice just to learn that it runs alone.
+    let readers = if waiting.len() > 1 {
+        waiting
+            .iter()
+            .take_while(|call| actor.only_reads(call))
+            .count()
+    } else {
+        0
+    };
+    waiting.drain(..readers.max(1))
+}
+
+fn answered(call: &ToolUse, content: &[Block]) -> AnsweredCall {
+    AnsweredCall {
+        call: HookedCall {
+            tool_name: call.name.clone(),
+            tool_input: call.input.clone(),
+            tool_use_id: call.id.clone(),
+        },
+        tool_response: text_of(content),
     }
 }

@@ -4,135 +4,148 @@ mod calls;
 mod display;
 mod prompt;
 mod request;
+mod stop;
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use helve_protocol::{
-    Block, Delivery, Event, HookEvent, Prompt, StopReason, TurnEnd, TurnSummary, text_of,
+    Block, Delivery, Event, HookInput, Input, InstructionsReason, Prompt, ToolUse, TurnEnd,
+    TurnSummary, text_of,
 };
-use helve_provider::Client;
-use helve_tool_api::{CancellationToken, Host};
-use serde_json::json;
+use helve_state::catch_panic;
+use helve_tool_api::CancellationToken;
+use helve_transcript::{Conversation, Entry};
 
-use crate::agent::{Agent, TurnState};
+use crate::actor::Actor;
+use crate::briefing;
 use crate::compaction::{self, Cause};
-use crate::lock;
-use crate::slips::{Remedy, Slip, Slips};
+use crate::model::ModelClient;
+use crate::slips::Slips;
 
-const MAX_CONTINUATIONS: u32 = 5;
-const MAX_ANSWER_REMINDERS: u32 = 2;
-const MAX_STOP_BLOCKS: u32 = 8;
+/// What a turn is spent on.
+pub(crate) enum Job {
+    /// With no prompt, the model is given its news.
+    Converse(Option<Prompt>),
+    Input(Input),
+}
 
-pub(crate) struct Turn<'a> {
-    agent: &'a Agent,
-    client: &'a mut Client,
+struct Turn<'a> {
+    actor: &'a Actor,
+    client: Box<dyn ModelClient>,
     cancel: &'a CancellationToken,
     summary: TurnSummary,
-    continuations: u32,
-    answer_reminders: u32,
-    wrong_answers: u32,
-    stop_blocks: u32,
+    counts: stop::Counts,
     slips: Slips,
     /// Whether a call that changes something has succeeded.
     has_worked: bool,
 }
 
-pub(crate) async fn run(
-    agent: &Agent,
-    prompt: Option<Prompt>,
-    cancel: &CancellationToken,
-) -> TurnSummary {
-    within_turn(agent, cancel, async |turn| turn.converse(prompt).await).await
-}
-
-/// Announces a turn, does `work` in it, and sums it up.
-pub(crate) async fn within_turn(
-    agent: &Agent,
-    cancel: &CancellationToken,
-    work: impl AsyncFnOnce(&mut Turn<'_>) -> Result<(), TurnEnd>,
-) -> TurnSummary {
-    let (started, mut client) = (Instant::now(), agent.client.lock().await);
-    agent.emit(Event::TurnStarted);
-    let (summary, continuations, answer_reminders, wrong_answers, stop_blocks) = Default::default();
-    let client = &mut client;
+/// Announces a turn, does `job` in it, and sums it up.
+pub(crate) async fn run(actor: &Actor, job: Job, cancel: &CancellationToken) -> TurnSummary {
+    let started = Instant::now();
+    actor.emit(Event::TurnStarted);
     let mut turn = Turn {
-        agent,
-        client,
+        actor,
+        client: actor.parts.model.take_client(),
         cancel,
-        summary,
-        continuations,
-        answer_reminders,
-        wrong_answers,
-        stop_blocks,
+        summary: TurnSummary::default(),
+        counts: stop::Counts::default(),
         slips: Slips::default(),
         has_worked: false,
     };
-    let end = work(&mut turn).await.err().unwrap_or_default();
+    let end = match catch_panic(turn.carry_out(job)).await {
+        Ok(Ok(())) => TurnEnd::Completed,
+        Ok(Err(end)) => end,
+        Err(panic) => TurnEnd::failed(format!("The turn has ended, because {panic}.")),
+    };
     if let TurnEnd::Failed(failure) = &end {
-        let answer = &turn.summary.answer;
-        let fields = || json!({ "error": failure.kind, "error_details": failure.message, "last_assistant_message": answer });
-        cancel
-            .run_until_cancelled(agent.fire_lazily(
-                HookEvent::StopFailure,
-                Some(failure.kind),
-                fields,
-            ))
-            .await;
+        let input = HookInput::StopFailure {
+            error: failure.kind,
+            error_details: failure.message.clone(),
+            last_assistant_message: turn.summary.answer.clone(),
+        };
+        cancel.run_until_cancelled(actor.fire(input)).await;
     }
-    lock(&agent.state).turn = TurnState::default();
-    let (context_tokens, spending) = (agent.context_tokens(), lock(&agent.shared.spending).clone());
+
+    actor.permissions().end_turn();
+    actor.parts.model.end_turn(turn.client);
+    if actor.is_main() {
+        actor.shared().current_prompt.set(None);
+        for extension in actor.extensions() {
+            extension.turn_ended(&end, actor);
+        }
+    }
+    tracing::debug!(
+        agent = actor.info().map(|info| &info.id),
+        "a turn has ended: {end}"
+    );
+    let pool = &actor.parts.model.pool;
     let summary = TurnSummary {
         end,
         duration: started.elapsed(),
-        context_tokens,
-        spending,
+        context_tokens: actor.context_tokens(),
+        spending: pool.spending(),
+        earlier_cost_usd: pool.earlier_cost_usd,
         ..turn.summary
     };
-    agent.emit(Event::TurnEnded(Box::new(summary.clone())));
+    actor.log().append(Entry::TurnEnded {
+        summary: Box::new(summary.clone()),
+    });
+    actor.log().sync();
     summary
 }
 
 impl Turn<'_> {
-    async fn converse(&mut self, prompt: Option<Prompt>) -> Result<(), TurnEnd> {
-        let agent = self.agent;
-        self.summary.prompt_id = prompt.as_ref().map(|prompt| prompt.id);
-        let deferred = lock(&agent.journal).conversation.deferred_call();
-        if let Some(call) = deferred {
-            self.run_calls(vec![call], &Default::default()).await?;
-        }
-        unless_cancelled(self.cancel, agent.refresh_settings()).await?;
-        self.prepare_model().await?;
-        if let Some(prompt) = prompt {
-            let is_silent = prompt.delivery == Delivery::Silent;
-            if !self.accept(prompt).await? || is_silent {
-                return Ok(());
+    async fn carry_out(&mut self, job: Job) -> Result<(), TurnEnd> {
+        match job {
+            Job::Converse(prompt) => self.converse(prompt).await,
+            Job::Input(Input::Prompt(prompt)) => self.converse(Some(prompt)).await,
+            Job::Input(Input::Compact { id, focus }) => {
+                self.summary.prompt_id = Some(id);
+                self.prepare_model().await?;
+                self.compact(Cause::Asked {
+                    focus: focus.as_deref(),
+                })
+                .await
             }
-        } else {
-            unless_cancelled(self.cancel, agent.brief_fully("session_start")).await?;
+            Job::Input(Input::Call {
+                id,
+                call,
+                authority,
+                shared,
+            }) => {
+                self.summary.prompt_id = Some(id);
+                self.run_clients_call(call, authority, shared).await
+            }
         }
+    }
 
+    async fn converse(&mut self, prompt: Option<Prompt>) -> Result<(), TurnEnd> {
+        self.summary.prompt_id = prompt.as_ref().map(|prompt| prompt.id);
+        if !self.open(prompt).await? {
+            return Ok(());
+        }
         let mut is_continuing = false;
         loop {
             self.check_limits()?;
             self.read_inbox().await?;
-            let mut reply = self.ask_model().await?;
+            let reply = self.ask_model().await?;
             if !is_continuing {
                 self.summary.answer.clear();
             }
             self.summary.answer += &text_of(&reply.content);
-            let calls = reply.content.drain(..).filter_map(|block| match block {
-                Block::ToolUse(call) => Some(call),
-                _ => None,
-            });
-            let calls: Vec<_> = calls.collect();
-            is_continuing = calls.is_empty() && self.should_continue(reply.stop_reason)?;
-            let is_over = if calls.is_empty() {
-                !is_continuing
-                    && !self.gives_second_chance()?
-                    && !self.asks_for_answer()?
-                    && self.may_stop().await?
+
+            let calls = calls_in(reply.content);
+            is_continuing = calls.is_empty() && self.asks_for_the_rest(reply.stop_reason)?;
+            let is_over = if is_continuing {
+                false
+            } else if calls.is_empty() {
+                self.accepts_answer().await?
             } else {
-                self.run_calls(calls, &reply.broken_calls).await?
+                let is_ended_by_call = self.run_calls(calls, &reply.broken_calls).await?;
+                // A value given through a tool is an answer too, so Stop hooks have their say.
+                is_ended_by_call
                     && (self.summary.structured_output.is_none() || self.may_stop().await?)
             };
             if is_over {
@@ -141,17 +154,73 @@ impl Turn<'_> {
         }
     }
 
-    pub(crate) async fn compact(&mut self, cause: Cause<'_>) -> Result<(), TurnEnd> {
-        unless_cancelled(
-            self.cancel,
-            Box::pin(compaction::compact(self.agent, self.client, cause)),
-        )
-        .await?
+    /// Does all that comes before the first request. Returns whether there is to be one.
+    async fn open(&mut self, prompt: Option<Prompt>) -> Result<bool, TurnEnd> {
+        let owed = self.owe(prompt.as_ref());
+        if let Some(call) = self.actor.log().read(Conversation::deferred_call) {
+            self.run_calls(vec![call], &BTreeMap::new()).await?;
+        }
+        self.unless_cancelled(self.actor.refresh_settings()).await?;
+        self.prepare_model().await?;
+        let Some(prompt) = prompt else {
+            self.unless_cancelled(briefing::in_full(
+                self.actor,
+                InstructionsReason::SessionStart,
+            ))
+            .await?;
+            return Ok(true);
+        };
+        let is_silent = prompt.delivery == Delivery::Silent;
+        Ok(self.accept(prompt, owed).await? && !is_silent)
+    }
+
+    fn check_limits(&self) -> Result<(), TurnEnd> {
+        if self.cancel.is_cancelled() {
+            return Err(TurnEnd::Interrupted);
+        }
+        if let Some(budget) = self.actor.parts.model.pool.spent_budget() {
+            return Err(TurnEnd::OverBudget(budget));
+        }
+        if let Some(limit) = self.actor.parts.max_turns
+            && self.summary.requests >= limit
+        {
+            return Err(TurnEnd::MaxTurns(limit));
+        }
+        let saving = self.actor.log().check();
+        saving.map_err(|error| TurnEnd::failed(format!("The conversation cannot go on: {error}.")))
+    }
+
+    /// Takes in news, and the prompts that were sent to join a running turn.
+    async fn read_inbox(&mut self) -> Result<(), TurnEnd> {
+        let actor = self.actor;
+        actor.inbox().deliver();
+        while actor.is_main()
+            && let Some(prompt) = actor.shared().queue.take_joining()
+        {
+            let owed = self.owe(Some(&prompt));
+            match self.accept(prompt, owed).await {
+                Ok(_) => {}
+                Err(refusal @ TurnEnd::StoppedByHook(_)) => {
+                    actor.emit(Event::warning(refusal.to_string()))
+                }
+                Err(end) => return Err(end),
+            }
+        }
+        Ok(())
+    }
+
+    async fn compact(&mut self, cause: Cause<'_>) -> Result<(), TurnEnd> {
+        // Boxed because it is large and seldom reached, and would swell every turn's future.
+        let compacting = Box::pin(compaction::compact(self.actor, self.client.as_mut(), cause));
+        self.cancel
+            .run_until_cancelled(compacting)
+            .await
+            .ok_or(TurnEnd::Interrupted)?
     }
 
     /// A hook may refuse a compaction that is not yet forced. The turn then goes on without.
     async fn make_room(&mut self, coming: &[Block]) -> Result<(), TurnEnd> {
-        if !compaction::is_due(self.agent, coming) {
+        if !compaction::is_due(self.actor, coming) {
             return Ok(());
         }
         match self.compact(Cause::NearlyFull).await {
@@ -160,173 +229,26 @@ impl Turn<'_> {
         }
     }
 
-    fn check_limits(&self) -> Result<(), TurnEnd> {
-        if self.cancel.is_cancelled() {
-            return Err(TurnEnd::Interrupted);
+    fn unless_cancelled<T, F: Future<Output = T>>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T, TurnEnd>> + use<T, F> {
+        let cancel = self.cancel.clone();
+        async move {
+            cancel
+                .run_until_cancelled(work)
+                .await
+                .ok_or(TurnEnd::Interrupted)
         }
-        let max_turns = self
-            .agent
-            .role
-            .max_turns
-            .filter(|&limit| self.summary.requests >= limit);
-        let end = self
-            .agent
-            .shared
-            .spent_budget()
-            .map(TurnEnd::OverBudget)
-            .or(max_turns.map(TurnEnd::MaxTurns));
-        end.map_or(Ok(()), Err)
-    }
-
-    fn read_notes(&self) {
-        let notes = self.agent.inbox.take_notes();
-        if !notes.is_empty() {
-            self.agent.note(&notes.join("\n\n"));
-        }
-    }
-
-    async fn read_inbox(&mut self) -> Result<(), TurnEnd> {
-        self.read_notes();
-        while let Some(prompt) = self.agent.inbox.take_joining_prompt() {
-            match self.accept(prompt).await {
-                Err(refusal @ TurnEnd::StoppedByHook(_)) => {
-                    self.agent.emit(Event::warning(refusal.to_string()))
-                }
-                other => drop(other?),
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether a reply with no calls was cut short, and the model has been asked for the rest.
-    fn should_continue(&mut self, stop_reason: StopReason) -> Result<bool, TurnEnd> {
-        match stop_reason {
-            StopReason::EndTurn | StopReason::ToolUse => return Ok(false),
-            StopReason::Refusal => {
-                return Err(TurnEnd::failed(
-                    "The model declined to answer. Rephrase, or try another model.",
-                ));
-            }
-            StopReason::MaxTokens
-            | StopReason::ModelContextWindowExceeded
-            | StopReason::PauseTurn => {}
-        }
-        self.continuations += 1;
-        if self.continuations > MAX_CONTINUATIONS {
-            let advice =
-                "The replies keep reaching the output limit. Raise CLAUDE_CODE_MAX_OUTPUT_TOKENS.";
-            return Err(TurnEnd::failed(advice));
-        }
-        self.agent.note(
-            "Your reply was cut off at the output limit. Go on from exactly where it stopped.",
-        );
-        Ok(true)
-    }
-
-    /// Whether a reply with no calls is no answer either, and the model has been asked again.
-    fn gives_second_chance(&mut self) -> Result<bool, TurnEnd> {
-        let agent = self.agent;
-        let answer = &self.summary.answer;
-        // News that woke the session may need no words.
-        if answer.trim().is_empty() && self.summary.prompt_id.is_none() {
-            return Ok(false);
-        }
-        match self.slips.review_answer(answer, |name| agent.offers(name)) {
-            None => Ok(false),
-            Some(Remedy::Tell(advice)) => {
-                agent.note(&advice);
-                Ok(true)
-            }
-            Some(Remedy::GiveUp(Slip::Empty)) if self.has_worked => {
-                agent.emit(Event::warning(
-                    "The model did some work, and gave no account of it.",
-                ));
-                Ok(false)
-            }
-            Some(Remedy::GiveUp(slip)) => Err(TurnEnd::failed(slip.to_string())),
-        }
-    }
-
-    /// Whether a value is owed, and the model has been reminded of it.
-    fn asks_for_answer(&mut self) -> Result<bool, TurnEnd> {
-        let Some(tool) = self
-            .agent
-            .tools()
-            .into_iter()
-            .find(|tool| tool.traits().gives_answer)
-        else {
-            return Ok(false);
-        };
-        self.answer_reminders += 1;
-        if self.answer_reminders > MAX_ANSWER_REMINDERS {
-            return Err(TurnEnd::NoStructuredOutput);
-        }
-        self.agent.note(&format!(
-            "Text is not read here. Give your answer by calling {}.",
-            tool.name()
-        ));
-        Ok(true)
-    }
-
-    async fn may_stop(&mut self) -> Result<bool, TurnEnd> {
-        let agent = self.agent;
-        let kind = agent.agent().map(|info| info.kind.as_str());
-        let teammate = agent.agent().and_then(|info| info.teammate.as_deref());
-        let event = match (kind, teammate) {
-            (None, _) => HookEvent::Stop,
-            (_, None) => HookEvent::SubagentStop,
-            _ => HookEvent::TeammateIdle,
-        };
-        let fields = || {
-            if let Some(name) = teammate {
-                return json!({ "teammate_name": name, "team_name": agent.workspace().team_name() });
-            }
-            let transcript = lock(&agent.journal)
-                .path()
-                .filter(|_| kind.is_some())
-                .map(ToString::to_string);
-            json!({
-                "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": self.summary.answer,
-                "background_tasks": agent.tasks(), "session_crons": agent.stored("cron/"),
-                "agent_transcript_path": transcript,
-            })
-        };
-        let ruling = unless_cancelled(self.cancel, agent.fire_lazily(event, kind, fields)).await?;
-        if let Some(reason) = ruling.halted {
-            agent.emit(Event::info(reason));
-            return Ok(true);
-        } else if ruling.blocked.is_none() && ruling.context.is_empty() {
-            return Ok(true);
-        }
-        self.stop_blocks += 1;
-        let cap = agent
-            .config()
-            .env
-            .parse("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
-            .unwrap_or(MAX_STOP_BLOCKS);
-        if self.stop_blocks > cap {
-            agent.emit(Event::warning(format!(
-                "A {event} hook blocked {cap} times running, so it is overruled."
-            )));
-            return Ok(true);
-        }
-        agent.note_context(event, &ruling);
-        if let Some(reason) = ruling.blocked {
-            agent.emit(Event::info(format!("{event} hook: {reason}")));
-            agent.note(&format!(
-                "A {event} hook says that you are not done:\n{reason}"
-            ));
-        }
-        Ok(false)
     }
 }
 
-async fn unless_cancelled<T>(
-    cancel: &CancellationToken,
-    work: impl Future<Output = T>,
-) -> Result<T, TurnEnd> {
-    cancel
-        .run_until_cancelled(work)
-        .await
-        .ok_or(TurnEnd::Interrupted)
+fn calls_in(content: Vec<Block>) -> Vec<ToolUse> {
+    let mut calls = Vec::new();
+    for block in content {
+        if let Block::ToolUse(call) = block {
+            calls.push(call);
+        }
+    }
+    calls
 }

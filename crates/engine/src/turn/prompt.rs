@@ -1,52 +1,70 @@
 //! Taking a prompt into the conversation.
 
-use helve_protocol::{Authority, Event, HookEvent, Prompt, TurnEnd, text_of};
-use helve_tool_api::{Host, Output};
+use helve_protocol::{
+    Authority, Event, ExpansionKind, HookDecision, HookEvent, HookInput, InstructionsReason,
+    Prompt, TurnEnd, Uuid, text_of,
+};
+use helve_tool_api::{Context, Output};
 use helve_transcript::Entry;
-use serde_json::json;
 
-use super::{Turn, unless_cancelled};
-use crate::lock;
+use super::Turn;
+use crate::actor::Actor;
+use crate::queue::Queue;
+use crate::{briefing, mentions};
 
-impl Turn<'_> {
-    /// Returns whether the model is to answer it.
-    pub(super) async fn accept(&mut self, prompt: Prompt) -> Result<bool, TurnEnd> {
-        let (agent, cancel) = (self.agent, self.cancel);
-        let mut ruling = Default::default();
-        if agent.agent().is_none() {
-            lock(&agent.state).turn.prompt_id = Some(prompt.id);
-            let fields = || json!({ "prompt": text_of(&prompt.content) });
-            ruling = unless_cancelled(
-                cancel,
-                agent.fire_lazily(HookEvent::UserPromptSubmit, None, fields),
-            )
-            .await?;
-            if let Some(reason) = ruling.objection() {
-                return Err(TurnEnd::StoppedByHook(reason.to_owned()));
-            }
-            let mut extensions = agent.shared.extensions.iter();
-            extensions
-                .try_for_each(|extension| extension.admit(&prompt, agent))
-                .map_err(TurnEnd::failed)?;
+/// A prompt that has left the queue. However the turn ends, it either joins the conversation or
+/// goes back to its sender.
+pub(super) struct Owed<'a> {
+    queue: &'a Queue,
+    id: Option<Uuid>,
+}
+
+impl Drop for Owed<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            self.queue.give_back(id);
         }
-        let expansion = unless_cancelled(cancel, self.expand(&prompt)).await??;
-        let attachments = agent
-            .attachments(&prompt.typed, Authority::User, cancel)
-            .await;
-        self.make_room(&prompt.content).await?;
-        unless_cancelled(cancel, agent.brief_fully("session_start")).await?;
-        self.read_notes();
+    }
+}
 
-        agent.record(Entry::Prompt {
-            id: prompt.id,
-            time: jiff::Timestamp::now(),
-            content: prompt.content.clone(),
-        });
-        agent.emit(Event::PromptAccepted(prompt));
-        let is_answered = expansion.as_ref().is_some_and(|output| output.ends_turn);
-        if let Some(answer) = expansion.as_ref().filter(|_| is_answered) {
+impl<'a> Turn<'a> {
+    pub(super) fn owe(&self, prompt: Option<&Prompt>) -> Owed<'a> {
+        // Only the main conversation's prompts come from the queue.
+        let id = prompt
+            .filter(|_| self.actor.is_main())
+            .map(|prompt| prompt.id);
+        Owed {
+            queue: &self.actor.shared().queue,
+            id,
+        }
+    }
+
+    /// Returns whether the model is to answer it.
+    pub(super) async fn accept(
+        &mut self,
+        prompt: Prompt,
+        mut owed: Owed<'_>,
+    ) -> Result<bool, TurnEnd> {
+        let actor = self.actor;
+        let decision = self.unless_cancelled(admit(actor, &prompt)).await??;
+        let context = actor.context(&prompt.id.to_string(), self.cancel);
+        let expansion = self
+            .unless_cancelled(expand(actor, &prompt, &context))
+            .await??;
+        let attachments =
+            mentions::attach(actor, &prompt.typed, Authority::User, self.cancel).await;
+        self.make_room(&prompt.content).await?;
+        self.unless_cancelled(briefing::in_full(actor, InstructionsReason::SessionStart))
+            .await?;
+        actor.inbox().deliver();
+
+        actor.log().append(Entry::prompt(prompt));
+        owed.id = None;
+        let own_answer = expansion.as_ref().filter(|output| output.ends_turn);
+        let needs_model = own_answer.is_none();
+        if let Some(answer) = own_answer {
             self.summary.answer = text_of(&answer.content);
-            agent.emit(Event::info(&self.summary.answer));
+            actor.emit(Event::info(&self.summary.answer));
         }
         for Output {
             content,
@@ -55,58 +73,72 @@ impl Turn<'_> {
             ..
         } in expansion.into_iter().chain(attachments)
         {
-            agent.record(Entry::Note {
-                content,
-                topic: None,
-                seen,
-            });
+            actor.log().append(Entry::note(content, seen));
             if let Some(file) = touched {
-                unless_cancelled(cancel, agent.touch(&file)).await?;
+                self.unless_cancelled(briefing::for_file(actor, &file))
+                    .await?;
             }
         }
-        agent.note_context(HookEvent::UserPromptSubmit, &ruling);
-        if let Some(title) = ruling
-            .specific
-            .get("sessionTitle")
-            .and_then(|title| title.as_str())
-        {
-            agent.record(Entry::Title {
-                title: title.to_owned(),
-            });
+        actor.note_context(HookEvent::UserPromptSubmit, &decision);
+        if let Some(title) = decision.changes.session_title {
+            actor.log().append(Entry::Title { title });
         }
-        Ok(!is_answered)
+        Ok(needs_model)
     }
+}
 
-    /// What a slash command stands for. A name that nothing knows is left as the text that it is.
-    async fn expand(&self, prompt: &Prompt) -> Result<Option<Output>, TurnEnd> {
-        let Some((name, arguments)) = prompt.slash_command() else {
-            return Ok(None);
-        };
-        let agent = self.agent;
-        let kind = if name.starts_with("mcp__") {
-            "mcp_prompt"
-        } else {
-            "slash_command"
-        };
-        let fields = || json!({ "command_name": name, "expansion_type": kind, "command_args": arguments, "prompt": prompt.typed });
-        let ruling = agent
-            .fire_lazily(HookEvent::UserPromptExpansion, Some(name), fields)
-            .await;
-        if let Some(reason) = ruling.objection() {
-            return Err(TurnEnd::StoppedByHook(reason.to_owned()));
-        }
-        ruling
-            .context
-            .into_iter()
-            .for_each(|text| agent.post(text, false));
-        let context = agent.context(&prompt.id.to_string(), self.cancel);
-        for extension in &agent.shared.extensions {
-            if let Some(expansion) = extension.expand(name, arguments, &context).await {
-                return expansion
-                    .map(Some)
-                    .map_err(|error| TurnEnd::failed(error.0));
-            }
-        }
-        Ok(None)
+/// Hooks and extensions may refuse what the user says. A subagent's prompt is not the user's.
+async fn admit(actor: &Actor, prompt: &Prompt) -> Result<HookDecision, TurnEnd> {
+    if !actor.is_main() {
+        return Ok(HookDecision::default());
     }
+    actor.shared().current_prompt.set(Some(prompt.id));
+    let mut decision = HookDecision::default();
+    if actor.listens(HookEvent::UserPromptSubmit) {
+        let prompt = text_of(&prompt.content);
+        decision = actor.fire(HookInput::UserPromptSubmit { prompt }).await;
+    }
+    if let Some(reason) = decision.objection() {
+        return Err(TurnEnd::StoppedByHook(reason.to_owned()));
+    }
+    for extension in actor.extensions() {
+        extension
+            .admit(prompt, actor)
+            .map_err(|refusal| TurnEnd::failed(refusal.0))?;
+    }
+    Ok(decision)
+}
+
+/// What a slash command stands for. A name that nothing knows is left as the text that it is.
+async fn expand(
+    actor: &Actor,
+    prompt: &Prompt,
+    context: &Context,
+) -> Result<Option<Output>, TurnEnd> {
+    let Some((name, arguments)) = prompt.slash_command() else {
+        return Ok(None);
+    };
+    let sources = &actor.shared().kit.commands;
+    let kind = sources.iter().find_map(|source| source.kind_of(name));
+    let input = HookInput::UserPromptExpansion {
+        command_name: name.to_owned(),
+        expansion_type: kind.unwrap_or(ExpansionKind::SlashCommand),
+        command_args: arguments.to_owned(),
+        prompt: prompt.typed.clone(),
+    };
+    let decision = actor.fire(input).await;
+    if let Some(reason) = decision.objection() {
+        return Err(TurnEnd::StoppedByHook(reason.to_owned()));
+    }
+    for text in decision.context {
+        actor.inbox().post_unlogged(text);
+    }
+    for source in sources {
+        if let Some(expansion) = source.expand(name, arguments, context).await {
+            return expansion
+                .map(Some)
+                .map_err(|error| TurnEnd::failed(error.0));
+        }
+    }
+    Ok(None)
 }

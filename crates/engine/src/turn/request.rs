@@ -1,100 +1,104 @@
-//! One reply from the model, by way of compaction if the conversation has outgrown it.
+//! One reply from the model, by way of compaction or a long wait if it must be.
 
 use std::time::Instant;
 
 use helve_protocol::{Block, Delta, Event, Reply, Retry, StreamEvent, TurnEnd, Usage};
 use helve_provider::{LongWait, Progress, ProviderError, Request};
-use helve_tool_api::{Attendance, Host};
+use helve_tool_api::Attendance;
 use helve_transcript::Entry;
 
 use super::{Turn, display};
-use crate::agent::Chosen;
+use crate::actor::Actor;
+use crate::briefing;
 use crate::compaction::{self, Cause};
-use crate::lock;
-use crate::shared::describe;
+use crate::model::{self, Chosen};
+
+/// Passes a request's progress on to clients, and keeps the text in case it is cut off.
+struct Relay<'a> {
+    actor: &'a Actor,
+    holds_text_back: bool,
+    text: String,
+}
 
 impl Turn<'_> {
     pub(super) async fn ask_model(&mut self) -> Result<Reply, TurnEnd> {
-        let agent = self.agent;
-        self.prepare_model().await?;
-        self.make_room(&[]).await?;
-        let holds_text = self.holds_text_back();
-        let mut reply = loop {
-            agent.brief();
-            match self.request(holds_text).await? {
-                Ok(reply) => break reply,
-                // Compacting leaves no reply to compact, so this goes round once at most.
-                Err(error)
-                    if error.is_too_long()
-                        && compaction::has_replies(agent)
-                        && compaction::is_automatic(agent) =>
-                {
-                    lock(&agent.state).stated_window = error.stated_window();
-                    self.compact(Cause::TooLong).await?;
-                }
-                Err(ref error)
-                    if self.may_wait()
-                        && let Some(wait) = error.long_wait() =>
-                {
-                    self.wait_out(error, wait).await?;
-                    self.prepare_model().await?;
-                    self.make_room(&[]).await?;
-                }
-                Err(error) => {
-                    if error.is_too_long() {
-                        // What cannot fit even alone must not spoil every later request.
-                        agent.record(Entry::Retraction);
-                    }
-                    return Err(compaction::failure(&error));
-                }
-            }
-        };
-        self.slips.mend(&mut reply, |name| agent.offers(name));
-        agent.record(Entry::Reply {
-            model: reply.model.clone(),
-            content: reply.content.clone(),
-            usage: reply.usage,
-        });
+        let actor = self.actor;
+        let holds_text_back = self.holds_text_back();
+        let answer = self.persist(holds_text_back).await;
+        // The terminal hands a prompt that got no reply back for editing.
+        if answer == Err(TurnEnd::Interrupted)
+            && self.summary.requests == 0
+            && actor.workspace().attendance == Attendance::Person
+        {
+            actor.log().append(Entry::Retraction);
+        }
+        let mut reply = answer?;
+        self.slips.mend(&mut reply, |name| actor.offers(name));
         self.summary.requests += 1;
         self.summary.usage += reply.usage;
         self.summary.stop_reason = Some(reply.stop_reason);
-        if holds_text {
+        if holds_text_back {
             self.display(&reply).await;
         }
-        agent.emit(Event::Replied(reply.clone()));
+        actor.log().append(Entry::reply(&reply));
         Ok(reply)
     }
 
     /// A server's own word on its model, such as its window, must come before a request is sized.
-    pub(super) async fn prepare_model(&self) -> Result<(), TurnEnd> {
-        let agent = self.agent;
-        let Some(Chosen { model, options }) = agent.chosen() else {
+    pub(super) async fn prepare_model(&mut self) -> Result<(), TurnEnd> {
+        let Some(Chosen { model, options }) = self.actor.parts.model.chosen() else {
             return Ok(());
         };
-        let prepared = self.cancel.run_until_cancelled(model.prepare()).await;
-        let Some(has_changed) = prepared else {
-            self.retract_if_unanswered();
-            return Err(TurnEnd::Interrupted);
-        };
-        if has_changed && agent.parent().is_none() {
-            agent.emit(Event::ModelChanged(describe(&model, &options)));
+        let has_changed = self.unless_cancelled(model.prepare()).await?;
+        if has_changed && self.actor.is_main() {
+            self.actor
+                .emit(Event::ModelChanged(model::describe(&model, &options)));
         }
         Ok(())
     }
 
+    /// Asks until there is a reply, or a failure that nothing here can get past.
+    async fn persist(&mut self, holds_text_back: bool) -> Result<Reply, TurnEnd> {
+        let actor = self.actor;
+        self.prepare_model().await?;
+        self.make_room(&[]).await?;
+        loop {
+            briefing::of_changes(actor);
+            let error = match self.request(holds_text_back).await? {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            if error.is_too_long() {
+                // Compacting leaves no reply to compact, so this goes round once at most.
+                if !compaction::is_possible(actor) {
+                    // What cannot fit even alone must not spoil every later request.
+                    actor.log().append(Entry::Retraction);
+                    return Err(model::failure(&error));
+                }
+                actor.parts.model.set_stated_window(error.stated_window());
+                self.compact(Cause::TooLong).await?;
+            } else if let Some(wait) = error.long_wait().filter(|_| self.may_wait_long()) {
+                self.wait_out(&error, wait).await?;
+                self.prepare_model().await?;
+                self.make_room(&[]).await?;
+            } else {
+                return Err(model::failure(&error));
+            }
+        }
+    }
+
     /// A person sees the countdown and can end it. A script would seem to hang, unless it has
     /// asked to wait. A subagent's wait would show nowhere, so it reports to its parent instead.
-    fn may_wait(&self) -> bool {
-        let workspace = self.agent.workspace();
-        let is_watched =
-            workspace.attendance == Attendance::Person && self.agent.parent().is_none();
+    fn may_wait_long(&self) -> bool {
+        let workspace = self.actor.workspace();
+        let is_watched = workspace.attendance == Attendance::Person && self.actor.is_main();
         is_watched || workspace.env.is_on("CLAUDE_CODE_RETRY_WATCHDOG")
     }
 
-    /// Returns when the wait is over, or as soon as the user chooses another model.
-    async fn wait_out(&self, error: &ProviderError, wait: &LongWait) -> Result<(), TurnEnd> {
-        let model_chosen = self.agent.model_chosen.notified();
-        self.agent.emit(Event::Retrying(Retry {
+    async fn wait_out(&mut self, error: &ProviderError, wait: &LongWait) -> Result<(), TurnEnd> {
+        let actor = self.actor;
+        let another_model = actor.parts.model.next_change();
+        actor.emit(Event::Retrying(Retry {
             attempt: 1,
             max_retries: 1,
             delay: wait.delay,
@@ -104,55 +108,77 @@ impl Turn<'_> {
         }));
         tokio::select! {
             () = tokio::time::sleep(wait.delay) => Ok(()),
-            () = model_chosen => Ok(()),
-            () = self.cancel.cancelled() => {
-                self.retract_if_unanswered();
-                Err(TurnEnd::Interrupted)
-            }
+            () = another_model => Ok(()),
+            () = self.cancel.cancelled() => Err(TurnEnd::Interrupted),
         }
     }
 
-    /// The terminal hands an unanswered prompt back for editing.
-    fn retract_if_unanswered(&self) {
-        if self.summary.requests == 0 && self.agent.workspace().attendance == Attendance::Person {
-            self.agent.record(Entry::Retraction);
-        }
-    }
-
-    async fn request(&mut self, holds_text: bool) -> Result<Result<Reply, ProviderError>, TurnEnd> {
-        let agent = self.agent;
-        let Chosen { model, options } = agent
-            .chosen()
-            .ok_or_else(|| TurnEnd::failed("This session has no model."))?;
-        let models: Vec<_> = [&model]
-            .into_iter()
-            .chain(&agent.shared.fallbacks)
-            .cloned()
-            .collect();
-        let (tools, messages) = (
-            agent.specs(),
-            lock(&agent.journal).conversation.for_request(),
-        );
+    async fn request(
+        &mut self,
+        holds_text_back: bool,
+    ) -> Result<Result<Reply, ProviderError>, TurnEnd> {
+        let actor = self.actor;
+        let pool = &actor.parts.model.pool;
+        let Some(Chosen { model, options }) = actor.parts.model.chosen() else {
+            return Err(TurnEnd::failed("This session has no model."));
+        };
+        let mut models = vec![model.clone()];
+        models.extend_from_slice(&pool.fallbacks);
+        let preamble = actor.preamble();
+        let messages = actor.log().for_request();
         let request = Request {
-            system: &agent.system(),
-            tools: &tools,
+            system: &preamble.system,
+            tools: &preamble.tools,
             messages: &messages,
             options: &options,
         };
 
-        let mut partial = String::new();
-        let mut on_progress = |progress| match progress {
+        let mut relay = Relay {
+            actor,
+            holds_text_back,
+            text: String::new(),
+        };
+        let mut on_progress = |progress| relay.pass_on(progress);
+        let started = Instant::now();
+        let answer = pool.complete(self.client.as_mut(), &models, request, &mut on_progress);
+        let answer = self
+            .cancel
+            .run_until_cancelled(actor.log().broadcast().paced(answer))
+            .await;
+        self.summary.api_duration += started.elapsed();
+        if let Some(answer) = answer {
+            return Ok(answer);
+        }
+
+        if !relay.text.trim().is_empty() {
+            actor.log().append(Entry::Reply {
+                model: model.name().to_owned(),
+                content: vec![Block::text(&relay.text)],
+                usage: Usage::default(),
+                receipt: None,
+            });
+            actor.log().note("The user interrupted that reply.");
+        }
+        self.summary.answer = relay.text;
+        Err(TurnEnd::Interrupted)
+    }
+}
+
+impl Relay<'_> {
+    fn pass_on(&mut self, progress: Progress) {
+        let event = match progress {
             Progress::Stream(event) => {
                 if let StreamEvent::ContentBlockDelta {
                     delta: Delta::Text { text },
                     ..
                 } = &event
                 {
-                    partial += text;
+                    self.text += text;
                 }
-                if !(holds_text && display::is_text(&event)) {
-                    agent.emit(Event::Stream(event));
+                if self.holds_text_back && display::is_text(&event) {
+                    return;
                 }
+                Event::Stream(event)
             }
             Progress::Retry {
                 attempt,
@@ -162,48 +188,30 @@ impl Turn<'_> {
                 kind,
                 cause,
             } => {
-                partial.clear();
-                agent.emit(Event::Retrying(Retry {
+                tracing::warn!(
+                    attempt,
+                    status,
+                    ?delay,
+                    "a request will be sent again: {cause}"
+                );
+                self.text.clear();
+                Event::Retrying(Retry {
                     attempt,
                     max_retries,
                     delay,
                     status,
                     kind,
                     cause,
-                }));
+                })
             }
-            Progress::Warning(text) => agent.emit(Event::warning(text)),
             Progress::Fallback { from, to } => {
-                partial.clear();
-                agent.emit(Event::warning(format!(
+                self.text.clear();
+                Event::warning(format!(
                     "{from} is not available, so {to} answers this request."
-                )));
+                ))
             }
+            Progress::Warning(text) => Event::warning(text),
         };
-        let started = Instant::now();
-        let answer = self
-            .cancel
-            .run_until_cancelled(self.client.complete(&models, request, &mut on_progress))
-            .await;
-        self.summary.api_duration += started.elapsed();
-        let Some(answer) = answer else {
-            if !partial.trim().is_empty() {
-                let (model, content) = (model.name().to_owned(), vec![Block::text(&partial)]);
-                agent.record(Entry::Reply {
-                    model,
-                    content,
-                    usage: Usage::default(),
-                });
-                agent.note("The user interrupted that reply.");
-            } else {
-                self.retract_if_unanswered();
-            }
-            self.summary.answer = partial;
-            return Err(TurnEnd::Interrupted);
-        };
-        answer
-            .iter()
-            .for_each(|reply| agent.shared.spend(reply, &models, &options));
-        Ok(answer)
+        self.actor.emit(event);
     }
 }

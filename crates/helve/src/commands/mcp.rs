@@ -1,15 +1,13 @@
 //! `helve mcp`.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, anyhow, bail};
+use helve::launch::{Answerer, Launched, Launcher, Purpose};
 use helve_mcp::{Mcp, Scope};
-use helve_protocol::{Command, Event, ListingKind, Session, SessionInfo};
+use helve_protocol::{Client, Command, Event, ListingKind, SessionInfo};
 use helve_tool_api::Attendance;
 use serde_json::{Map, Value, json};
 
 use super::{say, warn};
-use crate::launcher::Launcher;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Action {
@@ -107,16 +105,15 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
             format!("Removed {name} from {}.", files.join(" and "))
         }
         Action::List => {
-            let (mut session, _) = start(launcher, None)?;
-            let listings = started(&mut session)
-                .await?
+            let (launched, info) = connect(launcher, None).await?;
+            let listings = info
                 .listings
                 .into_iter()
                 .filter(|it| it.kind == ListingKind::McpServer);
             let lines: Vec<_> = listings
                 .map(|it| format!("{}\t{}\t{}", it.name, it.status, it.description))
                 .collect();
-            end(session).await;
+            end(launched.client).await?;
             if lines.is_empty() {
                 "There are no servers. Add one with `helve mcp add`.".to_owned()
             } else {
@@ -131,14 +128,11 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
         }
         Action::Serve => {
             // Among the project's servers there may be this very one.
-            let mut setup = launcher
-                .with_servers(|_| false)
-                .setup(Attendance::Program)?;
-            setup.can_ask = true;
-            let tools = setup.tools.clone();
-            helve_mcp::serve(helve_engine::start(setup)?, &tools, warn)
-                .await
-                .map_err(|why| anyhow!(why))?;
+            let mut launcher = launcher.only_for(Purpose::Calls).with_servers(|_| false);
+            launcher.options.attendance = Attendance::Program;
+            launcher.options.answerer = Answerer::Client;
+            let Launched { client, tools, .. } = launcher.launch()?;
+            helve_mcp::serve(client, &tools, warn).await?;
             return Ok(0);
         }
     };
@@ -175,45 +169,33 @@ impl Add {
     }
 }
 
-fn start(launcher: &Launcher, only: Option<String>) -> Result<(Session, Arc<Mcp>)> {
-    let launcher =
-        launcher.with_servers(move |name| only.as_deref().is_none_or(|only| only == name));
-    let (mcp, mut setup) = (
-        launcher.mcp()?,
-        helve_engine::Setup::new(launcher.config()?, launcher.supervisor.clone()),
-    );
-    setup.extensions.push(mcp.clone());
-    Ok((helve_engine::start(setup)?, mcp))
-}
-
-/// Servers' own failures are left out, since they are about to be listed or put right.
-async fn started(session: &mut Session) -> Result<Box<SessionInfo>> {
+/// Connects to the one server, or to all, and returns once they have settled.
+async fn connect(
+    launcher: &Launcher,
+    only: Option<String>,
+) -> Result<(Launched, Box<SessionInfo>)> {
+    let is_wanted = move |name: &str| only.as_deref().is_none_or(|only| only == name);
+    let mut launcher = launcher.only_for(Purpose::Servers).with_servers(is_wanted);
+    // Their failures are about to be listed or put right.
+    launcher.servers.hides_failures = true;
+    let mut launched = launcher.launch()?;
     loop {
-        match session
-            .events
-            .recv()
-            .await
-            .context("the session did not start")?
-        {
-            Event::Started(info) => return Ok(info),
-            Event::Notice(notice) if !notice.text.starts_with("The MCP server") => {
-                warn(&notice.text)
-            }
+        match launched.client.events.next().await? {
+            Event::Started(info) => return Ok((launched, info)),
+            Event::Notice(notice) => warn(&notice.text),
+            Event::Ended => bail!("the session did not start"),
             _ => {}
         }
     }
 }
 
-async fn end(mut session: Session) {
-    let _ = session.commands.send(Command::Finish);
-    while let Some(event) = session
-        .events
-        .recv()
-        .await
-        .filter(|event| !matches!(event, Event::Ended))
-    {
-        if let Event::Notice(notice) = event {
-            warn(&notice.text);
+async fn end(mut client: Client) -> Result<()> {
+    client.handle.send(Command::Finish);
+    loop {
+        match client.events.next().await? {
+            Event::Notice(notice) => warn(&notice.text),
+            Event::Ended => return Ok(()),
+            _ => {}
         }
     }
 }
@@ -223,15 +205,25 @@ async fn with_server(
     name: &str,
     act: impl AsyncFnOnce(&Mcp) -> Result<String, String>,
 ) -> Result<String> {
-    let (mut session, mcp) = start(launcher, Some(name.to_owned()))?;
-    started(&mut session).await?;
-    let mut act = std::pin::pin!(act(&mcp));
+    let (
+        Launched {
+            mut client,
+            servers,
+            ..
+        },
+        _,
+    ) = connect(launcher, Some(name.to_owned())).await?;
+    let mut act = std::pin::pin!(act(&servers));
     let outcome = loop {
         tokio::select! {
             outcome = &mut act => break outcome,
-            Some(Event::Notice(notice)) = session.events.recv() => say(&notice.text)?,
+            event = client.events.next() => match event? {
+                Event::Notice(notice) => say(&notice.text)?,
+                Event::Ended => bail!("the session has ended"),
+                _ => {}
+            },
         }
     };
-    end(session).await;
+    end(client).await?;
     outcome.map_err(|why| anyhow!(why))
 }

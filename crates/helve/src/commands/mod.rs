@@ -11,10 +11,9 @@ mod tool;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use helve::launch::Launcher;
 use helve_config::{Trust, grant_trust};
 use helve_protocol::printable;
-
-use crate::launcher::Launcher;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Subcommand {

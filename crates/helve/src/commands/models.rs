@@ -1,11 +1,11 @@
 //! `helve models`: what can be used here, and what else there is.
 
 use anyhow::{Result, bail};
+use helve::launch::Launcher;
 use helve_provider::ListedModel;
 use serde::Serialize;
 
 use super::{say, warn};
-use crate::launcher::Launcher;
 use crate::models::{Asking, Status, Surveyed, models_of, survey};
 
 /// Of each provider's models, unless all are asked for.

@@ -1,13 +1,14 @@
 //! `helve permissions`.
 
 use anyhow::{Result, bail};
+use helve::launch::{Launcher, Purpose};
 use helve_policy::{Rule, Verdict};
 use helve_protocol::ToolUse;
-use helve_tool_api::{AnyTool, Attendance};
+use helve_tool_api::AnyTool;
 use serde_json::{Map, Value, json};
 
 use super::{say, warn};
-use crate::launcher::Launcher;
+use helve_engine::Explanation;
 
 /// The parameters that a rule's specifier can stand for, the likeliest first.
 const SUBJECTS: &[&str] = &[
@@ -41,13 +42,14 @@ pub(super) async fn run(Action::Check { call }: Action, launcher: &Launcher) -> 
         Some((name, specifier)) => (name.trim(), Some(specifier)),
         None => (Rule::parse(&call).map(|_| call.trim())?, None),
     };
-    let setup = launcher.setup(Attendance::Nobody)?;
-    let input = match setup.tools.iter().find(|tool| tool.answers_to(name)) {
+    let setup = launcher.only_for(Purpose::Calls).setup()?;
+    let input = match setup.kit.tools.iter().find(|tool| tool.answers_to(name)) {
         Some(tool) => input_for(tool, specifier)?,
         None if name.starts_with("mcp__") => json!({}),
-        None => bail!(AnyTool::unknown(name, &setup.tools).0),
+        None => bail!(AnyTool::unknown(name, &setup.kit.tools).0),
     };
-    let (decision, warnings) = helve_engine::explain(setup, ToolUse::new(name, input)).await?;
+    let Explanation { decision, problems } =
+        helve_engine::explain(setup, ToolUse::new(name, input)).await?;
     say(match decision.verdict {
         Verdict::Allow => "allow",
         Verdict::Ask | Verdict::Classify => "ask",
@@ -57,7 +59,9 @@ pub(super) async fn run(Action::Check { call }: Action, launcher: &Launcher) -> 
     if decision.verdict == Verdict::Classify {
         say("In auto mode a model answers in your place.")?;
     }
-    warnings.iter().for_each(|warning| warn(warning));
+    for problem in problems {
+        warn(&problem);
+    }
     Ok(0)
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use helve::launch::Launcher;
 use helve_config::plugin::{
     MANIFEST, MARKETPLACE, check_name, known_marketplace, marketplace_entry,
 };
@@ -12,7 +13,6 @@ use helve_protocol::AbsPath;
 use serde_json::{Value, json};
 
 use super::{say, warn};
-use crate::launcher::Launcher;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Action {

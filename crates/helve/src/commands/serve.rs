@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use helve::launch::Launcher;
 use helve_serve::Server;
 
 use super::say;
-use crate::launcher::Launcher;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -3,11 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use helve_protocol::{Authority, Block, Command, Event, ToolUse, mcp_name};
-use helve_tool_api::Attendance;
+use helve::launch::{Launcher, Purpose};
+use helve_protocol::{Block, ClientRole, Command, Event, ToolUse, mcp_name};
 
 use super::{say, warn};
-use crate::launcher::Launcher;
 
 /// As for a line of stream-json, which carries the same calls.
 const MAX_INPUT_BYTES: u64 = 64 << 20;
@@ -29,8 +28,9 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
+    let launcher = launcher.only_for(Purpose::Calls);
     let Some(name) = args.name else {
-        let tools = launcher.setup(Attendance::Nobody)?.tools;
+        let tools = launcher.setup()?.kit.tools;
         let names = || {
             tools
                 .iter()
@@ -57,21 +57,22 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
     let launcher = launcher.with_servers(move |server| {
         called.contains("Mcp") || called.starts_with(&mcp_name(server, ""))
     });
-    let mut session = helve_engine::start(launcher.setup(Attendance::Nobody)?)?;
-    let call = Command::Call {
-        call: ToolUse::new(name, input),
-        authority: Authority::Model,
-        shared: false,
-    };
-    session.commands.send(call)?;
-    session.commands.send(Command::Finish)?;
+    let mut client = launcher.launch()?.client;
+    // Rules and hooks judge it as they would a model's.
+    let caller = client.handle.with_role(ClientRole::Agent);
+    caller
+        .request(Command::call(ToolUse::new(name, input), false))
+        .await?;
+    client.handle.send(Command::Finish);
 
     let mut failed = true;
-    while let Some(event) = session.events.recv().await {
-        match event {
+    loop {
+        match client.events.next().await? {
             Event::CallFinished(finished) => {
                 failed = finished.result.is_error;
-                finished.result.content.iter().try_for_each(show)?;
+                for block in &finished.result.content {
+                    show(block)?;
+                }
             }
             Event::TaskEnded { summary, .. } => say(&summary)?,
             Event::Notice(notice) => warn(&notice.text),

@@ -4,14 +4,13 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use helve::launch::{ConversationFlags, Launcher};
 use helve_config::Config;
-use helve_engine::{Conversing, Setup};
 use helve_process::find_program;
 use helve_protocol::{Block, Command, Event, Prompt, TurnEnd};
-use helve_transcript::Which;
+use helve_tool_api::Attendance;
 
 use super::local_model;
-use crate::launcher::Launcher;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -124,31 +123,27 @@ impl Findings {
 /// One tiny request, with no tools, hooks or instructions, and no retry.
 async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
     let _server = local_model::serve_if_chosen(&mut launcher, config).await?;
-    launcher.flags.bare = true;
+    launcher.options.flags.bare = true;
     launcher.env.set("CLAUDE_CODE_MAX_RETRIES", "0");
-    let (model, system) = (
-        launcher.conversation.model.clone(),
-        vec!["Reply with one word.".to_owned()],
-    );
-    let conversing = Some(Conversing {
-        which: Which::New,
-        persist: false,
-        model,
-        system: helve_engine::SystemPrompt::given(system.concat()),
+    launcher.options.flags.tools = Some(Vec::new());
+    launcher.options.flags.worktree = None;
+    launcher.options.attendance = Attendance::Nobody;
+    launcher.options.conversation = ConversationFlags {
+        model: launcher.options.conversation.model.clone(),
+        no_session_persistence: true,
+        system_prompt: Some("Reply with one word.".to_owned()),
         max_turns: Some(1),
-        ..Conversing::default()
-    });
-    let mut session = helve_engine::start(Setup {
-        conversing,
-        ..Setup::new(launcher.config()?, launcher.supervisor)
-    })?;
-    let _ = session
-        .commands
+        ..ConversationFlags::default()
+    };
+    let mut client = launcher.with_servers(|_| false).launch()?.client;
+    client
+        .handle
         .send(Command::Prompt(Prompt::new(vec![Block::text("Say OK.")])));
-    let _ = session.commands.send(Command::Finish);
-    let (mut model, mut end) = (None, None);
+    client.handle.send(Command::Finish);
+    let mut model = None;
+    let mut end = None;
     let listen = async {
-        while let Some(event) = session.events.recv().await {
+        while let Ok(event) = client.events.next().await {
             match event {
                 Event::Started(info) => model = info.model,
                 Event::TurnEnded(summary) => end = Some(summary.end),

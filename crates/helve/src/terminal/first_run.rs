@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use helve::launch::Launcher;
 use helve_config::{Config, Trust, grant_trust};
 use helve_provider::SetupError;
 use helve_tui::{Choice, Interview};
 
-use crate::launcher::Launcher;
 use crate::models::login::{self, Occasion};
 use crate::models::models_of;
 
@@ -32,7 +32,7 @@ pub(super) async fn settle(launcher: &mut Launcher) -> Result<Option<Arc<Config>
 }
 
 fn lacks_model(launcher: &Launcher, config: &Config) -> bool {
-    let flag = launcher.conversation.model.as_deref();
+    let flag = launcher.options.conversation.model.as_deref();
     match models_of(config).resolve(flag) {
         Err(SetupError::NoModel) => true,
         // A Claude Code user's settings may name a model, while their sign-in is of no use here.
@@ -52,7 +52,7 @@ async fn choose_model(
     };
     connection.save(interview, config, true).await?;
     // A variable or a project's settings may outrank what was saved.
-    launcher.conversation.model = Some(connection.model);
+    launcher.options.conversation.model = Some(connection.model);
     Ok(true)
 }
 
@@ -72,7 +72,7 @@ async fn ask_for_trust(
     }
     // Trust in a home folder is too broad to keep.
     if places.home.starts_with(places.trust_root()) {
-        launcher.trusted_for_now = true;
+        launcher.options.trusted_for_now = true;
     } else {
         let trust = Trust {
             project: true,

@@ -7,14 +7,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use helve::launch::Launcher;
 use helve_config::Config;
 use helve_process::{Child, Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Env, Uuid, printable};
 
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
-
-use crate::launcher::Launcher;
 
 pub(crate) const PREFIX: &str = "local/";
 const POLL: Duration = Duration::from_millis(100);
@@ -34,7 +33,7 @@ pub(crate) enum Source {
 pub(super) fn chosen(launcher: &Launcher, config: &Config) -> Option<String> {
     let settings = &config.settings().models;
     let named = [
-        launcher.conversation.model.as_deref(),
+        launcher.options.conversation.model.as_deref(),
         config.env.get("ANTHROPIC_MODEL"),
         settings.model.as_deref(),
     ];
@@ -82,7 +81,7 @@ pub(crate) async fn serve_if_chosen(
         .iter()
         .filter(|layer| layer.scope.is_in_project())
         .any(|layer| {
-            launcher.conversation.model.is_none()
+            launcher.options.conversation.model.is_none()
                 && (layer.sets("model") || layer.settings().env.contains_key("ANTHROPIC_MODEL"))
         });
     ensure!(
@@ -137,7 +136,7 @@ pub(crate) async fn serve_if_chosen(
     let window = properties["default_generation_settings"]["n_ctx"].as_u64();
     let facts = json!({ "contextWindow": window, "maxOutputTokens": window.map(|window| (window / 4).min(16_384)) });
     let provider = json!({ "baseUrl": format!("{address}/v1"), "apiKey": key });
-    launcher.flags.settings.push(
+    launcher.options.flags.settings.push(
         json!({ "providers": { "local": provider }, "models": { model: facts } }).to_string(),
     );
 

@@ -7,18 +7,14 @@ pub(crate) mod local_model;
 use std::io::{self, IsTerminal};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use helve_checkpoint::Checkpoints;
-use helve_config::Config;
-use helve_engine::Conversing;
-use helve_protocol::{SavedSession, Uuid};
+use helve::launch::{Answerer, Launcher, SessionOptions};
+use helve_protocol::{Client, PermissionMode, SavedSession, Uuid};
 use helve_tool_api::Attendance;
-use helve_transcript::{Store, Which};
-use helve_tui::{Carried, Interview, Options, Sessions, Started, Target, Topic};
+use helve_transcript::Store;
+use helve_tui::{Carried, Interview, Options, Sessions, Target, Topic};
 
-use crate::launcher::Launcher;
 use crate::models::menu;
 
 const MAX_PIPED_BYTES: u64 = 10 << 20;
@@ -36,7 +32,7 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Resul
         version: env!("CARGO_PKG_VERSION"),
         prompt,
         piped,
-        picks_session: launcher.conversation.resume == Some(None),
+        picks_session: launcher.options.conversation.resume == Some(None),
     };
     helve_tui::run(Rc::new(Starter(launcher)), options).await?;
     Ok(0)
@@ -61,70 +57,51 @@ impl Starter {
         Store::new(&self.0.places)
     }
 
-    fn conversing(&self, target: Target, carried: &Carried, config: &Config) -> Result<Conversing> {
-        let launched = self.0.conversing(config)?;
-        let (which, fork) = match target {
-            Target::Launch => return Ok(launched),
-            Target::New => (Which::New, false),
-            Target::Resume(id) => (Which::Named(id.to_string()), false),
-            Target::Fork { of, before: None } => (Which::Named(of.to_string()), true),
-            Target::Fork {
-                of,
-                before: Some(prompt),
-            } => (
-                Which::Before {
-                    session: of,
-                    prompt,
-                },
-                true,
-            ),
-        };
-        let (model, is_after_clear) = (
-            carried.model.clone().or(launched.model.clone()),
-            target == Target::New,
-        );
-        let (session_id, title, setup_trigger) = Default::default();
-        Ok(Conversing {
-            which,
-            fork,
-            model,
-            is_after_clear,
-            session_id,
-            title,
-            setup_trigger,
-            ..launched
-        })
-    }
-
-    fn try_start(&self, target: Target, carried: &Carried) -> Result<Started> {
+    fn launch(&self, target: Target, carried: &Carried) -> Result<Client> {
         let mut launcher = self.0.clone();
+        let options = &mut launcher.options;
+        options.attendance = Attendance::Person;
+        options.answerer = Answerer::Client;
         if target != Target::Launch {
-            launcher.conversation.fork_session = matches!(target, Target::Fork { .. });
+            retarget(options, target);
         }
-        let mut setup = launcher.setup(Attendance::Person)?;
-        let conversing = self.conversing(target, carried, &setup.config)?;
-        let past = self.store().past(&conversing.which)?;
-        setup.conversing = Some(conversing);
-        setup.may_bypass |= setup.mode == Some(helve_protocol::PermissionMode::BypassPermissions);
-        setup.mode = carried.mode.or(setup.mode);
-        let keeps_files = setup.config.settings().context.file_checkpointing_enabled
-            && !setup
-                .config
-                .env
-                .is_on("CLAUDE_CODE_DISABLE_FILE_CHECKPOINTING");
-        setup
-            .extensions
-            .push(Arc::new(Checkpoints::new(keeps_files)));
-        Ok(Started {
-            session: helve_engine::start(setup)?,
-            past,
-        })
+        if let Some(model) = &carried.model {
+            options.conversation.model = Some(model.clone());
+        }
+        if let Some(mode) = carried.mode {
+            let flags = &mut options.flags;
+            // Whoever launched in that mode may go back to it.
+            flags.allow_dangerously_skip_permissions |=
+                std::mem::take(&mut flags.dangerously_skip_permissions)
+                    || flags.permission_mode == Some(PermissionMode::BypassPermissions);
+            flags.permission_mode = Some(mode);
+        }
+        Ok(launcher.launch()?.client)
+    }
+}
+
+/// Drops the flags that were meant for the first conversation alone.
+fn retarget(options: &mut SessionOptions, target: Target) {
+    let flags = &mut options.conversation;
+    flags.continue_latest = false;
+    flags.session_id = None;
+    flags.name = None;
+    flags.init = false;
+    flags.maintenance = false;
+    flags.fork_session = matches!(target, Target::Fork { .. });
+    flags.resume = match target {
+        Target::Launch | Target::New => None,
+        Target::Resume(id) | Target::Fork { of: id, .. } => Some(Some(id.to_string())),
+    };
+    options.is_after_clear = target == Target::New;
+    if let Target::Fork { before, .. } = target {
+        options.before_prompt = before;
     }
 }
 
 impl Sessions for Starter {
-    fn start(&self, target: &Target, carried: &Carried) -> Result<Started, String> {
-        self.try_start(*target, carried)
+    fn start(&self, target: &Target, carried: &Carried) -> Result<Client, String> {
+        self.launch(*target, carried)
             .map_err(|error| format!("{error:#}"))
     }
 

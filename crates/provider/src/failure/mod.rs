@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use helve_cloud::CredentialError;
 use helve_http::root_cause;
+use helve_protocol::FailureKind;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -118,21 +119,23 @@ impl Failure {
     }
 
     /// The `error` name of the stream-json protocol.
-    pub(crate) fn kind(&self) -> &'static str {
+    pub(crate) fn kind(&self) -> FailureKind {
         match self.fault {
-            Fault::BadKey | Fault::NoKey | Fault::Forbidden => "authentication_failed",
-            Fault::Billing => "billing_error",
-            Fault::RateLimit => "rate_limit",
-            Fault::Overloaded => "overloaded",
-            Fault::TooLong { .. } | Fault::Rejected | Fault::WrongAddress => "invalid_request",
-            Fault::NoSuchModel => "model_not_found",
+            Fault::BadKey | Fault::NoKey | Fault::Forbidden => FailureKind::AuthenticationFailed,
+            Fault::Billing => FailureKind::BillingError,
+            Fault::RateLimit => FailureKind::RateLimit,
+            Fault::Overloaded => FailureKind::Overloaded,
+            Fault::TooLong { .. } | Fault::Rejected | Fault::WrongAddress => {
+                FailureKind::InvalidRequest
+            }
+            Fault::NoSuchModel => FailureKind::ModelNotFound,
             Fault::Server
             | Fault::OutOfMemory
             | Fault::Broken
             | Fault::MalformedCall
             | Fault::Stalled
-            | Fault::Oversized => "server_error",
-            Fault::Unreachable | Fault::Certificate | Fault::Setup => "unknown",
+            | Fault::Oversized => FailureKind::ServerError,
+            Fault::Unreachable | Fault::Certificate | Fault::Setup => FailureKind::Unknown,
         }
     }
 

@@ -231,7 +231,7 @@ fn describe(page: &Item, client: &Client) -> Result<Output, ToolError> {
 pub(super) struct ShareOnboardingGuide;
 
 fn guide(context: &Context) -> Input {
-    let root = context.host.root();
+    let root = context.root();
     let title = format!(
         "Onboarding: {}",
         root.file_name().unwrap_or_default().display()

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use helve_protocol::{AbsPath, Uuid};
-use helve_tool_api::{Host, ToolError, clip};
+use helve_tool_api::{Agent, ToolError, clip};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -25,15 +25,15 @@ pub(super) struct Draft {
     pub transcript: AbsPath,
 }
 
-pub(super) fn folder(host: &dyn Host) -> AbsPath {
-    host.workspace().places.state_dir.join("feedback")
+pub(super) fn folder(agent: &Agent) -> AbsPath {
+    agent.workspace().places.state_dir.join("feedback")
 }
 
 /// Newest first. Those past their time are removed on the way.
-pub(super) fn all(host: &dyn Host) -> Vec<Draft> {
-    let days = host.config().settings().context.cleanup_period_days.get();
+pub(super) fn all(agent: &Agent) -> Vec<Draft> {
+    let days = agent.config().settings().context.cleanup_period_days.get();
     let days = i64::try_from(days).unwrap_or(i64::MAX);
-    let entries = std::fs::read_dir(folder(host).join("drafts"))
+    let entries = std::fs::read_dir(folder(agent).join("drafts"))
         .into_iter()
         .flatten()
         .flatten();
@@ -42,7 +42,7 @@ pub(super) fn all(host: &dyn Host) -> Vec<Draft> {
         .collect();
     let is_old =
         |draft: &Draft| Timestamp::now().duration_since(draft.created).as_hours() / 24 >= days;
-    drafts.retain(|draft| !(is_old(draft) && draft.remove(host).is_ok()));
+    drafts.retain(|draft| !(is_old(draft) && draft.remove(agent).is_ok()));
     drafts.sort_by_key(|draft| Reverse(draft.created));
     drafts
 }
@@ -52,15 +52,15 @@ impl Draft {
         title: &str,
         area: &str,
         details: &str,
-        host: &dyn Host,
+        agent: &Agent,
     ) -> Result<Self, ToolError> {
-        if all(host).len() >= MAX_DRAFTS {
+        if all(agent).len() >= MAX_DRAFTS {
             return Err(format!(
                 "{MAX_DRAFTS} drafts are waiting already. /feedback sends or discards them."
             )
             .into());
         }
-        let (places, session) = (&host.workspace().places, host.workspace().session_id);
+        let (places, session) = (&agent.workspace().places, agent.workspace().session_id);
         let line = |text: &str| clip(text.trim(), 100).replace(char::is_control, " ");
         let draft = Self {
             id: clip(&secret(), 6).to_owned().try_into()?,
@@ -73,20 +73,20 @@ impl Draft {
                 .folder()
                 .join(format!("{session}.jsonl")),
         };
-        draft.save(host).map(|()| draft)
+        draft.save(agent).map(|()| draft)
     }
 
-    pub(super) fn save(&self, host: &dyn Host) -> Result<(), ToolError> {
+    pub(super) fn save(&self, agent: &Agent) -> Result<(), ToolError> {
         if self.details.trim().is_empty() || self.details.chars().count() > MAX_DETAILS_CHARS {
             return Err(
                 format!("The details must have from 1 to {MAX_DETAILS_CHARS} characters.").into(),
             );
         }
-        Ok(save(&self.file(host), self).map_err(|error| error.1)?)
+        Ok(save(&self.file(agent), self).map_err(|error| error.1)?)
     }
 
-    pub(super) fn remove(&self, host: &dyn Host) -> Result<(), ToolError> {
-        Ok(fs_err::remove_file(self.file(host)).map_err(|error| error.to_string())?)
+    pub(super) fn remove(&self, agent: &Agent) -> Result<(), ToolError> {
+        Ok(fs_err::remove_file(self.file(agent)).map_err(|error| error.to_string())?)
     }
 
     pub(super) fn markdown(&self) -> String {
@@ -102,7 +102,7 @@ impl Draft {
         )
     }
 
-    fn file(&self, host: &dyn Host) -> AbsPath {
-        folder(host).join(format!("drafts/{}.json", self.id))
+    fn file(&self, agent: &Agent) -> AbsPath {
+        folder(agent).join(format!("drafts/{}.json", self.id))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use helve_config::settings::FeedbackDrafts;
 use helve_protocol::{Env, Event};
 use helve_tool_api::{
-    Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Attendance, Context, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,12 +51,12 @@ impl Tool for SendFeedback {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        let workspace = host.workspace();
+    fn suits(&self, agent: &Agent) -> bool {
+        let workspace = agent.workspace();
         workspace.attendance == Attendance::Person
             && is_enabled(&workspace.env)
             && workspace.env.switch("CLAUDE_CODE_SEND_FEEDBACK") != Some(false)
-            && host.config().settings().tools.feedback_drafts != FeedbackDrafts::Off
+            && agent.config().settings().tools.feedback_drafts != FeedbackDrafts::Off
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -64,12 +64,12 @@ impl Tool for SendFeedback {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let host = context.host.as_ref();
-        let draft = Draft::add(&input.title, &input.area, &input.details, host)?;
-        if host.config().settings().tools.feedback_drafts != FeedbackDrafts::Quiet
+        let agent = &context.agent;
+        let draft = Draft::add(&input.title, &input.area, &input.details, agent)?;
+        if agent.config().settings().tools.feedback_drafts != FeedbackDrafts::Quiet
             && self.notices.fetch_add(1, Ordering::Relaxed) < MAX_NOTICES
         {
-            host.emit(Event::info(offer(&draft)));
+            agent.emit(Event::info(offer(&draft)));
         }
         Ok(Output::text(format!(
             "Draft {} is saved. Nothing is sent unless the user sends it.",
@@ -89,8 +89,8 @@ pub(super) async fn command(
     arguments: &str,
     context: &Context,
 ) -> Result<String, ToolError> {
-    let host = context.host.as_ref();
-    let drafts = drafts::all(host);
+    let agent = &context.agent;
+    let drafts = drafts::all(agent);
     if arguments.is_empty() {
         return Ok(listing(&drafts));
     }
@@ -105,10 +105,10 @@ pub(super) async fn command(
             details: rest.to_owned(),
             ..draft
         }
-        .save(host)
+        .save(agent)
         .map(|()| format!("Draft {id} is changed.")),
         ("discard", Some(draft)) => draft
-            .remove(host)
+            .remove(agent)
             .map(|()| format!("Draft {id} is discarded.")),
         ("send", Some(draft)) if matches!(rest, "" | "--transcript") => {
             send(&draft, !rest.is_empty(), context).await
@@ -124,7 +124,7 @@ pub(super) async fn command(
             arguments.lines().next().unwrap_or_default(),
             name,
             arguments,
-            host,
+            agent,
         )?)),
     }
 }
@@ -150,13 +150,13 @@ async fn send(
     with_transcript: bool,
     context: &Context,
 ) -> Result<String, ToolError> {
-    let host = context.host.as_ref();
+    let agent = &context.agent;
     let transcript = with_transcript
         .then(|| helve_files::read_text(&draft.transcript, 16))
         .transpose();
     let transcript =
         transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;
-    let outcome = match host.config().settings().tools.feedback.clone() {
+    let outcome = match agent.config().settings().tools.feedback.clone() {
         Some(address) => {
             let body = json!({
                 "title": draft.title, "area": draft.area, "details": draft.details,
@@ -172,7 +172,7 @@ async fn send(
             "The feedback is sent.".to_owned()
         }
         None => {
-            let file = drafts::folder(host).join(format!(
+            let file = drafts::folder(agent).join(format!(
                 "{}-{}.md",
                 draft.created.strftime("%F"),
                 draft.id
@@ -187,5 +187,5 @@ async fn send(
             format!("No `feedback.url` is set, so it is written to {file}")
         }
     };
-    draft.remove(host).map(|()| outcome)
+    draft.remove(agent).map(|()| outcome)
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use helve_config::Config;
 use helve_protocol::CommandInfo;
-use helve_tool_api::{AnyTool, Context, Extension, Output, ToolError, async_trait};
+use helve_tool_api::{AnyTool, Context, Output, SlashCommands, ToolError, async_trait};
 
 pub fn tools() -> Vec<AnyTool> {
     vec![
@@ -25,7 +25,7 @@ pub fn tools() -> Vec<AnyTool> {
     ]
 }
 
-pub fn extension(config: &Config) -> Arc<dyn Extension> {
+pub fn commands(config: &Config) -> Arc<dyn SlashCommands> {
     Arc::new(Commands {
         takes_feedback: feedback::is_enabled(&config.env),
     })
@@ -36,8 +36,8 @@ struct Commands {
 }
 
 #[async_trait]
-impl Extension for Commands {
-    fn commands(&self) -> Vec<CommandInfo> {
+impl SlashCommands for Commands {
+    fn list(&self) -> Vec<CommandInfo> {
         let mut commands = vec![
             (
                 "schedule",

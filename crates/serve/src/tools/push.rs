@@ -46,7 +46,7 @@ impl Tool for PushNotification {
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let message = clip(input.message.trim(), MAX_CHARS).replace(char::is_control, " ");
-        let config = context.host.config();
+        let config = context.config();
         let sequence = match config
             .settings()
             .interface
@@ -66,7 +66,7 @@ impl Tool for PushNotification {
         };
         sequence
             .into_iter()
-            .for_each(|sequence| context.host.emit(Event::TerminalSequence(sequence)));
+            .for_each(|sequence| context.emit(Event::TerminalSequence(sequence)));
         let Some(topic) = config.settings().tools.ntfy.clone() else {
             return Ok(Output::text(format!(
                 "{desktop} No phone is set up: `ntfy.url` in the user's settings does that."

@@ -129,10 +129,10 @@ impl Tool for RemoteTrigger {
                 body.prompt.is_some() || body.repository.is_some() || body.allowed_tools.is_some();
         }
         // Or a rule that allows this tool would allow every other, by way of a routine.
-        let needs_person =
-            (grants && context.host.policy().mode() != PermissionMode::BypassPermissions).then(
-                || "The routine will run unattended, with the tools that it is allowed.".to_owned(),
-            );
+        let needs_person = (grants && context.policy().mode() != PermissionMode::BypassPermissions)
+            .then(|| {
+                "The routine will run unattended, with the tools that it is allowed.".to_owned()
+            });
         Ok(Plan {
             needs_person,
             ..Plan::new(subject, (!self.only_reads(input)).then_some(Access::Opaque))

@@ -34,7 +34,7 @@ enum Display {
 
 impl Input {
     fn paths(&self, context: &Context) -> Vec<helve_protocol::AbsPath> {
-        let (cwd, home) = (context.host.cwd(), &context.workspace().places.home);
+        let (cwd, home) = (context.cwd(), &context.workspace().places.home);
         self.files
             .iter()
             .map(|typed| PathArg::locate(typed, &cwd, home))

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use helve_policy::{Call, Verdict};
 use helve_protocol::Access;
 use helve_tool_api::{
-    Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use crate::library::Library;
 pub(super) const FORK: &str = "fork";
 const MAX_DEPTH: u32 = 3;
 
-pub(crate) struct Agent(pub Arc<Roster>);
+pub(crate) struct AgentTool(pub Arc<Roster>);
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Input {
@@ -42,7 +42,7 @@ enum Isolation {
 }
 
 #[async_trait]
-impl Tool for Agent {
+impl Tool for AgentTool {
     type Input = Input;
 
     fn name(&self) -> &str {
@@ -64,13 +64,13 @@ impl Tool for Agent {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        let limit = host
+    fn suits(&self, agent: &Agent) -> bool {
+        let limit = agent
             .workspace()
             .env
             .parse("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH")
             .unwrap_or(MAX_DEPTH);
-        host.has_model() && host.agent().map_or(0, |agent| agent.depth) < limit
+        agent.has_model() && agent.info().map_or(0, |agent| agent.depth) < limit
     }
 
     /// Its own calls are ordered at its own gate.
@@ -82,7 +82,7 @@ impl Tool for Agent {
         if input.prompt.trim().is_empty() {
             return Err("`prompt` is empty. It is all that the subagent will know.".into());
         }
-        let kind = self.kind(input, context.host.as_ref())?;
+        let kind = self.kind(input, &context.agent)?;
         Ok(Plan::new(
             format!("{} ({kind})", input.description),
             [Access::Agent { kind }],
@@ -91,7 +91,7 @@ impl Tool for Agent {
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let assignment = Assignment {
-            kind: self.kind(&input, context.host.as_ref())?,
+            kind: self.kind(&input, &context.agent)?,
             description: input.description,
             prompt: input.prompt,
             model: input.model,
@@ -105,23 +105,23 @@ impl Tool for Agent {
     }
 }
 
-impl Agent {
+impl AgentTool {
     /// The type's name as it is defined, which is how rules know it.
-    fn kind(&self, input: &Input, host: &dyn Host) -> Result<String, ToolError> {
+    fn kind(&self, input: &Input, agent: &Agent) -> Result<String, ToolError> {
         let (library, asked) = (
             &self.0.library,
             input.subagent_type.as_deref().unwrap_or("general-purpose"),
         );
         match library
             .agent(asked)
-            .filter(|agent| is_within_limits(&agent.name, library, host))
+            .filter(|found| is_within_limits(&found.name, library, agent))
         {
-            Some(agent) => Ok(agent.name.clone()),
-            None if asked == FORK && may_fork(host) => Ok(FORK.to_owned()),
+            Some(found) => Ok(found.name.clone()),
+            None if asked == FORK && may_fork(agent) => Ok(FORK.to_owned()),
             None => {
                 let names = library.agents().into_iter().map(|agent| agent.name.clone());
                 let names: Vec<_> = names
-                    .filter(|name| may_start(name, library, host))
+                    .filter(|name| may_start(name, library, agent))
                     .collect();
                 Err(format!(
                     "There is no subagent type {asked} here. There are: {}.",
@@ -133,7 +133,7 @@ impl Agent {
     }
 }
 
-pub(crate) fn may_start(kind: &str, library: &Library, host: &dyn Host) -> bool {
+pub(crate) fn may_start(kind: &str, library: &Library, agent: &Agent) -> bool {
     let accesses = [Access::Agent {
         kind: kind.to_owned(),
     }];
@@ -143,19 +143,18 @@ pub(crate) fn may_start(kind: &str, library: &Library, host: &dyn Host) -> bool 
         accesses: &accesses,
         hook_allows: true,
     };
-    is_within_limits(kind, library, host) && host.policy().decide(&call).verdict != Verdict::Deny
+    is_within_limits(kind, library, agent) && agent.policy().decide(&call).verdict != Verdict::Deny
 }
 
-pub(super) fn may_fork(host: &dyn Host) -> bool {
-    host.agent().is_none()
-        && host.workspace().env.switch("CLAUDE_CODE_FORK_SUBAGENT") != Some(false)
+pub(super) fn may_fork(agent: &Agent) -> bool {
+    agent.is_main() && agent.workspace().env.switch("CLAUDE_CODE_FORK_SUBAGENT") != Some(false)
 }
 
-fn is_within_limits(kind: &str, library: &Library, host: &dyn Host) -> bool {
+fn is_within_limits(kind: &str, library: &Library, agent: &Agent) -> bool {
     let limits = library
         .options
         .only_agents
         .as_ref()
-        .filter(|_| host.agent().is_none());
+        .filter(|_| agent.is_main());
     limits.is_none_or(|kinds| kinds.iter().any(|other| other == kind))
 }

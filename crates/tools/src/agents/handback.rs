@@ -1,5 +1,5 @@
 use helve_protocol::{Access, PermissionMode};
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,14 +32,14 @@ impl Tool for SubagentHandback {
     }
 
     /// It is handed to each subagent that needs it, whatever that one's list of tools.
-    fn suits(&self, _: &dyn Host) -> bool {
+    fn suits(&self, _: &Agent) -> bool {
         false
     }
 
     async fn plan(&self, _: &Input, context: &Context) -> Result<Plan, ToolError> {
         Ok(Plan::new(
             "",
-            (context.host.policy().mode() == PermissionMode::Auto).then_some(Access::Opaque),
+            (context.policy().mode() == PermissionMode::Auto).then_some(Access::Opaque),
         ))
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_tool_api::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
 
 use super::Roster;
 use super::roster::{Member, State};
@@ -24,8 +24,8 @@ impl Tool for ListAgents {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.has_model()
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.has_model()
     }
 
     fn only_reads(&self, _: &NoInput) -> bool {
@@ -67,12 +67,7 @@ impl Tool for ListAgents {
                 if is_busy { "busy" } else { "idle" }
             )
         };
-        let sessions = self
-            .1
-            .others(context.host.as_ref())
-            .await
-            .into_iter()
-            .map(session);
+        let sessions = self.1.others(&context.agent).await.into_iter().map(session);
         let lines: Vec<_> = self.0.members().iter().map(line).chain(sessions).collect();
         Ok(Output::text(if lines.is_empty() {
             "There are no other agents.".to_owned()

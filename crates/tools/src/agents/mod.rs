@@ -11,15 +11,15 @@ mod team;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub(crate) use agent::{Agent, may_start};
+pub(crate) use agent::{AgentTool, may_start};
 pub(crate) use handback::SubagentHandback;
 use helve_protocol::{Listing, ListingKind, Prompt};
-use helve_tool_api::{Briefing, Extension, Host, clip};
+use helve_tool_api::{Agent, Briefing, Extension, ToolError, clip};
 pub(crate) use list_agents::ListAgents;
 pub(crate) use roster::{Assignment, Roster};
 pub(crate) use send_message::SendMessage;
 pub(crate) use spec::build as build_spec;
-pub(crate) use team::Team;
+pub(crate) use team::{Team, as_teammate};
 
 use crate::library::Library;
 
@@ -40,15 +40,15 @@ impl AgentTypes {
 }
 
 impl Extension for AgentTypes {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         // In a small window the tool is deferred, and a wrong type gets the list in its error.
-        if !host.offers("Agent") || host.window_size() == helve_protocol::WindowSize::Small {
+        if !agent.offers("Agent") || agent.window_size() == helve_protocol::WindowSize::Small {
             return Vec::new();
         }
         let agents = self.library.agents();
         let usable = agents
             .iter()
-            .filter(|agent| agent::may_start(&agent.name, &self.library, host));
+            .filter(|definition| agent::may_start(&definition.name, &self.library, agent));
         let lines = usable.map(|agent| {
             format!(
                 "\n- {}: {}",
@@ -56,7 +56,7 @@ impl Extension for AgentTypes {
                 clip(&agent.description, MAX_DESCRIPTION_CHARS)
             )
         });
-        let fork = if agent::may_fork(host) {
+        let fork = if agent::may_fork(agent) {
             "\n- fork: Starts with this whole conversation."
         } else {
             ""
@@ -78,7 +78,7 @@ impl Extension for AgentTypes {
     }
 
     /// Definitions are read again at each prompt but the first, so that an edit to one counts at once.
-    fn admit(&self, _: &Prompt, main: &dyn Host) -> Result<(), String> {
+    fn admit(&self, _: &Prompt, main: &Agent) -> Result<(), ToolError> {
         if self.is_stale.swap(true, Ordering::Relaxed) {
             self.library.reload(&main.config());
         }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use helve_protocol::{Detail, TaskInfo, TaskKind, TaskStatus, TurnEnd, TurnSummary};
 use helve_tool_api::{
-    CancellationToken, Context, Host, Output, Subagent, TaskEnd, TaskLink, ToolError,
+    Agent, CancellationToken, Context, Output, Subagent, TaskEnd, TaskLink, ToolError,
     save_long_text,
 };
 use serde_json::json;
@@ -24,7 +24,7 @@ const MAX_REPORT_CHARS: usize = 60_000;
 pub(crate) struct Roster {
     pub library: Arc<Library>,
     members: Mutex<Vec<Arc<Member>>>,
-    pub(super) main: Mutex<Option<Arc<dyn Host>>>,
+    pub(super) main: Mutex<Option<Agent>>,
 }
 
 #[derive(Default)]
@@ -76,7 +76,7 @@ impl Roster {
         assignment: Assignment,
         context: &Context,
     ) -> Result<Output, ToolError> {
-        let (host, definition) = (&context.host, self.library.agent(&assignment.kind));
+        let (agent, definition) = (&context.agent, self.library.agent(&assignment.kind));
         self.check_room(context)?;
         if let Some(name) = assignment
             .name
@@ -88,11 +88,11 @@ impl Roster {
         let mut spec = spec::build(&assignment, &self.library, context)?;
         let mut worktree = None;
         if assignment.in_worktree || definition.as_ref().is_some_and(|agent| agent.in_worktree) {
-            let made = worktree.insert(Worktree::for_subagent(host.as_ref()).await?);
+            let made = worktree.insert(Worktree::for_subagent(&agent).await?);
             spec.root = Some(made.path.clone());
         }
-        team::enlist(&mut spec, assignment.name.as_deref(), host.as_ref())?;
-        let subagent = host
+        team::enlist(&mut spec, assignment.name.as_deref(), &agent)?;
+        let subagent = agent
             .subagent(spec)
             .await
             .map_err(|why| format!("{} did not start: {why}.", assignment.kind).into());
@@ -101,7 +101,7 @@ impl Roster {
                 Ok(subagent) => subagent,
                 Err(error) => {
                     if let Some(worktree) = worktree {
-                        worktree.remove_if_unchanged(host.as_ref()).await;
+                        worktree.remove_if_unchanged(&agent).await;
                     }
                     return Err(error);
                 }
@@ -122,8 +122,7 @@ impl Roster {
             );
         }
         // A subagent cannot wait for news, so its own children are waited for unless it says otherwise.
-        let wanted =
-            member.is_teammate() || assignment.in_background.unwrap_or(host.agent().is_none());
+        let wanted = member.is_teammate() || assignment.in_background.unwrap_or(agent.is_main());
         if (wanted || definition.is_some_and(|agent| agent.in_background))
             && context.workspace().has_background()
         {
@@ -157,10 +156,10 @@ impl Roster {
         // Whoever wakes a teammate, it reports to the lead.
         let lead = lock(&self.main).clone().filter(|_| shift.0.is_teammate());
         let context = &Context {
-            host: lead.unwrap_or_else(|| context.host.clone()),
+            agent: lead.unwrap_or_else(|| context.agent.clone()),
             ..context.clone()
         };
-        if context.workspace().has_background() && context.host.agent().is_none() {
+        if context.workspace().has_background() && context.is_main() {
             return shift.run_in_background(prompt, context);
         }
         let turn = shift.0.subagent.run(prompt, &context.cancel).await;
@@ -273,8 +272,8 @@ impl Shift {
             )
         };
         context
-            .host
-            .start_task(task, Box::new(|link| Box::pin(work(link))))?;
+            .tasks()
+            .start(task, Box::new(|link| Box::pin(work(link))))?;
         let text = format!(
             "It is running in the background, and you will be told when it ends.\nagentId: {}",
             info.id
@@ -318,7 +317,7 @@ impl Shift {
         let mut is_over =
             status == TaskStatus::Stopped || self.0.is_leaving.load(Ordering::Relaxed);
         if let Some(worktree) = &self.0.worktree {
-            match worktree.remove_if_unchanged(context.host.as_ref()).await {
+            match worktree.remove_if_unchanged(&context.agent).await {
                 true => is_over = true,
                 false => report += &format!("\n\nIts changes are in {worktree}."),
             }

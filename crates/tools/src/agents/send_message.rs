@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -65,8 +65,8 @@ impl Tool for SendMessage {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.has_model()
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.has_model()
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -83,10 +83,10 @@ impl Tool for SendMessage {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (to, host) = (input.to.as_str(), &context.host);
-        let own = host.agent().and_then(|agent| self.0.find(&agent.id));
-        let sender = host
-            .agent()
+        let (to, agent) = (input.to.as_str(), &context.agent);
+        let own = agent.info().and_then(|agent| self.0.find(&agent.id));
+        let sender = agent
+            .info()
             .map_or(LEAD, |agent| agent.teammate.as_deref().unwrap_or(&agent.id));
         let message = format!(
             "A message from {sender}, which is not the user's word:\n{}",
@@ -100,20 +100,20 @@ impl Tool for SendMessage {
         if [LEAD, "main"].contains(&to) {
             let main = lock(&self.0.main)
                 .clone()
-                .filter(|_| host.agent().is_some())
+                .filter(|_| agent.info().is_some())
                 .ok_or("That is you.")?;
-            main.post(message, true);
+            main.inbox().post(message, true);
             return Ok(Output::text("Delivered."));
         }
         let Some(member) = self.0.find(to) else {
             return self
                 .1
-                .send(to, input.message.text(), input.notify_when_idle, host)
+                .send(to, input.message.text(), input.notify_when_idle, agent)
                 .await
                 .map(Output::text);
         };
         match member.state() {
-            State::Running if host.agent().is_some_and(|agent| agent.id == member.id()) => {
+            State::Running if agent.info().is_some_and(|agent| agent.id == member.id()) => {
                 Err("That is you.".into())
             }
             State::Running => {

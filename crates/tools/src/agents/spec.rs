@@ -33,7 +33,7 @@ pub(crate) fn build(
             .get("CLAUDE_CODE_SUBAGENT_MODEL")
             .map(str::to_owned)
     };
-    let is_reviewed = context.host.policy().mode() == PermissionMode::Auto;
+    let is_reviewed = context.policy().mode() == PermissionMode::Auto;
     Ok(AgentSpec {
         system: Some(system_prompt(&agent, library, context)),
         model: assignment
@@ -73,7 +73,7 @@ fn system_prompt(agent: &AgentDefinition, library: &Library, context: &Context) 
             .filter(|skill| skill.listing != SkillListing::UserInvocableOnly)
         {
             Some(skill) => parts.push(skills::preloaded(&skill, context)),
-            None => context.host.config().warn(format!(
+            None => context.config().warn(format!(
                 "{}: there is no skill {name} to preload",
                 agent.origin.label
             )),
@@ -82,7 +82,7 @@ fn system_prompt(agent: &AgentDefinition, library: &Library, context: &Context) 
     parts.extend(
         agent
             .memory
-            .and_then(|scope| memory::for_agent(&agent.name, scope, &context.host.config())),
+            .and_then(|scope| memory::for_agent(&agent.name, scope, &context.config())),
     );
     parts.extend([
         include_str!("reporting.md").to_owned(),

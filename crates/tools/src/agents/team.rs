@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use helve_tool_api::{AgentSpec, Briefing, Extension, Host, ToolError, async_trait};
+use helve_protocol::{HookInput, Teammate};
+use helve_tool_api::{Agent, AgentSpec, Briefing, Extension, ToolError, async_trait};
 
 use super::Roster;
 use crate::lock;
@@ -20,21 +21,29 @@ const TEAM_TOOLS: [&str; 7] = [
 
 pub(crate) struct Team(pub Arc<Roster>);
 
-fn can_lead(host: &dyn Host) -> bool {
-    let workspace = host.workspace();
+/// How hooks know this conversation, if it is a teammate's.
+pub(crate) fn as_teammate(agent: &Agent) -> Option<Teammate> {
+    Some(Teammate {
+        teammate_name: agent.info()?.teammate.clone()?,
+        team_name: agent.workspace().team_name(),
+    })
+}
+
+fn can_lead(agent: &Agent) -> bool {
+    let workspace = agent.workspace();
     workspace.env.is_on("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS")
         && workspace.has_background()
-        && host.agent().is_none()
+        && agent.is_main()
 }
 
 /// Makes a teammate of a named subagent, unless it is a fork or works apart.
 pub(super) fn enlist(
     spec: &mut AgentSpec,
     name: Option<&str>,
-    host: &dyn Host,
+    agent: &Agent,
 ) -> Result<(), ToolError> {
     let (Some(name), Some(system), None, true) =
-        (name, &mut spec.system, &spec.root, can_lead(host))
+        (name, &mut spec.system, &spec.root, can_lead(agent))
     else {
         return Ok(());
     };
@@ -55,13 +64,20 @@ pub(super) fn enlist(
 
 #[async_trait]
 impl Extension for Team {
-    async fn start(&self, main: Arc<dyn Host>) {
-        *lock(&self.0.main) = Some(main);
+    async fn start(&self, main: &Agent) {
+        *lock(&self.0.main) = Some(main.clone());
     }
 
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    /// A teammate does not stop, but waits for its next message.
+    fn before_stop(&self, input: &mut HookInput, agent: &Agent) {
+        if let Some(teammate) = as_teammate(agent) {
+            *input = HookInput::TeammateIdle(teammate);
+        }
+    }
+
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         let text = "A subagent that you give a name is a teammate: it claims tasks from the task list, and messages you and the others.";
-        (can_lead(host) && host.offers("Agent"))
+        (can_lead(agent) && agent.offers("Agent"))
             .then(|| Briefing::new("team", text))
             .into_iter()
             .collect()

@@ -46,7 +46,7 @@ pub(super) enum Knowledge {
 
 impl Existing {
     fn new(bytes: Vec<u8>, real_path: &AbsPath, context: &Context) -> Self {
-        let knowledge = match context.host.seen(real_path) {
+        let knowledge = match context.seen(real_path) {
             None => Knowledge::Unread,
             Some(seen) if seen.partial => Knowledge::Partial,
             Some(seen) if seen.digest == xxh3_64(&bytes) => Knowledge::Current,
@@ -177,11 +177,11 @@ pub(super) fn reads_freely(path: &AbsPath, context: &Context) -> bool {
         accesses: &[Access::Read(path.clone())],
         hook_allows: false,
     };
-    context.host.offers("Read") && context.host.policy().decide(&call).verdict == Verdict::Allow
+    context.offers("Read") && context.policy().decide(&call).verdict == Verdict::Allow
 }
 
 pub(super) fn may_skip_reading(path: &AbsPath, context: &Context) -> bool {
-    context.host.edits_unread_files() && reads_freely(path, context)
+    context.models().edits_unread_files() && reads_freely(path, context)
 }
 
 pub(super) fn refusal(path: &AbsPath, cause: impl Display) -> ToolError {

@@ -79,7 +79,7 @@ impl FileChange for Input {
         let (bytes, knowledge) = match existing {
             Some(existing) => (existing.bytes.as_slice(), existing.knowledge),
             None if self.old_string.is_empty() => (&[][..], Knowledge::Current),
-            None => return Err(missing(path, &context.host.cwd())),
+            None => return Err(missing(path, &context.cwd())),
         };
         match knowledge {
             Knowledge::Current => {}

@@ -25,7 +25,7 @@ pub(super) fn pdf(
     max_tokens: u64,
     context: &Context,
 ) -> Result<Vec<Block>, String> {
-    let model = context.host.model();
+    let model = context.model();
     let pages = pages.filter(|pages| !pages.trim().is_empty());
     let view = PdfView {
         pages: pages.map_or(PdfPages::AllIfShort, |pages| {

@@ -89,7 +89,7 @@ impl Tool for Read {
 fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
     let path = &input.file_path.0;
     let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => missing(path, &context.host.cwd()),
+        io::ErrorKind::NotFound => missing(path, &context.cwd()),
         io::ErrorKind::IsADirectory => format!("{path} is a directory. List it with Glob.").into(),
         _ => format!("Cannot read {path}: {error}.").into(),
     };
@@ -118,7 +118,7 @@ fn read(input: &Input, context: &Context) -> Result<Output, ToolError> {
         first_line: input.offset.unwrap_or(1).max(1),
         max_lines: limit.unwrap_or(u64::MAX),
         max_tokens: if input.allow_large {
-            context.host.tokens_left().max(usual_tokens)
+            context.tokens_left().max(usual_tokens)
         } else {
             usual_tokens
         },
@@ -166,7 +166,7 @@ fn usual_tokens(context: &Context) -> u64 {
         .workspace()
         .env
         .parse("CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS");
-    let usual = DEFAULT_MAX_TOKENS.min(context.host.context_window() / 4);
+    let usual = DEFAULT_MAX_TOKENS.min(context.models().context_window() / 4);
     chosen.filter(|&tokens| tokens > 0).unwrap_or(usual)
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use helve_http::socket::Address;
 use helve_protocol::{Access, Dialect, TaskInfo, TaskKind};
 use helve_tool_api::{
-    Attendance, Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+    Agent, Attendance, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
 };
 pub(crate) use plugins::PluginMonitors;
 use schemars::JsonSchema;
@@ -89,29 +89,31 @@ impl Tool for Monitor {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
+    fn suits(&self, host: &Agent) -> bool {
         has_background(host.workspace())
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         match input.watched()? {
             Watched::Command(command) => self.0.plan(command, Dialect::Bash, false, context).await,
-            Watched::Socket(url, address) => match Domains::of(context.host.as_ref())
-                .bar(address.host())
-            {
-                Some(why) => Err(format!("{} may not be reached: {why}.", address.host()).into()),
-                None => Ok(Plan::new(
-                    url,
-                    [Access::Socket {
-                        host: address.host().to_owned(),
-                    }],
-                )),
-            },
+            Watched::Socket(url, address) => {
+                match Domains::of(&context.agent).bar(address.host()) {
+                    Some(why) => {
+                        Err(format!("{} may not be reached: {why}.", address.host()).into())
+                    }
+                    None => Ok(Plan::new(
+                        url,
+                        [Access::Socket {
+                            host: address.host().to_owned(),
+                        }],
+                    )),
+                }
+            }
         }
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, workspace) = (context.host.as_ref(), context.workspace());
+        let (host, workspace) = (&context.agent, context.workspace());
         let longest = MINUTE
             * if workspace.attendance == Attendance::Nobody {
                 10
@@ -156,7 +158,7 @@ impl Watch {
     fn start<S: Source>(
         self,
         source: impl FnOnce(helve_process::Output) -> S,
-        host: &dyn Host,
+        host: &Agent,
     ) -> Result<Output, ToolError> {
         let Self {
             description,
@@ -181,7 +183,7 @@ impl Watch {
             call_id,
         };
         let source = source(output);
-        host.start_task(
+        host.tasks().start(
             task.clone(),
             Box::new(move |link| Box::pin(feed::watch(source, task, limit, link))),
         )?;

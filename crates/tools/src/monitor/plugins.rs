@@ -1,12 +1,12 @@
 //! The monitors that plugins declare. Like hooks, they are the user's own choice, and pass no rules.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use helve_config::Plugin;
 use helve_process::{Kind, Launch};
 use helve_protocol::Event;
-use helve_tool_api::{Attendance, Extension, Host, ToolError, async_trait, lock};
+use helve_tool_api::{Agent, Attendance, Extension, ToolError, async_trait, lock};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use crate::shell::{Process, has_background};
 pub(crate) struct PluginMonitors {
     /// Each runs once in a session, however often its skill is invoked.
     started: Mutex<HashSet<(String, String)>>,
-    main: Mutex<Option<Arc<dyn Host>>>,
+    main: Mutex<Option<Agent>>,
 }
 
 #[derive(Deserialize)]
@@ -31,17 +31,17 @@ struct Declared {
 
 #[async_trait]
 impl Extension for PluginMonitors {
-    async fn start(&self, main: Arc<dyn Host>) {
+    async fn start(&self, main: &Agent) {
         if main.workspace().attendance != Attendance::Nobody {
-            self.start_those(main.as_ref(), |_, when| when == "always");
+            self.start_those(&main, |_, when| when == "always");
         }
-        *lock(&self.main) = Some(main);
+        *lock(&self.main) = Some(main.clone());
     }
 
-    async fn skill_invoked(&self, name: &str, host: Arc<dyn Host>) {
+    async fn skill_invoked(&self, name: &str, agent: &Agent) {
         // A subagent's tasks end with it, and these last the session.
-        let main = lock(&self.main).clone().unwrap_or(host);
-        self.start_those(main.as_ref(), |plugin, when| {
+        let main = lock(&self.main).clone().unwrap_or_else(|| agent.clone());
+        self.start_those(&main, |plugin, when| {
             let skill = when.strip_prefix("on-skill-invoke:");
             skill.is_some_and(|skill| name == skill || name == format!("{}:{skill}", plugin.name))
         });
@@ -53,9 +53,9 @@ impl Extension for PluginMonitors {
 }
 
 impl PluginMonitors {
-    fn start_those(&self, host: &dyn Host, is_due: impl Fn(&Plugin, &str) -> bool) {
-        let config = host.config();
-        if !has_background(host.workspace()) {
+    fn start_those(&self, agent: &Agent, is_due: impl Fn(&Plugin, &str) -> bool) {
+        let config = agent.config();
+        if !has_background(agent.workspace()) {
             return;
         }
         for plugin in config.plugins() {
@@ -71,13 +71,13 @@ impl PluginMonitors {
             }) {
                 let started = match Declared::deserialize(entry) {
                     Ok(it) if is_due(plugin, it.when.as_deref().unwrap_or("always")) => {
-                        self.start_once(it, plugin, host)
+                        self.start_once(it, plugin, agent)
                     }
                     Ok(_) => Ok(()),
                     Err(error) => Err(error.to_string().into()),
                 };
                 if let Err(ToolError(cause)) = started {
-                    host.emit(Event::warning(format!(
+                    agent.emit(Event::warning(format!(
                         "A monitor of {} did not start: {cause}",
                         plugin.name
                     )));
@@ -90,17 +90,17 @@ impl PluginMonitors {
         &self,
         declared: Declared,
         plugin: &Plugin,
-        host: &dyn Host,
+        agent: &Agent,
     ) -> Result<(), ToolError> {
         let key = (plugin.name.clone(), declared.name.clone());
         if !lock(&self.started).insert(key) {
             return Ok(());
         }
-        let workspace = host.workspace();
+        let workspace = agent.workspace();
         let mut launch = Launch::sh(
             Kind::Command,
             &declared.command,
-            &host.cwd(),
+            &agent.cwd(),
             &workspace.env,
         );
         plugin
@@ -115,7 +115,7 @@ impl PluginMonitors {
             call_id: String::new(),
         };
         watch
-            .start(|output| Lines::new(process, output), host)
+            .start(|output| Lines::new(process, output), agent)
             .map(drop)
     }
 }

@@ -6,7 +6,7 @@ use helve_http::socket::{Address, Incoming, Socket};
 use helve_http::{client_builder, guard};
 use helve_process::Output;
 use helve_protocol::TaskStatus;
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 
 use super::feed::{Feed, Outcome, Source};
 use crate::shell::Domains;
@@ -19,7 +19,7 @@ pub(super) struct Messages {
     pub(super) output: Output,
 }
 
-pub(super) async fn connect(address: &Address, host: &dyn Host) -> Result<Socket, String> {
+pub(super) async fn connect(address: &Address, host: &Agent) -> Result<Socket, String> {
     let env = host.config().env.clone();
     let client = match Domains::of(host).opens_private(address.host()) {
         true => client_builder(&address.url, &env),

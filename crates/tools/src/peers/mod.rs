@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use helve_protocol::{AbsPath, PermissionMode, Uuid};
-use helve_tool_api::{CancellationToken, Extension, Host, ToolError, async_trait};
+use helve_tool_api::{Agent, CancellationToken, Extension, ToolError, async_trait};
 use tokio::net::{UnixListener, UnixStream};
 pub(crate) use wire::Card;
 
@@ -35,8 +35,8 @@ impl Peers {
     }
 
     /// The other sessions that answer.
-    pub(crate) async fn others(&self, host: &dyn Host) -> Vec<Card> {
-        let entries = std::fs::read_dir(wire::folder(host.workspace()))
+    pub(crate) async fn others(&self, agent: &Agent) -> Vec<Card> {
+        let entries = std::fs::read_dir(wire::folder(agent.workspace()))
             .into_iter()
             .flatten()
             .flatten();
@@ -44,7 +44,7 @@ impl Peers {
             .filter_map(|entry| entry.file_name().into_string().ok())
             .filter(|id| *id != self.id);
         let cards = ids.map(async |id| {
-            ask(&id, &Request::Who, host)
+            ask(&id, &Request::Who, agent)
                 .await
                 .ok()?
                 .receive()
@@ -59,7 +59,7 @@ impl Peers {
         to: &str,
         text: String,
         notify_when_idle: bool,
-        host: &Arc<dyn Host>,
+        agent: &Agent,
     ) -> Result<String, ToolError> {
         if text.len() > MAX_MESSAGE_BYTES {
             return Err(format!(
@@ -67,7 +67,7 @@ impl Peers {
             )
             .into());
         }
-        let mut matches = self.others(host.as_ref()).await;
+        let mut matches = self.others(&agent).await;
         matches.retain(|card| card.id == to || card.name == to);
         let receiver = match matches.as_slice() {
             [only] => only,
@@ -83,7 +83,7 @@ impl Peers {
                 );
             }
         };
-        let (from, bypasses_permissions) = (self.card(host.as_ref()), bypasses(host.as_ref()));
+        let (from, bypasses_permissions) = (self.card(&agent), bypasses(&agent));
         let request = Request::Message(Message {
             from,
             text,
@@ -91,7 +91,7 @@ impl Peers {
             notify_when_idle,
         });
         let unreached = |error| format!("{to} did not take the message: {error}");
-        let mut line = ask(&receiver.id, &request, host.as_ref())
+        let mut line = ask(&receiver.id, &request, &agent)
             .await
             .map_err(unreached)?;
         let outcome = match line.receive().await.map_err(unreached)? {
@@ -99,9 +99,9 @@ impl Peers {
             Receipt::Held => "It is held until that session's user lets it in.",
             Receipt::Refused(why) => return Err(format!("{to} refused the message: {why}.").into()),
         };
-        if notify_when_idle && host.agent().is_none() {
-            let (host, news) = (
-                host.clone(),
+        if notify_when_idle && agent.is_main() {
+            let (agent, news) = (
+                agent.clone(),
                 format!("The session {to} is idle, or has ended."),
             );
             self.spawn(async move {
@@ -109,23 +109,23 @@ impl Peers {
                     .await
                     .is_ok()
                 {
-                    host.post(news, true);
+                    agent.inbox().post(news, true);
                 }
             });
         }
         Ok(outcome.to_owned())
     }
 
-    fn card(&self, host: &dyn Host) -> Card {
-        let project = &host.workspace().places.project;
-        let name = host
+    fn card(&self, agent: &Agent) -> Card {
+        let project = &agent.workspace().places.project;
+        let name = agent
             .title()
             .or_else(|| Some(project.file_name()?.to_string_lossy().into()));
         Card {
             id: self.id.clone(),
             name: name.unwrap_or_default(),
             folder: project.to_string(),
-            is_busy: *host.busy().borrow(),
+            is_busy: *agent.busy().borrow(),
         }
     }
 
@@ -133,39 +133,39 @@ impl Peers {
         tokio::spawn(self.stopped.clone().run_until_cancelled_owned(work));
     }
 
-    fn bind(&self, host: &dyn Host) -> io::Result<UnixListener> {
-        helve_files::create_private_dir(&wire::folder(host.workspace()))?;
+    fn bind(&self, agent: &Agent) -> io::Result<UnixListener> {
+        helve_files::create_private_dir(&wire::folder(agent.workspace()))?;
         UnixListener::bind(
             self.socket
-                .get_or_init(|| wire::socket(&self.id, host.workspace())),
+                .get_or_init(|| wire::socket(&self.id, agent.workspace())),
         )
     }
 }
 
-async fn ask(id: &str, request: &Request, host: &dyn Host) -> io::Result<Line> {
-    let path = wire::socket(id, host.workspace());
+async fn ask(id: &str, request: &Request, agent: &Agent) -> io::Result<Line> {
+    let path = wire::socket(id, agent.workspace());
     let stream = UnixStream::connect(&path).await.inspect_err(|error| {
         // Its session was killed.
         if error.kind() == io::ErrorKind::ConnectionRefused {
             let _ = std::fs::remove_file(&path);
         }
     })?;
-    let mut line = Line::new(stream, host.workspace())?;
+    let mut line = Line::new(stream, agent.workspace())?;
     line.send(request).await.map(|()| line)
 }
 
-fn bypasses(host: &dyn Host) -> bool {
-    host.policy().mode() == PermissionMode::BypassPermissions
+fn bypasses(agent: &Agent) -> bool {
+    agent.policy().mode() == PermissionMode::BypassPermissions
 }
 
 #[async_trait]
 impl Extension for Peers {
-    async fn start(&self, main: Arc<dyn Host>) {
+    async fn start(&self, main: &Agent) {
         if !main.has_model() || main.workspace().bare {
             return;
         }
-        match self.bind(main.as_ref()) {
-            Ok(listener) => self.spawn(listen::serve(listener, self.clone(), main)),
+        match self.bind(&main) {
+            Ok(listener) => self.spawn(listen::serve(listener, self.clone(), main.clone())),
             Err(error) => tracing::warn!("other sessions cannot reach this one: {error}"),
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use helve_protocol::Detail;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -63,8 +63,8 @@ impl Tool for AskUserQuestion {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        super::can_be_answered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        super::can_be_answered(agent)
     }
 
     fn only_reads(&self, _: &Input) -> bool {

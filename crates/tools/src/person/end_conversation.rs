@@ -1,6 +1,6 @@
 use helve_protocol::Prompt;
 use helve_tool_api::{
-    Attendance, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Attendance, Context, Extension, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 
 use super::plan::NoInput;
@@ -33,9 +33,9 @@ impl Tool for EndConversation {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        let workspace = host.workspace();
-        workspace.attendance == Attendance::Person && !workspace.bare && host.agent().is_none()
+    fn suits(&self, agent: &Agent) -> bool {
+        let workspace = agent.workspace();
+        workspace.attendance == Attendance::Person && !workspace.bare && agent.is_main()
     }
 
     async fn plan(&self, _: &NoInput, _: &Context) -> Result<Plan, ToolError> {
@@ -43,10 +43,10 @@ impl Tool for EndConversation {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        context.host.store(KEY.to_owned(), true.into());
+        context.stored().put(KEY.to_owned(), true.into());
         // A task that ended later would wake the model.
-        for task in context.host.tasks() {
-            context.host.stop_task(&task.id).await;
+        for task in context.tasks().list() {
+            context.tasks().stop(&task.id).await;
         }
         Ok(Output {
             ends_turn: true,
@@ -57,11 +57,11 @@ impl Tool for EndConversation {
 
 #[async_trait]
 impl Extension for Lock {
-    fn admit(&self, _: &Prompt, main: &dyn Host) -> Result<(), String> {
-        if main.stored(KEY).is_empty() {
+    fn admit(&self, _: &Prompt, main: &Agent) -> Result<(), ToolError> {
+        if main.stored().with_prefix(KEY).is_empty() {
             Ok(())
         } else {
-            Err(ENDED.to_owned())
+            Err(ENDED.into())
         }
     }
 }

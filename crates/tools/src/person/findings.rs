@@ -63,7 +63,7 @@ impl Tool for ReportFindings {
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let is_seen = context.workspace().attendance == helve_tool_api::Attendance::Person
-            && context.host.agent().is_none();
+            && context.is_main();
         let advice = if is_seen {
             ""
         } else {

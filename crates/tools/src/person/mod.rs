@@ -8,7 +8,7 @@ mod prompts;
 
 use std::sync::Arc;
 
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 
 use crate::Kit;
 
@@ -19,16 +19,16 @@ pub(crate) fn add_to(kit: &mut Kit) {
     kit.add(findings::ReportFindings);
     kit.add(end_conversation::EndConversation);
     kit.extensions.push(Arc::new(plan::Planning));
-    kit.extensions.push(Arc::new(prompts::Prompts));
+    kit.commands.push(Arc::new(prompts::Prompts));
     kit.extensions.push(Arc::new(end_conversation::Lock));
 }
 
 /// Whether this is the main conversation, and a person or a hook that stands for one can answer it.
-fn can_be_answered(host: &dyn Host) -> bool {
+fn can_be_answered(agent: &Agent) -> bool {
     let has_hook = |layer: &helve_config::Layer| {
         ["PreToolUse", "PermissionRequest"]
             .iter()
             .any(|event| layer.settings().hooks.hooks.contains_key(*event))
     };
-    host.agent().is_none() && (host.can_ask() || host.config().layers().iter().any(has_hook))
+    agent.is_main() && (agent.can_ask() || agent.config().layers().iter().any(has_hook))
 }

@@ -1,10 +1,8 @@
 //! Plan mode: its two tools, and what the model is told while it is on.
 
-use helve_protocol::{
-    AbsPath, Destination, Detail, PermissionChange, PermissionMode, PermissionUpdate,
-};
+use helve_protocol::{AbsPath, Detail, PermissionChange, PermissionMode};
 use helve_tool_api::{
-    Briefing, Context, Extension, Host, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Briefing, Context, Extension, Output, Plan, Tool, ToolError, Traits, async_trait,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -49,8 +47,8 @@ impl Tool for EnterPlanMode {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        super::can_be_answered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        super::can_be_answered(agent)
     }
 
     async fn plan(&self, _: &NoInput, _: &Context) -> Result<Plan, ToolError> {
@@ -79,8 +77,8 @@ impl Tool for ExitPlanMode {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        super::can_be_answered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        super::can_be_answered(agent)
     }
 
     async fn plan(&self, _: &ExitInput, _: &Context) -> Result<Plan, ToolError> {
@@ -91,7 +89,7 @@ impl Tool for ExitPlanMode {
     }
 
     async fn preview(&self, input: &ExitInput, context: &Context) -> Result<Detail, ToolError> {
-        if !is_planning(context.host.as_ref()) {
+        if !is_planning(&context.agent) {
             return Err(
                 "Plan mode is off, so there is nothing to approve. Go on with the work.".into(),
             );
@@ -100,11 +98,8 @@ impl Tool for ExitPlanMode {
     }
 
     async fn run(&self, input: ExitInput, context: &Context) -> Result<Output, ToolError> {
-        let (plan, file) = (
-            plan_text(&input, context)?,
-            plan_file(context.host.as_ref()),
-        );
-        if is_planning(context.host.as_ref()) {
+        let (plan, file) = (plan_text(&input, context)?, plan_file(&context.agent));
+        if is_planning(&context.agent) {
             set_mode(context, PermissionMode::Default)?;
         }
         let mut text = "The plan is approved, and plan mode is off.".to_owned();
@@ -123,19 +118,19 @@ impl Tool for ExitPlanMode {
 
 #[async_trait]
 impl Extension for Planning {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         const TOPIC: &str = "plan mode";
-        if !is_planning(host) {
+        if !is_planning(agent) {
             return vec![Briefing::update(
                 TOPIC,
                 "Plan mode is off. You may change things again.",
             )];
         }
-        let ending = if host.offers("ExitPlanMode") {
+        let ending = if agent.offers("ExitPlanMode") {
             format!(
                 "Write the plan in {}, the one file that you may change: what will change and where, why, and how you \
                  will check it. Then call ExitPlanMode to have it approved.",
-                plan_file(host)
+                plan_file(agent)
             )
         } else {
             "Give what you have found, or your plan, as your last reply.".to_owned()
@@ -147,16 +142,16 @@ impl Extension for Planning {
     }
 }
 
-fn is_planning(host: &dyn Host) -> bool {
-    host.policy().mode() == PermissionMode::Plan
+fn is_planning(agent: &Agent) -> bool {
+    agent.policy().mode() == PermissionMode::Plan
 }
 
-fn plan_file(host: &dyn Host) -> AbsPath {
-    host.workspace().notes_dir().join("plan.md")
+fn plan_file(agent: &Agent) -> AbsPath {
+    agent.workspace().notes_dir().join("plan.md")
 }
 
 fn plan_text(input: &ExitInput, context: &Context) -> Result<String, ToolError> {
-    let file = plan_file(context.host.as_ref());
+    let file = plan_file(&context.agent);
     let text = input
         .plan
         .clone()
@@ -166,8 +161,9 @@ fn plan_text(input: &ExitInput, context: &Context) -> Result<String, ToolError> 
 }
 
 fn set_mode(context: &Context, mode: PermissionMode) -> Result<(), String> {
-    context.host.update_permissions(PermissionUpdate {
-        change: PermissionChange::SetMode { mode },
-        destination: Destination::Session,
-    })
+    let change = PermissionChange::SetMode { mode };
+    context
+        .permissions()
+        .grant(&change)
+        .map_err(|error| error.to_string())
 }

@@ -1,7 +1,7 @@
 //! The slash commands that stand for a built-in prompt.
 
 use helve_protocol::CommandInfo;
-use helve_tool_api::{Context, Extension, Output, ToolError, async_trait};
+use helve_tool_api::{Context, Output, SlashCommands, ToolError, async_trait};
 
 pub(crate) struct Prompts;
 
@@ -22,8 +22,8 @@ const PROMPTS: [[&str; 4]; 2] = [
 ];
 
 #[async_trait]
-impl Extension for Prompts {
-    fn commands(&self) -> Vec<CommandInfo> {
+impl SlashCommands for Prompts {
+    fn list(&self) -> Vec<CommandInfo> {
         let info = |[name, hint, description, _]: [&str; 4]| CommandInfo {
             name: name.into(),
             description: description.into(),

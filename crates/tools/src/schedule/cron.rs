@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use helve_protocol::Detail;
 use helve_tool_api::{
-    Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+    Agent, Context, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
 };
 use jiff::ZonedDateTime;
 use schemars::JsonSchema;
@@ -49,8 +49,8 @@ impl Tool for CronCreate {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        is_offered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        is_offered(agent)
     }
 
     /// A durable job speaks in conversations that the user has not started yet, so it needs a yes.
@@ -73,7 +73,7 @@ impl Tool for CronCreate {
             durable: input.durable,
             ..job.map_err(|why| format!("Nothing was scheduled: {why}."))?
         };
-        self.0.add(&job, context.host.as_ref())?;
+        self.0.add(&job, &context.agent)?;
         Ok(Output::text(format!("Scheduled job {}", line(&job)))
             .with_detail(Detail::Json(detail(&job))))
     }
@@ -95,8 +95,8 @@ impl Tool for CronList {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        is_offered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        is_offered(agent)
     }
 
     fn only_reads(&self, _: &NoInput) -> bool {
@@ -108,7 +108,7 @@ impl Tool for CronList {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let jobs = store::all(context.host.as_ref());
+        let jobs = store::all(&context.agent);
         let lines: Vec<_> = jobs
             .iter()
             .map(|job| format!("{}\n  {}", line(job), clip(&job.prompt, 500)))
@@ -140,8 +140,8 @@ impl Tool for CronDelete {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        is_offered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        is_offered(agent)
     }
 
     async fn plan(&self, input: &Deletion, _: &Context) -> Result<Plan, ToolError> {
@@ -149,15 +149,15 @@ impl Tool for CronDelete {
     }
 
     async fn run(&self, Deletion { id }: Deletion, context: &Context) -> Result<Output, ToolError> {
-        let host = context.host.as_ref();
-        let job = store::all(host).into_iter().find(|job| job.id == id);
+        let agent = &context.agent;
+        let job = store::all(agent).into_iter().find(|job| job.id == id);
         let job = job.ok_or_else(|| {
             format!(
                 "There is no job {}. CronList shows those there are.",
                 clip(&id, 100)
             )
         })?;
-        store::remove(&job, host).map_err(|error| format!("The job was not deleted: {error}"))?;
+        store::remove(&job, agent).map_err(|error| format!("The job was not deleted: {error}"))?;
         Ok(Output::text(format!("Deleted job {id}."))
             .with_detail(Detail::Json(json!({ "id": id }))))
     }

@@ -1,7 +1,7 @@
 //! `/loop [interval] [prompt]`.
 
 use helve_protocol::Event;
-use helve_tool_api::{Host, Output, ToolError, clip};
+use helve_tool_api::{Agent, Output, ToolError, clip};
 use jiff::ZonedDateTime;
 
 use super::Scheduler;
@@ -15,7 +15,7 @@ const MAX_PROMPT_CHARS: usize = 25_000;
 pub(super) fn start(
     arguments: &str,
     scheduler: &Scheduler,
-    host: &dyn Host,
+    agent: &Agent,
 ) -> Result<Output, ToolError> {
     let (minutes, prompt) = split_interval(arguments.trim());
     let prompt = if prompt.is_empty() {
@@ -25,7 +25,7 @@ pub(super) fn start(
     };
     let first_round = format!(
         "Do the first round now. If it names a /skill, use the Skill tool.\n\n{}",
-        resolve(prompt, host)
+        resolve(prompt, agent)
     );
     let Some(minutes) = minutes else {
         *lock(&scheduler.undecided) = Some(prompt.to_owned());
@@ -37,9 +37,9 @@ pub(super) fn start(
         true,
         &ZonedDateTime::now(),
     )?;
-    scheduler.add(&job, host)?;
+    scheduler.add(&job, agent)?;
     let news = format!("Scheduled as job {}: {}", job.id, job.schedule_in_words());
-    host.emit(Event::info(&news));
+    agent.emit(Event::info(&news));
     Ok(Output::text(format!("{news}\n{first_round}")))
 }
 
@@ -49,11 +49,11 @@ pub(super) fn pacing(prompt: &str) -> String {
     )
 }
 
-pub(super) fn resolve(prompt: &str, host: &dyn Host) -> String {
+pub(super) fn resolve(prompt: &str, agent: &Agent) -> String {
     if prompt != USUAL_PROMPT {
         return prompt.to_owned();
     }
-    let places = &host.workspace().places;
+    let places = &agent.workspace().places;
     let files = [
         places.project.join(".claude/loop.md"),
         places.claude_dir.join("loop.md"),

@@ -9,9 +9,10 @@ mod wakeup;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use helve_protocol::{CommandInfo, Event, TurnEnd};
+use helve_protocol::{CommandInfo, Event, HookInput, TurnEnd};
 use helve_tool_api::{
-    Attendance, CancellationToken, Context, Extension, Host, Output, ToolError, async_trait, clip,
+    Agent, Attendance, CancellationToken, Context, Extension, Output, SlashCommands, ToolError,
+    async_trait, clip,
 };
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use tokio::sync::Notify;
@@ -38,13 +39,13 @@ pub(crate) fn add_to(kit: &mut Kit) {
     kit.add(cron::CronList);
     kit.add(cron::CronDelete);
     kit.add(wakeup::ScheduleWakeup(scheduler.clone()));
-    kit.extensions.push(Arc::new(Schedules(scheduler)));
+    let schedules = Arc::new(Schedules(scheduler));
+    kit.commands.push(schedules.clone());
+    kit.extensions.push(schedules);
 }
 
-fn is_offered(host: &dyn Host) -> bool {
-    host.has_model()
-        && host.agent().is_none()
-        && !host.workspace().env.is_on("CLAUDE_CODE_DISABLE_CRON")
+fn is_offered(agent: &Agent) -> bool {
+    agent.has_model() && agent.is_main() && !agent.workspace().env.is_on("CLAUDE_CODE_DISABLE_CRON")
 }
 
 fn local_time(time: Timestamp) -> String {
@@ -54,27 +55,27 @@ fn local_time(time: Timestamp) -> String {
 }
 
 impl Scheduler {
-    fn add(&self, job: &Job, host: &dyn Host) -> Result<(), ToolError> {
+    fn add(&self, job: &Job, agent: &Agent) -> Result<(), ToolError> {
         if job.prompt.trim().is_empty() {
             return Err("`prompt` is empty.".into());
-        } else if store::all(host).len() >= MAX_JOBS {
+        } else if store::all(agent).len() >= MAX_JOBS {
             return Err(format!("{MAX_JOBS} jobs are scheduled already. Delete one first.").into());
         }
-        store::save(job, host).map_err(|error| format!("The job was not saved: {error}"))?;
+        store::save(job, agent).map_err(|error| format!("The job was not saved: {error}"))?;
         self.changed.notify_one();
         Ok(())
     }
 
     /// Returns how many there were.
-    fn cancel_wakeups(&self, host: &dyn Host) -> usize {
+    fn cancel_wakeups(&self, agent: &Agent) -> usize {
         lock(&self.undecided).take();
-        store::all(host)
+        store::all(agent)
             .iter()
-            .filter(|job| job.cron.is_none() && store::remove(job, host).is_ok())
+            .filter(|job| job.cron.is_none() && store::remove(job, agent).is_ok())
             .count()
     }
 
-    async fn keep_time(&self, main: &dyn Host) {
+    async fn keep_time(&self, main: &Agent) {
         let mut busy = main.busy();
         while busy.wait_for(|is_busy| !is_busy).await.is_ok() {
             let mut jobs = store::all(main);
@@ -91,7 +92,7 @@ impl Scheduler {
     }
 
     /// Returns how long to wait before looking again.
-    fn fire(&self, job: &Job, main: &dyn Host) -> Duration {
+    fn fire(&self, job: &Job, main: &Agent) -> Duration {
         match store::claim(job, job.after_firing(&ZonedDateTime::now()), main) {
             Ok(true) => {}
             Ok(false) => return Duration::from_secs(1),
@@ -117,7 +118,7 @@ impl Scheduler {
             text += &format!("\n\n{}", looping::pacing(&job.prompt));
             *lock(&self.undecided) = job.recurring.then(|| job.prompt.clone());
         }
-        main.post(text, true);
+        main.inbox().post(text, true);
         Duration::from_secs(1)
     }
 }
@@ -126,19 +127,46 @@ struct Schedules(Arc<Scheduler>);
 
 #[async_trait]
 impl Extension for Schedules {
-    async fn start(&self, main: Arc<dyn Host>) {
+    async fn start(&self, main: &Agent) {
         let scheduler = self.0.clone();
-        if is_offered(main.as_ref()) {
+        let main = main.clone();
+        if is_offered(&main) {
             tokio::spawn(async move {
                 scheduler
                     .stopped
-                    .run_until_cancelled(scheduler.keep_time(main.as_ref()))
+                    .run_until_cancelled(scheduler.keep_time(&main))
                     .await
             });
         }
     }
 
-    fn commands(&self) -> Vec<CommandInfo> {
+    fn before_stop(&self, input: &mut HookInput, agent: &Agent) {
+        if let HookInput::Stop(stopping) | HookInput::SubagentStop { stopping, .. } = input {
+            stopping.session_crons = agent.stored().with_prefix(store::PREFIX);
+        }
+    }
+
+    /// An interrupt ends a self-paced loop. A round that forgot to schedule the next gets one more.
+    fn turn_ended(&self, end: &TurnEnd, main: &Agent) {
+        let undecided = lock(&self.0.undecided).take();
+        if *end == TurnEnd::Interrupted {
+            self.0.cancel_wakeups(main);
+        } else if let Some(prompt) = undecided {
+            let now = Timestamp::now();
+            let _ = self
+                .0
+                .add(&Job::once(prompt, now, now + FALLBACK_DELAY), main);
+        }
+    }
+
+    async fn stop(&self) {
+        self.0.stopped.cancel();
+    }
+}
+
+#[async_trait]
+impl SlashCommands for Schedules {
+    fn list(&self) -> Vec<CommandInfo> {
         let (name, description) = (
             "loop".to_owned(),
             "Repeat a prompt, on an interval or at the model's pace".to_owned(),
@@ -156,24 +184,7 @@ impl Extension for Schedules {
         arguments: &str,
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
-        let host = context.host.as_ref();
-        (name == "loop" && is_offered(host)).then(|| looping::start(arguments, &self.0, host))
-    }
-
-    /// An interrupt ends a self-paced loop. A round that forgot to schedule the next gets one more.
-    fn turn_ended(&self, end: &TurnEnd, main: &dyn Host) {
-        let undecided = lock(&self.0.undecided).take();
-        if *end == TurnEnd::Interrupted {
-            self.0.cancel_wakeups(main);
-        } else if let Some(prompt) = undecided {
-            let now = Timestamp::now();
-            let _ = self
-                .0
-                .add(&Job::once(prompt, now, now + FALLBACK_DELAY), main);
-        }
-    }
-
-    async fn stop(&self) {
-        self.0.stopped.cancel();
+        let agent = &context.agent;
+        (name == "loop" && is_offered(agent)).then(|| looping::start(arguments, &self.0, agent))
     }
 }

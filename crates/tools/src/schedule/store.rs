@@ -5,19 +5,20 @@ use std::io;
 
 use helve_files::LockKind;
 use helve_protocol::AbsPath;
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 use serde_json::{Value, json};
 
 use super::job::Job;
 
-const PREFIX: &str = "cron/";
+pub(super) const PREFIX: &str = "cron/";
 
-pub(super) fn all(host: &dyn Host) -> Vec<Job> {
-    let own = host
-        .stored(PREFIX)
+pub(super) fn all(agent: &Agent) -> Vec<Job> {
+    let own = agent
+        .stored()
+        .with_prefix(PREFIX)
         .into_iter()
         .filter_map(|job| serde_json::from_value(job).ok());
-    let files = fs::read_dir(folder(host))
+    let files = fs::read_dir(folder(agent))
         .into_iter()
         .flatten()
         .flatten()
@@ -33,44 +34,48 @@ pub(super) fn all(host: &dyn Host) -> Vec<Job> {
     jobs
 }
 
-pub(super) fn save(job: &Job, host: &dyn Host) -> io::Result<()> {
+pub(super) fn save(job: &Job, agent: &Agent) -> io::Result<()> {
     if !job.durable {
-        host.store(format!("{PREFIX}{}", job.id), json!(job));
+        agent
+            .stored()
+            .put(format!("{PREFIX}{}", job.id), json!(job));
         return Ok(());
     }
-    helve_files::write_private(&file(job, host), json!(job).to_string().as_bytes())
+    helve_files::write_private(&file(job, agent), json!(job).to_string().as_bytes())
 }
 
-pub(super) fn remove(job: &Job, host: &dyn Host) -> io::Result<()> {
+pub(super) fn remove(job: &Job, agent: &Agent) -> io::Result<()> {
     if job.durable {
-        return fs::remove_file(file(job, host));
+        return fs::remove_file(file(job, agent));
     }
-    host.store(format!("{PREFIX}{}", job.id), Value::Null);
+    agent
+        .stored()
+        .put(format!("{PREFIX}{}", job.id), Value::Null);
     Ok(())
 }
 
 /// Replaces `job` with `next`. Of several sessions that try, one succeeds, and it is to fire the job.
-pub(super) fn claim(job: &Job, next: Option<Job>, host: &dyn Host) -> io::Result<bool> {
-    let guard = job.durable.then(|| File::open(folder(host))).transpose()?;
+pub(super) fn claim(job: &Job, next: Option<Job>, agent: &Agent) -> io::Result<bool> {
+    let guard = job.durable.then(|| File::open(folder(agent))).transpose()?;
     if guard
         .as_ref()
         .is_some_and(|folder| !helve_files::try_lock(folder, LockKind::Exclusive))
-        || !all(host).contains(job)
+        || !all(agent).contains(job)
     {
         return Ok(false);
     }
-    next.map_or_else(|| remove(job, host), |next| save(&next, host))
+    next.map_or_else(|| remove(job, agent), |next| save(&next, agent))
         .map(|()| true)
 }
 
-fn folder(host: &dyn Host) -> AbsPath {
-    let places = &host.workspace().places;
+fn folder(agent: &Agent) -> AbsPath {
+    let places = &agent.workspace().places;
     places
         .state_dir
         .join("schedules")
         .join(helve_config::folder_name(&places.project))
 }
 
-fn file(job: &Job, host: &dyn Host) -> AbsPath {
-    folder(host).join(format!("{}.json", job.id))
+fn file(job: &Job, agent: &Agent) -> AbsPath {
+    folder(agent).join(format!("{}.json", job.id))
 }

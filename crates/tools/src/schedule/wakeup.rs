@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use helve_protocol::Detail;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -42,8 +42,8 @@ impl Tool for ScheduleWakeup {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        is_offered(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        is_offered(agent)
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -54,10 +54,10 @@ impl Tool for ScheduleWakeup {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let host = context.host.as_ref();
+        let agent = &context.agent;
         if input.stop {
             let detail =
-                json!({ "stopped": true, "cancelledWakeups": self.0.cancel_wakeups(host) });
+                json!({ "stopped": true, "cancelledWakeups": self.0.cancel_wakeups(agent) });
             return Ok(Output::text("The loop has ended.").with_detail(Detail::Json(detail)));
         }
         let (asked, prompt) = input
@@ -69,8 +69,8 @@ impl Tool for ScheduleWakeup {
             recurring: true,
             ..Job::once(prompt, now, now + SignedDuration::from_secs(delay as i64))
         };
-        self.0.cancel_wakeups(host);
-        self.0.add(&job, host)?;
+        self.0.cancel_wakeups(agent);
+        self.0.add(&job, agent)?;
         let detail = json!({ "scheduledFor": job.due.as_millisecond(), "clampedDelaySeconds": delay, "wasClamped": delay != asked });
         Ok(Output::text(format!(
             "You will be woken in {delay} seconds, at {}.",

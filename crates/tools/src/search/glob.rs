@@ -76,7 +76,7 @@ fn split(input: &Input, context: &Context) -> (AbsPath, String) {
     let mut root = input
         .path
         .as_ref()
-        .map_or_else(|| context.host.cwd(), |path| path.0.clone());
+        .map_or_else(|| context.cwd(), |path| path.0.clone());
     if !input.pattern.contains('/') {
         return (root, input.pattern.clone());
     }
@@ -141,7 +141,7 @@ fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
         }
     });
 
-    let (filenames, total) = newest.list(&context.host.cwd());
+    let (filenames, total) = newest.list(&context.cwd());
     let truncated = total > filenames.len();
     let mut text = if total == 0 {
         "No files match.".to_owned()

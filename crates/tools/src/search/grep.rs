@@ -121,7 +121,7 @@ impl Input {
     fn root(&self, context: &Context) -> AbsPath {
         self.path
             .as_ref()
-            .map_or_else(|| context.host.cwd(), |path| path.0.clone())
+            .map_or_else(|| context.cwd(), |path| path.0.clone())
     }
 
     /// `$` matches before CRLF, unless the pattern looks for the CR itself.
@@ -258,7 +258,7 @@ impl FileFilter {
 }
 
 fn search(input: &Input, context: &Context) -> Result<Output, ToolError> {
-    let (root, cwd) = (&input.root(context), &context.host.cwd());
+    let (root, cwd) = (&input.root(context), &context.cwd());
     let (matcher, searcher) = (input.matcher()?, input.searcher());
     let filter = &FileFilter::new(input.glob.as_deref().unwrap_or_default(), root, cwd)?;
     let page_size = match input.head_limit.unwrap_or(DEFAULT_ENTRIES) {

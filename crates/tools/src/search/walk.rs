@@ -24,7 +24,7 @@ pub(super) fn walk<V: FnMut(&DirEntry) -> bool + Send>(
     context: &Context,
     new_visitor: impl Fn() -> V,
 ) -> String {
-    let filter = context.host.policy().read_filter();
+    let filter = context.policy().read_filter();
     let linked_root = root
         .canonicalize()
         .ok()

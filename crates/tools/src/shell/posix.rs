@@ -61,7 +61,7 @@ impl Shell {
         }
         let terms = self
             .sandbox
-            .terms(command, wants_out, context.host.as_ref())
+            .terms(command, wants_out, &context.agent)
             .await?;
         let sandboxed = terms.is_some_and(|terms| terms.is_users_wish);
         let script = Script {
@@ -82,7 +82,7 @@ impl Shell {
     ) -> Result<Process, ToolError> {
         match self
             .sandbox
-            .terms(command, wants_out, context.host.as_ref())
+            .terms(command, wants_out, &context.agent)
             .await?
         {
             Some(terms) => self

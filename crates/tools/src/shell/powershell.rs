@@ -9,7 +9,7 @@ use helve_policy::powershell;
 use helve_process::{Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Dialect, Env};
 use helve_tool_api::{
-    Context, Host, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait,
+    Agent, Context, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait,
 };
 
 use super::limits::Limits;
@@ -81,7 +81,7 @@ impl Tool for PowerShell {
         }
     }
 
-    fn suits(&self, _host: &dyn Host) -> bool {
+    fn suits(&self, _host: &Agent) -> bool {
         self.is_wanted
     }
 

@@ -43,11 +43,11 @@ pub(super) struct Command {
 /// The directory for the next command. One that has gone is an error, since a command meant for it
 /// could do harm elsewhere.
 pub(crate) fn starting_dir(context: &Context) -> Result<AbsPath, ToolError> {
-    let (cwd, project) = (context.host.cwd(), context.host.root());
+    let (cwd, project) = (context.cwd(), context.root());
     if cwd.is_dir() {
         return Ok(cwd);
     }
-    context.host.set_cwd(project.clone());
+    context.directories().set_cwd(project.clone());
     Err(format!(
         "The command did not run, because {cwd} no longer exists. Shell cwd was reset to {project}"
     )
@@ -99,7 +99,7 @@ pub(super) async fn run(
     }
     let timeout = limits.foreground(asked);
     let show_progress = |output: &mut helve_process::Output| {
-        context.host.emit(Event::CallProgress {
+        context.emit(Event::CallProgress {
             id: context.call_id.clone(),
             tail: output.last_chars(LIVE_TAIL_CHARS),
         });
@@ -270,7 +270,7 @@ impl Running {
             "{lead} (ID: {id}). Its output goes to {file} and you will be told when it ends."
         );
         if !self.command.input.run_in_background {
-            text += &format!(" Session cwd remains {}", context.host.cwd());
+            text += &format!(" Session cwd remains {}", context.cwd());
         }
         let task = TaskInfo {
             id: id.clone(),
@@ -279,7 +279,7 @@ impl Running {
             output_file: Some(file),
             call_id: context.call_id.clone(),
         };
-        context.host.start_task(
+        context.tasks().start(
             task,
             Box::new(move |link| Box::pin(self.run_in_background(description, limit, link))),
         )?;
@@ -341,21 +341,21 @@ fn follow_cd(cwd: AbsPath, status: i32, context: &Context) -> Option<String> {
     if workspace
         .env
         .is_on("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR")
-        || context.host.agent().is_some()
+        || context.info().is_some()
     {
         return None;
     } else if status != 0 {
-        return Some(format!("Session cwd remains {}", context.host.cwd()));
+        return Some(format!("Session cwd remains {}", context.cwd()));
     }
     let real = cwd.canonicalize().ok().and_then(AbsPath::new);
-    match real.filter(|real| context.host.policy().is_working_dir(real)) {
+    match real.filter(|real| context.policy().is_working_dir(real)) {
         Some(real) => {
-            context.host.set_cwd(real);
+            context.directories().set_cwd(real);
             None
         }
         None => {
-            context.host.set_cwd(context.host.root());
-            Some(format!("Shell cwd was reset to {}", context.host.root()))
+            context.directories().set_cwd(context.root());
+            Some(format!("Shell cwd was reset to {}", context.root()))
         }
     }
 }

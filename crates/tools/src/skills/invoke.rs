@@ -2,7 +2,7 @@
 
 use helve_config::{SkillDefinition, fill_placeholders, look_up_in};
 use helve_protocol::{Authority, Block, Detail, ToolUse, text_of};
-use helve_tool_api::{Context, HookSource, Host, Output, ToolError, clip};
+use helve_tool_api::{Agent, Context, HookSource, Output, ToolError, clip};
 use serde_json::json;
 
 use super::Skills;
@@ -34,7 +34,7 @@ impl Skills {
         by: By,
         context: &Context,
     ) -> Result<Output, ToolError> {
-        let (host, placeholders) = (&context.host, placeholders(skill, context));
+        let (agent, placeholders) = (&context.agent, placeholders(skill, context));
         let fill = |rules: &[String]| {
             rules
                 .iter()
@@ -45,7 +45,9 @@ impl Skills {
             format!("the skill {}", skill.name),
             fill(&skill.allowed_tools),
         );
-        host.grant_for_turn(&label, allowed.clone(), fill(&skill.disallowed_tools));
+        agent
+            .permissions()
+            .grant_for_turn(&label, allowed.clone(), fill(&skill.disallowed_tools));
         let rendered = render(
             skill,
             &Arguments::new(arguments, &skill.argument_names, placeholders),
@@ -53,20 +55,20 @@ impl Skills {
         )
         .await;
         if rendered.is_err() || skill.forks_to.is_some() {
-            host.revoke_for_turn(&label);
+            agent.permissions().revoke_for_turn(&label);
         }
         let (text, attachments) = rendered?;
-        for extension in host.extensions() {
-            extension.skill_invoked(&skill.name, host.clone()).await;
+        for extension in agent.extensions() {
+            extension.skill_invoked(&skill.name, agent).await;
         }
 
-        let agent = host.agent().map(|agent| agent.id.clone());
-        let is_this = |used: &InUse| used.agent == agent && used.name == skill.name;
+        let agent_id = agent.info().map(|info| info.id.clone());
+        let is_this = |used: &InUse| used.agent == agent_id && used.name == skill.name;
         let earlier = lock(&self.in_use)
             .extract_if(.., |used| is_this(used))
             .last();
         if earlier.is_none() && !skill.hooks.is_null() {
-            host.add_hooks(HookSource {
+            agent.add_hooks(HookSource {
                 label,
                 hooks: skill.hooks.clone(),
                 plugin: skill.origin.plugin.clone(),
@@ -79,13 +81,13 @@ impl Skills {
             text.clone()
         };
         lock(&self.in_use).push(InUse {
-            agent,
+            agent: agent_id,
             name: skill.name.clone(),
             text: kept,
         });
         if let Some(kind) = skill.forks_to.clone() {
-            let can_wait = host.workspace().attendance == helve_tool_api::Attendance::Person
-                && host.agent().is_none();
+            let can_wait = agent.workspace().attendance == helve_tool_api::Attendance::Person
+                && agent.is_main();
             let assignment = Assignment {
                 kind,
                 description: format!("/{}", skill.name),
@@ -100,7 +102,9 @@ impl Skills {
         }
         let model = skill.model.as_deref().filter(|_| by == By::User);
         if model.is_some() || skill.effort.is_some() {
-            host.switch_model_for_turn(model, skill.effort.as_deref())
+            agent
+                .models()
+                .switch_for_turn(model, skill.effort.as_deref())
                 .map_err(|why| format!("/{}: {why}", skill.name))?;
         }
         if earlier.is_some_and(|used| used.text == text && text.len() < KEPT_CHARS.0)
@@ -125,8 +129,8 @@ pub(crate) fn preloaded(skill: &SkillDefinition, context: &Context) -> String {
 }
 
 /// The newest come first, so that they are the ones to fit.
-pub(super) fn still_in_use(in_use: &[InUse], host: &dyn Host) -> Vec<String> {
-    let agent = host.agent().map(|agent| &agent.id);
+pub(super) fn still_in_use(in_use: &[InUse], agent: &Agent) -> Vec<String> {
+    let agent = agent.info().map(|agent| &agent.id);
     let own = in_use
         .iter()
         .rev()
@@ -162,7 +166,6 @@ fn placeholders(skill: &SkillDefinition, context: &Context) -> Vec<(String, Stri
         (
             "CLAUDE_EFFORT",
             context
-                .host
                 .model()
                 .and_then(|model| model.effort)
                 .unwrap_or_default(),
@@ -185,8 +188,8 @@ async fn render(
     arguments: &Arguments<'_>,
     context: &Context,
 ) -> Result<(String, Vec<Block>), ToolError> {
-    let host = &context.host;
-    let may_run = !host
+    let agent = &context.agent;
+    let may_run = !agent
         .config()
         .settings()
         .extensions
@@ -214,11 +217,11 @@ async fn render(
                     )
                 })?;
                 let call = ToolUse::new(tool, json!({ "command": command }));
-                let cwd = host.cwd();
-                let output = host
-                    .call_tool(call, Authority::Skill, &context.cancel)
+                let cwd = agent.cwd();
+                let output = agent
+                    .call_tool(call, Authority::Template, &context.cancel)
                     .await;
-                host.set_cwd(cwd);
+                agent.directories().set_cwd(cwd);
                 match output.detail {
                     Detail::Command(ran) if !output.failed && ran.background_task_id.is_none() => {
                         text += &ran.stdout
@@ -240,8 +243,8 @@ async fn render(
             .unused()
             .map(|unused| format!("\n\nARGUMENTS: {unused}")),
     );
-    let attached = host
-        .attachments(&prose, Authority::Skill, &context.cancel)
+    let attached = agent
+        .attachments(&prose, Authority::Template, &context.cancel)
         .await;
     Ok((
         text,

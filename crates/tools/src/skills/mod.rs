@@ -9,7 +9,10 @@ use std::sync::Arc;
 
 use helve_config::{SkillDefinition, SkillListing};
 use helve_protocol::{AbsPath, CommandInfo, Listing, ListingKind};
-use helve_tool_api::{Briefing, Context, Extension, Host, Output, ToolError, async_trait, clip};
+use helve_tool_api::{
+    Agent, Briefing, CallObserver, Context, Extension, ObservedCall, Output, SlashCommands,
+    ToolError, async_trait, clip,
+};
 pub(crate) use invoke::preloaded;
 pub(crate) use skill::Skill;
 
@@ -45,23 +48,23 @@ impl Skills {
     }
 
     /// Every name is given. Descriptions share a budget, and the longest are cut first.
-    fn listing(&self, host: &dyn Host) -> Option<String> {
+    fn listing(&self, agent: &Agent) -> Option<String> {
         let library = &self.roster.library;
         let mut skills = library.skills();
         skills.retain(|skill| {
             skill.listing != SkillListing::UserInvocableOnly && library.is_awake(skill)
         });
-        if skills.is_empty() || !host.offers("Skill") {
+        if skills.is_empty() || !agent.offers("Skill") {
             return None;
         }
-        let config = host.config();
+        let config = agent.config();
         let settings = &config.settings().extensions;
         let share = settings.skill_listing_budget_fraction;
-        let least = match host.window_size() {
+        let least = match agent.window_size() {
             helve_protocol::WindowSize::Small => 0.0,
             helve_protocol::WindowSize::Usual => MIN_LISTING_CHARS,
         };
-        let budget = (host.model()?.context_window as f64 * 4.0 * share).max(least) as usize;
+        let budget = (agent.model()?.context_window as f64 * 4.0 * share).max(least) as usize;
         let mut each = settings.skill_listing_max_desc_chars;
         while each > 0
             && skills
@@ -87,30 +90,15 @@ impl Skills {
 
 #[async_trait]
 impl Extension for Skills {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
-        self.listing(host)
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
+        self.listing(agent)
             .map(|text| Briefing::new("skills", text))
             .into_iter()
             .collect()
     }
 
-    fn after_compaction(&self, host: &dyn Host) -> Vec<String> {
-        invoke::still_in_use(&lock(&self.in_use), host)
-    }
-
-    fn commands(&self) -> Vec<CommandInfo> {
-        let for_user = self
-            .roster
-            .library
-            .skills()
-            .into_iter()
-            .filter(|skill| skill.is_for_user);
-        let command = |skill: Arc<SkillDefinition>| CommandInfo {
-            name: skill.name.clone(),
-            description: skill.description.clone(),
-            argument_hint: skill.argument_hint.clone(),
-        };
-        for_user.map(command).collect()
+    fn after_compaction(&self, agent: &Agent) -> Vec<String> {
+        invoke::still_in_use(&lock(&self.in_use), agent)
     }
 
     fn listings(&self) -> Vec<Listing> {
@@ -127,6 +115,42 @@ impl Extension for Skills {
             .map(listing)
             .chain(self.plugins.iter().cloned())
             .collect()
+    }
+
+    async fn stop(&self) {
+        self.roster.dismiss();
+    }
+}
+
+#[async_trait]
+impl CallObserver for Skills {
+    async fn after_call(
+        &self,
+        call: &ObservedCall<'_>,
+        touched: Option<&AbsPath>,
+    ) -> Option<String> {
+        let context = call.context;
+
+        self.roster.library.touch(touched?, &context.config());
+        None
+    }
+}
+
+#[async_trait]
+impl SlashCommands for Skills {
+    fn list(&self) -> Vec<CommandInfo> {
+        let for_user = self
+            .roster
+            .library
+            .skills()
+            .into_iter()
+            .filter(|skill| skill.is_for_user);
+        let command = |skill: Arc<SkillDefinition>| CommandInfo {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            argument_hint: skill.argument_hint.clone(),
+        };
+        for_user.map(command).collect()
     }
 
     /// `/a /b text` runs both skills on the same text.
@@ -164,19 +188,5 @@ impl Extension for Skills {
             }
         }
         Some(Ok(all))
-    }
-
-    async fn after_call(
-        &self,
-        touched: Option<&AbsPath>,
-        _: bool,
-        context: &Context,
-    ) -> Option<String> {
-        self.roster.library.touch(touched?, &context.host.config());
-        None
-    }
-
-    async fn stop(&self) {
-        self.roster.dismiss();
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use helve_config::{SkillDefinition, SkillListing};
 use helve_protocol::Access;
 use helve_tool_api::{
-    Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, clip,
+    Agent, Context, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, clip,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -40,7 +40,7 @@ impl Tool for Skill {
         }
     }
 
-    fn suits(&self, _: &dyn Host) -> bool {
+    fn suits(&self, _: &Agent) -> bool {
         !self.0.roster.library.options.without_skills
     }
 

@@ -1,5 +1,5 @@
-use helve_protocol::HookEvent;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_protocol::HookInput;
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -38,8 +38,8 @@ impl Tool for TaskCreate {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        uses_task_tools(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        uses_task_tools(agent)
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -48,15 +48,15 @@ impl Tool for TaskCreate {
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let (
-            host,
+            agent,
             Input {
                 subject,
                 description,
                 active_form,
                 metadata,
             },
-        ) = (context.host.as_ref(), input);
-        let list = List::load(host);
+        ) = (&context.agent, input);
+        let list = List::load(agent);
         if list.live().count() >= MAX_TASKS {
             return Err(
                 format!("The list holds {MAX_TASKS} tasks already. Delete some first.").into(),
@@ -77,10 +77,10 @@ impl Tool for TaskCreate {
             status: Status::Deleted,
             ..Task::default()
         }
-        .save(host);
-        task.announce(HookEvent::TaskCreated, host).await?;
-        task.save(host);
-        show(host);
+        .save(agent);
+        task.announce(HookInput::TaskCreated, agent).await?;
+        task.save(agent);
+        show(agent);
         Ok(Output::text(format!(
             "Created task #{id}: {}",
             task.subject

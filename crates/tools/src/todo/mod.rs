@@ -5,11 +5,9 @@ mod read;
 mod todo_write;
 mod update;
 
-use std::sync::Arc;
-
 pub(crate) use create::TaskCreate;
-use helve_protocol::{ChecklistItem, Event, HookEvent, Progress};
-use helve_tool_api::{Extension, Host, ToolError, async_trait};
+use helve_protocol::{ChecklistItem, Event, HookInput, ListedTask, Progress};
+use helve_tool_api::{Agent, Extension, ToolError, async_trait};
 pub(crate) use read::{TaskGet, TaskList};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,9 +62,11 @@ impl TryFrom<Value> for Id {
 struct List(Vec<Task>);
 
 impl List {
-    fn load(host: &dyn Host) -> Self {
+    fn load(agent: &Agent) -> Self {
         Self(
-            host.stored(PREFIX)
+            agent
+                .stored()
+                .with_prefix(PREFIX)
                 .into_iter()
                 .filter_map(|task| serde_json::from_value(task).ok())
                 .collect(),
@@ -110,21 +110,29 @@ impl List {
 }
 
 impl Task {
-    fn save(&self, host: &dyn Host) {
-        host.store(format!("{PREFIX}{:06}", self.id), json!(self));
+    fn save(&self, agent: &Agent) {
+        agent
+            .stored()
+            .put(format!("{PREFIX}{:06}", self.id), json!(self));
     }
 
     /// Fails if a hook refuses.
-    async fn announce(&self, event: HookEvent, host: &dyn Host) -> Result<(), ToolError> {
-        let mut fields = json!({ "task_id": self.id.to_string(), "task_subject": self.subject, "task_description": self.description });
-        if let Some(name) = host.agent().and_then(|agent| agent.teammate.as_ref()) {
-            (fields["teammate_name"], fields["team_name"]) =
-                (json!(name), json!(host.workspace().team_name()));
+    async fn announce(
+        &self,
+        input: fn(ListedTask) -> HookInput,
+        agent: &Agent,
+    ) -> Result<(), ToolError> {
+        let input = input(ListedTask {
+            task_id: self.id.to_string(),
+            task_subject: self.subject.clone(),
+            task_description: self.description.clone(),
+            teammate: crate::agents::as_teammate(agent),
+        });
+        let event = input.event();
+        match agent.fire(input).await.objection() {
+            Some(reason) => Err(format!("A {event} hook refused this: {reason}").into()),
+            None => Ok(()),
         }
-        let ruling = host.fire(event, None, fields).await;
-        ruling.objection().map_or(Ok(()), |reason| {
-            Err(format!("A {event} hook refused this: {reason}").into())
-        })
     }
 }
 
@@ -137,11 +145,11 @@ fn numbers(ids: &[u32]) -> Option<String> {
     })
 }
 
-fn uses_task_tools(host: &dyn Host) -> bool {
-    host.workspace().env.switch("CLAUDE_CODE_ENABLE_TASKS") != Some(false)
+fn uses_task_tools(agent: &Agent) -> bool {
+    agent.workspace().env.switch("CLAUDE_CODE_ENABLE_TASKS") != Some(false)
 }
 
-fn show(host: &dyn Host) {
+fn show(agent: &Agent) {
     let item = |task: &Task| ChecklistItem {
         subject: task.subject.clone(),
         active_form: task.active_form.clone(),
@@ -151,8 +159,8 @@ fn show(host: &dyn Host) {
             Status::Completed | Status::Deleted => Progress::Completed,
         },
     };
-    host.emit(Event::Checklist(
-        List::load(host).live().map(item).collect(),
+    agent.emit(Event::Checklist(
+        List::load(agent).live().map(item).collect(),
     ));
 }
 
@@ -161,19 +169,19 @@ pub(crate) struct Checklist;
 
 #[async_trait]
 impl Extension for Checklist {
-    async fn start(&self, main: Arc<dyn Host>) {
-        if !main.stored(PREFIX).is_empty() {
-            show(main.as_ref());
+    async fn start(&self, main: &Agent) {
+        if !main.stored().with_prefix(PREFIX).is_empty() {
+            show(&main);
         }
     }
 
-    fn after_compaction(&self, host: &dyn Host) -> Vec<String> {
-        let list = List::load(host);
+    fn after_compaction(&self, agent: &Agent) -> Vec<String> {
+        let list = List::load(agent);
         let lines: String = list
             .live()
             .map(|task| format!("\n{}", list.line(task)))
             .collect();
-        (!lines.is_empty() && host.agent().is_none())
+        (!lines.is_empty() && agent.is_main())
             .then(|| format!("The task list:{lines}"))
             .into_iter()
             .collect()

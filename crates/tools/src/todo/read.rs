@@ -1,4 +1,4 @@
-use helve_tool_api::{Context, Host, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -34,8 +34,8 @@ impl Tool for TaskGet {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        uses_task_tools(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        uses_task_tools(agent)
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -43,7 +43,7 @@ impl Tool for TaskGet {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let list = List::load(context.host.as_ref());
+        let list = List::load(&context.agent);
         let task = list.get(input.task_id)?;
         let blocks: Vec<_> = list
             .live()
@@ -78,8 +78,8 @@ impl Tool for TaskList {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        uses_task_tools(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        uses_task_tools(agent)
     }
 
     async fn plan(&self, _: &NoInput, _: &Context) -> Result<Plan, ToolError> {
@@ -87,7 +87,7 @@ impl Tool for TaskList {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let list = List::load(context.host.as_ref());
+        let list = List::load(&context.agent);
         let lines: Vec<_> = list.live().map(|task| list.line(task)).collect();
         Ok(Output::text(if lines.is_empty() {
             "There are no tasks.".to_owned()

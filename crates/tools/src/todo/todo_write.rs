@@ -1,4 +1,4 @@
-use helve_tool_api::{Context, Host, InSmallWindow, Output, Plan, Tool, ToolError, async_trait};
+use helve_tool_api::{Agent, Context, InSmallWindow, Output, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,8 +37,8 @@ impl Tool for TodoWrite {
         InSmallWindow::Deferred
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        !uses_task_tools(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        !uses_task_tools(agent)
     }
 
     async fn plan(&self, _: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -46,10 +46,10 @@ impl Tool for TodoWrite {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, count) = (context.host.as_ref(), input.todos.len());
+        let (agent, count) = (&context.agent, input.todos.len());
         // A subagent's list is its own affair, and must not replace the one that the user is watching.
-        if host.agent().is_none() {
-            for old in List::load(host)
+        if agent.is_main() {
+            for old in List::load(agent)
                 .live()
                 .filter(|old| old.id as usize > count)
             {
@@ -58,7 +58,7 @@ impl Tool for TodoWrite {
                     status: Status::Deleted,
                     ..Task::default()
                 }
-                .save(host);
+                .save(agent);
             }
             for (
                 id,
@@ -76,9 +76,9 @@ impl Tool for TodoWrite {
                     active_form,
                     ..Task::default()
                 }
-                .save(host);
+                .save(agent);
             }
-            show(host);
+            show(agent);
         }
         Ok(Output::text(format!("The list now has {count} item(s).")))
     }

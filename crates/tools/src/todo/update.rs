@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use helve_protocol::HookEvent;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_protocol::HookInput;
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -49,8 +49,8 @@ impl Tool for TaskUpdate {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        uses_task_tools(host)
+    fn suits(&self, agent: &Agent) -> bool {
+        uses_task_tools(agent)
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
@@ -58,14 +58,14 @@ impl Tool for TaskUpdate {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, id) = (context.host.as_ref(), input.task_id);
-        let before = List::load(host).get(id)?.clone();
+        let (agent, id) = (&context.agent, input.task_id);
+        let before = List::load(agent).get(id)?.clone();
         if input.status == Some(Status::Completed) && before.status != Status::Completed {
-            before.announce(HookEvent::TaskCompleted, host).await?;
+            before.announce(HookInput::TaskCompleted, agent).await?;
         }
         // Nothing is waited for from here on, so no other agent's change can come between.
-        let list = List::load(host);
-        let mut changed = BTreeMap::from([(id.0, revised(&list, &input, host)?)]);
+        let list = List::load(agent);
+        let mut changed = BTreeMap::from([(id.0, revised(&list, &input, agent)?)]);
         let links = input.add_blocks.iter().map(|&other| (other, id));
         for (waiter, blocker) in links.chain(input.add_blocked_by.iter().map(|&other| (id, other)))
         {
@@ -83,9 +83,9 @@ impl Tool for TaskUpdate {
                 .blocked_by;
             blockers.extend((!blockers.contains(&blocker.0)).then_some(blocker.0));
         }
-        changed.values().for_each(|task| task.save(host));
-        show(host);
-        let list = List::load(host);
+        changed.values().for_each(|task| task.save(agent));
+        show(agent);
+        let list = List::load(agent);
         Ok(Output::text(
             list.get(id)
                 .map_or(format!("Deleted task #{}.", id.0), |task| list.line(task)),
@@ -93,15 +93,15 @@ impl Tool for TaskUpdate {
     }
 }
 
-fn revised(list: &List, input: &Input, host: &dyn Host) -> Result<Task, ToolError> {
+fn revised(list: &List, input: &Input, agent: &Agent) -> Result<Task, ToolError> {
     let mut task = list.get(input.task_id)?.clone();
-    let teammate = host.agent().and_then(|agent| agent.teammate.clone());
+    let teammate = agent.info().and_then(|agent| agent.teammate.clone());
     let claimant = input
         .owner
         .clone()
         .or(teammate.filter(|_| input.status.is_some()));
     // The main conversation may reassign work. Another agent may only claim what is free.
-    if let (Some(claimant), Some(_)) = (&claimant, host.agent()) {
+    if let (Some(claimant), Some(_)) = (&claimant, agent.info()) {
         if let Some(owner) = task.owner.as_ref().filter(|owner| *owner != claimant) {
             return Err(format!("Task #{} is {owner}'s already. Choose another.", task.id).into());
         } else if let Some(blockers) = numbers(&list.open_blockers(&task)) {

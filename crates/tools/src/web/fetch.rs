@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use helve_browse::{Fetched, Page, parse_address};
 use helve_protocol::{Access, Detail, estimate_tokens};
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -51,7 +51,7 @@ impl Tool for WebFetch {
         }
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
+    fn suits(&self, host: &Agent) -> bool {
         !host.workspace().env.is_on("CLAUDE_CODE_DISABLE_WEB_FETCH")
     }
 
@@ -76,13 +76,13 @@ impl Tool for WebFetch {
 
 impl WebFetch {
     async fn answer(&self, input: &Input, context: &Context) -> Result<Output, ToolError> {
-        let ((url, is_opened), config) = (address(input, context)?, context.host.config());
+        let ((url, is_opened), config) = (address(input, context)?, context.config());
         let millis = |name, usual| Duration::from_millis(config.env.parse(name).unwrap_or(usual));
         if let Some(page) = self.0.get(
             &url,
             millis("CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS", DEFAULT_CACHE_MS),
         ) {
-            return present(&page, input, context.host.as_ref()).await;
+            return present(&page, input, &context.agent).await;
         }
         let deadline = millis("CLAUDE_CODE_WEBFETCH_DEADLINE_MS", DEFAULT_DEADLINE_MS);
         let deadline = if deadline.is_zero() {
@@ -111,7 +111,7 @@ impl WebFetch {
                 if page.picture.is_none() && page.url.scheme() == "https" {
                     self.0.put(url, page.clone());
                 }
-                present(&page, input, context.host.as_ref()).await
+                present(&page, input, &context.agent).await
             }
         }
     }
@@ -121,8 +121,7 @@ impl WebFetch {
 fn address(input: &Input, context: &Context) -> Result<(Url, bool), ToolError> {
     let refusal = |cause: &str| format!("Cannot fetch {}: {cause}.", clip(&input.url, 200));
     let url = parse_address(&input.url).map_err(|cause| refusal(&cause))?;
-    let is_opened =
-        Domains::of(context.host.as_ref()).opens_private(url.host_str().unwrap_or_default());
+    let is_opened = Domains::of(&context.agent).opens_private(url.host_str().unwrap_or_default());
     if url
         .domain()
         .is_some_and(|name| !name.trim_end_matches('.').contains('.'))
@@ -135,7 +134,7 @@ fn address(input: &Input, context: &Context) -> Result<(Url, bool), ToolError> {
     Ok((url, is_opened))
 }
 
-async fn present(page: &Page, input: &Input, host: &dyn Host) -> Result<Output, ToolError> {
+async fn present(page: &Page, input: &Input, host: &Agent) -> Result<Output, ToolError> {
     let (url, total) = (&page.url, page.text.chars().count());
     let part = clip(
         page.text.split_at(clip(&page.text, input.offset).len()).1,
@@ -156,7 +155,8 @@ async fn present(page: &Page, input: &Input, host: &dyn Host) -> Result<Output, 
             input.prompt
         );
         let answer = host
-            .ask_model(None, include_str!("reader.md"), &question)
+            .models()
+            .ask(None, include_str!("reader.md"), &question)
             .await;
         let answer = answer.map_err(|cause| {
             format!("{url} was fetched, but the model that reads it failed: {cause}")

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use helve_protocol::{Env, Prompt};
-use helve_tool_api::{Attendance, Extension, Host, lock};
+use helve_tool_api::{Agent, Attendance, Extension, ToolError, lock};
 
 const DEFAULT_SEARCHES: u32 = 200;
 const DEFAULT_REFILLS_PER_HOUR: u32 = 100;
@@ -34,7 +34,7 @@ impl Quota {
 
 impl Extension for Quota {
     /// With no person there, the limit is for each turn.
-    fn admit(&self, _: &Prompt, main: &dyn Host) -> Result<(), String> {
+    fn admit(&self, _: &Prompt, main: &Agent) -> Result<(), ToolError> {
         if main.workspace().attendance != Attendance::Person {
             *lock(&self.0) = None;
         }

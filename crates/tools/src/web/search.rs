@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use helve_browse::search::{Hit, Query, Sites, anthropic, brave, searxng};
 use helve_protocol::{Access, Detail};
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -58,21 +58,21 @@ impl Tool for WebSearch {
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         // Nobody should be asked about a search that cannot be made.
-        Service::of(context.host.as_ref())?;
+        Service::of(&context.agent)?;
         Ok(Plan::new(query(input)?.words, [Access::Opaque]))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let host = context.host.as_ref();
-        let (service, query) = (Service::of(host)?, query(&input)?);
-        if !self.0.take(&host.config().env) {
+        let agent = &context.agent;
+        let (service, query) = (Service::of(agent)?, query(&input)?);
+        if !self.0.take(&agent.config().env) {
             return Ok(Output::text(
                 "The limit on searches is reached for now. Carry on with what you have.",
             ));
         }
         let hits = context
             .cancel
-            .run_until_cancelled(service.search(&query, host))
+            .run_until_cancelled(service.search(&query, agent))
             .await
             .ok_or(INTERRUPTED)?;
         let hits = hits.map_err(|cause| format!("The search failed: {cause}."))?;
@@ -115,8 +115,8 @@ fn query(input: &Input) -> Result<Query, ToolError> {
 }
 
 impl Service {
-    fn of(host: &dyn Host) -> Result<Self, String> {
-        let config = host.config();
+    fn of(agent: &Agent) -> Result<Self, String> {
+        let config = agent.config();
         let settings = &config.settings().tools.web_search;
         let url = |usual: &str| {
             let url = Url::parse(settings.url.as_deref().unwrap_or(usual).trim()).ok();
@@ -129,7 +129,7 @@ impl Service {
             .map(str::to_lowercase)
             .as_deref()
         {
-            None | Some("anthropic") if host.model().is_some_and(|model| model.searches_web) => {
+            None | Some("anthropic") if agent.model().is_some_and(|model| model.searches_web) => {
                 Ok(Self::Anthropic)
             }
             None | Some("anthropic") => Err(SET_UP.to_owned()),
@@ -155,16 +155,16 @@ impl Service {
         }
     }
 
-    async fn search(self, query: &Query, host: &dyn Host) -> Result<Vec<Hit>, String> {
-        let config = host.config();
+    async fn search(self, query: &Query, agent: &Agent) -> Result<Vec<Hit>, String> {
+        let config = agent.config();
         match self {
             Self::Anthropic => {
-                let searches = host.search_by_model(
+                let searches = agent.models().search(
                     anthropic::tool(query),
                     anthropic::INSTRUCTION,
                     &query.words,
                 );
-                anthropic::hits(query, &searches.await?)
+                anthropic::hits(query, &searches.await.map_err(|error| error.to_string())?)
             }
             Self::Searxng(url) => searxng::search(url, query, &config.env).await,
             Self::Brave { url, key } => brave::search(url, &key, query, &config.env).await,

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 
 use helve_protocol::{AbsPath, Uuid};
-use helve_tool_api::{Host, ToolError, clip};
+use helve_tool_api::{Agent, ToolError, clip};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -44,19 +44,19 @@ pub(super) struct Journal {
 }
 
 impl RunFolder {
-    pub(super) fn fresh(host: &dyn Host) -> Self {
-        Self::named(format!("run-{:08x}", Uuid::new_v4().as_fields().0), host)
+    pub(super) fn fresh(agent: &Agent) -> Self {
+        Self::named(format!("run-{:08x}", Uuid::new_v4().as_fields().0), agent)
     }
 
-    pub(super) fn find(id: &str, host: &dyn Host) -> Result<(Self, Launch), ToolError> {
-        let folder = Self::all(host).into_iter().find(|folder| folder.id == id);
+    pub(super) fn find(id: &str, agent: &Agent) -> Result<(Self, Launch), ToolError> {
+        let folder = Self::all(agent).into_iter().find(|folder| folder.id == id);
         let found = folder.and_then(|folder| folder.launch().map(|launch| (folder, launch)));
         found.ok_or_else(|| format!("This project has no workflow run {}.", clip(id, 100)).into())
     }
 
     /// This project's runs, newest first.
-    pub(super) fn all(host: &dyn Host) -> Vec<Self> {
-        let mut entries: Vec<_> = fs::read_dir(Self::home(host))
+    pub(super) fn all(agent: &Agent) -> Vec<Self> {
+        let mut entries: Vec<_> = fs::read_dir(Self::home(agent))
             .into_iter()
             .flatten()
             .flatten()
@@ -66,7 +66,7 @@ impl RunFolder {
         });
         entries
             .iter()
-            .map(|entry| Self::named(entry.file_name().to_string_lossy().into(), host))
+            .map(|entry| Self::named(entry.file_name().to_string_lossy().into(), agent))
             .collect()
     }
 
@@ -82,15 +82,15 @@ impl RunFolder {
         self.path.join("progress.log")
     }
 
-    fn named(id: String, host: &dyn Host) -> Self {
+    fn named(id: String, agent: &Agent) -> Self {
         Self {
-            path: Self::home(host).join(&id),
+            path: Self::home(agent).join(&id),
             id,
         }
     }
 
-    fn home(host: &dyn Host) -> AbsPath {
-        let places = &host.workspace().places;
+    fn home(agent: &Agent) -> AbsPath {
+        let places = &agent.workspace().places;
         places
             .state_dir
             .join("workflows")

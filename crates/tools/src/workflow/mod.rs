@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use helve_protocol::{AbsPath, Access, Detail, TaskInfo, TaskKind};
 use helve_tool_api::{
-    CancellationToken, Context, Host, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, CancellationToken, Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait,
 };
 use helve_workflow::Script;
 pub(crate) use saved::SavedWorkflows;
@@ -52,9 +52,9 @@ impl Tool for Workflow {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        let is_off = host.config().settings().tools.disable_workflows;
-        host.has_model() && host.agent().is_none() && host.workspace().has_background() && !is_off
+    fn suits(&self, agent: &Agent) -> bool {
+        let is_off = agent.config().settings().tools.disable_workflows;
+        agent.has_model() && agent.is_main() && agent.workspace().has_background() && !is_off
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
@@ -65,7 +65,7 @@ impl Tool for Workflow {
                 [Access::Read(path.0.clone()), Access::Opaque],
             ));
         }
-        let meta = input.script(context.host.as_ref())?.meta;
+        let meta = input.script(&context.agent)?.meta;
         // A script may call itself anything, so only a saved one answers to a rule that names it.
         let access = match input.name.clone().filter(|_| input.script.is_none()) {
             Some(name) => Access::Named {
@@ -82,10 +82,10 @@ impl Tool for Workflow {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, script) = (context.host.as_ref(), input.script(context.host.as_ref())?);
+        let (agent, script) = (&context.agent, input.script(&context.agent)?);
         let (folder, earlier_args) = match &input.resume_from_run_id {
-            Some(id) => RunFolder::find(id, host).map(|(folder, launch)| (folder, launch.args))?,
-            None => (RunFolder::fresh(host), Value::Null),
+            Some(id) => RunFolder::find(id, agent).map(|(folder, launch)| (folder, launch.args))?,
+            None => (RunFolder::fresh(agent), Value::Null),
         };
         let launch = Launch {
             name: script.meta.name.clone(),
@@ -117,7 +117,7 @@ impl Tool for Workflow {
             context: own,
         };
         let running = script.start(launch.args)?;
-        host.start_task(
+        agent.tasks().start(
             task,
             Box::new(|link| Box::pin(run.direct(running, link.stop))),
         )?;
@@ -129,7 +129,7 @@ impl Tool for Workflow {
 }
 
 impl Input {
-    fn script(&self, host: &dyn Host) -> Result<Script, ToolError> {
+    fn script(&self, agent: &Agent) -> Result<Script, ToolError> {
         let script = match (
             &self.script_path,
             &self.script,
@@ -138,8 +138,8 @@ impl Input {
         ) {
             (Some(path), ..) => load(path),
             (_, Some(source), ..) => Script::parse(source.clone()),
-            (_, _, Some(name), _) => return saved::find(name, &host.config()),
-            (.., Some(id)) => Script::parse(RunFolder::find(id, host)?.1.source),
+            (_, _, Some(name), _) => return saved::find(name, &agent.config()),
+            (.., Some(id)) => Script::parse(RunFolder::find(id, agent)?.1.source),
             _ => return Err("Give `script`, `scriptPath`, `name` or `resumeFromRunId`.".into()),
         };
         script.map_err(|why| format!("Nothing was started: {why}").into())

@@ -254,7 +254,7 @@ async fn work(job: Job, library: &Library, context: &Context, stop: &Cancellatio
     let mut worktree = None;
     let done = attempt(&job, &mut worktree, library, context, stop).await;
     let kept = match worktree {
-        Some(worktree) if !worktree.remove_if_unchanged(context.host.as_ref()).await => {
+        Some(worktree) if !worktree.remove_if_unchanged(&context.agent).await => {
             Some(worktree.to_string())
         }
         _ => None,
@@ -273,11 +273,11 @@ async fn attempt(
     context: &Context,
     stop: &CancellationToken,
 ) -> Result<Done, ToolError> {
-    let (host, options) = (context.host.as_ref(), &job.options);
+    let (agent, options) = (&context.agent, &job.options);
     let kind = options.agent_type.as_deref().unwrap_or("general-purpose");
     let definition = library
         .agent(kind)
-        .filter(|agent| agents::may_start(&agent.name, library, host));
+        .filter(|found| agents::may_start(&found.name, library, agent));
     let definition = definition.ok_or_else(|| format!("There is no subagent type {kind} here."))?;
     let assignment = Assignment {
         kind: definition.name.clone(),
@@ -295,12 +295,12 @@ async fn attempt(
     if definition.in_worktree || options.isolation.as_deref() == Some("worktree") {
         spec.root = Some(
             worktree
-                .insert(Worktree::for_subagent(host).await?)
+                .insert(Worktree::for_subagent(agent).await?)
                 .path
                 .clone(),
         );
     }
-    let subagent = host.subagent(spec).await?;
+    let subagent = agent.subagent(spec).await?;
     let turn = subagent.run(job.prompt.clone(), stop).await;
     subagent.stop_tasks().await;
     Ok(match turn.end {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use helve_config::Config;
 use helve_files::read_text;
 use helve_protocol::{AbsPath, CommandInfo};
-use helve_tool_api::{Context, Extension, Host, Output, ToolError, async_trait, clip};
+use helve_tool_api::{Agent, Context, Output, SlashCommands, ToolError, async_trait, clip};
 use helve_workflow::Script;
 
 use super::journal::RunFolder;
@@ -64,8 +64,8 @@ pub(super) fn find(name: &str, config: &Config) -> Result<Script, ToolError> {
 }
 
 #[async_trait]
-impl Extension for SavedWorkflows {
-    fn commands(&self) -> Vec<CommandInfo> {
+impl SlashCommands for SavedWorkflows {
+    fn list(&self) -> Vec<CommandInfo> {
         let command = |name: &str, argument_hint: &str, description: &str| CommandInfo {
             name: name.to_owned(),
             description: description.to_owned(),
@@ -89,27 +89,28 @@ impl Extension for SavedWorkflows {
         arguments: &str,
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
-        let host = context.host.as_ref();
+        let agent = &context.agent;
         if name != "workflows" {
-            find(name, &host.config()).ok()?;
+            find(name, &agent.config()).ok()?;
             let wish = format!(
                 "Start the saved workflow \"{name}\" with the Workflow tool. Pass what the user wrote after its name, if anything, as `args`."
             );
             return Some(Ok(Output::text(wish)));
         }
         let answer = match *arguments.split_whitespace().collect::<Vec<_>>() {
-            [] => Ok(overview(host)),
+            [] => Ok(overview(agent)),
             ["resume", id] => {
                 return Some(Ok(Output::text(format!(
                     "Call Workflow with resumeFromRunId \"{id}\"."
                 ))));
             }
-            ["stop", id] => host
-                .stop_task(id)
+            ["stop", id] => agent
+                .tasks()
+                .stop(id)
                 .await
                 .map(|_| format!("Stopped {id}."))
                 .ok_or(format!("{id} is not running.").into()),
-            ["save", id] => save(id, host),
+            ["save", id] => save(id, agent),
             _ => Err("/workflows takes stop, resume or save, and then a run's ID.".into()),
         };
         Some(answer.map(|text| Output {
@@ -119,9 +120,9 @@ impl Extension for SavedWorkflows {
     }
 }
 
-fn overview(host: &dyn Host) -> String {
+fn overview(agent: &Agent) -> String {
     let line = |folder: &RunFolder| {
-        let state = if host.tasks().iter().any(|task| task.id == folder.id) {
+        let state = if agent.tasks().list().iter().any(|task| task.id == folder.id) {
             "running: "
         } else {
             ""
@@ -134,7 +135,7 @@ fn overview(host: &dyn Host) -> String {
             folder.launch()?.name
         ))
     };
-    match RunFolder::all(host)
+    match RunFolder::all(agent)
         .iter()
         .filter_map(line)
         .take(MAX_RUNS_SHOWN)
@@ -145,8 +146,8 @@ fn overview(host: &dyn Host) -> String {
     }
 }
 
-fn save(id: &str, host: &dyn Host) -> Result<String, ToolError> {
-    let (launch, places) = (RunFolder::find(id, host)?.1, &host.workspace().places);
+fn save(id: &str, agent: &Agent) -> Result<String, ToolError> {
+    let (launch, places) = (RunFolder::find(id, agent)?.1, &agent.workspace().places);
     let folder = places.project.join(".claude/workflows");
     let file = folder.join(format!(
         "{}.js",

@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use helve_config::settings::BaseRef;
-use helve_protocol::{AbsPath, HookEvent, Uuid};
-use helve_tool_api::Host;
-
-use serde_json::json;
+use helve_protocol::{AbsPath, HookInput, Uuid};
+use helve_tool_api::Agent;
 
 use super::git::Git;
 use super::{FOLDER, Maker, Worktree};
@@ -19,7 +17,7 @@ impl Worktree {
     pub(super) async fn create(
         name: Option<&str>,
         base: Option<&str>,
-        host: &dyn Host,
+        agent: &Agent,
     ) -> Result<Self, String> {
         let request = name.and_then(pull_request);
         let generated = || format!("work-{:06x}", Uuid::new_v4().as_fields().0 >> 8);
@@ -29,10 +27,10 @@ impl Worktree {
             .or(name.map(str::to_owned));
         let name = name.unwrap_or_else(generated);
         check_name(&name)?;
-        if let Some(worktree) = Self::by_hook(&name, host).await? {
+        if let Some(worktree) = Self::by_hook(&name, agent).await? {
             return Ok(worktree);
         }
-        let main = host
+        let main = agent
             .workspace()
             .places
             .main_checkout
@@ -41,7 +39,7 @@ impl Worktree {
         let (git, branch) = (
             Git {
                 folder: &main,
-                host,
+                agent,
             },
             format!("worktree-{name}"),
         );
@@ -68,7 +66,7 @@ impl Worktree {
         }
 
         let (options, path) = (
-            host.config().settings().tools.worktree.clone(),
+            agent.config().settings().tools.worktree.clone(),
             worktree.path.to_string(),
         );
         let mut args = vec!["worktree", "add", "--quiet"];
@@ -83,8 +81,8 @@ impl Worktree {
             }
             (None, base) => {
                 let head = Git {
-                    folder: &host.root(),
-                    host,
+                    folder: &agent.root(),
+                    agent,
                 }
                 .run(&["rev-parse", "--verify", base.unwrap_or("HEAD")])
                 .await;
@@ -100,7 +98,7 @@ impl Worktree {
             let (inside, paths) = (
                 Git {
                     folder: &worktree.path,
-                    host,
+                    agent,
                 },
                 options.sparse_paths.iter().map(String::as_str),
             );
@@ -114,7 +112,7 @@ impl Worktree {
                 .await?;
             inside.run(&["checkout", "--quiet"]).await?;
         }
-        let places = host.workspace().places.clone();
+        let places = agent.workspace().places.clone();
         let hide = move || helve_config::exclude_from_git(&places, &format!("**/{FOLDER}/"));
         tokio::task::spawn_blocking(hide)
             .await
@@ -127,7 +125,7 @@ impl Worktree {
     }
 
     /// A worktree that somebody else made, of this repository or of one inside it.
-    pub(super) async fn existing(path: &AbsPath, host: &dyn Host) -> Result<Self, String> {
+    pub(super) async fn existing(path: &AbsPath, agent: &Agent) -> Result<Self, String> {
         let path = path
             .canonicalize()
             .ok()
@@ -135,7 +133,7 @@ impl Worktree {
             .ok_or_else(|| format!("{path} does not exist"))?;
         let listed = Git {
             folder: &path,
-            host,
+            agent,
         }
         .worktrees()
         .await
@@ -143,7 +141,7 @@ impl Worktree {
         match listed.split_first() {
             Some((main, linked))
                 if linked.contains(&path)
-                    && main.starts_with(host.workspace().places.trust_root()) =>
+                    && main.starts_with(agent.workspace().places.trust_root()) =>
             {
                 Ok(Self {
                     path,
@@ -157,22 +155,20 @@ impl Worktree {
         }
     }
 
-    async fn by_hook(name: &str, host: &dyn Host) -> Result<Option<Self>, String> {
-        let ruling = host
-            .fire(HookEvent::WorktreeCreate, None, json!({ "name": name }))
+    async fn by_hook(name: &str, agent: &Agent) -> Result<Option<Self>, String> {
+        let decision = agent
+            .fire(HookInput::WorktreeCreate {
+                name: name.to_owned(),
+            })
             .await;
-        if !ruling.heard {
+        if !decision.heard {
             return Ok(None);
         }
-        ruling.objection().map_or(Ok(()), Err)?;
-        let printed = ruling.printed.last().and_then(|text| text.lines().last());
-        let path = ruling
-            .specific
-            .get("worktreePath")
-            .and_then(|path| path.as_str())
-            .or(printed);
+        decision.objection().map_or(Ok(()), Err)?;
+        let printed = decision.printed.last().and_then(|text| text.lines().last());
+        let path = decision.changes.worktree_path.as_deref().or(printed);
         let path = path
-            .map(|path| host.root().join(path.trim()))
+            .map(|path| agent.root().join(path.trim()))
             .filter(|path| path.is_dir());
         Ok(Some(Self {
             path: path.ok_or("the WorktreeCreate hook named no folder")?,

@@ -1,5 +1,5 @@
 use helve_protocol::PermissionMode;
-use helve_tool_api::{Context, Host, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Agent, Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,13 +31,13 @@ impl Tool for EnterWorktree {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.agent().is_none()
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.is_main()
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        let host = context.host.as_ref();
-        let is_inside = Worktree::current(host).is_some();
+        let agent = &context.agent;
+        let is_inside = Worktree::current(agent).is_some();
         let path = match (&input.name, &input.path) {
             (Some(_), Some(_)) => return Err("Give `name` or `path`, not both.".into()),
             (_, None) if is_inside => {
@@ -46,7 +46,7 @@ impl Tool for EnterWorktree {
             (name, None) => return Ok(Plan::new(name.clone().unwrap_or_default(), [])),
             (None, Some(path)) => path,
         };
-        let usual = host.workspace().places.trust_root().join(FOLDER);
+        let usual = agent.workspace().places.trust_root().join(FOLDER);
         let is_usual = path
             .canonicalize()
             .is_ok_and(|real| real.starts_with(&usual));
@@ -55,7 +55,7 @@ impl Tool for EnterWorktree {
                 format!("From inside a worktree, `path` must be one under {usual}.").into(),
             );
         }
-        let asks = !is_usual && host.policy().mode() != PermissionMode::BypassPermissions;
+        let asks = !is_usual && agent.policy().mode() != PermissionMode::BypassPermissions;
         let needs_person = asks
             .then(|| format!("It is outside {FOLDER}, and would become the working directory."));
         Ok(Plan {
@@ -65,13 +65,13 @@ impl Tool for EnterWorktree {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let host = context.host.as_ref();
+        let agent = &context.agent;
         let worktree = match input.path {
-            Some(path) => Worktree::existing(&path, host).await,
-            None => Worktree::create(input.name.as_deref(), None, host).await,
+            Some(path) => Worktree::existing(&path, agent).await,
+            None => Worktree::create(input.name.as_deref(), None, agent).await,
         };
         let worktree = worktree.map_err(|why| format!("No worktree was entered: {why}."))?;
-        worktree.enter(host);
+        worktree.enter(agent);
         Ok(Output::text(format!(
             "The session is now in {worktree}. Use paths inside it from here on."
         )))

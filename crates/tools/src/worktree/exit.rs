@@ -1,5 +1,5 @@
 use helve_protocol::Access;
-use helve_tool_api::{Context, Host, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
+use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,8 +38,8 @@ impl Tool for ExitWorktree {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &dyn Host) -> bool {
-        host.agent().is_none()
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.is_main()
     }
 
     /// Throwing work away is the one use that needs approval.
@@ -52,11 +52,11 @@ impl Tool for ExitWorktree {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, worktree) = (context.host.as_ref(), current(context)?);
+        let (agent, worktree) = (&context.agent, current(context)?);
         let removes = input.action == Action::Remove && !matches!(worktree.maker, Maker::Other);
         if removes && !input.discard_changes {
             let work = worktree
-                .unsaved_work(Ignored::ThoseWrittenByTools, host)
+                .unsaved_work(Ignored::ThoseWrittenByTools, agent)
                 .await;
             let work = work.map_or_else(
                 |why| format!("whatever it holds ({why})"),
@@ -71,9 +71,9 @@ impl Tool for ExitWorktree {
                 .into());
             }
         }
-        Worktree::leave(host);
+        Worktree::leave(agent);
         let fate = match if removes {
-            Some(worktree.remove(host).await)
+            Some(worktree.remove(agent).await)
         } else {
             None
         } {
@@ -83,12 +83,12 @@ impl Tool for ExitWorktree {
         };
         Ok(Output::text(format!(
             "The session is back in {}, and {worktree} {fate}.",
-            host.root()
+            agent.root()
         )))
     }
 }
 
 fn current(context: &Context) -> Result<Worktree, ToolError> {
-    Worktree::current(context.host.as_ref())
+    Worktree::current(&context.agent)
         .ok_or_else(|| "The session is not in a worktree that it entered.".into())
 }

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 
 /// git in one folder.
 #[derive(Clone, Copy)]
 pub(super) struct Git<'a> {
     pub folder: &'a AbsPath,
-    pub host: &'a dyn Host,
+    pub agent: &'a Agent,
 }
 
 impl Git<'_> {
@@ -16,9 +16,9 @@ impl Git<'_> {
     }
 
     pub(super) async fn run_within(self, limit: Duration, args: &[&str]) -> Result<String, String> {
-        let workspace = self.host.workspace();
+        let workspace = self.agent.workspace();
         helve_process::Git::new(self.folder, &workspace.env, &workspace.supervisor)
-            .trusted(self.host.config().trust().project)
+            .trusted(self.agent.config().trust().project)
             .within(limit)
             .run(args)
             .await

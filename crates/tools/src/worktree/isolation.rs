@@ -1,10 +1,12 @@
 //! Starting in a worktree, staying inside it, and tidying it away.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use helve_protocol::{AbsPath, Access, Dialect, Event, Prompt};
-use helve_tool_api::{Attendance, Context, Extension, Host, async_trait};
+use helve_tool_api::{
+    Agent, Attendance, CallObserver, Extension, ObservedCall, ToolError, async_trait,
+};
 
 use super::{WRITTEN, Worktree};
 use crate::lock;
@@ -15,7 +17,7 @@ pub(crate) struct Isolation {
     is_fork: bool,
     failure: Mutex<Option<String>>,
     /// Set if the session made itself a worktree with no name, which nobody will come back to.
-    tidies: Mutex<Option<(Worktree, Arc<dyn Host>)>>,
+    tidies: Mutex<Option<(Worktree, Agent)>>,
 }
 
 impl Isolation {
@@ -31,19 +33,19 @@ impl Isolation {
 
 #[async_trait]
 impl Extension for Isolation {
-    async fn start(&self, main: Arc<dyn Host>) {
-        let host = main.as_ref();
-        match (&self.wanted, Worktree::current(host)) {
+    async fn start(&self, main: &Agent) {
+        let agent = &main;
+        match (&self.wanted, Worktree::current(agent)) {
             (None, None) => {}
             (None, Some(worktree)) if worktree.path.is_dir() && !self.is_fork => {
-                host.set_root(worktree.path)
+                agent.directories().set_root(worktree.path)
             }
-            (None, Some(_)) => Worktree::leave(host),
-            (Some(name), _) => match Worktree::create(name.as_deref(), None, host).await {
+            (None, Some(_)) => Worktree::leave(agent),
+            (Some(name), _) => match Worktree::create(name.as_deref(), None, agent).await {
                 Ok(worktree) => {
-                    worktree.enter(host);
+                    worktree.enter(agent);
                     let tidies =
-                        name.is_none() && host.workspace().attendance == Attendance::Person;
+                        name.is_none() && agent.workspace().attendance == Attendance::Person;
                     *lock(&self.tidies) = tidies.then(|| (worktree, main.clone()));
                 }
                 Err(why) => *lock(&self.failure) = Some(format!("--worktree: {why}.")),
@@ -52,12 +54,31 @@ impl Extension for Isolation {
     }
 
     /// Work that was meant for a worktree must not land in the main checkout.
-    fn admit(&self, _: &Prompt, _: &dyn Host) -> Result<(), String> {
-        lock(&self.failure).clone().map_or(Ok(()), Err)
+    fn admit(&self, _: &Prompt, _: &Agent) -> Result<(), ToolError> {
+        match lock(&self.failure).clone() {
+            Some(failure) => Err(failure.into()),
+            None => Ok(()),
+        }
     }
 
-    fn veto(&self, accesses: &[Access], host: &dyn Host) -> Option<String> {
-        let (places, root) = (&host.workspace().places, host.root());
+    async fn stop(&self) {
+        let Some((worktree, agent)) = lock(&self.tidies)
+            .take()
+            .filter(|(worktree, _)| worktree.path.is_dir())
+        else {
+            return;
+        };
+        if !worktree.remove_if_unchanged(&agent).await {
+            agent.emit(Event::info(format!("Your work is kept in {worktree}.")));
+        }
+    }
+}
+
+#[async_trait]
+impl CallObserver for Isolation {
+    fn veto(&self, call: &ObservedCall<'_>) -> Option<String> {
+        let agent = call.context;
+        let (places, root) = (&agent.workspace().places, agent.root());
         if root == places.project {
             return None;
         }
@@ -79,7 +100,7 @@ impl Extension for Isolation {
             }
             _ => false,
         };
-        accesses
+        call.accesses
             .iter()
             .any(strays)
             .then(|| format!("That would change the main checkout. Your work belongs in {root}."))
@@ -87,28 +108,19 @@ impl Extension for Isolation {
 
     async fn after_call(
         &self,
+        call: &ObservedCall<'_>,
         touched: Option<&AbsPath>,
-        changes: bool,
-        context: &Context,
     ) -> Option<String> {
-        let root =
-            Some(context.host.root()).filter(|root| *root != context.workspace().places.project)?;
-        let file = touched
-            .filter(|file| changes && file.starts_with(&root))?
-            .to_string();
-        context.host.store(format!("{WRITTEN}{file}"), file.into());
-        None
-    }
+        let context = call.context;
 
-    async fn stop(&self) {
-        let Some((worktree, host)) = lock(&self.tidies)
-            .take()
-            .filter(|(worktree, _)| worktree.path.is_dir())
-        else {
-            return;
-        };
-        if !worktree.remove_if_unchanged(host.as_ref()).await {
-            host.emit(Event::info(format!("Your work is kept in {worktree}.")));
-        }
+        let root =
+            Some(context.root()).filter(|root| *root != context.workspace().places.project)?;
+        let file = touched
+            .filter(|file| call.changes && file.starts_with(&root))?
+            .to_string();
+        context
+            .stored()
+            .put(format!("{WRITTEN}{file}"), file.into());
+        None
     }
 }

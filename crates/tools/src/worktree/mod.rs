@@ -12,8 +12,8 @@ use std::fmt;
 pub(crate) use enter::EnterWorktree;
 pub(crate) use exit::ExitWorktree;
 use git::Git;
-use helve_protocol::{AbsPath, HookEvent};
-use helve_tool_api::{Host, ToolError};
+use helve_protocol::{AbsPath, HookInput};
+use helve_tool_api::{Agent, ToolError};
 pub(crate) use isolation::Isolation;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -51,40 +51,42 @@ enum Ignored {
 
 impl Worktree {
     /// It starts from the parent's commit, since that is what the parent's task is about.
-    pub(crate) async fn for_subagent(host: &dyn Host) -> Result<Self, ToolError> {
-        Self::create(None, Some("HEAD"), host)
+    pub(crate) async fn for_subagent(agent: &Agent) -> Result<Self, ToolError> {
+        Self::create(None, Some("HEAD"), agent)
             .await
             .map_err(|why| format!("No worktree was made: {why}.").into())
     }
 
     /// Nobody is asked about this, so any doubt keeps it.
-    pub(crate) async fn remove_if_unchanged(&self, host: &dyn Host) -> bool {
-        self.unsaved_work(Ignored::All, host)
+    pub(crate) async fn remove_if_unchanged(&self, agent: &Agent) -> bool {
+        self.unsaved_work(Ignored::All, agent)
             .await
             .is_ok_and(|work| work.is_empty())
-            && self.remove(host).await.is_ok()
+            && self.remove(agent).await.is_ok()
     }
 
     /// The main conversation's.
-    fn current(host: &dyn Host) -> Option<Self> {
-        serde_json::from_value(host.stored(CURRENT).pop()?).ok()
+    fn current(agent: &Agent) -> Option<Self> {
+        serde_json::from_value(agent.stored().with_prefix(CURRENT).pop()?).ok()
     }
 
-    fn enter(&self, host: &dyn Host) {
-        host.set_root(self.path.clone());
-        host.store(CURRENT.to_owned(), json!(self));
+    fn enter(&self, agent: &Agent) {
+        agent.directories().set_root(self.path.clone());
+        agent.stored().put(CURRENT.to_owned(), json!(self));
     }
 
-    fn leave(host: &dyn Host) {
-        host.set_root(host.workspace().places.project.clone());
-        host.store(CURRENT.to_owned(), Value::Null);
+    fn leave(agent: &Agent) {
+        agent
+            .directories()
+            .set_root(agent.workspace().places.project.clone());
+        agent.stored().put(CURRENT.to_owned(), Value::Null);
     }
 
     /// A phrase for each thing that removal would lose.
-    async fn unsaved_work(&self, ignored: Ignored, host: &dyn Host) -> Result<Vec<String>, String> {
+    async fn unsaved_work(&self, ignored: Ignored, agent: &Agent) -> Result<Vec<String>, String> {
         let git = Git {
             folder: &self.path,
-            host,
+            agent,
         };
         let status = git
             .run(&[
@@ -97,7 +99,7 @@ impl Worktree {
                 "--ignore-submodules=none",
             ])
             .await?;
-        let written = host.stored(WRITTEN);
+        let written = agent.stored().with_prefix(WRITTEN);
         let was_written = |name: &str| {
             let mut paths = written
                 .iter()
@@ -151,25 +153,26 @@ impl Worktree {
                 .is_ok_and(|ours| std::fs::read(main.join(name)).is_ok_and(|it| it == ours))
     }
 
-    async fn remove(&self, host: &dyn Host) -> Result<(), String> {
+    async fn remove(&self, agent: &Agent) -> Result<(), String> {
         let path = self.path.to_string();
         match &self.maker {
             Maker::Git { main, branch } => {
-                let git = Git { folder: main, host };
+                let git = Git {
+                    folder: main,
+                    agent,
+                };
                 git.run(&["worktree", "remove", "--force", &path]).await?;
                 // It may have been renamed, or checked out elsewhere, and is then better left.
                 let _ = git.run(&["branch", "-D", branch]).await;
                 Ok(())
             }
             Maker::Hook => {
-                let ruling = host
-                    .fire(
-                        HookEvent::WorktreeRemove,
-                        None,
-                        json!({ "worktree_path": path }),
-                    )
+                let decision = agent
+                    .fire(HookInput::WorktreeRemove {
+                        worktree_path: path.to_string(),
+                    })
                     .await;
-                let why = ruling
+                let why = decision
                     .blocked
                     .unwrap_or_else(|| "no WorktreeRemove hook removed it".to_owned());
                 if self.path.exists() { Err(why) } else { Ok(()) }

@@ -1,7 +1,8 @@
 //! The slash commands that the terminal carries out itself.
 
 use helve_protocol::{
-    Command, CommandInfo, Delivery, ListingKind, PermissionChange, PermissionMode, ServerChange,
+    Command, CommandInfo, Delivery, ListingKind, PermissionChange, PermissionMode, Response,
+    ServerChange, Uuid,
 };
 use serde_json::{Value, json};
 
@@ -129,6 +130,7 @@ impl App {
 
     fn compact(&mut self, focus: &str) {
         let command = Command::Compact {
+            id: Uuid::new_v4(),
             focus: Some(focus.to_owned()).filter(|focus| !focus.is_empty()),
         };
         self.enqueue(Draft::new(format!("/compact {focus}")), command);
@@ -166,10 +168,20 @@ impl App {
                 return self.error("/mcp takes reconnect, enable or disable, and a server's name.");
             }
         };
-        self.send(Command::ChangeServer {
-            name: name.trim().to_owned(),
-            change,
-        });
+        let name = name.trim().to_owned();
+        self.request(
+            Command::ChangeServer {
+                name: name.clone(),
+                change,
+            },
+            move |app, outcome| match outcome {
+                Ok(Response::Server(status)) => {
+                    app.info(format!("The MCP server {name} is {status}."))
+                }
+                Ok(_) => {}
+                Err(refusal) => app.refused(&refusal),
+            },
+        );
     }
 
     fn effort(&mut self, level: &str) {
@@ -250,7 +262,7 @@ impl App {
             ));
         }
         self.send(Command::Rename(title.to_owned()));
-        self.status.title = Some(title.to_owned());
+
         self.info(format!("This conversation is now named {title}."));
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use helve_protocol::{Delivery, Event};
+use helve_protocol::{Delivery, EndReason, Event, Lagged};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{App, Effect};
@@ -35,14 +35,9 @@ pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result
         std::mem::take(&mut options.piped),
         options.picks_session,
     );
-    let mut app = App::new(
-        options,
-        sessions,
-        started.session,
-        terminal.screen.room().width,
-    );
+    let mut app = App::new(options, sessions, started, terminal.screen.room().width);
     app.greet();
-    app.replay(started.past);
+    app.show_history();
     app.composer.set(prompt.as_deref().unwrap_or_default());
     app.composer.append_folded(&piped);
     if picks_session {
@@ -53,14 +48,7 @@ pub async fn run(sessions: Rc<dyn Sessions>, mut options: Options) -> io::Result
     let outcome = app.drive(&mut terminal).await;
     if outcome.is_err() {
         // The terminal has gone, but hooks must still run and commands must still be stopped.
-        app.quit();
-        while app
-            .session
-            .events
-            .recv()
-            .await
-            .is_some_and(|event| !matches!(event, Event::Ended))
-        {}
+        app.session.handle.quit(EndReason::PromptInputExit).await;
     }
     outcome
 }
@@ -73,8 +61,8 @@ impl App {
         );
         // Ctrl+C is a key here, except while an editor has the terminal. It must not end helve then.
         let _interrupt = signal(SignalKind::interrupt())?;
-        let (mut next_frame, mut next_tick, mut events) =
-            (Instant::now(), Instant::now(), Vec::new());
+        let mut next_frame = Instant::now();
+        let mut next_tick = Instant::now();
         loop {
             self.start_jobs();
             for effect in std::mem::take(&mut self.effects) {
@@ -114,12 +102,37 @@ impl App {
                     }
                 }
                 Some(action) = self.jobs.next() => action.into_iter().for_each(|action| self.act(action)),
-                count = self.session.events.recv_many(&mut events, MAX_EVENTS_AT_ONCE) => {
-                    events.extend((count == 0).then_some(Event::Ended));
-                    events.drain(..).for_each(|event| self.take_event(event));
+
+                next = self.session.events.next() => {
+                    if self.take_next(next) {
+                        self.take_waiting_events();
+                    }
                 }
+                // After events, so that what led to a response is drawn before it.
+                Some(then) = self.responses.next() => then(self),
             }
         }
+    }
+
+    fn take_waiting_events(&mut self) {
+        for _ in 0..MAX_EVENTS_AT_ONCE {
+            let Some(next) = self.session.events.try_next() else {
+                return;
+            };
+            if !self.take_next(next) {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether more can follow.
+    fn take_next(&mut self, next: Result<Event, Lagged>) -> bool {
+        let has_ended = matches!(next, Ok(Event::Ended));
+        match next {
+            Ok(event) => self.take_event(event),
+            Err(Lagged) => self.catch_up(),
+        }
+        !has_ended
     }
 
     fn draw(&mut self, terminal: &mut Terminal) -> io::Result<()> {

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use helve_protocol::{
-    Block, CheckpointRequest, Command, Delta, Detail, Event, FinishedCall, Level, Notice, Prompt,
-};
-use helve_protocol::{
-    Question, SessionInfo, StreamEvent, TaskKind, TaskStatus, TurnEnd, TurnSummary, text_of,
+    Block, Command, Delta, Detail, Event, FinishedCall, Input, Level, Notice, Prompt, Question,
+    StreamEvent, TaskInfo, TaskKind, TaskStatus, TurnEnd, TurnSummary, text_of,
 };
 
 use super::{App, Effect, commands};
@@ -22,24 +20,37 @@ const MAX_TITLE_CHARS: usize = 80;
 
 impl App {
     pub(super) fn take_event(&mut self, event: Event) {
+        if let Event::Dequeued { id, why } = event {
+            let is_it = |input: &Input| matches!(input, Input::Prompt(prompt) if prompt.id == id);
+            self.note_dequeued(id, why, self.session.view.queue.iter().any(is_it));
+        }
+        self.session.view.apply(&event);
+        if !matches!(
+            event,
+            Event::Stream(_) | Event::CallProgress { .. } | Event::Subagent { .. }
+        ) {
+            self.status.follow(&self.session.view);
+        }
+        self.show(event);
+    }
+
+    /// Draws an event that the view has taken in.
+    pub(super) fn show(&mut self, event: Event) {
         match event {
-            Event::Started(info) => self.begin(*info),
-            Event::TurnStarted => {
-                self.activity = Some(Activity::default());
-                self.queue.start_turn();
+            Event::Started(info) => {
+                self.composer.commands = commands::with_own(info.commands);
+                self.status_line.is_stale = true;
             }
+            Event::TurnStarted => self.activity = Some(Activity::default()),
             Event::PromptAccepted(prompt) => self.accept(&prompt),
-            Event::Stream(event) => self.stream(event),
-            Event::Replied(reply) => {
-                self.end_block();
-                self.activity
-                    .iter_mut()
-                    .for_each(|activity| activity.is_answered = true);
-                if reply.usage.prompt_tokens() > 0 {
-                    self.status.context_tokens = reply.usage.context_tokens();
+            Event::PromptRetracted(id) => {
+                if let Some((_, draft)) = self.prompts.pop_if(|(last, _)| *last == id) {
+                    self.composer.give_back(draft);
                 }
-                self.status.last_usage = Some(reply.usage);
-                self.status.turn_cost += reply.cost_usd.unwrap_or(0.0);
+            }
+            Event::Stream(event) => self.stream(event),
+            Event::Replied(_) => {
+                self.end_block();
                 self.status_line.is_stale = true;
             }
             Event::CallFinished(call) => self.finish_call(call),
@@ -49,38 +60,19 @@ impl App {
                 self.disarm();
             }
             Event::Compacted(compaction) => {
-                self.activity
-                    .iter_mut()
-                    .for_each(|activity| activity.is_compacting = false);
-                self.status.context_tokens = compaction.tokens_after;
+                if let Some(activity) = &mut self.activity {
+                    activity.is_compacting = false;
+                }
                 self.log.print(Cell::Compacted(compaction));
             }
-            Event::ModeChanged(mode) => {
-                (self.status.mode, self.status_line.is_stale) = (mode, true)
-            }
-            Event::ModelChanged(model) => {
+            Event::ModeChanged(_) => self.status_line.is_stale = true,
+            Event::ModelChanged(_) => {
                 if let Some(activity) = self.activity.as_mut().filter(|it| it.is_in_long_wait()) {
                     activity.retry = None;
                 }
-                (self.status.model, self.status_line.is_stale) = (Some(model), true)
+                self.status_line.is_stale = true;
             }
-            Event::ServerChanged { name, outcome } => match outcome {
-                Ok(status) => self.info(format!("The MCP server {name} is {status}.")),
-                Err(why) => self.error(why),
-            },
-            Event::TaskStarted(task) => self.status.tasks.push(task),
-            Event::TaskEnded { task, status, .. } => {
-                self.status.tasks.retain(|running| running.id != task.id);
-                let what = format::first_line(&task.description);
-                match status {
-                    _ if task.kind == TaskKind::Hook || self.next.is_some() => {}
-                    TaskStatus::Completed => self.info(format!("Task finished: {what}")),
-                    TaskStatus::Stopped => self.info(format!("Task stopped: {what}")),
-                    TaskStatus::Failed => self
-                        .log
-                        .print(Cell::Warning(format!("Task failed: {what}"))),
-                }
-            }
+            Event::TaskEnded { task, status, .. } => self.end_task(&task, status),
             Event::Notice(Notice {
                 level: Level::Info,
                 text,
@@ -88,39 +80,18 @@ impl App {
             Event::Notice(Notice {
                 level: Level::Warning,
                 text,
-            }) => {
-                if text.starts_with(&TurnEnd::StoppedByHook(String::new()).to_string()) {
-                    self.queue
-                        .take_joining()
-                        .into_iter()
-                        .for_each(|draft| self.composer.give_back(draft));
-                }
-                self.log.print(Cell::Warning(text));
-            }
-            Event::Refused(reason) => {
-                self.rewinding = None;
-                self.error(reason);
-            }
-            Event::Checklist(items) => self.checklist = items,
+            }) => self.log.print(Cell::Warning(text)),
             Event::TerminalSequence(sequence) => self.effects.push(Effect::Pass(sequence)),
-            Event::Report(report) => {
-                self.status.context_tokens = report.context_tokens;
-                self.composer.commands = commands::with_own(report.commands.clone());
-                self.readers
-                    .pop_front()
-                    .into_iter()
-                    .for_each(|read| read(self, &report));
-            }
-            Event::Checkpoint(report) => self.take_checkpoint_report(report),
             Event::Subagent { agent, event } => match *event {
                 // What a subagent changes is as much the user's business as what its parent does.
                 Event::CallFinished(call) if matches!(call.detail, Detail::Change(_)) => {
                     self.finish_call(call)
                 }
-                event => self
-                    .activity
-                    .iter_mut()
-                    .for_each(|activity| activity.follow(&agent, &event)),
+                event => {
+                    if let Some(activity) = &mut self.activity {
+                        activity.follow(&agent, &event);
+                    }
+                }
             },
             Event::TurnEnded(summary) => self.end_turn(*summary),
             Event::Ended => self.after_end(),
@@ -148,73 +119,73 @@ impl App {
         }
     }
 
-    fn begin(&mut self, info: SessionInfo) {
-        let status = &mut self.status;
-        (status.id, status.root, status.transcript, status.title) =
-            (Some(info.id), info.project, info.transcript, info.title);
-        (status.model, status.mode, status.may_bypass) = (info.model, info.mode, info.may_bypass);
-        status.context_tokens = info.context_tokens;
-        self.composer.commands = commands::with_own(info.commands);
-        self.status_line.is_stale = true;
+    fn end_task(&mut self, task: &TaskInfo, status: TaskStatus) {
+        if task.kind == TaskKind::Hook || self.next.is_some() {
+            return;
+        }
+        let what = format::first_line(&task.description);
+        match status {
+            TaskStatus::Completed => self.info(format!("Task finished: {what}")),
+            TaskStatus::Stopped => self.info(format!("Task stopped: {what}")),
+            TaskStatus::Failed => self
+                .log
+                .print(Cell::Warning(format!("Task failed: {what}"))),
+        }
     }
 
     fn accept(&mut self, prompt: &Prompt) {
         let draft = self
-            .queue
-            .accept(prompt.id)
+            .sent
+            .take(prompt.id)
             .unwrap_or_else(|| Draft::new(text_of(&prompt.content)));
         self.log.print(Cell::Prompt(draft.text.clone()));
         self.prompts.push((prompt.id, draft));
-        self.activity
-            .iter_mut()
-            .for_each(|activity| activity.prompt = Some(prompt.id));
     }
 
     fn stream(&mut self, event: StreamEvent) {
-        if !matches!(event, StreamEvent::ContentBlockDelta { .. }) {
-            self.end_block();
+        if let Some(activity) = &mut self.activity {
+            activity.retry = None;
         }
-        let Some(activity) = &mut self.activity else {
-            return;
-        };
-        activity.retry = None;
         match event {
-            StreamEvent::ContentBlockStart {
-                content_block: Block::ToolUse(call),
-                ..
-            } => activity.drafting = Some(call.name),
-            StreamEvent::ContentBlockStart {
-                content_block: Block::Text { text },
-                ..
-            }
-            | StreamEvent::ContentBlockDelta {
-                delta: Delta::Text { text },
-                ..
-            } => {
-                activity.streamed_bytes += text.len();
-                activity.is_answered |= !text.trim().is_empty();
-                activity.text += &text;
-                activity.stream.push(&text);
-            }
-            StreamEvent::ContentBlockDelta {
-                delta: Delta::Thinking { thinking },
-                ..
-            } => {
-                activity.streamed_bytes += thinking.len();
-                activity.thinking += &thinking;
-            }
-            StreamEvent::ContentBlockDelta {
-                delta: Delta::InputJson { partial_json },
-                ..
-            } => {
-                activity.streamed_bytes += partial_json.len();
+            StreamEvent::ContentBlockDelta { delta, .. } => self.extend_block(delta),
+            StreamEvent::ContentBlockStart { content_block, .. } => self.start_block(content_block),
+            _ => self.end_block(),
+        }
+    }
+
+    pub(super) fn start_block(&mut self, block: Block) {
+        self.end_block();
+        match (block, &mut self.activity) {
+            (Block::ToolUse(call), Some(activity)) => activity.drafting = Some(call.name),
+            (Block::Text { text }, _) => self.extend_block(Delta::Text { text }),
+            (Block::Thinking { thinking, .. }, _) => {
+                self.extend_block(Delta::Thinking { thinking })
             }
             _ => {}
         }
     }
 
+    fn extend_block(&mut self, delta: Delta) {
+        let Some(activity) = &mut self.activity else {
+            return;
+        };
+        match delta {
+            Delta::Text { text } => {
+                activity.streamed_bytes += text.len();
+                activity.text += &text;
+                activity.stream.push(&text);
+            }
+            Delta::Thinking { thinking } => {
+                activity.streamed_bytes += thinking.len();
+                activity.thinking += &thinking;
+            }
+            Delta::InputJson { partial_json } => activity.streamed_bytes += partial_json.len(),
+            Delta::Signature { .. } => {}
+        }
+    }
+
     /// Prints what is left of the text that was arriving.
-    fn end_block(&mut self) {
+    pub(super) fn end_block(&mut self) {
         let Some(activity) = &mut self.activity else {
             return;
         };
@@ -246,17 +217,16 @@ impl App {
                 .chars()
                 .take(MAX_TITLE_CHARS)
                 .collect();
-            self.send(Command::Rename(title.clone()));
-            self.status.title = Some(title);
+            self.send(Command::Rename(title));
         }
-        self.log.print(if self.queue.is_running_command() {
+        self.log.print(if call.by_client {
             Cell::OwnCall(call)
         } else {
             Cell::Call(call)
         });
     }
 
-    fn ask(&mut self, question: Question) {
+    pub(super) fn ask(&mut self, question: Question) {
         if self.questions.is_empty() {
             self.disarm();
             self.notify(&format!("helve is asking about {}", question.call.name));
@@ -273,22 +243,8 @@ impl App {
 
     fn end_turn(&mut self, summary: TurnSummary) {
         self.end_block();
-        self.send(Command::Checkpoint(CheckpointRequest::Settle));
-        let unanswered = self
-            .activity
-            .take()
-            .filter(|activity| !activity.is_answered)
-            .and_then(|activity| activity.prompt);
+        self.activity = None;
         let is_interrupted = summary.end == TurnEnd::Interrupted;
-        let retracted = self
-            .prompts
-            .pop_if(|(id, _)| is_interrupted && unanswered == Some(*id))
-            .map(|(_, draft)| draft);
-        let refused = self.queue.end_turn(summary.end == TurnEnd::Completed);
-        refused
-            .into_iter()
-            .chain(retracted)
-            .for_each(|draft| self.composer.give_back(draft));
         match summary.end {
             TurnEnd::Completed => {}
             TurnEnd::Interrupted if self.next.is_some() => {}
@@ -296,15 +252,12 @@ impl App {
             end => self.error(end.to_string()),
         }
         if !is_interrupted
-            && self.queue.is_empty()
+            && self.sent.is_empty()
             && (summary.duration >= LONG_TURN || self.has_focus == Some(false))
         {
             self.notify("helve has finished");
         }
-        let status = &mut self.status;
-        (status.context_tokens, status.spending, status.turn_cost) =
-            (summary.context_tokens, summary.spending, 0.0);
-        status.api_duration += summary.api_duration;
+        self.status.api_duration += summary.api_duration;
         self.status_line.is_stale = true;
         // Skills and servers come and go, and the menu should know.
         self.inspect(|_, _| {});

@@ -155,7 +155,7 @@ impl App {
             Some('e') => self.act(Action::Edit(Edit::Draft)),
             Some('s') => {
                 // The interruption comes first, or it could end the turn that the draft begins.
-                if self.activity.is_some() && !(self.composer.is_empty() && self.queue.is_empty()) {
+                if self.activity.is_some() && !(self.composer.is_empty() && self.sent.is_empty()) {
                     self.send(Command::Interrupt);
                 }
                 self.composer
@@ -164,12 +164,11 @@ impl App {
                     .for_each(|draft| self.submit(draft, Delivery::OwnTurn));
             }
             Some('k') if self.is_second_press("ctrl+x ctrl+k again to stop all agents") => {
-                let agents = self
-                    .status
-                    .tasks
-                    .iter()
-                    .filter(|task| task.kind == TaskKind::Agent);
-                agents.for_each(|task| self.send(Command::StopTask(task.id.clone())));
+                for task in self.status.tasks.clone() {
+                    if task.kind == TaskKind::Agent {
+                        self.send(Command::StopTask(task.id));
+                    }
+                }
             }
             _ => {}
         }

@@ -157,13 +157,15 @@ impl App {
 
     pub(super) fn pick_rule(&mut self, report: &Report) {
         let update = |change, destination| {
-            vec![
-                Action::Send(Command::UpdatePermissions(PermissionUpdate {
-                    change,
-                    destination,
-                })),
-                Action::Run("permissions".to_owned()),
-            ]
+            let update = PermissionUpdate {
+                change,
+                destination,
+            };
+            let list_again = Box::new(Action::Run("permissions".to_owned()));
+            vec![Action::SendThen(
+                Command::UpdatePermissions(update),
+                list_again,
+            )]
         };
         let new = BEHAVIORS.map(|(behavior, word)| {
             let title = format!(

@@ -3,6 +3,7 @@
 mod commands;
 mod drive;
 mod events;
+mod history;
 mod keys;
 mod menus;
 mod models;
@@ -22,12 +23,13 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use helve_config::{ConfigError, Places, edit_settings, folder_name};
 use helve_protocol::{
-    ChecklistItem, Command, Destination, PermissionChange, PermissionUpdate, Report, Session, Uuid,
+    Client, Command, Destination, PermissionChange, PermissionUpdate, Refusal, Report, Response,
+    Uuid,
 };
-use queue::Queue;
+use queue::SentDrafts;
 use serde_json::Value;
 
-use crate::action::{Action, Edit, Rewind};
+use crate::action::{Action, Edit};
 use crate::activity::Activity;
 use crate::cell::{Cell, Log};
 use crate::composer::{Composer, Draft, History};
@@ -46,7 +48,7 @@ const HINT_TIME: Duration = Duration::from_millis(1500);
 struct App {
     options: Options,
     sessions: Rc<dyn Sessions>,
-    session: Session,
+    session: Client,
     /// What follows once the session has ended. While this is set, it is ending.
     next: Option<switch::Next>,
     status: Status,
@@ -55,8 +57,7 @@ struct App {
     /// The conversation's prompts, oldest first.
     prompts: Vec<(Uuid, Draft)>,
     activity: Option<Activity>,
-    queue: Queue,
-    checklist: Vec<ChecklistItem>,
+    sent: SentDrafts,
     hides_checklist: bool,
     composer: Composer,
     shows_keys: bool,
@@ -70,14 +71,14 @@ struct App {
     is_in_chord: bool,
     /// `None` until the terminal reports it.
     has_focus: Option<bool>,
-    /// What to do with each report that has been asked for.
-    readers: VecDeque<fn(&mut Self, &Report)>,
-    /// It goes on once its files are restored.
-    rewinding: Option<Rewind>,
+    /// What to do with each response, once it has come.
+    responses: FuturesUnordered<LocalBoxFuture<'static, Continuation>>,
     jobs: FuturesUnordered<LocalBoxFuture<'static, Option<Action>>>,
     /// What only the loop can do, since it holds the terminal.
     effects: Vec<Effect>,
 }
+
+type Continuation = Box<dyn FnOnce(&mut App)>;
 
 enum Effect {
     Edit(Edit),
@@ -88,7 +89,7 @@ enum Effect {
 }
 
 impl App {
-    fn new(options: Options, sessions: Rc<dyn Sessions>, session: Session, width: usize) -> Self {
+    fn new(options: Options, sessions: Rc<dyn Sessions>, session: Client, width: usize) -> Self {
         let places = options.config.places();
         let file = places
             .state_dir
@@ -108,8 +109,7 @@ impl App {
             status_line: StatusLine::default(),
             prompts: Vec::new(),
             activity: None,
-            queue: Queue::default(),
-            checklist: Vec::new(),
+            sent: SentDrafts::default(),
             hides_checklist: false,
             shows_keys: false,
             dialogs: Vec::new(),
@@ -118,8 +118,7 @@ impl App {
             hint: None,
             is_in_chord: false,
             has_focus: None,
-            readers: VecDeque::new(),
-            rewinding: None,
+            responses: FuturesUnordered::new(),
             jobs: FuturesUnordered::new(),
             effects: Vec::new(),
         }
@@ -128,6 +127,12 @@ impl App {
     fn act(&mut self, action: Action) {
         match action {
             Action::Send(command) => self.send(command),
+            Action::SendThen(command, then) => self.request(command, |app, outcome| {
+                if let Err(refusal) = outcome {
+                    app.refused(&refusal);
+                }
+                app.act(*then);
+            }),
             Action::Prompt(draft) => self.prompt(draft, helve_protocol::Delivery::Soonest),
             Action::Run(line) => drop(self.run_command(&line)),
             Action::Print(cell) => self.log.print(cell),
@@ -146,7 +151,10 @@ impl App {
             }
             Action::GiveBack(draft) => self.composer.give_back(draft),
             Action::Attach(image) => self.composer.attach(image),
-            Action::Set(key, value) => self.save_setting(key, value, None),
+            Action::Set(key, value) => {
+                let saved = Cell::Info(format!("Saved {key} in your settings."));
+                self.save_setting(key, value, Some(Action::Print(saved)));
+            }
             Action::SettingsSaved(then) => {
                 self.reload_settings();
                 if let Some(action) = then {
@@ -169,12 +177,44 @@ impl App {
         }
     }
 
-    fn send(&self, command: Command) {
-        // A session that has gone says so by closing its events.
-        let _ = self.session.commands.send(command);
+    /// For a command of which only a refusal needs showing.
+    fn send(&mut self, command: Command) {
+        self.request(command, |app, outcome| {
+            if let Err(refusal) = outcome {
+                app.refused(&refusal);
+            }
+        });
     }
 
-    fn change_permissions(&self, change: PermissionChange) {
+    fn request(
+        &mut self,
+        command: Command,
+        then: impl FnOnce(&mut Self, Result<Response, Refusal>) + 'static,
+    ) {
+        self.when(self.session.handle.request(command), then);
+    }
+
+    /// Does `then` once the session has responded, unless another has taken its place by then.
+    fn when<T: 'static>(
+        &mut self,
+        response: impl Future<Output = T> + 'static,
+        then: impl FnOnce(&mut Self, T) + 'static,
+    ) {
+        self.responses.push(Box::pin(async move {
+            let response = response.await;
+            Box::new(move |app: &mut Self| then(app, response)) as Continuation
+        }));
+    }
+
+    fn refused(&mut self, refusal: &Refusal) {
+        match refusal {
+            // Events show these: the session's end, a question settled, a task that has ended.
+            Refusal::Ended | Refusal::NoSuchQuestion | Refusal::NoSuchTask(_) => {}
+            _ => self.error(refusal.to_string()),
+        }
+    }
+
+    fn change_permissions(&mut self, change: PermissionChange) {
         self.send(Command::UpdatePermissions(PermissionUpdate {
             change,
             destination: Destination::Session,
@@ -182,8 +222,19 @@ impl App {
     }
 
     fn inspect(&mut self, reader: fn(&mut Self, &Report)) {
-        self.readers.push_back(reader);
-        self.send(Command::Inspect);
+        self.when(
+            self.session.handle.inspect(),
+            move |app, report| match report {
+                Ok(report) => {
+                    // A report also counts the tools before any request has, and the footer must agree.
+                    app.session.view.context_tokens = report.context_tokens;
+                    app.status.follow(&app.session.view);
+                    app.composer.commands = commands::with_own(report.commands.clone());
+                    reader(app, &report);
+                }
+                Err(refusal) => app.refused(&refusal),
+            },
+        );
     }
 
     fn open(&mut self, dialog: impl Dialog + 'static) {
@@ -203,7 +254,7 @@ impl App {
     }
 
     fn is_busy(&self) -> bool {
-        self.activity.is_some() || !self.queue.is_empty()
+        self.activity.is_some() || !self.sent.is_empty()
     }
 
     fn disarm(&mut self) {

@@ -1,8 +1,6 @@
-//! Sending what the user typed, and keeping it until the session has taken it.
+//! Sending what the user typed, and keeping it as a draft until the session has taken it.
 
-use std::collections::VecDeque;
-
-use helve_protocol::{Authority, Command, Delivery, Prompt, ToolUse, Uuid};
+use helve_protocol::{Command, Delivery, Dequeued, Input, Prompt, Refusal, ToolUse, Uuid, text_of};
 use serde_json::json;
 
 use super::App;
@@ -14,92 +12,39 @@ use crate::text::{Line, format};
 
 const VISIBLE: usize = 4;
 
-/// Mirrors the session's own queue, in which each entry starts a turn unless it joins one.
+/// What this terminal has sent and the session has not yet used, as it was in the editor. The queue
+/// itself is the session's.
 #[derive(Default)]
-pub(super) struct Queue {
-    waiting: VecDeque<Queued>,
-    /// The entry whose turn has started, until it is accepted.
-    opening: Option<Queued>,
-}
+pub(super) struct SentDrafts(Vec<(Uuid, Draft)>);
 
-struct Queued {
-    draft: Draft,
-    /// `None` for a shell command or a compaction, which cannot be taken back.
-    prompt: Option<Prompt>,
-}
-
-impl Queue {
+impl SentDrafts {
     pub(super) fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+        self.0.is_empty()
     }
 
-    pub(super) fn is_running_command(&self) -> bool {
-        self.opening
-            .as_ref()
-            .is_some_and(|queued| queued.prompt.is_none())
+    pub(super) fn ids(&self) -> Vec<Uuid> {
+        self.0.iter().map(|(id, _)| *id).collect()
     }
 
-    pub(super) fn start_turn(&mut self) {
-        self.opening = self.waiting.pop_front();
-    }
-
-    pub(super) fn accept(&mut self, id: Uuid) -> Option<Draft> {
-        let has_id = |queued: &Queued| queued.prompt.as_ref().is_some_and(|prompt| prompt.id == id);
-        let opening = self.opening.take_if(|queued| has_id(queued));
-        opening
-            .or_else(|| self.waiting.remove(self.waiting.iter().position(has_id)?))
-            .map(|queued| queued.draft)
-    }
-
-    /// Returns the prompt that the turn failed to take.
-    pub(super) fn end_turn(&mut self, is_completed: bool) -> Option<Draft> {
-        let queued = self
-            .opening
-            .take()
-            .filter(|queued| queued.prompt.is_some())?;
-        if is_completed {
-            // The turn was one that the session began by itself, so this one's is still to come.
-            self.waiting.push_front(queued);
-            return None;
-        }
-        Some(queued.draft)
-    }
-
-    /// For when a hook has refused a prompt that was to join the running turn.
-    pub(super) fn take_joining(&mut self) -> Option<Draft> {
-        let joins = |queued: &Queued| {
-            queued
-                .prompt
-                .as_ref()
-                .is_some_and(|prompt| prompt.delivery == Delivery::Soonest)
-        };
-        self.waiting
-            .remove(self.waiting.iter().position(joins)?)
-            .map(|queued| queued.draft)
+    pub(super) fn take(&mut self, id: Uuid) -> Option<Draft> {
+        let index = self.0.iter().position(|(sent, _)| *sent == id)?;
+        Some(self.0.remove(index).1)
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Draft> {
-        self.opening = None;
-        self.waiting.drain(..).map(|queued| queued.draft).collect()
+        self.0.drain(..).map(|(_, draft)| draft).collect()
     }
 
-    pub(super) fn view(&self, width: usize) -> Vec<Line> {
-        let row = |queued: &Queued| {
-            let when = match queued.prompt.as_ref().map(|prompt| prompt.delivery) {
-                Some(Delivery::Soonest) => Line::dim(" · queued, ↑ to edit"),
-                Some(_) => Line::dim(" · after this turn"),
-                None => Line::dim(" · queued"),
-            };
-            let text = Line::dim("  ↳ ").and(format::first_line(&queued.draft.text), DIM.italic());
-            text.clipped(width.saturating_sub(when.width())).then(when)
-        };
-        let more = Some(self.waiting.len().saturating_sub(VISIBLE)).filter(|&more| more > 0);
-        self.waiting
-            .iter()
-            .take(VISIBLE)
-            .map(row)
-            .chain(more.map(|more| Line::dim(format!("  ↳ {more} more"))))
-            .collect()
+    /// Input from another client, or from an earlier launch, has no draft here.
+    fn draft_of(&self, input: &Input) -> Draft {
+        if let Some((_, draft)) = self.0.iter().find(|(id, _)| *id == input.id()) {
+            return draft.clone();
+        }
+        Draft::new(match input {
+            Input::Prompt(prompt) => text_of(&prompt.content),
+            Input::Compact { .. } => "/compact".to_owned(),
+            Input::Call { call, .. } => format!("{} {}", call.name, call.input),
+        })
     }
 }
 
@@ -107,24 +52,15 @@ impl App {
     /// Runs a draft as what it is: a shell command, a slash command or a prompt.
     pub(super) fn submit(&mut self, draft: Draft, delivery: Delivery) {
         let text = draft.unfolded();
-        if let Some(command) = draft
-            .text
-            .starts_with('!')
-            .then(|| text.strip_prefix('!'))
-            .flatten()
+        // A paste that starts with the mark is not a command.
+        if draft.text.starts_with('!')
+            && let Some(command) = text.strip_prefix('!')
         {
             let private = command.strip_prefix(['!', '！']);
-            let call = ToolUse::new(
-                "Bash",
-                json!({ "command": private.unwrap_or(command).trim() }),
-            );
+            let input = json!({ "command": private.unwrap_or(command).trim() });
             return self.enqueue(
                 draft,
-                Command::Call {
-                    call,
-                    authority: Authority::User,
-                    shared: private.is_none(),
-                },
+                Command::call(ToolUse::new("Bash", input), private.is_none()),
             );
         }
         let prompt = Prompt {
@@ -138,13 +74,12 @@ impl App {
             return;
         }
         // Until the session has started, its commands are not known.
-        if self.status.id.is_none()
-            || self
-                .composer
-                .commands
-                .iter()
-                .any(|command| command.name == name)
-        {
+        let is_known = self
+            .composer
+            .commands
+            .iter()
+            .any(|command| command.name == name);
+        if is_known || self.session.view.info.is_none() {
             return self.prompt(draft, Delivery::OwnTurn);
         }
         let edit = Item::new("Edit it", [Action::GiveBack(draft.clone())]);
@@ -168,31 +103,76 @@ impl App {
     }
 
     pub(super) fn enqueue(&mut self, draft: Draft, command: Command) {
-        let prompt = if let Command::Prompt(prompt) = &command {
-            Some(prompt.clone())
-        } else {
-            None
+        let Some(id) = command.input_id() else {
+            return self.send(command);
         };
-        self.queue.waiting.push_back(Queued { draft, prompt });
-        self.send(command);
+        self.sent.0.push((id, draft));
+        self.request(command, move |app, outcome| match outcome {
+            Ok(_) => {}
+            // It is kept for the session that takes this one's place.
+            Err(Refusal::Ended) if app.next.is_some() => {}
+            Err(refusal) => {
+                app.give_back(id);
+                app.error(refusal.to_string());
+            }
+        });
     }
 
     /// Puts the latest queued prompt back in the editor. Returns whether there was one.
     pub(super) fn withdraw(&mut self) -> bool {
-        let latest = self
-            .queue
-            .waiting
-            .iter()
-            .rposition(|queued| queued.prompt.is_some());
-        let Some(Queued {
-            draft,
-            prompt: Some(prompt),
-        }) = latest.and_then(|index| self.queue.waiting.remove(index))
-        else {
+        let mut queue = self.session.view.queue.iter();
+        let Some(latest) = queue.rfind(|input| matches!(input, Input::Prompt(_))) else {
             return false;
         };
-        self.send(Command::Withdraw(prompt.id));
-        self.composer.give_back(draft);
+        let draft = self.sent.draft_of(latest);
+        self.request(Command::Withdraw(latest.id()), |app, outcome| {
+            // If it is refused, a turn has just taken the prompt, and shows it.
+            if outcome.is_ok() {
+                app.composer.give_back(draft);
+            }
+        });
         true
+    }
+
+    /// `was_prompt` says what had that id in the queue.
+    pub(super) fn note_dequeued(&mut self, id: Uuid, why: Dequeued, was_prompt: bool) {
+        match why {
+            Dequeued::Returned => self.give_back(id),
+            Dequeued::Taken if was_prompt => {}
+            Dequeued::Withdrawn if self.next.is_some() => {}
+            Dequeued::Taken | Dequeued::Withdrawn => {
+                self.sent.take(id);
+            }
+        }
+    }
+
+    pub(super) fn give_back(&mut self, id: Uuid) {
+        if let Some(draft) = self.sent.take(id) {
+            self.composer.give_back(draft);
+        }
+    }
+
+    pub(super) fn queue_lines(&self, width: usize) -> Vec<Line> {
+        let queue = &self.session.view.queue;
+        let row = |input: &Input| {
+            let when = Line::dim(match input {
+                Input::Prompt(_) if !self.is_busy() => {
+                    " · goes before your next message, ↑ to edit"
+                }
+                Input::Prompt(prompt) if prompt.delivery == Delivery::Soonest => {
+                    " · queued, ↑ to edit"
+                }
+                Input::Prompt(_) => " · after this turn",
+                Input::Compact { .. } | Input::Call { .. } => " · queued",
+            });
+            let draft = self.sent.draft_of(input);
+            let text = Line::dim("  ↳ ").and(format::first_line(&draft.text), DIM.italic());
+            text.clipped(width.saturating_sub(when.width())).then(when)
+        };
+        let mut lines: Vec<_> = queue.iter().take(VISIBLE).map(row).collect();
+        if queue.len() > VISIBLE {
+            lines.push(Line::dim(format!("  ↳ {} more", queue.len() - VISIBLE)));
+        }
+        lines
     }
 }

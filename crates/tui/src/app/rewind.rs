@@ -1,6 +1,10 @@
 //! Going back to before a prompt: pick it, see what would change, then restore.
 
-use helve_protocol::{CheckpointReport, CheckpointRequest, Command, RestorePoint, RestorePreview};
+use std::collections::HashMap;
+
+use helve_protocol::{
+    CheckpointReport, CheckpointRequest, Command, Response, RestorePoint, RestorePreview, Uuid,
+};
 
 use super::App;
 use crate::Target;
@@ -17,50 +21,71 @@ impl App {
         if self.is_busy() {
             return self.error("Rewinding must wait for the turn. Esc stops it.");
         }
-        let prompts = self.prompts.iter().map(|(id, _)| *id).collect();
-        self.send(Command::Checkpoint(CheckpointRequest::List { prompts }));
+        let prompts: Vec<_> = self.prompts.iter().map(|(id, _)| *id).collect();
+        let request = CheckpointRequest::List {
+            prompts: prompts.clone(),
+        };
+        self.ask_checkpoints(request, |app, report| {
+            if let CheckpointReport::Listed { turns, can_undo } = report {
+                app.pick_point(prompts.into_iter().zip(turns).collect(), can_undo);
+            }
+        });
     }
 
     pub(super) fn preview_rewind(&mut self, point: RestorePoint) {
-        let undone = self
-            .prompts
-            .iter()
-            .map(|(id, _)| *id)
-            .skip_while(|&id| point != RestorePoint::BeforePrompt(id));
-        self.send(Command::Checkpoint(CheckpointRequest::Preview {
-            point,
-            undone: undone.collect(),
-        }));
+        let ids = self.prompts.iter().map(|(id, _)| *id);
+        let undone = ids
+            .skip_while(|&id| point != RestorePoint::BeforePrompt(id))
+            .collect();
+        self.ask_checkpoints(
+            CheckpointRequest::Preview { point, undone },
+            |app, report| {
+                if let CheckpointReport::Preview(preview) = report {
+                    app.offer_restore(preview);
+                }
+            },
+        );
     }
 
-    pub(super) fn take_checkpoint_report(&mut self, report: CheckpointReport) {
-        match report {
-            CheckpointReport::Listed { turns, can_undo } => self.pick_point(turns, can_undo),
-            CheckpointReport::Preview(preview) => self.offer_restore(preview),
-            CheckpointReport::Restored {
-                files, failures, ..
-            } => {
-                self.info(format!(
-                    "Restored {}. /rewind can undo this.",
-                    format::count(files, "file")
-                ));
-                failures.into_iter().for_each(|failure| self.error(failure));
-                self.rewinding.take().into_iter().for_each(|rest| {
-                    self.rewind(Rewind {
-                        files: false,
-                        ..rest
-                    })
+    fn ask_checkpoints(
+        &mut self,
+        request: CheckpointRequest,
+        then: impl FnOnce(&mut Self, CheckpointReport) + 'static,
+    ) {
+        self.request(Command::Checkpoint(request), |app, outcome| match outcome {
+            Ok(Response::Checkpoint(report)) => then(app, report),
+            Ok(_) => {}
+            Err(refusal) => app.refused(&refusal),
+        });
+    }
+
+    /// The rest of the rewind follows only if this is not refused.
+    fn restore_files(&mut self, rewind: Rewind) {
+        self.ask_checkpoints(
+            CheckpointRequest::Restore(rewind.point),
+            move |app, report| {
+                let CheckpointReport::Restored {
+                    files, failures, ..
+                } = report
+                else {
+                    return;
+                };
+                let files = format::count(files, "file");
+                app.info(format!("Restored {files}. /rewind can undo this."));
+                for failure in failures {
+                    app.error(failure);
+                }
+                app.rewind(Rewind {
+                    files: false,
+                    ..rewind
                 });
-            }
-        }
+            },
+        );
     }
 
     pub(super) fn rewind(&mut self, rewind: Rewind) {
         if rewind.files {
-            self.rewinding = Some(rewind);
-            return self.send(Command::Checkpoint(CheckpointRequest::Restore(
-                rewind.point,
-            )));
+            return self.restore_files(rewind);
         }
         let RestorePoint::BeforePrompt(prompt) = rewind.point else {
             return;
@@ -94,10 +119,10 @@ impl App {
         }
     }
 
-    fn pick_point(&mut self, turns: Vec<Option<Vec<String>>>, can_undo: bool) {
-        let items = self.prompts.iter().zip(turns).map(|((id, draft), files)| {
+    fn pick_point(&mut self, mut turns: HashMap<Uuid, Option<Vec<String>>>, can_undo: bool) {
+        let items = self.prompts.iter().map(|(id, draft)| {
             let point = RestorePoint::BeforePrompt(*id);
-            let Some(files) = files else {
+            let Some(files) = turns.remove(id).flatten() else {
                 let picker = Picker::new(
                     "No files were saved at that point.",
                     conversation_choices(point),

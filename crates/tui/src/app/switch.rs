@@ -1,8 +1,6 @@
 //! Leaving a session, for another or for good.
 
-use helve_protocol::{
-    Block, Command, Delivery, Event, PermissionMode, SavedSession, Uuid, text_of,
-};
+use helve_protocol::{Command, Delivery, EndReason, PermissionMode, SavedSession, Uuid};
 
 use super::{App, Effect};
 use crate::action::Action;
@@ -13,9 +11,6 @@ use crate::status::Status;
 use crate::text::style::{BOLD, DIM};
 use crate::text::{Line, format};
 use crate::{Carried, Target};
-
-/// Only this many of a resumed conversation's last messages are printed. Ctrl+O has them all.
-const REPLAYED: usize = 40;
 
 pub(super) enum Next {
     Exit,
@@ -54,9 +49,7 @@ impl App {
             // Asked twice: do not wait for a slow hook.
             self.effects.push(Effect::Exit(Ok(())));
         }
-        self.send(Command::Quit {
-            reason: "prompt_input_exit",
-        });
+        self.send(Command::Quit(EndReason::PromptInputExit));
     }
 
     /// Ends this session, starts `target`, and does `then` in it.
@@ -73,13 +66,15 @@ impl App {
             carried,
             then,
         });
-        self.send(Command::Quit {
-            reason: if target == Target::New {
-                "clear"
-            } else {
-                "resume"
-            },
-        });
+        // They are meant for the next session, and the log would keep them for this one.
+        for id in self.sent.ids() {
+            self.session.handle.send(Command::Withdraw(id));
+        }
+        self.send(Command::Quit(if target == Target::New {
+            EndReason::Clear
+        } else {
+            EndReason::Resume
+        }));
     }
 
     pub(super) fn resume(&mut self, id: Uuid) {
@@ -135,65 +130,23 @@ impl App {
             Ok(started) => started,
             Err(failure) => return self.effects.push(Effect::Exit(Err(failure))),
         };
-        self.session = started.session;
+        self.session = started;
         self.status = Status::new(self.options.config.places().project.clone());
-        (
-            self.prompts,
-            self.activity,
-            self.checklist,
-            self.questions,
-            self.readers,
-        ) = Default::default();
+        self.activity = None;
+        self.questions.clear();
+        self.responses.clear();
         self.log.forget();
         self.log.unprinted.extend([
             Line::default(),
             Line::new("─".repeat(self.log.width.min(40)), DIM),
         ]);
-        self.replay(started.past);
-        let unsent = self.queue.take_all();
+        self.show_history();
+        let unsent = self.sent.take_all();
         then.into_iter().for_each(|action| self.act(action));
         // What the old session never took, perhaps typed while it closed, is meant for this one.
         unsent
             .into_iter()
             .for_each(|draft| self.submit(draft, Delivery::Soonest));
-    }
-
-    pub(super) fn replay(&mut self, past: Vec<Event>) {
-        let mut cells = Vec::new();
-        for event in past {
-            match event {
-                Event::PromptAccepted(prompt) => {
-                    cells.push(Cell::Prompt(text_of(&prompt.content)));
-                    self.prompts
-                        .push((prompt.id, Draft::new(text_of(&prompt.content))));
-                }
-                Event::Replied(reply) => {
-                    cells.extend(reply.content.into_iter().filter_map(|block| match block {
-                        Block::Text { text } => Some(Cell::Reply(text)),
-                        Block::Thinking { thinking, .. } => Some(Cell::Thinking(thinking)),
-                        _ => None,
-                    }))
-                }
-                Event::CallFinished(call) => cells.push(Cell::Call(call)),
-                Event::Compacted(compaction) => cells.push(Cell::Compacted(compaction)),
-                _ => {}
-            }
-        }
-        let older = cells.len().saturating_sub(REPLAYED);
-        if older > 0 {
-            let note = Line::dim(format!(
-                "… {} (ctrl+o)",
-                format::count(older, "earlier message")
-            ));
-            self.log.unprinted.extend([Line::default(), note]);
-        }
-        for (index, cell) in cells.into_iter().enumerate() {
-            if index < older {
-                self.log.keep(cell)
-            } else {
-                self.log.print(cell)
-            }
-        }
     }
 
     pub(super) fn list_sessions(&mut self, everywhere: bool) {

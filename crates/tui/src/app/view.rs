@@ -45,7 +45,7 @@ impl App {
             frame.lines = activity.work(&self.status.root, room.width);
             if self.questions.is_empty() && self.dialogs.is_empty() {
                 frame.gap();
-                frame.push(activity.status(&self.checklist, room.width));
+                frame.push(activity.status(&self.session.view.checklist, room.width));
                 if activity.is_in_long_wait() {
                     let offer = "/model to go on now with another model · esc to stop";
                     frame
@@ -55,14 +55,14 @@ impl App {
             }
         }
         if self.questions.is_empty() && self.dialogs.is_empty() && !self.hides_checklist {
-            let checklist = activity::checklist(&self.checklist);
+            let checklist = activity::checklist(&self.session.view.checklist);
             frame
                 .lines
                 .extend((self.activity.is_none() && !checklist.is_empty()).then(Line::default));
             frame.lines.extend(checklist);
         }
         if self.activity.is_some() || self.status.id.is_none() {
-            frame.lines.extend(self.queue.view(room.width));
+            frame.lines.extend(self.queue_lines(room.width));
         }
         frame.gap();
         frame.append(controls);

@@ -135,6 +135,11 @@ impl Log {
         self.cells.push(cell);
     }
 
+    /// For the part of a resumed conversation that is fetched after its end has been shown.
+    pub(crate) fn keep_before(&mut self, cells: Vec<Cell>) {
+        self.cells.splice(..0, cells);
+    }
+
     pub(crate) fn forget(&mut self) {
         self.cells.clear();
     }

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use helve_protocol::{
-    AbsPath, ModelInfo, PermissionMode, Spending, TaskInfo, TaskKind, Usage, Uuid, total_cost,
+    AbsPath, ModelInfo, PermissionMode, SessionView, Spending, TaskInfo, TaskKind, Usage, Uuid,
+    total_cost,
 };
 pub(crate) use line::StatusLine;
 
@@ -60,6 +61,24 @@ impl Status {
             api_duration,
             started: Instant::now(),
         }
+    }
+
+    /// Takes all that is the session's to say from its view.
+    pub(crate) fn follow(&mut self, view: &SessionView) {
+        if let Some(info) = &view.info {
+            self.id = Some(info.id);
+            self.root.clone_from(&info.project);
+            self.transcript.clone_from(&info.transcript);
+            self.title.clone_from(&info.title);
+            self.model.clone_from(&info.model);
+            self.mode = info.mode;
+            self.may_bypass = info.may_bypass;
+        }
+        self.context_tokens = view.context_tokens;
+        self.last_usage = view.last_usage;
+        self.spending.clone_from(&view.spending);
+        self.turn_cost = view.turn.as_ref().map_or(0.0, |turn| turn.cost_usd);
+        self.tasks.clone_from(&view.tasks);
     }
 
     /// The mode after this one for Shift+Tab.

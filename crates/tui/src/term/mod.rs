@@ -1,10 +1,11 @@
 //! The real terminal: its modes, its input, and the programs that borrow it.
 
 pub(crate) mod clipboard;
+mod panics;
 mod screen;
 
 use std::io::{self, Write};
-use std::sync::Once;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::event::{Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
@@ -36,16 +37,7 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(crate) fn open(theme: Theme, env: &Env) -> io::Result<Self> {
-        static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
-            let (report, drawer) = (std::panic::take_hook(), std::thread::current().id());
-            std::panic::set_hook(Box::new(move |panic| {
-                if std::thread::current().id() == drawer {
-                    leave_raw_mode();
-                }
-                report(panic);
-            }));
-        });
+        panics::hold_reports();
         enter_raw_mode()?;
         Ok(Self {
             screen: Screen::new(size(), theme, env),
@@ -131,9 +123,13 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        // After a panic the strip is no longer where it was, and its message must stay.
-        if IS_RAW.load(Ordering::Relaxed) {
-            let _ = self.lend();
+        if IS_RAW.load(Ordering::Relaxed)
+            && let Err(error) = self.lend()
+        {
+            tracing::debug!("the terminal was not tidied: {error}");
+        }
+        if std::thread::panicking() {
+            panics::print_last();
         }
     }
 }

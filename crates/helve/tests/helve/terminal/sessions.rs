@@ -164,7 +164,7 @@ fn commands_change_settings_and_keep_the_other_keys() {
     );
     tty.expect("/statusline echo all well | tr a-z A-Z\r", "ALL WELL");
     tty.expect("/theme\r", "Choose the theme");
-    tty.expect("3", IDLE);
+    tty.expect("3", "Saved theme");
     assert_has(
         &project.read("~/.config/helve/settings.json"),
         &["statusLine", r#""theme": "light""#],

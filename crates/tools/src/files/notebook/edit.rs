@@ -93,11 +93,11 @@ impl FileChange for Input {
         if !has_extension(path, "ipynb") {
             return Err(refusal(path, "it is not a notebook (.ipynb). Use Edit"));
         }
-        let existing = existing.ok_or_else(|| missing(path, &context.host.cwd()))?;
+        let existing = existing.ok_or_else(|| missing(path, &context.cwd()))?;
         let old =
             str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
         // A cell's id says nothing of its content, so no model may skip the read. A lone call has none to make.
-        let is_lone_call = !context.host.has_model() && change::may_skip_reading(path, context);
+        let is_lone_call = !context.has_model() && change::may_skip_reading(path, context);
         if existing.knowledge != Knowledge::Current && !is_lone_call {
             return Err(existing.knowledge.read_first(path));
         }

@@ -1,7 +1,7 @@
 //! Which hosts the sandbox's settings and the `WebFetch(domain:)` rules open or bar.
 
 use helve_policy::{Behavior, Policy, Rule, domain_matches};
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 
 pub(crate) struct Domains {
     policy: Policy,
@@ -13,7 +13,7 @@ pub(crate) struct Domains {
 }
 
 impl Domains {
-    pub(crate) fn of(host: &dyn Host) -> Self {
+    pub(crate) fn of(host: &Agent) -> Self {
         let (config, policy) = (host.config(), host.policy());
         let only_managed = config.managed_says(|it| it.sandbox.network.allow_managed_domains_only);
         let counts = |label: &str| {

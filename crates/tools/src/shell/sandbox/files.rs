@@ -9,7 +9,7 @@ use helve_config::{Config, Scope};
 use helve_policy::{Behavior, PathKind, PathPattern};
 use helve_process::FileRules;
 use helve_protocol::AbsPath;
-use helve_tool_api::Host;
+use helve_tool_api::Agent;
 
 /// In each working directory, whether or not they exist.
 const IN_A_PROJECT: [&str; 4] = [".claude", ".mcp.json", ".vscode", ".idea"];
@@ -37,10 +37,10 @@ pub(super) struct Patterns {
 }
 
 impl Patterns {
-    pub(super) fn new(host: &dyn Host, settings: &Settings, temporary: &AbsPath) -> Self {
-        let (config, policy, root) = (host.config(), host.policy(), host.root());
+    pub(super) fn new(agent: &Agent, settings: &Settings, temporary: &AbsPath) -> Self {
+        let (config, policy, root) = (agent.config(), agent.policy(), agent.root());
         let mut this = Self {
-            rules: own_paths(&config, &host.workspace().scratch_dir, temporary),
+            rules: own_paths(&config, &agent.workspace().scratch_dir, temporary),
             working: policy.working_dirs().to_vec(),
             writable: policy.path_patterns(Behavior::Allow, PathKind::Edit),
             protected: policy.path_patterns(Behavior::Deny, PathKind::Edit),

@@ -16,7 +16,7 @@ use helve_files::create_private_dir;
 use helve_policy::shell::matches_all;
 use helve_process::{Child, FileRules, Jail, Kind, Launch, PathGuards, find_program};
 use helve_protocol::{AbsPath, Event};
-use helve_tool_api::{Briefing, Context, Extension, Host, ToolError, blocking};
+use helve_tool_api::{Agent, Briefing, Context, Extension, ToolError, blocking};
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
@@ -54,13 +54,13 @@ pub(super) struct Confinement {
 pub(crate) struct SandboxBriefing;
 
 impl Extension for SandboxBriefing {
-    fn briefings(&self, host: &dyn Host) -> Vec<Briefing> {
+    fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         const TOPIC: &str = "sandbox";
         const CONFINED: &str = "Commands run in a sandbox. They can write only in the working directories \
             and $TMPDIR, so use that and not /tmp. They reach the network only through a proxy that allows \
             some hosts, and nothing that they start outlives them. A result says when the sandbox blocked \
             something.";
-        vec![match host.config().settings().sandbox.enabled {
+        vec![match agent.config().settings().sandbox.enabled {
             true => Briefing::new(TOPIC, CONFINED),
             false => Briefing::update(TOPIC, "Commands no longer run in a sandbox."),
         }]
@@ -73,9 +73,9 @@ impl Sandbox {
         &self,
         command: &str,
         wants_out: bool,
-        host: &dyn Host,
+        agent: &Agent,
     ) -> Result<Option<Terms>, ToolError> {
-        let config = host.config();
+        let config = agent.config();
         let settings = config.settings().sandbox.clone();
         let excluded = &settings.excluded_commands;
         if !settings.enabled
@@ -85,9 +85,9 @@ impl Sandbox {
             return Ok(None);
         }
         let trial = self.bwrap.get_or_init(|| async {
-            let tried = try_out(&config, &settings, host).await;
+            let tried = try_out(&config, &settings, agent).await;
             if let (Err(cause), false) = (&tried, settings.fail_if_unavailable) {
-                host.emit(Event::warning(format!(
+                agent.emit(Event::warning(format!(
                     "The sandbox cannot start: {cause}. Commands run unconfined, under the usual rules. To \
                      refuse them instead, set sandbox.failIfUnavailable."
                 )));
@@ -117,19 +117,19 @@ impl Sandbox {
         context: &Context,
     ) -> Result<(Child, Confinement), ToolError> {
         let (
-            host,
+            agent,
             Terms {
                 settings, bwrap, ..
             },
-        ) = (context.host.clone(), terms);
+        ) = (context.agent.clone(), terms);
         let failure =
             |error| format!("The command did not run, because its sandbox failed: {error}.");
-        let temporary = host.workspace().scratch_dir.join("tmp");
+        let temporary = agent.workspace().scratch_dir.join("tmp");
         create_private_dir(&temporary).map_err(failure)?;
-        let patterns = Patterns::new(host.as_ref(), &settings, &temporary);
+        let patterns = Patterns::new(&agent, &settings, &temporary);
         let (files, is_complete) = blocking(move || Ok(patterns.expand())).await?;
         if !is_complete && !self.has_warned_of_search.swap(true, Ordering::Relaxed) {
-            host.emit(Event::warning(format!(
+            agent.emit(Event::warning(format!(
                 "Deny rules with wildcards span over {MAX_SEARCHED} files, and the sandbox does not guard \
                  matches beyond those. Anchor the rules, as in Read(/config/.env)."
             )));
@@ -149,7 +149,7 @@ impl Sandbox {
                 launch.env.set(name, path.as_os_str());
             });
         // The jail has a loopback of its own, and reaches the machine's only where that is allowed.
-        let domains = Domains::of(host.as_ref());
+        let domains = Domains::of(&agent);
         let own: Vec<_> = ["localhost", "127.0.0.1", "::1"]
             .into_iter()
             .filter(|it| !domains.names(it))
@@ -160,12 +160,12 @@ impl Sandbox {
 
         let (hidden, may_leave) = (files.hidden.clone(), settings.allow_unsandboxed_commands);
         let spawned = jail(bwrap, files, &settings)
-            .spawn(launch, &host.workspace().supervisor)
+            .spawn(launch, &agent.workspace().supervisor)
             .await;
         let (child, path_guards, door) = spawned.map_err(failure)?;
         let (approved, refused) = (self.approved.clone(), Mutex::default());
         let gatekeeper = Arc::new(Gatekeeper {
-            host,
+            agent,
             settings: settings.network,
             approved,
             refused,
@@ -263,7 +263,7 @@ fn jail(bwrap: PathBuf, files: FileRules, settings: &Settings) -> Jail {
 }
 
 /// Finds bubblewrap on the launch `PATH`, which no project can change, and runs an empty command in it.
-async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Result<PathBuf, String> {
+async fn try_out(config: &Config, settings: &Settings, agent: &Agent) -> Result<PathBuf, String> {
     if !cfg!(target_os = "linux") {
         return Err("it needs Linux".to_owned());
     }
@@ -277,7 +277,8 @@ async fn try_out(config: &Config, settings: &Settings, host: &dyn Host) -> Resul
     let launch = Launch::sh(Kind::Helper, ":", &AbsPath::root(), env);
     let trial = async {
         let jail = jail(bwrap.clone(), FileRules::default(), settings);
-        let (child, _path_guards, _door) = jail.spawn(launch, &host.workspace().supervisor).await?;
+        let (child, _path_guards, _door) =
+            jail.spawn(launch, &agent.workspace().supervisor).await?;
         child.capture(TRIAL_TIME_LIMIT, 1000).await
     };
     match trial.await.map_err(|error| error.to_string())? {

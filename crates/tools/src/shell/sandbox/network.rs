@@ -12,7 +12,7 @@ use helve_protocol::{
     Answer, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate,
 };
 use helve_protocol::{Question, RuleBehavior, ToolUse};
-use helve_tool_api::{Host, lock};
+use helve_tool_api::{Agent, lock};
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -26,7 +26,7 @@ pub(super) type Approved = Arc<tokio::sync::Mutex<HashSet<String>>>;
 
 /// Serves one command.
 pub(super) struct Gatekeeper {
-    pub(super) host: Arc<dyn Host>,
+    pub(super) agent: Agent,
     pub(super) settings: SandboxNetwork,
     pub(super) approved: Approved,
     pub(super) refused: Mutex<BTreeMap<String, String>>,
@@ -43,7 +43,7 @@ impl Gatekeeper {
             }
             let this = self.clone();
             connections.spawn(async move {
-                proxy::serve(client, this.as_ref(), &this.host.config().env).await
+                proxy::serve(client, this.as_ref(), &this.agent.config().env).await
             });
         }
     }
@@ -54,7 +54,7 @@ impl Gatekeeper {
 
     /// A name is looked up only once it is allowed, since a look-up itself carries data out.
     async fn decide(&self, name: &str, port: u16) -> Result<Vec<SocketAddr>, String> {
-        let domains = Domains::of(self.host.as_ref());
+        let domains = Domains::of(&self.agent);
         let is_local = name == "localhost"
             || guard::literal_address(name).is_some_and(|it| !guard::is_public(it));
         let opens_private = domains.opens_private(name) || is_local && domains.names(name);
@@ -82,7 +82,7 @@ impl Gatekeeper {
 
     async fn ask(&self, name: &str, port: u16) -> Result<(), String> {
         const UNLISTED: &str = "it is not in sandbox.network.allowedDomains";
-        if self.settings.strict_allowlist || self.host.policy().mode() == PermissionMode::DontAsk {
+        if self.settings.strict_allowlist || self.agent.policy().mode() == PermissionMode::DontAsk {
             return Err(UNLISTED.to_owned());
         }
         let mut approved = self.approved.lock().await;
@@ -106,7 +106,7 @@ impl Gatekeeper {
             destination: Destination::LocalSettings,
         }];
         match self
-            .host
+            .agent
             .ask(Question {
                 suggestions,
                 ..Question::new(call, name.to_owned(), reason)
@@ -117,10 +117,11 @@ impl Gatekeeper {
                 updated_permissions,
                 ..
             }) => {
-                let failures = updated_permissions
-                    .into_iter()
-                    .filter_map(|it| self.host.update_permissions(it).err());
-                failures.for_each(|failure| self.host.emit(Event::warning(failure)));
+                for update in updated_permissions {
+                    if let Err(error) = self.agent.permissions().update(update).await {
+                        self.agent.emit(Event::warning(error.to_string()));
+                    }
+                }
                 approved.insert(name.to_owned());
                 Ok(())
             }

@@ -1,0 +1,174 @@
+//! Replacing a long conversation with a summary.
+
+mod summary;
+mod unread;
+
+use helve_protocol::{
+    Block, CompactTrigger, Compaction, Event, HookEvent, HookInput, InstructionsReason,
+    StartSource, TurnEnd,
+};
+use helve_state::reminder;
+use helve_transcript::{Conversation, Entry};
+
+use crate::actor::Actor;
+use crate::briefing;
+use crate::model::{self, ModelClient};
+
+const INSTRUCTIONS: &str = include_str!("../prompts/summary.md");
+/// The room that is kept for a reply, however long the model could go on, and for a summary.
+const MAX_REPLY_TOKENS: u64 = 20_000;
+const SUMMARY_TOKENS: u64 = 13_000;
+const MAX_UNREAD_TOKENS: u64 = 30_000;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cause<'a> {
+    Asked {
+        focus: Option<&'a str>,
+    },
+    NearlyFull,
+    /// The server has refused the conversation as it is.
+    TooLong,
+}
+
+/// The size at which the conversation is compacted: the window, less room for a reply and a summary.
+pub(crate) fn threshold(actor: &Actor) -> u64 {
+    let Some(chosen) = actor.parts.model.chosen() else {
+        return u64::MAX;
+    };
+    let config = actor.config();
+    let users_window = config
+        .env
+        .parse("CLAUDE_CODE_AUTO_COMPACT_WINDOW")
+        .or(config.settings().context.auto_compact_window)
+        .filter(|&window| window > 0);
+    let window = actor
+        .models()
+        .context_window()
+        .min(users_window.unwrap_or(u64::MAX));
+    let reply = chosen
+        .model
+        .output_limit(&chosen.options)
+        .min(MAX_REPLY_TOKENS);
+    let usual = window - (window / 4).min(reply + SUMMARY_TOKENS);
+    match config.env.parse::<u64>("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE") {
+        Some(percent @ 1..100) => usual.min(window / 100 * percent),
+        _ => usual,
+    }
+}
+
+/// Whether the conversation may be compacted unasked. With no reply in it, that would gain nothing.
+pub(crate) fn is_possible(actor: &Actor) -> bool {
+    let config = actor.config();
+    config.settings().context.auto_compact_enabled
+        && !config.env.is_on("DISABLE_AUTO_COMPACT")
+        && !config.env.is_on("DISABLE_COMPACT")
+        && has_replies(actor)
+}
+
+/// Whether `coming` would take the conversation past its threshold.
+pub(crate) fn is_due(actor: &Actor, coming: &[Block]) -> bool {
+    actor.context_tokens() + Conversation::estimate(coming) >= threshold(actor)
+        && is_possible(actor)
+}
+
+pub(crate) async fn compact(
+    actor: &Actor,
+    client: &mut dyn ModelClient,
+    cause: Cause<'_>,
+) -> Result<(), TurnEnd> {
+    if actor.config().env.is_on("DISABLE_COMPACT") {
+        return Err(TurnEnd::failed("DISABLE_COMPACT is set."));
+    }
+    if !has_replies(actor) {
+        return Err(TurnEnd::failed("There is nothing to compact yet."));
+    }
+    let (trigger, focus) = match cause {
+        Cause::Asked { focus } => (CompactTrigger::Manual, focus),
+        Cause::NearlyFull | Cause::TooLong => (CompactTrigger::Auto, None),
+    };
+    let custom_instructions = focus.unwrap_or_default().to_owned();
+    let decision = actor
+        .fire(HookInput::PreCompact {
+            trigger,
+            custom_instructions,
+        })
+        .await;
+    if let Some(reason) = decision.objection() {
+        return Err(TurnEnd::StoppedByHook(reason.to_owned()));
+    }
+
+    actor.emit(Event::Compacting);
+    let mut instructions = INSTRUCTIONS.to_owned();
+    for wish in focus
+        .into_iter()
+        .chain(decision.printed.iter().map(String::as_str))
+    {
+        instructions += &format!("\nThe user adds: {wish}");
+    }
+    let summary = summary::write(actor, client, &instructions, cause).await;
+    let summary = summary.map_err(|error| model::failure(&error))?;
+    replace(actor, trigger, &summary);
+
+    briefing::in_full(actor, InstructionsReason::Compact).await;
+    for extension in actor.extensions() {
+        for text in extension.after_compaction(actor) {
+            actor.log().note(&text);
+        }
+    }
+    actor
+        .fire(HookInput::PostCompact {
+            trigger,
+            compact_summary: summary,
+        })
+        .await;
+    if actor.is_main() {
+        let input = HookInput::SessionStart {
+            source: StartSource::Compact,
+            model: actor.model().map(|model| model.name),
+            session_title: actor.title(),
+        };
+        actor.note_context(HookEvent::SessionStart, &actor.fire(input).await);
+    }
+    Ok(())
+}
+
+fn replace(actor: &Actor, trigger: CompactTrigger, summary: &str) {
+    let mut lead = "The conversation so far was replaced by this summary, to make room.".to_owned();
+    if let Some(path) = actor.log().path().filter(|_| actor.is_main()) {
+        lead += &format!(" Its whole transcript is in {path}.");
+    }
+    let mut content = vec![reminder(&format!(
+        "{lead} Carry on from where it stops.\n\n{summary}"
+    ))];
+    let room = (threshold(actor) / 2).min(MAX_UNREAD_TOKENS);
+    actor.log().read(|conversation| {
+        content.extend(unread::results(conversation.messages(), room));
+        content.extend_from_slice(&conversation.unanswered);
+    });
+
+    let tokens_before = actor.context_tokens();
+    let account = Compaction {
+        trigger,
+        tokens_before,
+        tokens_after: actor.preamble().tokens + Conversation::estimate(&content),
+        summary: summary.to_owned(),
+    };
+    tracing::debug!(
+        tokens_before,
+        tokens_after = account.tokens_after,
+        "the conversation is compacted"
+    );
+    actor.log().append(Entry::Compaction {
+        content,
+        account: Some(account),
+    });
+    actor.parts.toolbox.forget();
+    // Sizes the preamble again, for whoever asks how full the window is.
+    actor.preamble();
+}
+
+fn has_replies(actor: &Actor) -> bool {
+    actor
+        .log()
+        .read(|conversation| conversation.messages().len() > 1)
+}

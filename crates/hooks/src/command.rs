@@ -1,0 +1,90 @@
+//! The `command` handler.
+
+use std::time::Duration;
+
+use helve_config::{Plugin, fill_placeholders, look_up_in};
+use helve_process::{Kind, Launch};
+use helve_protocol::{Env, HookEvent};
+
+use crate::events::{self, Objection};
+use crate::run::{HookError, HookOutput, Invocation};
+
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+
+pub(crate) async fn run(
+    invocation: &Invocation,
+    command: &str,
+    args: Option<&[String]>,
+    shell: Option<&str>,
+) -> Result<HookOutput, HookError> {
+    let Invocation {
+        hook, input, agent, ..
+    } = invocation;
+    let plugin = hook.source.plugin.as_deref();
+    let project = agent.workspace().places.project.to_string();
+    let mut variables = vec![("CLAUDE_PROJECT_DIR".to_owned(), project)];
+    let placeholders = plugin.map_or(variables.clone(), Plugin::placeholders);
+    variables.extend(plugin.into_iter().flat_map(Plugin::variables));
+    let env = environment(invocation, &variables)?;
+
+    let decides = events::objection(hook.event) == Objection::Blocks
+        || hook.event == HookEvent::PermissionRequest;
+    let kind = if decides {
+        Kind::DecidingHook
+    } else {
+        Kind::Hook
+    };
+    let root = agent.root();
+    // A shell reads the variables for itself, so that a path with a `$` or a quote in it stays text.
+    let launch = match (args, shell) {
+        (Some(args), _) => {
+            let literal = |text: &str| fill_placeholders(text, &look_up_in(&placeholders));
+            Launch::new(kind, literal(command), &root, &env)
+                .args(args.iter().map(|arg| literal(arg)))
+        }
+        (None, Some("powershell")) => {
+            let as_variable =
+                |name: &str| look_up_in(&variables)(name).map(|_| format!("${{env:{name}}}"));
+            let script = fill_placeholders(command, &as_variable);
+            Launch::new(kind, "pwsh", &root, &env).args([
+                "-NoProfile",
+                "-NonInteractive",
+                "-Command",
+                &script,
+            ])
+        }
+        (None, Some("bash")) => Launch::new(kind, "bash", &root, &env).args(["-c", command]),
+        (None, _) => Launch::sh(kind, command, &root, &env),
+    };
+
+    let child = agent
+        .workspace()
+        .supervisor
+        .spawn(launch.input(format!("{input}\n")))?;
+    // The caller keeps the time, and drops this when it is up.
+    let ran = child.capture(Duration::MAX, MAX_OUTPUT_BYTES).await?;
+    let exit = ran.exit.ok_or(HookError::TimedOut(Duration::MAX))?;
+    Ok(HookOutput {
+        status: exit.0,
+        stdout: ran.stdout,
+        stderr: ran.stderr,
+    })
+}
+
+fn environment(invocation: &Invocation, variables: &[(String, String)]) -> std::io::Result<Env> {
+    let workspace = invocation.agent.workspace();
+    let mut env = workspace.env.clone();
+    // A hook that is itself instrumented must not report as the session.
+    env.retain(|name| !name.starts_with("OTEL_"));
+    for (name, value) in variables {
+        env.set(name, value);
+    }
+    if let Some(effort) = invocation.agent.model().and_then(|model| model.effort) {
+        env.set("CLAUDE_EFFORT", effort);
+    }
+    if events::writes_env_file(invocation.hook.event) {
+        helve_files::create_private_dir(&workspace.scratch_dir)?;
+        env.set("CLAUDE_ENV_FILE", workspace.env_file().as_os_str());
+    }
+    Ok(env)
+}

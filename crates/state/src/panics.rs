@@ -1,0 +1,24 @@
+//! A fault in one piece of work must cost only that work.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+
+/// What a panic said.
+#[derive(Debug, thiserror::Error)]
+#[error("helve met a fault of its own ({0}), which is a bug to report")]
+pub struct Panic(String);
+
+/// Shared state is only ever locked for plain reads and writes, so it is sound afterwards.
+pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Panic> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .map_err(|payload| {
+            let formatted = payload.downcast_ref::<String>().map(String::as_str);
+            let message = formatted.or(payload.downcast_ref::<&str>().copied());
+            let message = message.unwrap_or("no message");
+            tracing::error!("caught a panic: {message}");
+            Panic(message.to_owned())
+        })
+}

@@ -1,0 +1,155 @@
+//! Showing what happened while this terminal was not looking: before a resume, or while it was
+//! behind with its events.
+
+use helve_protocol::{AgentId, Block, Event, Uuid, WhenFull, text_of};
+
+use super::App;
+use crate::activity::Activity;
+use crate::cell::Cell;
+use crate::composer::Draft;
+use crate::text::{Line, format};
+
+/// Only this many of a resumed conversation's last messages are printed. Ctrl+O has them all.
+const REPLAYED: usize = 40;
+
+/// Part of a conversation, ready to be shown.
+#[derive(Default)]
+struct Past {
+    cells: Vec<Cell>,
+    prompts: Vec<(Uuid, Draft)>,
+}
+
+impl App {
+    /// Prints the end of the conversation at once, and fetches the rest for the transcript view.
+    pub(super) fn show_history(&mut self) {
+        let history = &self.session.view.history;
+        let earlier = history.earlier;
+        let Past { cells, prompts } = Past::of(history.events.iter().cloned());
+        self.prompts = prompts;
+        let unprinted = cells.len().saturating_sub(REPLAYED);
+        if earlier + unprinted > 0 {
+            let count = format::count(earlier + unprinted, "earlier message");
+            self.log
+                .unprinted
+                .extend([Line::default(), Line::dim(format!("… {count} (ctrl+o)"))]);
+        }
+        for (index, cell) in cells.into_iter().enumerate() {
+            if index < unprinted {
+                self.log.keep(cell)
+            } else {
+                self.log.print(cell)
+            }
+        }
+        if earlier > 0 {
+            self.when(
+                self.session.handle.history(),
+                move |app, history| match history {
+                    Ok(events) => {
+                        let Past { cells, prompts } = Past::of(events.into_iter().take(earlier));
+                        app.log.keep_before(cells);
+                        app.prompts.splice(..0, prompts);
+                    }
+                    Err(refusal) => {
+                        tracing::debug!("the earlier messages cannot be had: {refusal}")
+                    }
+                },
+            );
+        }
+    }
+
+    /// Subscribes again, as after an editor has had the terminal for long, and shows the difference.
+    pub(super) fn catch_up(&mut self) {
+        let (view, events) = self
+            .session
+            .handle
+            .subscribe(&AgentId::Main, WhenFull::Disconnect);
+        self.session.events = events;
+        let seen = std::mem::replace(&mut self.session.view, view.clone());
+        self.end_block();
+        self.activity = None;
+
+        let skipped = view.history.earlier.saturating_sub(seen.history.total());
+        if skipped > 0 {
+            self.info(format!(
+                "{} went by unseen. Resuming shows them.",
+                format::count(skipped, "message")
+            ));
+        }
+        for event in view.history.after(seen.history.total()).cloned() {
+            match event {
+                Event::Replied(_) => {
+                    for cell in Past::of([event]).cells {
+                        self.log.print(cell);
+                    }
+                }
+                other => self.show(other),
+            }
+        }
+        for event in view.asides.after(seen.asides.total()) {
+            self.show(event.clone());
+        }
+
+        if let Some(info) = &view.info {
+            self.show(Event::Started(Box::new(info.clone())));
+        }
+        match &view.turn {
+            Some(turn) => {
+                self.activity = Some(Activity::joining(turn));
+                if let Some(block) = turn.partial.last() {
+                    self.start_block(block.clone());
+                }
+            }
+            None => {
+                // Whatever is neither queued nor in a turn was used or refused meanwhile.
+                for id in self.sent.ids() {
+                    if view.queue.iter().all(|input| input.id() != id) {
+                        self.give_back(id);
+                    }
+                }
+            }
+        }
+        self.questions
+            .retain(|(id, _)| view.questions.iter().any(|question| question.id == *id));
+        for question in view.questions {
+            if self.questions.iter().all(|(id, _)| *id != question.id) {
+                self.ask(question);
+            }
+        }
+        self.status.follow(&self.session.view);
+    }
+}
+
+impl Past {
+    fn of(events: impl IntoIterator<Item = Event>) -> Self {
+        let mut past = Self::default();
+        for event in events {
+            match event {
+                Event::PromptAccepted(prompt) => {
+                    let text = text_of(&prompt.content);
+                    past.prompts.push((prompt.id, Draft::new(text.clone())));
+                    past.cells.push(Cell::Prompt(text));
+                }
+                Event::PromptRetracted(id) => {
+                    if past.prompts.pop_if(|(last, _)| *last == id).is_some() {
+                        past.cells.pop_if(|cell| matches!(cell, Cell::Prompt(_)));
+                    }
+                }
+                Event::Replied(reply) => {
+                    for block in reply.content {
+                        match block {
+                            Block::Text { text } => past.cells.push(Cell::Reply(text)),
+                            Block::Thinking { thinking, .. } => {
+                                past.cells.push(Cell::Thinking(thinking))
+                            }
+                            _ => {}
+                        }
+                    }
+                }
+                Event::CallFinished(call) => past.cells.push(Cell::Call(call)),
+                Event::Compacted(compaction) => past.cells.push(Cell::Compacted(compaction)),
+                _ => {}
+            }
+        }
+        past
+    }
+}
