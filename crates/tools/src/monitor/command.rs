@@ -4,8 +4,9 @@ use helve_process::{Exit, Output, Stream};
 use helve_protocol::TaskStatus;
 
 use super::feed::{Feed, MAX_EVENT_CHARS, Outcome, Source};
-use crate::shell::{MAX_OUTPUT_BYTES, Process};
+use crate::shell::{MAX_OUTPUT_BYTES, OutputFailure, Process};
 
+/// Room for one character more than an event holds, so that a cut is noticed.
 const MAX_LINE_BYTES: usize = 4 * (MAX_EVENT_CHARS + 1);
 const ERROR_TAIL_BYTES: usize = 2000;
 
@@ -37,43 +38,37 @@ impl Lines {
                 format!("failed with exit code {code}. Its standard error ends:\n{errors}"),
             ),
         };
-        what += &self.process.hindrances(code, &mut self.output);
+        what += &self.process.limit_notes(code, &mut self.output);
         Outcome { status, what }
     }
 }
 
 impl Source for Lines {
     async fn step(&mut self, feed: &mut Feed) -> Option<Outcome> {
-        let Self {
-            process,
-            output,
-            unfinished,
-            error_tail,
-        } = self;
-        let sort = |stream, bytes: &[u8]| {
-            output.push(bytes);
+        let on_bytes = |stream, bytes: &[u8]| {
+            self.output.push(bytes);
             if stream == Stream::Stderr {
-                error_tail.extend(bytes);
-                error_tail.drain(..error_tail.len().saturating_sub(ERROR_TAIL_BYTES));
+                self.error_tail.extend(bytes);
+                let excess = self.error_tail.len().saturating_sub(ERROR_TAIL_BYTES);
+                self.error_tail.drain(..excess);
                 return;
             }
             for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-                unfinished.extend(piece.iter().take(MAX_LINE_BYTES - unfinished.len()));
+                let room = MAX_LINE_BYTES - self.unfinished.len();
+                self.unfinished.extend(piece.iter().take(room));
                 if piece.ends_with(b"\n") {
-                    finish_line(unfinished, feed);
+                    finish_line(&mut self.unfinished, feed);
                 }
             }
         };
-        let cause = match process.child.step(sort).await {
+        let cause = match self.process.child.step(on_bytes).await {
             Ok(Some(Exit(code))) => {
                 finish_line(&mut self.unfinished, feed);
                 return Some(self.exited(code));
             }
-            Ok(None) if self.output.total_bytes() > MAX_OUTPUT_BYTES => {
-                "it printed more than 5 GB".to_owned()
-            }
+            Ok(None) if self.output.total_bytes() > MAX_OUTPUT_BYTES => OutputFailure::TooLong,
             Ok(None) => return None,
-            Err(error) => format!("its output could not be read: {error}"),
+            Err(error) => OutputFailure::Unreadable(error),
         };
         Some(Outcome {
             status: TaskStatus::Failed,

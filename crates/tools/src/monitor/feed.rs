@@ -17,7 +17,8 @@ pub(super) const MAX_EVENT_CHARS: usize = 4000;
 
 /// Where events come from.
 pub(super) trait Source: Send + 'static {
-    /// Waits for something to happen, and returns an outcome once nothing more will. Safe to cancel.
+    /// Waits for something to happen, and returns an outcome once nothing more will. Safe to
+    /// cancel.
     fn step(&mut self, feed: &mut Feed) -> impl Future<Output = Option<Outcome>> + Send;
 
     fn stop(&mut self) -> impl Future<Output = ()> + Send;
@@ -27,6 +28,30 @@ pub(super) struct Outcome {
     pub(super) status: TaskStatus,
     /// Follows the monitor's name in a sentence.
     pub(super) what: String,
+}
+
+impl Outcome {
+    fn stopped(what: String) -> Self {
+        Self {
+            status: TaskStatus::Stopped,
+            what,
+        }
+    }
+
+    fn flooded() -> Self {
+        Self::stopped(format!(
+            "was stopped because it gave more than {MAX_EVENTS_IN_WINDOW} events or {} KB in a \
+             minute. Start it again with a tighter filter.",
+            MAX_BYTES_IN_WINDOW / 1000
+        ))
+    }
+
+    fn out_of_time(limit: Duration) -> Self {
+        Self::stopped(format!(
+            "was stopped at its deadline of {}s. Start it again if it is still needed.",
+            limit.as_secs_f64()
+        ))
+    }
 }
 
 pub(super) struct Feed {
@@ -47,39 +72,31 @@ pub(super) async fn watch(
     link: TaskLink,
 ) -> TaskEnd {
     let name = format!("Monitor \"{}\" (ID: {})", task.description, task.id);
-    let stopped = |what: String| Outcome {
-        status: TaskStatus::Stopped,
-        what,
-    };
-    let (mut feed, limit) = (Feed::new(), limit.unwrap_or(Duration::MAX));
+    let limit = limit.unwrap_or(Duration::MAX);
+    let mut feed = Feed::new();
     let mut deadline = std::pin::pin!(sleep(limit));
     let Outcome { status, what } = loop {
         let due = feed.due;
         tokio::select! {
             outcome = source.step(&mut feed) => match outcome {
                 Some(outcome) => break outcome,
-                None if feed.is_flooded() => break stopped(format!(
-                    "was stopped because it gave more than {MAX_EVENTS_IN_WINDOW} events or {} KB in a \
-                     minute. Start it again with a tighter filter.",
-                    MAX_BYTES_IN_WINDOW / 1000
-                )),
+                None if feed.is_flooded() => break Outcome::flooded(),
                 None => {}
             },
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
                 (link.report)(format!("{name} reports:\n{}", feed.take()));
             }
-            () = &mut deadline => break stopped(format!(
-                "was stopped at its deadline of {}s. Start it again if it is still needed.",
-                limit.as_secs_f64()
-            )),
-            () = link.stop.cancelled() => break stopped("was stopped.".to_owned()),
+            () = &mut deadline => break Outcome::out_of_time(limit),
+            () = link.stop.cancelled() => break Outcome::stopped("was stopped.".to_owned()),
         }
     };
     source.stop().await;
-    let last = feed
-        .due
-        .map(|_| format!("{name} reports:\n{}\n", feed.take()));
-    TaskEnd::new(status, format!("{}{name} {what}", last.unwrap_or_default()))
+    let mut summary = String::new();
+    if feed.due.is_some() {
+        summary += &format!("{name} reports:\n{}\n", feed.take());
+    }
+    summary += &format!("{name} {what}");
+    TaskEnd::new(status, summary)
 }
 
 impl Feed {
@@ -99,11 +116,9 @@ impl Feed {
     pub(super) fn push(&mut self, event: &str) {
         let now = Instant::now();
         if now > self.window_start + WINDOW {
-            (
-                self.window_start,
-                self.events_in_window,
-                self.bytes_in_window,
-            ) = (now, 0, 0);
+            self.window_start = now;
+            self.events_in_window = 0;
+            self.bytes_in_window = 0;
         }
         let shown = clip(event, MAX_EVENT_CHARS);
         self.events_in_window += 1;
@@ -111,20 +126,18 @@ impl Feed {
         if shown.trim().is_empty() {
             return;
         }
-        self.due
-            .get_or_insert(self.quiet_until.max(now + GATHERING));
+        if self.due.is_none() {
+            self.due = Some(self.quiet_until.max(now + GATHERING));
+        }
         if self.batch.len() >= MAX_BATCH_BYTES {
             self.left_out += 1;
-        } else {
-            self.batch.extend([
-                shown,
-                if shown.len() < event.len() {
-                    " [cut]\n"
-                } else {
-                    "\n"
-                },
-            ]);
+            return;
         }
+        self.batch += shown;
+        if shown.len() < event.len() {
+            self.batch += " [cut]";
+        }
+        self.batch.push('\n');
     }
 
     pub(super) fn is_flooded(&self) -> bool {
@@ -132,7 +145,8 @@ impl Feed {
     }
 
     fn take(&mut self) -> String {
-        (self.due, self.quiet_until) = (None, Instant::now() + BETWEEN_REPORTS);
+        self.due = None;
+        self.quiet_until = Instant::now() + BETWEEN_REPORTS;
         let batch = std::mem::take(&mut self.batch);
         match std::mem::take(&mut self.left_out) {
             0 => batch.trim_end().to_owned(),

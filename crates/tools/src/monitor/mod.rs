@@ -20,9 +20,10 @@ use serde::Deserialize;
 use self::command::Lines;
 use self::feed::Source;
 use self::socket::Messages;
-use crate::shell::{Domains, Shell, Streams, has_background, starting_dir};
+use crate::shell::{Domains, Shell, Streams, did_not_run, starting_dir};
 
 const MINUTE: Duration = Duration::from_secs(60);
+const MAX_DESCRIPTION_CHARS: usize = 200;
 
 pub(crate) struct Monitor(pub(crate) Arc<Shell>);
 
@@ -61,6 +62,17 @@ struct Watch {
 }
 
 impl Input {
+    fn time_limit(&self, attendance: Attendance) -> Duration {
+        let longest = match attendance {
+            Attendance::Nobody => 10 * MINUTE,
+            Attendance::Person | Attendance::Program => 30 * MINUTE,
+        };
+        match self.timeout_ms {
+            None | Some(0) => 5 * MINUTE,
+            Some(millis) => Duration::from_millis(millis).min(longest),
+        }
+    }
+
     fn watched(&self) -> Result<Watched<'_>, ToolError> {
         match (&self.command, &self.ws) {
             (Some(command), None) => Ok(Watched::Command(command)),
@@ -89,65 +101,46 @@ impl Tool for Monitor {
         Traits::DEFERRED
     }
 
-    fn suits(&self, host: &Agent) -> bool {
-        has_background(host.workspace())
+    fn suits(&self, agent: &Agent) -> bool {
+        agent.workspace().has_background()
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         match input.watched()? {
             Watched::Command(command) => self.0.plan(command, Dialect::Bash, false, context).await,
             Watched::Socket(url, address) => {
-                match Domains::of(&context.agent).bar(address.host()) {
-                    Some(why) => {
-                        Err(format!("{} may not be reached: {why}.", address.host()).into())
-                    }
-                    None => Ok(Plan::new(
-                        url,
-                        [Access::Socket {
-                            host: address.host().to_owned(),
-                        }],
-                    )),
+                let host = address.host().to_owned();
+                if let Some(why) = Domains::of(context).why_barred(&host) {
+                    return Err(format!("{host} may not be reached: {why}.").into());
                 }
+                Ok(Plan::new(url, [Access::Socket { host }]))
             }
         }
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (host, workspace) = (&context.agent, context.workspace());
-        let longest = MINUTE
-            * if workspace.attendance == Attendance::Nobody {
-                10
-            } else {
-                30
-            };
-        let asked = input
-            .timeout_ms
-            .filter(|&millis| millis > 0)
-            .map(Duration::from_millis);
+        let workspace = context.workspace();
         let watch = Watch {
-            description: clip(&input.description, 200).to_owned(),
-            limit: Some(asked.unwrap_or(5 * MINUTE).min(longest)),
+            description: clip(&input.description, MAX_DESCRIPTION_CHARS).to_owned(),
+            limit: Some(input.time_limit(workspace.attendance)),
             call_id: context.call_id.clone(),
         };
         match input.watched()? {
             Watched::Command(command) => {
-                let launch = self
-                    .0
-                    .launch(command, &starting_dir(context)?, Streams::Apart, workspace)
-                    .await;
-                let launch =
-                    launch.map_err(|error| format!("The command did not run: {error}."))?;
-                let process = self.0.start(launch, command, false, context).await?;
-                watch.start(|output| Lines::new(process, output), host)
+                let shell = &self.0;
+                let cwd = starting_dir(context)?;
+                let launch = shell
+                    .launch(command, &cwd, Streams::Apart, workspace)
+                    .await
+                    .map_err(did_not_run)?;
+                let process = shell.start(launch, command, false, context).await?;
+                watch.start(|output| Lines::new(process, output), context)
             }
             Watched::Socket(url, address) => {
-                let connected = context
-                    .cancel
-                    .run_until_cancelled(socket::connect(&address, host))
-                    .await;
-                let socket = connected.unwrap_or_else(|| Err("it was interrupted".to_owned()));
-                let socket = socket.map_err(|cause| format!("{url} was not opened: {cause}."))?;
-                watch.start(|output| Messages { socket, output }, host)
+                let socket = socket::connect(&address, context)
+                    .await
+                    .map_err(|cause| format!("{url} was not opened: {cause}."))?;
+                watch.start(|output| Messages { socket, output }, context)
             }
         }
     }
@@ -158,21 +151,21 @@ impl Watch {
     fn start<S: Source>(
         self,
         source: impl FnOnce(helve_process::Output) -> S,
-        host: &Agent,
+        agent: &Agent,
     ) -> Result<Output, ToolError> {
         let Self {
             description,
             limit,
             call_id,
         } = self;
-        let (id, file) = host.workspace().new_file("monitor", "log");
+        let (id, file) = agent.workspace().new_file("monitor", "log");
         let mut output = helve_process::Output::new(file.clone(), 0);
         output
             .save()
             .map_err(|error| format!("The watch's output cannot be saved: {error}."))?;
         let text = format!(
-            "The watch has started (ID: {id}). All that it sees goes to {file} and you will be told of each \
-             event, for up to {}s.",
+            "The watch has started (ID: {id}). All that it sees goes to {file} and you will be \
+             told of each event, for up to {}s.",
             limit.unwrap_or_default().as_secs_f64()
         );
         let task = TaskInfo {
@@ -183,7 +176,7 @@ impl Watch {
             call_id,
         };
         let source = source(output);
-        host.tasks().start(
+        agent.tasks().start(
             task.clone(),
             Box::new(move |link| Box::pin(feed::watch(source, task, limit, link))),
         )?;

@@ -1,9 +1,9 @@
-//! The monitors that plugins declare. Like hooks, they are the user's own choice, and pass no rules.
+//! The monitors that plugins declare. Like hooks, they are the user's choice, and pass no rules.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use helve_config::Plugin;
+use helve_config::{Config, Plugin};
 use helve_process::{Kind, Launch};
 use helve_protocol::Event;
 use helve_tool_api::{Agent, Attendance, Extension, ToolError, async_trait, lock};
@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use super::Watch;
 use super::command::Lines;
-use crate::shell::{Process, has_background};
+use crate::shell::Process;
 
 #[derive(Default)]
 pub(crate) struct PluginMonitors {
-    /// Each runs once in a session, however often its skill is invoked.
+    /// By plugin and name. Each runs once in a session, however often its skill is invoked.
     started: Mutex<HashSet<(String, String)>>,
     main: Mutex<Option<Agent>>,
 }
@@ -33,7 +33,7 @@ struct Declared {
 impl Extension for PluginMonitors {
     async fn start(&self, main: &Agent) {
         if main.workspace().attendance != Attendance::Nobody {
-            self.start_those(&main, |_, when| when == "always");
+            self.start_due(main, |_, when| when == "always");
         }
         *lock(&self.main) = Some(main.clone());
     }
@@ -41,7 +41,7 @@ impl Extension for PluginMonitors {
     async fn skill_invoked(&self, name: &str, agent: &Agent) {
         // A subagent's tasks end with it, and these last the session.
         let main = lock(&self.main).clone().unwrap_or_else(|| agent.clone());
-        self.start_those(&main, |plugin, when| {
+        self.start_due(&main, |plugin, when| {
             let skill = when.strip_prefix("on-skill-invoke:");
             skill.is_some_and(|skill| name == skill || name == format!("{}:{skill}", plugin.name))
         });
@@ -53,34 +53,21 @@ impl Extension for PluginMonitors {
 }
 
 impl PluginMonitors {
-    fn start_those(&self, agent: &Agent, is_due: impl Fn(&Plugin, &str) -> bool) {
+    fn start_due(&self, agent: &Agent, is_due: impl Fn(&Plugin, &str) -> bool) {
         let config = agent.config();
-        if !has_background(agent.workspace()) {
+        if !agent.workspace().has_background() {
             return;
         }
         for plugin in config.plugins() {
-            let parts = plugin
-                .parts("monitors", "monitors/monitors.json", &config)
-                .into_iter();
-            for entry in parts.flat_map(|part| {
-                if let Value::Array(list) = part {
-                    list
-                } else {
-                    vec![part]
-                }
-            }) {
-                let started = match Declared::deserialize(entry) {
-                    Ok(it) if is_due(plugin, it.when.as_deref().unwrap_or("always")) => {
-                        self.start_once(it, plugin, agent)
-                    }
-                    Ok(_) => Ok(()),
-                    Err(error) => Err(error.to_string().into()),
+            for declared in declared_by(plugin, &config) {
+                let started = match declared {
+                    Ok(declared) if !is_due(plugin, declared.when()) => continue,
+                    Ok(declared) => self.start_once(declared, plugin, agent),
+                    Err(error) => Err(ToolError(error.to_string())),
                 };
                 if let Err(ToolError(cause)) = started {
-                    agent.emit(Event::warning(format!(
-                        "A monitor of {} did not start: {cause}",
-                        plugin.name
-                    )));
+                    let warning = format!("A monitor of {} did not start: {cause}", plugin.name);
+                    agent.emit(Event::warning(warning));
                 }
             }
         }
@@ -103,10 +90,9 @@ impl PluginMonitors {
             &agent.cwd(),
             &workspace.env,
         );
-        plugin
-            .variables()
-            .into_iter()
-            .for_each(|(name, value)| launch.env.set(name, value));
+        for (name, value) in plugin.variables() {
+            launch.env.set(name, value);
+        }
         let process = Process::unconfined(launch, workspace)?;
         let description = declared.description.unwrap_or(declared.name);
         let watch = Watch {
@@ -114,8 +100,24 @@ impl PluginMonitors {
             limit: None,
             call_id: String::new(),
         };
-        watch
-            .start(|output| Lines::new(process, output), agent)
-            .map(drop)
+        watch.start(|output| Lines::new(process, output), agent)?;
+        Ok(())
     }
+}
+
+impl Declared {
+    fn when(&self) -> &str {
+        self.when.as_deref().unwrap_or("always")
+    }
+}
+
+fn declared_by(plugin: &Plugin, config: &Config) -> Vec<serde_json::Result<Declared>> {
+    let mut entries = Vec::new();
+    for part in plugin.parts("monitors", "monitors/monitors.json", config) {
+        match part {
+            Value::Array(list) => entries.extend(list),
+            entry => entries.push(entry),
+        }
+    }
+    entries.into_iter().map(Declared::deserialize).collect()
 }

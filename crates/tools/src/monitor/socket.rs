@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use helve_http::socket::{Address, Incoming, Socket};
-use helve_http::{client_builder, guard};
+use helve_http::{ClientError, client_builder, guard};
 use helve_process::Output;
 use helve_protocol::TaskStatus;
-use helve_tool_api::Agent;
+use helve_tool_api::Context;
 
 use super::feed::{Feed, Outcome, Source};
 use crate::shell::Domains;
@@ -19,18 +19,37 @@ pub(super) struct Messages {
     pub(super) output: Output,
 }
 
-pub(super) async fn connect(address: &Address, host: &Agent) -> Result<Socket, String> {
-    let env = host.config().env.clone();
-    let client = match Domains::of(host).opens_private(address.host()) {
-        true => client_builder(&address.url, &env),
-        false => guard::public_client_builder(&address.url, &env).await,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ConnectError {
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error("{0}")]
+    Handshake(String),
+    #[error("the server did not answer within {}s", HANDSHAKE_TIME_LIMIT.as_secs())]
+    TimedOut,
+    #[error("it was interrupted")]
+    Interrupted,
+}
+
+pub(super) async fn connect(address: &Address, context: &Context) -> Result<Socket, ConnectError> {
+    let connecting = async {
+        let config = context.config();
+        let client = if Domains::of(context).opens_private(address.host()) {
+            client_builder(&address.url, &config.env)?
+        } else {
+            guard::public_client_builder(&address.url, &config.env).await?
+        };
+        let handshake = address.connect(client, MAX_MESSAGE_BYTES);
+        match tokio::time::timeout(HANDSHAKE_TIME_LIMIT, handshake).await {
+            Ok(socket) => socket.map_err(ConnectError::Handshake),
+            Err(_) => Err(ConnectError::TimedOut),
+        }
     };
-    let connecting = address.connect(
-        client.map_err(|error| error.to_string())?,
-        MAX_MESSAGE_BYTES,
-    );
-    let connected = tokio::time::timeout(HANDSHAKE_TIME_LIMIT, connecting).await;
-    connected.map_err(|_| "the server did not answer within 30s")?
+    context
+        .cancel
+        .run_until_cancelled(connecting)
+        .await
+        .ok_or(ConnectError::Interrupted)?
 }
 
 impl Source for Messages {
@@ -39,6 +58,7 @@ impl Source for Messages {
             Ok(Incoming::Text(text)) => text,
             Ok(Incoming::Binary { bytes }) => format!("[binary frame, {bytes} bytes]"),
             Ok(Incoming::Closed { code, reason }) => {
+                // RFC 6455: normal closure, going away, and no code given.
                 let is_orderly = matches!(code, 1000 | 1001 | 1005);
                 let status = if is_orderly {
                     TaskStatus::Completed

@@ -7,6 +7,7 @@ use helve_tool_api::{
     Context, InSmallWindow, Output, Plan, Tool, ToolError, async_trait, blocking,
 };
 
+use super::did_not_run;
 use super::limits::Limits;
 use super::posix::{Shell, Streams};
 use super::run::{self, Command, Input};
@@ -60,24 +61,35 @@ impl Tool for Bash {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (cwd, workspace) = (run::starting_dir(context)?, context.workspace());
+        let cwd = run::starting_dir(context)?;
+        let workspace = context.workspace();
         let launch = self
             .shell
             .launch(&input.command, &cwd, Streams::Merged, workspace)
-            .await;
+            .await
+            .map_err(did_not_run)?;
         let viewed = shell::viewed_file(&input.command, &cwd, &workspace.places.home);
         let command = Command {
-            launch: launch.map_err(|error| format!("The command did not run: {error}."))?,
-            worth_keeping: !shell::starts_with_sleep(&input.command),
+            launch,
+            outlives_timeout: !shell::starts_with_sleep(&input.command),
             input,
             is_answer: |command, status| status == 1 && shell::exit_one_is_an_answer(command),
         };
         let mut output = run::run(command, &self.shell, self.limits, context).await?;
-        let printed = matches!(&output.detail, Detail::Command(ran) if ran.exit_code == Some(0) && !ran.stdout.is_empty());
-        if let Some(file) = viewed.filter(|_| printed) {
+        // A file that was shown with `cat` or its like counts as read, so it may be edited.
+        if let Some(file) = viewed
+            && succeeded_with_output(&output)
+        {
             output.touched = Some(file.clone());
             output.seen = blocking(move || Ok(crate::files::seen_now(&file))).await?;
         }
         Ok(output)
+    }
+}
+
+fn succeeded_with_output(output: &Output) -> bool {
+    match &output.detail {
+        Detail::Command(ran) => ran.exit_code == Some(0) && !ran.stdout.is_empty(),
+        _ => false,
     }
 }

@@ -10,28 +10,38 @@ use helve_tool_api::CancellationToken;
 use super::Process;
 
 pub(crate) const MAX_OUTPUT_BYTES: u64 = 5_000_000_000;
-const MAX_LAST_WORDS_BYTES: usize = 64 * 1024;
+const MAX_EXIT_REPORT_BYTES: usize = 64 * 1024;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) struct Job {
     process: Process,
     pub(super) output: Output,
     /// What came on standard error after a NUL.
-    last_words: Vec<u8>,
+    exit_report: Vec<u8>,
 }
 
 pub(super) enum Ending {
     Exited(i32),
-    /// It still runs, as it does in the next case.
+    /// The command still runs.
     OutOfTime,
+    /// The command still runs.
     Cancelled,
     /// It has been stopped, for this reason.
-    Failed(String),
+    Failed(OutputFailure),
+}
+
+/// Why a command had to be stopped. It follows "because" in a sentence.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OutputFailure {
+    #[error("it printed more than 5 GB")]
+    TooLong,
+    #[error("its output could not be read: {0}")]
+    Unreadable(io::Error),
 }
 
 /// What the shell says as it exits: NUL, its directory, NUL, the last command that it ran.
 #[derive(Default)]
-pub(super) struct LastWords {
+pub(super) struct ExitReport {
     pub(super) cwd: Option<AbsPath>,
     pub(super) command: Option<String>,
 }
@@ -41,7 +51,7 @@ impl Job {
         Self {
             process,
             output,
-            last_words: Vec::new(),
+            exit_report: Vec::new(),
         }
     }
 
@@ -54,18 +64,20 @@ impl Job {
     ) -> Ending {
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit.unwrap_or(Duration::MAX)));
         let mut progress = std::pin::pin!(tokio::time::sleep(PROGRESS_INTERVAL));
-        let mut shown = 0;
+        let mut shown_bytes = 0;
         let failure = loop {
-            let has_news = self.output.total_bytes() > shown;
+            let has_news = self.output.total_bytes() > shown_bytes;
             tokio::select! {
                 step = self.step() => match step {
                     Ok(Some(Exit(code))) => return Ending::Exited(code),
-                    Ok(None) if self.output.total_bytes() > MAX_OUTPUT_BYTES => break "it printed more than 5 GB".to_owned(),
+                    Ok(None) if self.output.total_bytes() > MAX_OUTPUT_BYTES => {
+                        break OutputFailure::TooLong;
+                    }
                     Ok(None) => {}
-                    Err(error) => break format!("its output could not be read: {error}"),
+                    Err(error) => break OutputFailure::Unreadable(error),
                 },
                 () = &mut progress, if has_news => {
-                    shown = self.output.total_bytes();
+                    shown_bytes = self.output.total_bytes();
                     on_progress(&mut self.output);
                     progress.set(tokio::time::sleep(PROGRESS_INTERVAL));
                 }
@@ -84,40 +96,35 @@ impl Job {
             .await;
     }
 
-    pub(super) fn hindrances(&mut self, status: i32) -> String {
-        self.process.hindrances(status, &mut self.output)
+    pub(super) fn limit_notes(&mut self, status: i32) -> String {
+        self.process.limit_notes(status, &mut self.output)
     }
 
-    pub(super) fn last_words(&self) -> LastWords {
-        let words = String::from_utf8_lossy(&self.last_words);
-        let mut parts = words.split('\0').skip(1);
-        LastWords {
-            cwd: parts.next().and_then(AbsPath::new),
-            command: parts
-                .next()
-                .filter(|command| !command.is_empty())
-                .map(str::to_owned),
+    pub(super) fn exit_report(&self) -> ExitReport {
+        let report = String::from_utf8_lossy(&self.exit_report);
+        let mut fields = report.split('\0').skip(1);
+        let cwd = fields.next().and_then(AbsPath::new);
+        let command = fields.next().filter(|command| !command.is_empty());
+        ExitReport {
+            cwd,
+            command: command.map(str::to_owned),
         }
     }
 
     async fn step(&mut self) -> io::Result<Option<Exit>> {
-        let Self {
-            process,
-            output,
-            last_words,
-        } = self;
-        let sort = |stream, bytes: &[u8]| {
-            let words_start = match stream {
+        let on_bytes = |stream, bytes: &[u8]| {
+            let report_start = match stream {
                 Stream::Stdout => bytes.len(),
-                Stream::Stderr if last_words.is_empty() => {
+                Stream::Stderr if self.exit_report.is_empty() => {
                     memchr::memchr(0, bytes).unwrap_or(bytes.len())
                 }
                 Stream::Stderr => 0,
             };
-            let (printed, words) = bytes.split_at(words_start);
-            output.push(printed);
-            last_words.extend(words.iter().take(MAX_LAST_WORDS_BYTES - last_words.len()));
+            let (printed, report) = bytes.split_at(report_start);
+            self.output.push(printed);
+            let room = MAX_EXIT_REPORT_BYTES - self.exit_report.len();
+            self.exit_report.extend(report.iter().take(room));
         };
-        process.child.step(sort).await
+        self.process.child.step(on_bytes).await
     }
 }

@@ -21,6 +21,7 @@ impl Limits {
     pub(super) fn new(config: &Config) -> Self {
         let env = &config.env;
         let default_timeout = env.millis("BASH_DEFAULT_TIMEOUT_MS").unwrap_or(2 * MINUTE);
+        let max_timeout = env.millis("BASH_MAX_TIMEOUT_MS").unwrap_or(10 * MINUTE);
         let from_settings = config
             .settings()
             .tools
@@ -35,10 +36,7 @@ impl Limits {
             .unwrap_or(INLINE_CHARS);
         Self {
             default_timeout,
-            max_timeout: env
-                .millis("BASH_MAX_TIMEOUT_MS")
-                .unwrap_or(10 * MINUTE)
-                .max(default_timeout),
+            max_timeout: max_timeout.max(default_timeout),
             inline_chars,
             failure_chars: inline_chars.min(FAILURE_CHARS),
         }
@@ -59,10 +57,8 @@ impl Limits {
             Attendance::Program => 30 * MINUTE,
             Attendance::Nobody => 10 * MINUTE,
         };
-        Some(
-            asked
-                .unwrap_or(usual.max(self.default_timeout))
-                .min(self.max_timeout.max(120 * MINUTE)),
-        )
+        let default = usual.max(self.default_timeout);
+        let longest = self.max_timeout.max(120 * MINUTE);
+        Some(asked.unwrap_or(default).min(longest))
     }
 }

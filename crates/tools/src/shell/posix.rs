@@ -18,13 +18,23 @@ const SNAPSHOT_TIME_LIMIT: Duration = Duration::from_secs(10);
 /// Linux takes at most 128 KiB in one argument.
 const MAX_ARGUMENT_BYTES: usize = 100 * 1024;
 
+// These keep standard error under another number, merge the streams, and write the exit report.
+const BASH_PRELUDE: &str = concat!(
+    "exec 213>&2 2>&1; ",
+    r#"trap '{ builtin printf "\0%s\0%s" "$PWD" "$BASH_COMMAND" >&213; } 2>/dev/null' EXIT; "#,
+);
+const ZSH_PRELUDE: &str = concat!(
+    "exec {__helve}>&2 2>&1; ",
+    r#"trap '{ builtin printf "\0%s\0" "$PWD" >&$__helve; } 2>/dev/null' EXIT; "#,
+);
+
 pub(crate) struct Shell {
     env: Env,
-    found: OnceCell<Found>,
+    user_shell: OnceCell<UserShell>,
     sandbox: Sandbox,
 }
 
-struct Found {
+struct UserShell {
     program: PathBuf,
     is_zsh: bool,
     /// A script that restores the aliases, functions, options and `PATH` of the user's rc file.
@@ -34,7 +44,7 @@ struct Found {
 /// What happens to the two output streams.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Streams {
-    /// Both go to standard output, in order. Standard error then carries the shell's last words,
+    /// Both go to standard output, in order. Standard error then carries the shell's exit report,
     /// which [`Job`](super::job::Job) reads.
     Merged,
     Apart,
@@ -44,7 +54,7 @@ impl Shell {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
             env: config.env.clone(),
-            found: OnceCell::new(),
+            user_shell: OnceCell::new(),
             sandbox: Sandbox::default(),
         }
     }
@@ -53,17 +63,17 @@ impl Shell {
         &self,
         command: &str,
         dialect: Dialect,
-        wants_out: bool,
+        disable_sandbox: bool,
         context: &Context,
     ) -> Result<Plan, ToolError> {
         if command.trim().is_empty() || command.contains('\0') {
             return Err("`command` must not be empty or hold a NUL byte.".into());
         }
-        let terms = self
+        let setup = self
             .sandbox
-            .terms(command, wants_out, &context.agent)
+            .setup_for(command, disable_sandbox, context)
             .await?;
-        let sandboxed = terms.is_some_and(|terms| terms.is_users_wish);
+        let sandboxed = setup.is_some_and(|setup| setup.is_trusted);
         let script = Script {
             text: command.to_owned(),
             dialect,
@@ -77,24 +87,20 @@ impl Shell {
         &self,
         launch: Launch,
         command: &str,
-        wants_out: bool,
+        disable_sandbox: bool,
         context: &Context,
     ) -> Result<Process, ToolError> {
-        match self
+        let setup = self
             .sandbox
-            .terms(command, wants_out, &context.agent)
-            .await?
-        {
-            Some(terms) => self
-                .sandbox
-                .spawn(launch, terms, context)
-                .await
-                .map(Process::confined),
+            .setup_for(command, disable_sandbox, context)
+            .await?;
+        match setup {
+            Some(setup) => self.sandbox.spawn(launch, setup, context).await,
             None => Process::unconfined(launch, context.workspace()),
         }
     }
 
-    /// The command's text is the end of the script, unchanged, so it means what it would in a file.
+    /// The command's text ends the script, unchanged, so it means what it would in a file.
     pub(crate) async fn launch(
         &self,
         command: &str,
@@ -102,21 +108,21 @@ impl Shell {
         streams: Streams,
         workspace: &Workspace,
     ) -> io::Result<Launch> {
-        let shell = self.found.get_or_try_init(|| self.find(workspace)).await?;
+        let shell = self
+            .user_shell
+            .get_or_try_init(|| self.find(workspace))
+            .await?;
         let mut script = match streams {
             Streams::Apart => String::new(),
-            Streams::Merged if shell.is_zsh => {
-                r#"exec {__helve}>&2 2>&1; trap '{ builtin printf "\0%s\0" "$PWD" >&$__helve; } 2>/dev/null' EXIT; "#.to_owned()
-            }
-            Streams::Merged => {
-                r#"exec 213>&2 2>&1; trap '{ builtin printf "\0%s\0%s" "$PWD" "$BASH_COMMAND" >&213; } 2>/dev/null' EXIT; "#.to_owned()
-            }
+            Streams::Merged if shell.is_zsh => ZSH_PRELUDE.to_owned(),
+            Streams::Merged => BASH_PRELUDE.to_owned(),
         };
-        script += &self.sourcing(shell.snapshot.as_ref(), workspace)?;
+        script += &self.source_commands(shell.snapshot.as_ref(), workspace)?;
         script += &match self.env.get("CLAUDE_CODE_SHELL_PREFIX") {
             Some(prefix) => format!("{prefix} {}", quote(command)?),
             // zsh parses all of `-c` before it runs any, which is too early for aliases.
             None if shell.is_zsh => format!("eval -- {}", quote(command)?),
+            // So that the line numbers in errors are the command's own.
             None => format!("LINENO=0\n{command}"),
         };
 
@@ -132,8 +138,8 @@ impl Shell {
         Ok(launch.args([file.as_os_str()]))
     }
 
-    /// Starts another shell with the environment files applied and its streams merged. Its last words
-    /// go to descriptor 213, and the caller adds its arguments.
+    /// Starts another shell with the environment files applied and its streams merged. Its exit
+    /// report goes to descriptor 213, and the caller adds its arguments.
     pub(super) fn launcher(
         &self,
         program: &Path,
@@ -141,63 +147,67 @@ impl Shell {
         workspace: &Workspace,
     ) -> io::Result<Launch> {
         let bash = find_program("bash", &self.env).unwrap_or_else(|| "/bin/bash".into());
-        let script = format!(
-            r#"exec 213>&2 2>&1; {}exec "$0" "$@""#,
-            self.sourcing(None, workspace)?
-        );
+        let sources = self.source_commands(None, workspace)?;
+        let script = format!(r#"exec 213>&2 2>&1; {sources}exec "$0" "$@""#);
         let mut launch = Launch::new(Kind::Command, bash, cwd, &workspace.env);
         launch.env.set("GIT_EDITOR", "true");
         Ok(launch.args(["-c", &script]).args([program]))
     }
 
-    fn sourcing(&self, snapshot: Option<&AbsPath>, workspace: &Workspace) -> io::Result<String> {
-        let env_files = [
-            self.env
-                .get("CLAUDE_ENV_FILE")
-                .map(|file| workspace.places.project.join(file)),
-            Some(workspace.env_file()),
-        ];
-        let files = snapshot
-            .into_iter()
-            .chain(env_files.iter().flatten().filter(|file| file.is_file()));
-        files
-            .map(|file| Ok(format!("builtin source {}; ", quote(&file.to_string())?)))
-            .collect()
+    /// Shell text that applies the snapshot, and those environment files that exist.
+    fn source_commands(
+        &self,
+        snapshot: Option<&AbsPath>,
+        workspace: &Workspace,
+    ) -> io::Result<String> {
+        let users_file = self
+            .env
+            .get("CLAUDE_ENV_FILE")
+            .map(|file| workspace.places.project.join(file));
+        let sessions_file = workspace.env_file();
+        let env_files = users_file
+            .iter()
+            .chain([&sessions_file])
+            .filter(|file| file.is_file());
+        let mut commands = String::new();
+        for file in snapshot.into_iter().chain(env_files) {
+            commands += &format!("builtin source {}; ", quote(&file.to_string())?);
+        }
+        Ok(commands)
     }
 
-    async fn find(&self, workspace: &Workspace) -> io::Result<Found> {
+    async fn find(&self, workspace: &Workspace) -> io::Result<UserShell> {
         let chosen = ["CLAUDE_CODE_SHELL", "SHELL"]
             .into_iter()
-            .filter_map(|name| self.env.get(name));
-        let program = (chosen
-            .filter(|path| path.ends_with("bash") || path.ends_with("zsh"))
-            .chain(["bash", "/bin/bash", "zsh"]))
-        .find_map(|name| find_program(name, &self.env))
-        .ok_or_else(|| {
-            io::Error::other(
+            .filter_map(|name| self.env.get(name))
+            .filter(|path| path.ends_with("bash") || path.ends_with("zsh"));
+        let mut candidates = chosen.chain(["bash", "/bin/bash", "zsh"]);
+        let Some(program) = candidates.find_map(|name| find_program(name, &self.env)) else {
+            return Err(io::Error::other(
                 "neither bash nor zsh was found. Install one, or set CLAUDE_CODE_SHELL",
-            )
-        })?;
+            ));
+        };
         let is_zsh = program.to_string_lossy().ends_with("zsh");
-        let rc_files = [if is_zsh { ".zshrc" } else { ".bashrc" }, ".profile"]
-            .map(|name| workspace.places.home.join(name));
-        let mut found = Found {
+        let mut shell = UserShell {
             program,
             is_zsh,
             snapshot: None,
         };
+
+        let own_rc_file = if is_zsh { ".zshrc" } else { ".bashrc" };
+        let rc_files = [own_rc_file, ".profile"].map(|name| workspace.places.home.join(name));
         if let Some(rc_file) = rc_files.iter().find(|file| file.is_file()) {
-            let taken = take_snapshot(&found, rc_file, workspace).await;
-            found.snapshot = taken
-                .inspect_err(|error| tracing::warn!("{rc_file} is not used: {error}"))
-                .ok();
+            match take_snapshot(&shell, rc_file, workspace).await {
+                Ok(snapshot) => shell.snapshot = Some(snapshot),
+                Err(error) => tracing::warn!("{rc_file} is not used: {error}"),
+            }
         }
-        Ok(found)
+        Ok(shell)
     }
 }
 
 async fn take_snapshot(
-    shell: &Found,
+    shell: &UserShell,
     rc_file: &AbsPath,
     workspace: &Workspace,
 ) -> io::Result<AbsPath> {
@@ -216,13 +226,8 @@ async fn take_snapshot(
     )
     .args(["-c", script, "helve"])
     .args([rc_file.as_os_str(), snapshot.as_os_str()]);
-    match workspace
-        .supervisor
-        .spawn(launch)?
-        .capture(SNAPSHOT_TIME_LIMIT, 0)
-        .await?
-        .exit
-    {
+    let child = workspace.supervisor.spawn(launch)?;
+    match child.capture(SNAPSHOT_TIME_LIMIT, 0).await?.exit {
         Some(_) if snapshot.is_file() => Ok(snapshot),
         Some(_) => Err(io::Error::other("it ended the shell")),
         None => Err(io::ErrorKind::TimedOut.into()),

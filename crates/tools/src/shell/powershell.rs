@@ -6,12 +6,13 @@ use std::time::Duration;
 use helve_config::{Config, settings};
 use helve_files::create_private_dir;
 use helve_policy::powershell;
-use helve_process::{Kind, Launch, find_program};
+use helve_process::{Exit, Kind, Launch, find_program};
 use helve_protocol::{AbsPath, Dialect, Env};
 use helve_tool_api::{
     Agent, Context, Output, Plan, Tool, ToolError, Traits, Workspace, async_trait,
 };
 
+use super::did_not_run;
 use super::limits::Limits;
 use super::posix::Shell;
 use super::run::{self, Command, Input};
@@ -41,7 +42,7 @@ impl PowerShell {
         }
     }
 
-    /// bash starts it, since the environment files are shell scripts and the streams must be merged.
+    /// bash starts it, since the environment files are shell scripts and the streams are merged.
     fn launch(&self, command: &str, cwd: &AbsPath, workspace: &Workspace) -> io::Result<Launch> {
         let (_, file) = workspace.new_file("command", "ps1");
         create_private_dir(&workspace.scratch_dir)?;
@@ -57,7 +58,7 @@ impl PowerShell {
             launch = launch.args(["-ExecutionPolicy", "Bypass"]);
         }
         launch.env.set("HELVE_COMMAND", file.as_os_str());
-        Ok(quieten(launch).args(["-Command", include_str!("powershell.ps1")]))
+        Ok(with_quiet_env(launch).args(["-Command", include_str!("powershell.ps1")]))
     }
 }
 
@@ -81,43 +82,38 @@ impl Tool for PowerShell {
         }
     }
 
-    fn suits(&self, _host: &Agent) -> bool {
+    fn suits(&self, _agent: &Agent) -> bool {
         self.is_wanted
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        let parsed = parse(&input.command, context.workspace()).await;
-        let digest = parsed.map_err(|error| format!("The command did not run: {error}."))?;
+        let digest = parse(&input.command, context.workspace())
+            .await
+            .map_err(did_not_run)?;
+        let dialect = Dialect::PowerShell(digest);
         self.shell
-            .plan(
-                &input.command,
-                Dialect::PowerShell(digest),
-                input.disable_sandbox,
-                context,
-            )
+            .plan(&input.command, dialect, input.disable_sandbox, context)
             .await
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let launch = self.launch(
-            &input.command,
-            &run::starting_dir(context)?,
-            context.workspace(),
-        );
-        let first_word = input
-            .command
-            .split_whitespace()
-            .next()
-            .unwrap_or_default()
-            .to_lowercase();
+        let cwd = run::starting_dir(context)?;
+        let launch = self
+            .launch(&input.command, &cwd, context.workspace())
+            .map_err(did_not_run)?;
         let command = Command {
-            launch: launch.map_err(|error| format!("The command did not run: {error}."))?,
-            worth_keeping: !["sleep", "start-sleep"].contains(&first_word.as_str()),
+            launch,
+            outlives_timeout: !starts_with_sleep(&input.command),
             is_answer: powershell::exit_is_an_answer,
             input,
         };
         run::run(command, &self.shell, self.limits, context).await
     }
+}
+
+fn starts_with_sleep(command: &str) -> bool {
+    let first_word = command.split_whitespace().next().unwrap_or_default();
+    matches!(first_word.to_lowercase().as_str(), "sleep" | "start-sleep")
 }
 
 /// PowerShell's own reading of the command. With none, the policy asks.
@@ -128,19 +124,16 @@ async fn parse(command: &str, workspace: &Workspace) -> io::Result<Option<String
         &AbsPath::root(),
         &workspace.env,
     );
-    let launch = quieten(launch)
+    let launch = with_quiet_env(launch)
         .args(FLAGS)
         .args(["-Command", powershell::PARSER_SCRIPT])
         .input(command);
-    let parsed = workspace
-        .supervisor
-        .spawn(launch)?
-        .capture(PARSE_TIME_LIMIT, MAX_DIGEST_BYTES)
-        .await?;
-    Ok(parsed
-        .exit
-        .is_some_and(|exit| exit.0 == 0)
-        .then_some(parsed.stdout))
+    let child = workspace.supervisor.spawn(launch)?;
+    let parsed = child.capture(PARSE_TIME_LIMIT, MAX_DIGEST_BYTES).await?;
+    match parsed.exit {
+        Some(Exit(0)) => Ok(Some(parsed.stdout)),
+        _ => Ok(None),
+    }
 }
 
 fn program(env: &Env) -> io::Result<PathBuf> {
@@ -149,15 +142,10 @@ fn program(env: &Env) -> io::Result<PathBuf> {
 }
 
 /// No colours or terminal codes, and no calls home.
-fn quieten(mut launch: Launch) -> Launch {
-    let variables = [
-        ("NO_COLOR", "1"),
-        ("TERM", "dumb"),
-        ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
-        ("POWERSHELL_UPDATECHECK", "Off"),
-    ];
-    variables
-        .into_iter()
-        .for_each(|(name, value)| launch.env.set(name, value));
+fn with_quiet_env(mut launch: Launch) -> Launch {
+    launch.env.set("NO_COLOR", "1");
+    launch.env.set("TERM", "dumb");
+    launch.env.set("POWERSHELL_TELEMETRY_OPTOUT", "1");
+    launch.env.set("POWERSHELL_UPDATECHECK", "Off");
     launch
 }

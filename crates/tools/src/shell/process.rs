@@ -1,10 +1,13 @@
 //! A command's process, with whatever holds it in.
 
+use std::io;
+
 use helve_process::{Child, Launch, Output};
 use helve_tool_api::{ToolError, Workspace};
 
 use super::sandbox::Confinement;
 
+/// How much of each end of the output is searched for signs of the sandbox.
 const SEARCHED_CHARS: usize = 8000;
 
 pub(crate) struct Process {
@@ -14,14 +17,14 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn unconfined(launch: Launch, workspace: &Workspace) -> Result<Self, ToolError> {
-        let child = workspace.supervisor.spawn(launch);
+        let child = workspace.supervisor.spawn(launch).map_err(did_not_run)?;
         Ok(Self {
-            child: child.map_err(|error| format!("The command did not run: {error}."))?,
+            child,
             confinement: None,
         })
     }
 
-    pub(super) fn confined((child, confinement): (Child, Confinement)) -> Self {
+    pub(super) fn confined(child: Child, confinement: Confinement) -> Self {
         Self {
             child,
             confinement: Some(confinement),
@@ -29,19 +32,27 @@ impl Process {
     }
 
     /// What helve's own limits did to the command, as lines to put after its result.
-    pub(crate) fn hindrances(&self, status: i32, output: &mut Output) -> String {
-        let memory = self.child.memory_cap_hit().map(|cap| {
-            let whose = if status == 0 { "A process was killed while this ran" } else { "It was killed" };
-            format!(
-                "\n[{whose}: all commands together may use {cap} of memory (CLAUDE_CODE_TOOL_MEMORY_LIMIT).]"
-            )
-        });
-        let sandbox = self.confinement.as_ref().map(|confinement| {
-            confinement.blocks(
-                status,
-                &(output.first_chars(SEARCHED_CHARS) + &output.last_chars(SEARCHED_CHARS)),
-            )
-        });
-        memory.into_iter().chain(sandbox).collect()
+    pub(crate) fn limit_notes(&self, status: i32, output: &mut Output) -> String {
+        let mut notes = String::new();
+        if let Some(cap) = self.child.memory_cap_hit() {
+            let what = if status == 0 {
+                "A process was killed while this ran"
+            } else {
+                "It was killed"
+            };
+            notes += &format!(
+                "\n[{what}: all commands together may use {cap} of memory \
+                 (CLAUDE_CODE_TOOL_MEMORY_LIMIT).]"
+            );
+        }
+        if let Some(confinement) = &self.confinement {
+            let printed = output.first_chars(SEARCHED_CHARS) + &output.last_chars(SEARCHED_CHARS);
+            notes += &confinement.note(status, &printed);
+        }
+        notes
     }
+}
+
+pub(crate) fn did_not_run(error: io::Error) -> ToolError {
+    format!("The command did not run: {error}.").into()
 }

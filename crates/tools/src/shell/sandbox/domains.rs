@@ -7,57 +7,64 @@ pub(crate) struct Domains {
     policy: Policy,
     allowed: Vec<String>,
     denied: Vec<String>,
-    /// The hosts that allow rules name.
-    ruled: Vec<String>,
+    allowed_by_rules: Vec<String>,
     only_managed: bool,
 }
 
+/// Why nobody may open a host.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum Barred {
+    #[error("it is in sandbox.network.deniedDomains")]
+    BySetting,
+    #[error("a WebFetch(domain:) rule denies it")]
+    ByRule,
+    #[error("managed settings allow only the hosts that they list")]
+    NotInManagedList,
+}
+
 impl Domains {
-    pub(crate) fn of(host: &Agent) -> Self {
-        let (config, policy) = (host.config(), host.policy());
-        let only_managed = config.managed_says(|it| it.sandbox.network.allow_managed_domains_only);
-        let counts = |label: &str| {
+    pub(crate) fn of(agent: &Agent) -> Self {
+        let config = agent.config();
+        let policy = agent.policy();
+        let only_managed =
+            config.managed_says(|managed| managed.sandbox.network.allow_managed_domains_only);
+        let may_allow = |label: &str| {
             !only_managed || config.managed_layers().any(|layer| layer.label == label)
         };
 
-        let denied = config.settings().sandbox.network.denied_domains.clone();
-        let layers = config.layers().iter().filter(|layer| counts(&layer.label));
-        let allowed = layers.flat_map(|it| it.settings().sandbox.network.allowed_domains.clone());
-        let lists = policy
-            .rules()
-            .iter()
-            .filter(|it| it.behavior == Behavior::Allow && counts(&it.source.label));
-        let domain = |text: &String| {
-            let rule = Rule::parse(text)
-                .ok()
-                .filter(|rule| rule.tool() == "WebFetch")?;
-            Some(rule.specifier()?.strip_prefix("domain:")?.to_owned())
-        };
-        let ruled = lists
-            .flat_map(|list| &list.rules)
-            .filter_map(domain)
-            .collect();
+        let mut allowed = Vec::new();
+        for layer in config.layers() {
+            if may_allow(&layer.label) {
+                allowed.extend_from_slice(&layer.settings().sandbox.network.allowed_domains);
+            }
+        }
+        let mut allowed_by_rules = Vec::new();
+        for list in policy.rules() {
+            if list.behavior == Behavior::Allow && may_allow(&list.source.label) {
+                allowed_by_rules.extend(list.rules.iter().filter_map(|rule| domain_of(rule)));
+            }
+        }
         Self {
-            allowed: allowed.collect(),
-            denied,
-            ruled,
-            only_managed,
             policy,
+            allowed,
+            denied: config.settings().sandbox.network.denied_domains.clone(),
+            allowed_by_rules,
+            only_managed,
         }
     }
 
-    /// Why nobody may open this host.
-    pub(crate) fn bar(&self, host: &str) -> Option<&'static str> {
-        let is_unlisted = self.only_managed && !self.lists(host);
-        self.denies(host)
-            .or(is_unlisted.then_some("managed settings allow only the hosts that they list"))
+    pub(crate) fn why_barred(&self, host: &str) -> Option<Barred> {
+        match self.why_denied(host) {
+            None if self.only_managed && !self.lists(host) => Some(Barred::NotInManagedList),
+            denial => denial,
+        }
     }
 
-    pub(super) fn denies(&self, host: &str) -> Option<&'static str> {
+    pub(super) fn why_denied(&self, host: &str) -> Option<Barred> {
         if self.denied.iter().any(|pattern| matches(pattern, host)) {
-            Some("it is in sandbox.network.deniedDomains")
+            Some(Barred::BySetting)
         } else if self.policy.decide_host(host) == Some(Behavior::Deny) {
-            Some("a WebFetch(domain:) rule denies it")
+            Some(Barred::ByRule)
         } else {
             None
         }
@@ -65,7 +72,9 @@ impl Domains {
 
     /// A wildcard is not enough, since anyone who owns a name can point it anywhere.
     pub(crate) fn opens_private(&self, host: &str) -> bool {
-        self.ruled.iter().any(|pattern| names(pattern, host))
+        self.allowed_by_rules
+            .iter()
+            .any(|pattern| names(pattern, host))
     }
 
     /// Whether it is reached with no question.
@@ -77,18 +86,28 @@ impl Domains {
     pub(super) fn names(&self, host: &str) -> bool {
         self.allowed
             .iter()
-            .chain(&self.ruled)
+            .chain(&self.allowed_by_rules)
             .any(|pattern| names(pattern, host))
     }
 
     fn lists(&self, host: &str) -> bool {
         self.allowed
             .iter()
-            .chain(&self.ruled)
+            .chain(&self.allowed_by_rules)
             .any(|pattern| matches(pattern, host))
     }
 }
 
+/// The pattern in a `WebFetch(domain:)` rule.
+fn domain_of(rule: &str) -> Option<String> {
+    let rule = Rule::parse(rule).ok()?;
+    if rule.tool() != "WebFetch" {
+        return None;
+    }
+    Some(rule.specifier()?.strip_prefix("domain:")?.to_owned())
+}
+
+/// An IPv6 address may come with or without its brackets.
 fn matches(pattern: &str, host: &str) -> bool {
     domain_matches(
         pattern.trim_matches(['[', ']']),
