@@ -35,9 +35,11 @@ pub(super) struct Existing {
     pub(super) knowledge: Knowledge,
 }
 
+/// How much the model has seen of a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Knowledge {
     Unread,
+    /// A limit cut its read short.
     Partial,
     /// It has changed since the model read it.
     Outdated,
@@ -58,18 +60,17 @@ impl Existing {
 
 impl Knowledge {
     pub(super) fn read_first(self, path: &AbsPath) -> ToolError {
-        refusal(
-            path,
-            match self {
-                Self::Partial => {
-                    "you have seen only its first page. Read the part that you need with `offset` and `limit` first"
-                }
-                Self::Outdated => "it has changed since you read it. Read it again first",
-                Self::Unread | Self::Current => {
-                    "you have not read it in this conversation. Read it first"
-                }
-            },
-        )
+        let cause = match self {
+            Self::Partial => {
+                "you have seen only its first page. Read the part that you need with `offset` and \
+                 `limit` first"
+            }
+            Self::Outdated => "it has changed since you read it. Read it again first",
+            Self::Unread | Self::Current => {
+                "you have not read it in this conversation. Read it first"
+            }
+        };
+        refusal(path, cause)
     }
 }
 

@@ -1,3 +1,5 @@
+//! `Edit`.
+
 use helve_protocol::{AbsPath, Detail};
 use helve_tool_api::{Context, InSmallWindow, Output, PathArg, Plan, Tool, ToolError, async_trait};
 use schemars::JsonSchema;
@@ -7,7 +9,7 @@ use super::change::{
     self, Existing, FileChange, Knowledge, Proposal, may_skip_reading, reads_freely, refusal,
 };
 use super::encoding::{Format, Label};
-use super::splice::{Mismatch, Spliced, splice};
+use super::splice::{Mismatch, splice};
 use super::{has_extension, miss, missing};
 
 pub(crate) struct Edit;
@@ -71,44 +73,45 @@ impl FileChange for Input {
             return Err(refusal(path, "`old_string` and `new_string` are the same"));
         }
         if has_extension(path, "ipynb") {
-            return Err(refusal(
-                path,
-                "it is a notebook. Use NotebookEdit if you have it, or else Write",
-            ));
+            let cause = "it is a notebook. Use NotebookEdit if you have it, or else Write";
+            return Err(refusal(path, cause));
         }
         let (bytes, knowledge) = match existing {
             Some(existing) => (existing.bytes.as_slice(), existing.knowledge),
             None if self.old_string.is_empty() => (&[][..], Knowledge::Current),
             None => return Err(missing(path, &context.cwd())),
         };
-        match knowledge {
-            Knowledge::Current => {}
-            Knowledge::Outdated if reads_freely(path, context) => {}
-            Knowledge::Unread | Knowledge::Partial if may_skip_reading(path, context) => {}
-            _ => return Err(knowledge.read_first(path)),
+        // An exact match cannot overwrite what the model has not seen. But it tells the model what
+        // the file holds, so it takes the right to read.
+        let may_edit = match knowledge {
+            Knowledge::Current => true,
+            Knowledge::Outdated => reads_freely(path, context),
+            Knowledge::Unread | Knowledge::Partial => may_skip_reading(path, context),
+        };
+        if !may_edit {
+            return Err(knowledge.read_first(path));
         }
 
         let format = Format::of(bytes, self.encoding);
         let old = format.decode(bytes).map_err(|cause| refusal(path, cause))?;
-        let Spliced {
-            text,
-            count,
-            first_line,
-        } = splice(&old, &self.old_string, &self.new_string, self.replace_all)
+        let spliced = splice(&old, &self.old_string, &self.new_string, self.replace_all)
             .map_err(|mismatch| explain(&mismatch, path, &old, self, knowledge))?;
 
         let shown = context.show(path);
-        let mut message = match count {
+        let mut message = match spliced.count {
             _ if existing.is_none() => format!("Created {shown}."),
-            1 => format!("Edited {shown} at line {first_line}."),
-            _ => format!("Edited {shown} in {count} places."),
+            1 => format!("Edited {shown} at line {}.", spliced.first_line),
+            count => format!("Edited {shown} in {count} places."),
         };
         if knowledge == Knowledge::Outdated {
-            message += " The file has other changes that you have not seen; read it before you rely on the rest.";
+            message += " The file has other changes that you have not seen; read it \
+                        before you rely on the rest.";
         }
         Ok(Proposal {
-            bytes: format.encode(&text).map_err(|cause| refusal(path, cause))?,
-            change: change::describe(path, existing.is_some().then_some(&old), &text),
+            bytes: format
+                .encode(&spliced.text)
+                .map_err(|cause| refusal(path, cause))?,
+            change: change::describe(path, existing.is_some().then_some(&old), &spliced.text),
             message,
             is_known: knowledge == Knowledge::Current,
         })
@@ -128,8 +131,8 @@ fn explain(
         }
         Mismatch::Absent => "`old_string` is not in it".to_owned(),
         Mismatch::Repeated { count, lines } => format!(
-            "`old_string` matches in {count} places, starting at lines {lines:?}. Add neighbouring text to pick one, \
-             or set `replace_all`"
+            "`old_string` matches in {count} places, starting at lines {lines:?}. Add neighbouring \
+             text to pick one, or set `replace_all`"
         ),
     };
     let ToolError(mut message) = refusal(path, cause);

@@ -12,18 +12,37 @@ use serde::Deserialize;
 #[serde(try_from = "String")]
 pub(crate) struct Label(#[schemars(with = "String")] pub(super) &'static Encoding);
 
-impl TryFrom<String> for Label {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a WHATWG encoding label, such as shift_jis, euc-kr, gbk or windows-1252")]
+pub(crate) struct UnknownLabel(String);
 
-    fn try_from(label: String) -> Result<Self, String> {
-        Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(|| {
-            format!(
-                "`{label}` is not a WHATWG encoding label, such as shift_jis, euc-kr, gbk or windows-1252"
-            )
-        })
+impl TryFrom<String> for Label {
+    type Error = UnknownLabel;
+
+    fn try_from(label: String) -> Result<Self, UnknownLabel> {
+        match Encoding::for_label_no_replacement(label.as_bytes()) {
+            Some(encoding) => Ok(Self(encoding)),
+            None => Err(UnknownLabel(label)),
+        }
     }
 }
 
+/// Why saving would change more than was asked. Each holds the encoding's name.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum EncodingError {
+    #[error(
+        "it is not valid {0}. If you know its encoding, pass it as `encoding` (such as shift_jis, \
+         euc-kr or windows-1252) to Read and then to this tool"
+    )]
+    Invalid(&'static str),
+    /// Some legacy encodings have two spellings of one character.
+    #[error("some of its bytes would change if it were saved as {0} again")]
+    NoRoundTrip(&'static str),
+    #[error("{encoding} cannot hold {lost:?} (U+{:04X})", u32::from(*lost))]
+    CannotHold { encoding: &'static str, lost: char },
+}
+
+/// How one file is saved.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Format {
     pub(super) encoding: &'static Encoding,
@@ -51,44 +70,48 @@ impl Format {
     }
 
     /// Fails unless encoding the text would give back the same bytes.
-    pub(super) fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-        let name = self.encoding.name();
-        match self.decode_lossy(bytes) {
-            (_, false) => Err(format!(
-                "it is not valid {name}. If you know its encoding, pass it as `encoding` (such as shift_jis, \
-                 euc-kr or windows-1252) to Read and then to this tool"
-            )),
-            (text, true) if self.is_unicode() || self.encoding.encode(&text).0 == bytes => Ok(text),
-            _ => Err(format!(
-                "some of its bytes would change if it were saved as {name} again"
-            )),
+    pub(super) fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, EncodingError> {
+        let (text, is_valid) = self.decode_lossy(bytes);
+        if !is_valid {
+            return Err(EncodingError::Invalid(self.encoding.name()));
+        }
+        if !self.is_unicode() {
+            let (encoded_again, _, _) = self.encoding.encode(&text);
+            if encoded_again != bytes {
+                return Err(EncodingError::NoRoundTrip(self.encoding.name()));
+            }
+        }
+        Ok(text)
+    }
+
+    pub(super) fn encode(self, text: &str) -> Result<Vec<u8>, EncodingError> {
+        let mark = if self.has_mark { "\u{feff}" } else { "" };
+        // The library follows the web's standard, which has no encoder for UTF-16.
+        let units = mark.encode_utf16().chain(text.encode_utf16());
+        if self.encoding == UTF_16LE {
+            Ok(units.flat_map(u16::to_le_bytes).collect())
+        } else if self.encoding == UTF_16BE {
+            Ok(units.flat_map(u16::to_be_bytes).collect())
+        } else if self.encoding == UTF_8 {
+            Ok([mark, text].concat().into_bytes())
+        } else {
+            self.encode_legacy(text)
         }
     }
 
-    pub(super) fn encode(self, text: &str) -> Result<Vec<u8>, String> {
-        let mark = if self.has_mark { "\u{feff}" } else { "" };
-        let units = mark.encode_utf16().chain(text.encode_utf16());
-        if self.encoding == UTF_16LE {
-            return Ok(units.flat_map(u16::to_le_bytes).collect());
-        } else if self.encoding == UTF_16BE {
-            return Ok(units.flat_map(u16::to_be_bytes).collect());
-        } else if self.encoding == UTF_8 {
-            return Ok([mark, text].concat().into_bytes());
+    /// The encoder swaps in look-alikes and HTML escapes, so its work is checked by decoding it.
+    fn encode_legacy(self, text: &str) -> Result<Vec<u8>, EncodingError> {
+        let (bytes, _, _) = self.encoding.encode(text);
+        let (decoded, _) = self.encoding.decode_without_bom_handling(&bytes);
+        for (written, read) in text.chars().zip(decoded.chars()) {
+            if written != read {
+                return Err(EncodingError::CannotHold {
+                    encoding: self.encoding.name(),
+                    lost: written,
+                });
+            }
         }
-        let bytes = self.encoding.encode(text).0;
-        let back = self.encoding.decode_without_bom_handling(&bytes).0;
-        match text
-            .chars()
-            .zip(back.chars())
-            .find(|(written, read)| written != read)
-        {
-            Some((lost, _)) => Err(format!(
-                "{} cannot hold {lost:?} (U+{:04X})",
-                self.encoding.name(),
-                u32::from(lost)
-            )),
-            None => Ok(bytes.into_owned()),
-        }
+        Ok(bytes.into_owned())
     }
 
     pub(super) fn has_mark(self) -> bool {

@@ -8,6 +8,9 @@ const MAX_LINES_COMPARED: usize = 100_000;
 const MAX_LINES_SHOWN: usize = 12;
 const MAX_LINE_CHARS: usize = 240;
 const MIN_SIMILARITY: f64 = 0.4;
+/// A lone brace is no evidence.
+const MIN_VOTES: usize = 4;
+const LINES_BEFORE_DIFFERENCE: usize = 3;
 
 pub(super) fn nearest_lines(text: &str, wanted: &str) -> Option<String> {
     let lines: Vec<&str> = text.lines().take(MAX_LINES_COMPARED).collect();
@@ -20,22 +23,20 @@ pub(super) fn nearest_lines(text: &str, wanted: &str) -> Option<String> {
         .zip(&wanted)
         .take_while(|(line, wanted)| line == wanted)
         .count();
+    // Not all of a long text can be shown, so the view starts just above its first difference.
     let skipped = if wanted.len() > MAX_LINES_SHOWN {
-        agreeing.saturating_sub(3)
+        agreeing.saturating_sub(LINES_BEFORE_DIFFERENCE)
     } else {
         0
     };
-    let shown = lines
+    let shown: Vec<_> = lines
         .iter()
         .zip(1..)
         .skip(start + skipped)
-        .take(wanted.len().min(MAX_LINES_SHOWN));
-    Some(
-        shown
-            .map(|(line, number)| format!("{number}\t{}", visible(line)))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+        .take(wanted.len().min(MAX_LINES_SHOWN))
+        .map(|(line, number)| format!("{number}\t{}", visible(line)))
+        .collect();
+    Some(shown.join("\n"))
 }
 
 /// Each line that agrees apart from white space votes, by its length, for where `wanted` starts.
@@ -52,15 +53,12 @@ fn align_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
             *votes.entry(index.saturating_sub(*place)).or_default() += line.len();
         }
     }
-    // A lone brace is no evidence.
-    votes
-        .into_iter()
-        .rev()
-        .max_by_key(|&(_, weight)| weight)
-        .filter(|&(_, weight)| weight > 3)
-        .map(|(start, _)| start)
+    // Reversed, so that the first of equals wins.
+    let (start, count) = votes.into_iter().rev().max_by_key(|&(_, count)| count)?;
+    (count >= MIN_VOTES).then_some(start)
 }
 
+/// Finds the line most like the longest of `wanted`.
 fn align_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let (place, longest) = wanted
         .iter()
@@ -75,16 +73,24 @@ fn align_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
 
 fn visible(line: &str) -> String {
     let line = clip(line, MAX_LINE_CHARS);
-    let inner = line.len() - line.trim_start().len()..line.trim_end().len();
-    let show = |(at, c): (usize, char)| match c {
-        '\t' => "→".to_owned(),
-        ' ' if inner.contains(&at) => " ".to_owned(),
-        ' ' => "·".to_owned(),
-        '\u{200b}'..='\u{200f}' | '\u{feff}' => format!("<U+{:04X}>", u32::from(c)),
-        _ if c.is_whitespace() || c.is_control() => format!("<U+{:04X}>", u32::from(c)),
-        _ => c.to_string(),
-    };
-    line.char_indices().map(show).collect()
+    let indent = line.len() - line.trim_start().len();
+    let between_ends = indent..line.trim_end().len();
+    let mut shown = String::new();
+    for (at, c) in line.char_indices() {
+        match c {
+            '\t' => shown.push('→'),
+            ' ' if between_ends.contains(&at) => shown.push(' '),
+            ' ' => shown.push('·'),
+            _ if is_invisible(c) => shown += &format!("<U+{:04X}>", u32::from(c)),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+fn is_invisible(c: char) -> bool {
+    let has_no_width = matches!(c, '\u{200b}'..='\u{200f}' | '\u{feff}');
+    has_no_width || c.is_whitespace() || c.is_control()
 }
 
 #[cfg(test)]

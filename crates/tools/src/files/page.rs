@@ -14,6 +14,9 @@ use super::encoding::Label;
 const BYTES_PER_TOKEN: u64 = 4;
 /// A line's number and tab.
 const TOKENS_PER_LINE: u64 = 2;
+/// A NUL this near the start marks a file as binary.
+const BINARY_PROBE_BYTES: usize = 8192;
+const LINES_BETWEEN_CANCEL_CHECKS: u64 = 65_536;
 
 pub(super) struct PageRequest {
     /// Counts from 1.
@@ -56,15 +59,11 @@ impl<'a> Pager<'a> {
             text: Box::new(BufReader::with_capacity(32 * 1024, decoded)),
             cancel,
         };
-        if pager
-            .text
-            .fill_buf()?
-            .iter()
-            .take(8192)
-            .any(|&byte| byte == 0)
-        {
+        let start = pager.text.fill_buf()?;
+        if start.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0) {
             return Err(io::Error::other(
-                "it holds NUL bytes, so it is binary, or UTF-16 that needs `encoding`. Inspect it with a command",
+                "it holds NUL bytes, so it is binary, or UTF-16 that needs `encoding`. Inspect it \
+                 with a command",
             ));
         }
         let mut page = Page {
@@ -80,7 +79,7 @@ impl<'a> Pager<'a> {
         let mut skipped = 0;
         while skipped < count && self.text.skip_until(b'\n')? > 0 {
             skipped += 1;
-            if skipped % 65_536 == 0 && self.cancel.is_cancelled() {
+            if skipped % LINES_BETWEEN_CANCEL_CHECKS == 0 && self.cancel.is_cancelled() {
                 return Err(io::Error::other("the read was interrupted"));
             }
         }
@@ -92,10 +91,15 @@ impl<'a> Pager<'a> {
         let mut bytes = Vec::new();
         while (page.lines.len() as u64) < request.max_lines {
             bytes.clear();
-            let most = tokens_left
+            // One byte more than can fit shows that a line is too long, without reading all of it.
+            let max_bytes = tokens_left
                 .saturating_mul(BYTES_PER_TOKEN)
                 .saturating_add(1);
-            if (&mut self.text).take(most).read_until(b'\n', &mut bytes)? == 0 {
+            if (&mut self.text)
+                .take(max_bytes)
+                .read_until(b'\n', &mut bytes)?
+                == 0
+            {
                 break;
             }
             let line = bytes
@@ -107,11 +111,13 @@ impl<'a> Pager<'a> {
             else {
                 page.cut_short = true;
                 // An unfinished line is counted when the rest of it is skipped.
-                page.lines_passed +=
-                    u64::from(bytes.ends_with(b"\n") || self.text.fill_buf()?.is_empty());
+                if bytes.ends_with(b"\n") || self.text.fill_buf()?.is_empty() {
+                    page.lines_passed += 1;
+                }
                 break;
             };
             tokens_left = left;
+            // Only text that had to be repaired is copied.
             page.has_invalid_bytes |= matches!(line, Cow::Owned(_));
             page.lines.push(line.into_owned());
             page.lines_passed += 1;

@@ -29,14 +29,14 @@ pub(super) enum Mismatch {
 
 pub(super) fn splice(text: &str, old: &str, new: &str, all: bool) -> Result<Spliced, Mismatch> {
     if old.is_empty() {
-        return text
-            .is_empty()
-            .then(|| Spliced {
-                text: new.to_owned(),
-                count: 1,
-                first_line: 1,
-            })
-            .ok_or(Mismatch::Empty);
+        if !text.is_empty() {
+            return Err(Mismatch::Empty);
+        }
+        return Ok(Spliced {
+            text: new.to_owned(),
+            count: 1,
+            first_line: 1,
+        });
     }
     // A model that spells out a CR means the bytes as they are.
     let view = if old.contains("\r\n") || old.ends_with('\r') {
@@ -48,18 +48,18 @@ pub(super) fn splice(text: &str, old: &str, new: &str, all: bool) -> Result<Spli
 
     // Text that `old` and `new` share at either end is context, and keeps its own line ends.
     let lead = shared_length(old.chars(), new.chars());
-    let (old, new) = (old.split_at(lead).1, new.split_at(lead).1);
+    let (_, old) = old.split_at(lead);
+    let (_, new) = new.split_at(lead);
     let trail = shared_length(old.chars().rev(), new.chars().rev());
-    let (old_length, new) = (old.len() - trail, new.split_at(new.len() - trail).0);
+    let old_length = old.len() - trail;
+    let (new, _) = new.split_at(new.len() - trail);
 
     let mut result = String::with_capacity(text.len() + new.len());
     let mut copied = 0;
     for &start in &starts {
         let span = start + lead..start + lead + old_length;
-        result.push_str(
-            text.get(copied..view.in_file(span.start))
-                .unwrap_or_default(),
-        );
+        let untouched = copied..view.in_file(span.start);
+        result.push_str(text.get(untouched).unwrap_or_default());
         view.write_replacement(new, &span, &mut result);
         copied = view.in_file(span.end);
     }
@@ -72,6 +72,7 @@ pub(super) fn splice(text: &str, old: &str, new: &str, all: bool) -> Result<Spli
     })
 }
 
+/// In bytes.
 fn shared_length(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
     one.zip(other)
         .take_while(|(one, other)| one == other)
@@ -79,6 +80,7 @@ fn shared_length(one: impl Iterator<Item = char>, other: impl Iterator<Item = ch
         .sum()
 }
 
+/// The file's text as the model sees it.
 struct View<'a> {
     text: Cow<'a, str>,
     /// Where `text` has an LF that stands for CRLF.
@@ -98,8 +100,8 @@ impl<'a> View<'a> {
 
     fn without_crs(text: &'a str) -> Self {
         let crlfs: Vec<usize> = memmem::find_iter(text.as_bytes(), "\r\n")
-            .zip(0..)
-            .map(|(at, before)| at - before)
+            .enumerate()
+            .map(|(crs_before, at)| at - crs_before)
             .collect();
         if crlfs.is_empty() {
             return Self::exact(text);
@@ -116,8 +118,11 @@ impl<'a> View<'a> {
         let bytes = self.text.as_bytes();
         let mut starts: Vec<usize> = memmem::find_iter(bytes, old).collect();
         // A second match that overlaps the first is as ambiguous as any other.
-        if let (&[only], false) = (starts.as_slice(), all) {
-            starts.extend(memmem::find(&bytes[only + 1..], old.as_bytes()).map(|at| only + 1 + at));
+        if !all
+            && let &[only] = starts.as_slice()
+            && let Some(offset) = memmem::find(&bytes[only + 1..], old.as_bytes())
+        {
+            starts.push(only + 1 + offset);
         }
         match starts.len() {
             0 => Err(Mismatch::Absent),
@@ -133,6 +138,7 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Where a position in the view is in the file, which has the CRs too.
     fn in_file(&self, position: usize) -> usize {
         position + self.crlfs.partition_point(|&at| at < position)
     }
@@ -143,11 +149,11 @@ impl<'a> View<'a> {
 
     /// Each line break takes the form of the one that it replaces, or else of the line it splits.
     fn write_replacement(&self, new: &str, span: &Range<usize>, result: &mut String) {
-        let [first, last] =
-            [span.start, span.end].map(|position| self.breaks.partition_point(|&at| at < position));
+        let first = self.breaks.partition_point(|&at| at < span.start);
+        let last = self.breaks.partition_point(|&at| at < span.end);
         for (line, index) in new.split_inclusive('\n').zip(first..) {
-            let model = self.breaks.get(index.min(last)).or(self.breaks.last());
-            let wants_cr = model.is_some_and(|at| self.crlfs.binary_search(at).is_ok());
+            let old_break = self.breaks.get(index.min(last)).or(self.breaks.last());
+            let wants_cr = old_break.is_some_and(|at| self.crlfs.binary_search(at).is_ok());
             match line.strip_suffix('\n') {
                 Some(bare) if wants_cr && !bare.ends_with('\r') => result.extend([bare, "\r\n"]),
                 _ => result.push_str(line),
@@ -191,7 +197,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn no_byte_outside_the_match_changes(
@@ -201,7 +211,8 @@ mod tests {
             new in "(a|語|<|>|\n){0,8}",
         ) {
             let old = format!("<{inside}>").replace("\r\n", "\n");
-            let text = splice(&format!("{before}<{inside}>{after}"), &old, &new, false).unwrap().text;
+            let original = format!("{before}<{inside}>{after}");
+            let text = splice(&original, &old, &new, false).unwrap().text;
             let middle = text.strip_prefix(&before).and_then(|rest| rest.strip_suffix(&after));
             prop_assert_eq!(middle.map(|middle| middle.replace("\r\n", "\n")), Some(new));
         }

@@ -1,3 +1,5 @@
+//! `Write`.
+
 use std::borrow::Cow;
 
 use helve_protocol::{AbsPath, Detail};
@@ -74,19 +76,17 @@ impl FileChange for Input {
         let (old, was_valid) = format.decode_lossy(old_bytes);
         let encoding = format.encoding.name();
         if !was_valid && self.content.contains('\u{fffd}') {
-            return Err(refusal(
-                path,
-                format_args!(
-                    "it is not valid {encoding}, and each \u{fffd} in the new content stands for bytes that would be lost. \
-             Read it with its `encoding`, and pass the same here"
-                ),
-            ));
+            let cause = format!(
+                "it is not valid {encoding}, and each \u{fffd} in the new content stands for bytes \
+                 that would be lost. Read it with its `encoding`, and pass the same here"
+            );
+            return Err(refusal(path, cause));
         }
-        let content = self
-            .content
-            .strip_prefix('\u{feff}')
-            .filter(|_| format.has_mark())
-            .unwrap_or(&self.content);
+        // The file's mark is put back when it is saved, and must not be doubled.
+        let content = match self.content.strip_prefix('\u{feff}') {
+            Some(unmarked) if format.has_mark() => unmarked,
+            _ => &self.content,
+        };
         // Read hides the CRs, so their absence is no request to convert.
         let content = if is_all_crlf(&old) && !content.contains('\r') {
             Cow::Owned(content.replace('\n', "\r\n"))

@@ -1,3 +1,5 @@
+//! `Glob`.
+
 use std::ops::RangeInclusive;
 
 use helve_protocol::{AbsPath, Access, Detail, Search};
@@ -9,8 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::listing::{Found, Newest};
 use super::pattern::{PathGlobs, refuse_nul};
-use super::walk::{Newest, walk};
+use super::walk::walk;
+use super::{starting_point, subject};
 
 const MAX_RESULTS: usize = 100;
 
@@ -53,15 +57,9 @@ impl Tool for Glob {
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         refuse_nul("pattern", &input.pattern)?;
-        let place = input
-            .path
-            .as_ref()
-            .map(|path| format!(" in {}", context.show(path)))
-            .unwrap_or_default();
-        Ok(Plan::new(
-            format!("{}{place}", input.pattern),
-            [Access::Read(split(input, context).0)],
-        ))
+        let subject = subject(&input.pattern, input.path.as_ref(), context);
+        let (root, _) = split(input, context);
+        Ok(Plan::new(subject, [Access::Read(root)]))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -73,17 +71,15 @@ impl Tool for Glob {
 /// Moves the folders that the pattern spells out into the root. Permission is then decided on the
 /// place that is really searched, and a linked folder among them is entered.
 fn split(input: &Input, context: &Context) -> (AbsPath, String) {
-    let mut root = input
-        .path
-        .as_ref()
-        .map_or_else(|| context.cwd(), |path| path.0.clone());
+    let mut root = starting_point(input.path.as_ref(), context);
     if !input.pattern.contains('/') {
         return (root, input.pattern.clone());
     }
     let home = &context.workspace().places.home;
     let mut rest = input.pattern.as_str();
     if let Some(absolute) = rest.strip_prefix('/') {
-        (root, rest) = (AbsPath::root(), absolute);
+        root = AbsPath::root();
+        rest = absolute;
     }
     while let Some((name, below)) = rest.split_once('/') {
         let folder = PathArg::locate(name, &root, home);
@@ -91,22 +87,24 @@ fn split(input: &Input, context: &Context) -> (AbsPath, String) {
         if name.contains(['*', '?', '{', '\\']) || (name.contains('[') && !folder.is_dir()) {
             break;
         }
-        (root, rest) = (folder, below);
+        root = folder;
+        rest = below;
     }
-    (
-        root,
-        format!("./{}", if rest.is_empty() { "*" } else { rest }),
-    )
+    let rest = if rest.is_empty() { "*" } else { rest };
+    // With a slash in it, it is still tied to the root.
+    (root, format!("./{rest}"))
 }
 
 fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
-    if let Some(path) = input.path.as_ref().filter(|path| !path.is_dir()) {
+    if let Some(PathArg(path)) = &input.path
+        && !path.is_dir()
+    {
         let problem = if path.exists() {
             "is not a directory"
         } else {
             "does not exist"
         };
-        return Err(format!("`path` must be a directory, and {} {problem}.", path.0).into());
+        return Err(format!("`path` must be a directory, and {path} {problem}.").into());
     }
     let (root, pattern) = split(input, context);
     let globs = &PathGlobs::new([pattern.as_str()])?;
@@ -121,44 +119,48 @@ fn find(input: &Input, context: &Context) -> Result<Output, ToolError> {
     builder
         .standard_filters(env.switch("CLAUDE_CODE_GLOB_NO_IGNORE") == Some(false))
         .hidden(env.switch("CLAUDE_CODE_GLOB_HIDDEN") == Some(false))
-        .max_depth(
-            Some(pattern.matches('/').count())
-                .filter(|&depth| depth > 0 && !pattern.contains("**")),
-        );
+        .max_depth(max_depth(&pattern));
     let newest = Newest::new(MAX_RESULTS);
-    let missed = walk(&mut builder, &root, context, || {
-        |entry: &DirEntry| {
-            if entry
-                .path()
-                .strip_prefix(&root)
-                .is_ok_and(|relative| globs.matches(relative))
-                && let Ok(metadata) = entry.path().metadata()
-                && !metadata.is_dir()
-            {
-                newest.offer(entry.path(), metadata.modified().ok());
-            }
-            true
+    let visit = |entry: &DirEntry| {
+        // `metadata` follows links, so that a link counts as what it leads to.
+        if let Ok(relative) = entry.path().strip_prefix(&root)
+            && globs.matches(relative)
+            && let Ok(metadata) = entry.path().metadata()
+            && !metadata.is_dir()
+        {
+            newest.offer(entry.path(), metadata.modified().ok());
         }
-    });
+        true
+    };
+    let missed = walk(&mut builder, &root, context, || visit);
+    Ok(present(newest.finish(&context.cwd()), &missed))
+}
 
-    let (filenames, total) = newest.list(&context.cwd());
-    let truncated = total > filenames.len();
+/// How deep a match can be. `None` if it can be anywhere.
+fn max_depth(pattern: &str) -> Option<usize> {
+    let slashes = pattern.matches('/').count();
+    (slashes > 0 && !pattern.contains("**")).then_some(slashes)
+}
+
+fn present(found: Found, missed: &str) -> Output {
+    let total = found.total_files;
+    let truncated = total > found.filenames.len();
     let mut text = if total == 0 {
         "No files match.".to_owned()
     } else {
-        filenames.join("\n")
+        found.entries.join("\n")
     };
     if truncated {
         text += &format!(
-            "\n[Truncated: these are the {MAX_RESULTS} newest of {total} files. Narrow the pattern or path.]"
+            "\n[Truncated: these are the {MAX_RESULTS} newest of {total} files. Narrow the \
+             pattern or path.]"
         );
     }
-    Ok(
-        Output::text(text + &missed).with_detail(Detail::Search(Search {
-            filenames,
-            num_files: total,
-            truncated,
-            content: None,
-        })),
-    )
+    let search = Search {
+        filenames: found.filenames,
+        num_files: total,
+        truncated,
+        content: None,
+    };
+    Output::text(text + missed).with_detail(Detail::Search(search))
 }

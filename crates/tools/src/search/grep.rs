@@ -1,4 +1,4 @@
-use std::path::Path;
+//! `Grep`.
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
@@ -11,10 +11,12 @@ use ignore::{DirEntry, WalkBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::matches::{FileMatches, Listing, Style};
-use super::pattern::{PathGlobs, refuse_nul};
-use super::plural;
-use super::walk::{Newest, shown, walk};
+use super::file_filter::FileFilter;
+use super::listing::{ByName, Found, Newest, shown};
+use super::matches::{Collector, Style};
+use super::pattern::refuse_nul;
+use super::walk::walk;
+use super::{plural, starting_point, subject};
 
 const DEFAULT_ENTRIES: usize = 250;
 const MAX_RESULT_BYTES: usize = 30_000;
@@ -100,15 +102,9 @@ impl Tool for Grep {
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         refuse_nul("pattern", &input.pattern)?;
         refuse_nul("glob", input.glob.as_deref().unwrap_or_default())?;
-        let place = input
-            .path
-            .as_ref()
-            .map(|path| format!(" in {}", context.show(path)))
-            .unwrap_or_default();
-        Ok(Plan::new(
-            format!("{}{place}", input.pattern),
-            [Access::Read(input.root(context))],
-        ))
+        let subject = subject(&input.pattern, input.path.as_ref(), context);
+        let root = starting_point(input.path.as_ref(), context);
+        Ok(Plan::new(subject, [Access::Read(root)]))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
@@ -118,10 +114,21 @@ impl Tool for Grep {
 }
 
 impl Input {
-    fn root(&self, context: &Context) -> AbsPath {
-        self.path
-            .as_ref()
-            .map_or_else(|| context.cwd(), |path| path.0.clone())
+    fn page_size(&self) -> usize {
+        match self.head_limit.unwrap_or(DEFAULT_ENTRIES) {
+            // No more can fit, since an entry and its line break take two bytes at least.
+            0 => MAX_RESULT_BYTES / 2,
+            limit => limit,
+        }
+    }
+
+    /// How many lines to show on the side for which the call gave `own`.
+    fn context_lines(&self, own: Option<usize>) -> usize {
+        if self.output_mode != Mode::Content || self.only_matching {
+            return 0;
+        }
+        let lines = own.or(self.around).or(self.context).unwrap_or(0);
+        lines.min(MAX_CONTEXT_LINES)
     }
 
     /// `$` matches before CRLF, unless the pattern looks for the CR itself.
@@ -152,21 +159,14 @@ impl Input {
 
     fn searcher(&self) -> SearcherBuilder {
         let is_content = self.output_mode == Mode::Content;
-        let side = |lines: Option<usize>| {
-            let lines = lines
-                .or(self.around)
-                .or(self.context)
-                .filter(|_| is_content && !self.only_matching);
-            lines.unwrap_or(0).min(MAX_CONTEXT_LINES)
-        };
         let mut builder = SearcherBuilder::new();
         builder
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(MAX_BUFFER_BYTES))
             .multi_line(self.multiline)
             .line_number(is_content && self.line_numbers != Some(false))
-            .before_context(side(self.before))
-            .after_context(side(self.after));
+            .before_context(self.context_lines(self.before))
+            .after_context(self.context_lines(self.after));
         if self.hides_cr() {
             builder.line_terminator(grep_matcher::LineTerminator::crlf());
         }
@@ -174,15 +174,12 @@ impl Input {
     }
 
     fn walker(&self, root: &AbsPath) -> Result<WalkBuilder, ToolError> {
-        match root.metadata() {
-            Ok(metadata) if metadata.is_dir() || metadata.is_file() => {}
-            Ok(_) => {
-                return Err(format!(
-                    "Cannot search {root}: it is not a regular file or a directory."
-                )
-                .into());
-            }
-            Err(error) => return Err(format!("Cannot search {root}: {error}.").into()),
+        let metadata = root
+            .metadata()
+            .map_err(|error| format!("Cannot search {root}: {error}."))?;
+        if !metadata.is_dir() && !metadata.is_file() {
+            let cause = "it is not a regular file or a directory";
+            return Err(format!("Cannot search {root}: {cause}.").into());
         }
         let mut builder = WalkBuilder::new(root);
         builder
@@ -198,74 +195,13 @@ impl Input {
     }
 }
 
-/// The `glob` parameter. It is kept apart from the walker's overrides, which would bring ignored
-/// files back.
-struct FileFilter {
-    wanted: PathGlobs,
-    unwanted: PathGlobs,
-    bases: [AbsPath; 3],
-}
-
-impl FileFilter {
-    fn new(list: &str, root: &AbsPath, cwd: &AbsPath) -> Result<Self, ToolError> {
-        let mut depth = 0;
-        let is_separator = |c: char| {
-            depth += i32::from(matches!(c, '{' | '[')) - i32::from(matches!(c, '}' | ']'));
-            depth == 0 && (c == ',' || c.is_whitespace())
-        };
-        let mut patterns: Vec<&str> = list
-            .split(is_separator)
-            .filter(|pattern| !pattern.is_empty())
-            .collect();
-        // A space may also be part of one name.
-        patterns.extend(list.contains(' ').then_some(list));
-        Ok(Self {
-            wanted: PathGlobs::new(
-                patterns
-                    .iter()
-                    .copied()
-                    .filter(|pattern| !pattern.starts_with('!')),
-            )?,
-            unwanted: PathGlobs::new(
-                patterns
-                    .iter()
-                    .filter_map(|pattern| Some(pattern.strip_prefix('!')?.trim_end_matches('/'))),
-            )?,
-            bases: [
-                root.clone(),
-                cwd.clone(),
-                if list.starts_with('/') {
-                    AbsPath::root()
-                } else {
-                    root.clone()
-                },
-            ],
-        })
-    }
-
-    fn admits(&self, path: &Path) -> bool {
-        let relative = || {
-            self.bases
-                .iter()
-                .filter_map(|base| path.strip_prefix(base).ok())
-        };
-        (self.wanted.is_empty() || relative().any(|path| self.wanted.matches(path)))
-            && (self.unwanted.is_empty()
-                || !relative()
-                    .flat_map(Path::ancestors)
-                    .any(|path| self.unwanted.matches(path)))
-    }
-}
-
 fn search(input: &Input, context: &Context) -> Result<Output, ToolError> {
-    let (root, cwd) = (&input.root(context), &context.cwd());
-    let (matcher, searcher) = (input.matcher()?, input.searcher());
+    let root = &starting_point(input.path.as_ref(), context);
+    let cwd = &context.cwd();
+    let matcher = input.matcher()?;
+    let searcher = input.searcher();
     let filter = &FileFilter::new(input.glob.as_deref().unwrap_or_default(), root, cwd)?;
-    let page_size = match input.head_limit.unwrap_or(DEFAULT_ENTRIES) {
-        0 => MAX_RESULT_BYTES / 2,
-        limit => limit,
-    };
-    let needed = input.offset.saturating_add(page_size);
+    let needed = input.offset.saturating_add(input.page_size());
     let style = Style {
         mode: input.output_mode,
         only_matching: input.only_matching,
@@ -273,87 +209,78 @@ fn search(input: &Input, context: &Context) -> Result<Output, ToolError> {
         max_lines: needed,
     };
 
-    let (newest, listing) = (&Newest::new(needed), &Listing::new(needed));
+    let newest = Newest::new(needed);
+    let by_name = ByName::new(needed);
     let missed = walk(&mut input.walker(root)?, root, context, || {
-        let (matcher, mut searcher) = (matcher.clone(), searcher.build());
+        // Each thread has a matcher of its own, so that they do not contend for its cache.
+        let matcher = matcher.clone();
+        let mut searcher = searcher.build();
+        let newest = &newest;
+        let by_name = &by_name;
         move |entry: &DirEntry| {
-            let path = entry.path();
-            if entry.depth() > 0
-                && !(entry.file_type().is_some_and(|kind| kind.is_file()) && filter.admits(path))
-            {
+            if !is_searched(entry, filter) {
                 return true;
             }
-            let mut found = FileMatches::new(&matcher, style, &context.cancel);
-            let was_read = searcher.search_path(&matcher, path, &mut found).is_ok();
-            match style.mode {
-                _ if found.count == 0 => {}
-                Mode::FilesWithMatches => {
-                    newest.offer(path, path.metadata().and_then(|meta| meta.modified()).ok())
+            let path = entry.path();
+            let mut collector = Collector::new(&matcher, style, &context.cancel);
+            let was_read = searcher
+                .search_path(&matcher, path, &mut collector)
+                .inspect_err(|error| tracing::debug!("{} is not searched: {error}", path.display()))
+                .is_ok();
+            match collector.finish() {
+                None => {}
+                Some(_) if style.mode == Mode::FilesWithMatches => {
+                    let modified = path.metadata().and_then(|metadata| metadata.modified());
+                    newest.offer(path, modified.ok());
                 }
-                Mode::Content | Mode::Count => listing.add(shown(path, cwd), found),
+                Some(lines) => by_name.add(shown(path, cwd), lines),
             }
             was_read
         }
     });
 
-    let found = if style.mode == Mode::FilesWithMatches {
-        Found::files(newest.list(cwd))
-    } else {
-        listing.take()
+    let found = match style.mode {
+        Mode::FilesWithMatches => newest.finish(cwd),
+        Mode::Content | Mode::Count => by_name.finish(),
     };
-    Ok(present(found, input, page_size, &missed))
+    Ok(present(found, input, &missed))
 }
 
-/// A search's first entries, and its totals.
-#[derive(Default)]
-pub(super) struct Found {
-    pub(super) entries: Vec<String>,
-    pub(super) filenames: Vec<String>,
-    pub(super) total_entries: usize,
-    pub(super) total_files: usize,
-    pub(super) total_matches: usize,
+/// A file that `path` names is searched whatever the filter says.
+fn is_searched(entry: &DirEntry, filter: &FileFilter) -> bool {
+    let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+    entry.depth() == 0 || (is_file && filter.admits(entry.path()))
 }
 
-impl Found {
-    fn files((filenames, total): (Vec<String>, usize)) -> Self {
-        Self {
-            entries: filenames.clone(),
-            filenames,
-            total_entries: total,
-            total_files: total,
-            total_matches: total,
-        }
-    }
-}
-
-fn present(found: Found, input: &Input, page_size: usize, missed: &str) -> Output {
+/// The entries that the call asks for, as far as they fit.
+fn page<'a>(entries: &'a [String], input: &Input) -> Vec<&'a str> {
+    let mut page = Vec::new();
     let mut bytes = 0;
-    let fits = |entry: &&str| {
+    for entry in entries.iter().skip(input.offset).take(input.page_size()) {
         bytes += entry.len() + 1;
-        bytes <= MAX_RESULT_BYTES
-    };
-    let page: Vec<&str> = found
-        .entries
-        .iter()
-        .map(String::as_str)
-        .skip(input.offset)
-        .take(page_size)
-        .take_while(fits)
-        .collect();
-    let (content, next, total) = (
-        page.join("\n"),
-        input.offset.saturating_add(page.len()),
-        found.total_entries,
-    );
+        if bytes > MAX_RESULT_BYTES {
+            break;
+        }
+        page.push(entry.as_str());
+    }
+    page
+}
 
-    let mut text = match page.len() {
-        0 if total == 0 => "No matches.".to_owned(),
-        0 => format!("No entries at this offset: there are {total}."),
-        _ if next < total => format!(
-            "{content}\n[Entries {}-{next} of {total}. Pass offset={next} for more.]",
-            input.offset + 1
-        ),
-        _ => content.clone(),
+fn present(found: Found, input: &Input, missed: &str) -> Output {
+    let page = page(&found.entries, input);
+    let content = page.join("\n");
+    let next = input.offset.saturating_add(page.len());
+    let total = found.total_entries;
+
+    let mut text = if total == 0 {
+        "No matches.".to_owned()
+    } else if page.is_empty() {
+        format!("No entries at this offset: there are {total}.")
+    } else if next < total {
+        let first = input.offset + 1;
+        format!("{content}\n[Entries {first}-{next} of {total}. Pass offset={next} for more.]")
+    } else {
+        content.clone()
     };
     if input.output_mode == Mode::Count && total > 0 {
         let unit = if input.multiline {
@@ -361,18 +288,15 @@ fn present(found: Found, input: &Input, page_size: usize, missed: &str) -> Outpu
         } else {
             "matching line"
         };
-        text += &format!(
-            "\nTotal: {} in {}.",
-            plural(found.total_matches, unit),
-            plural(found.total_files, "file")
-        );
+        let matches = plural(found.total_matches, unit);
+        let files = plural(found.total_files, "file");
+        text += &format!("\nTotal: {matches} in {files}.");
     }
-    let content = (input.output_mode != Mode::FilesWithMatches).then_some(content);
     let search = Search {
         filenames: found.filenames,
         num_files: found.total_files,
         truncated: next < total,
-        content,
+        content: (input.output_mode != Mode::FilesWithMatches).then_some(content),
     };
     Output::text(text + missed).with_detail(Detail::Search(search))
 }

@@ -1,6 +1,8 @@
+//! Globs, as both searches take them.
+
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 use helve_tool_api::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
@@ -10,28 +12,14 @@ pub(super) struct PathGlobs(GlobSet);
 
 impl PathGlobs {
     pub(super) fn new<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, ToolError> {
-        let compile = |pattern: &str| {
-            let depth = if pattern.contains('/') { "" } else { "**/" };
-            let glob = format!(
-                "{depth}{}",
-                pattern
-                    .trim_start_matches("./")
-                    .trim_start_matches('/')
-                    .nfc()
-            );
-            let built = GlobBuilder::new(&glob)
-                .literal_separator(true)
-                .empty_alternates(true)
-                .build();
-            built.map_err(|error| format!("`{pattern}` is not a valid glob: {}.", error.kind()))
-        };
-        let globs = patterns
+        let globs: Vec<_> = patterns
             .into_iter()
             .map(compile)
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(Self(GlobSet::new(globs).map_err(|error| {
-            format!("The glob is not usable: {}.", error.kind())
-        })?))
+            .collect::<Result<_, _>>()?;
+        match GlobSet::new(globs) {
+            Ok(set) => Ok(Self(set)),
+            Err(error) => Err(format!("The glob is not usable: {}.", error.kind()).into()),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -44,6 +32,16 @@ impl PathGlobs {
             None => self.0.is_match(relative),
         }
     }
+}
+
+fn compile(pattern: &str) -> Result<Glob, ToolError> {
+    let depth = if pattern.contains('/') { "" } else { "**/" };
+    let relative = pattern.trim_start_matches("./").trim_start_matches('/');
+    GlobBuilder::new(&format!("{depth}{}", relative.nfc()))
+        .literal_separator(true)
+        .empty_alternates(true)
+        .build()
+        .map_err(|error| format!("`{pattern}` is not a valid glob: {}.", error.kind()).into())
 }
 
 pub(super) fn refuse_nul(name: &str, value: &str) -> Result<(), ToolError> {

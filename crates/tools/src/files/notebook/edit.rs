@@ -1,3 +1,5 @@
+//! `NotebookEdit`.
+
 use std::ops::Range;
 
 use helve_protocol::{AbsPath, Detail, Uuid};
@@ -6,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::layout::Layout;
-use super::{Cell, Notebook};
+use super::layout::{Field, Layout};
+use super::{Cell, Notebook, NotebookError};
 use crate::files::change::{self, Existing, FileChange, Knowledge, Proposal, refusal};
 use crate::files::{has_extension, missing};
 
@@ -76,7 +78,7 @@ impl Tool for NotebookEdit {
 struct Splice {
     span: Range<usize>,
     text: String,
-    done: String,
+    summary: String,
 }
 
 impl FileChange for Input {
@@ -96,21 +98,25 @@ impl FileChange for Input {
         let existing = existing.ok_or_else(|| missing(path, &context.cwd()))?;
         let old =
             str::from_utf8(&existing.bytes).map_err(|_| refusal(path, "it is not valid UTF-8"))?;
-        // A cell's id says nothing of its content, so no model may skip the read. A lone call has none to make.
+        // A cell's id says nothing of its content, so no model may skip the read. A lone call, as
+        // from `helve tool`, has no conversation to have read it in.
         let is_lone_call = !context.has_model() && change::may_skip_reading(path, context);
         if existing.knowledge != Knowledge::Current && !is_lone_call {
             return Err(existing.knowledge.read_first(path));
         }
         let notebook = Notebook::parse(old).map_err(|cause| refusal(path, cause))?;
-        let Splice { span, text, done } =
-            splice(&notebook, self).map_err(|cause| refusal(path, cause))?;
+        let Splice {
+            span,
+            text,
+            summary,
+        } = splice(&notebook, self).map_err(|cause| refusal(path, cause))?;
         let mut new = old.to_owned();
         new.replace_range(span, &text);
 
-        let mut message = format!("{done} in {}.", context.show(path));
+        let mut message = format!("{summary} in {}.", context.show(path));
         if !notebook.has_ids && !matches!(self.edit_mode, Mode::Replace) {
-            message +=
-                " Its cells are named by position, so the names of the later ones have shifted.";
+            message += " Its cells are named by position, so the names of the later ones have \
+                        shifted.";
         }
         Ok(Proposal {
             change: change::describe(path, Some(old), &new),
@@ -121,162 +127,145 @@ impl FileChange for Input {
     }
 }
 
-fn splice(notebook: &Notebook<'_>, input: &Input) -> Result<Splice, String> {
-    let layout = Layout::of(notebook);
-    let found = input
-        .cell_id
-        .as_deref()
-        .map(|name| find(notebook, name))
-        .transpose()?;
+/// A cell, and where it is among its notebook's.
+#[derive(Clone, Copy)]
+struct Found<'a> {
+    index: usize,
+    cell: &'a Cell<'a>,
+}
+
+fn splice(notebook: &Notebook<'_>, input: &Input) -> Result<Splice, NotebookError> {
+    let found = match &input.cell_id {
+        Some(name) => Some(find(notebook, name)?),
+        None => None,
+    };
     match (input.edit_mode, found) {
-        (Mode::Insert, after) => insert(notebook, after, input, &layout),
-        (_, None) => Err("`cell_id` must name the cell".to_owned()),
-        (Mode::Delete, Some((index, cell))) => Ok(Splice {
-            span: with_comma(notebook, index, cell),
-            text: String::new(),
-            done: format!("Deleted cell {}", cell.name),
-        }),
-        (Mode::Replace, Some((_, cell))) => {
-            let mut fields: Vec<_> = cell.fields.iter().collect();
-            fields.sort_by_key(|(_, value)| notebook.span(value.get()).start);
-            let fields = fields
-                .into_iter()
-                .map(|(key, value)| (key.clone(), value.get().to_owned()));
-            let is_code = input
-                .cell_type
-                .map_or(cell.string("cell_type") == "code", |kind| {
-                    kind == CellType::Code
-                });
-            let text = write_cell(fields.collect(), is_code, input, &layout);
-            Ok(Splice {
-                span: notebook.span(cell.text),
-                text,
-                done: format!("Replaced cell {}", cell.name),
-            })
-        }
+        (Mode::Insert, after) => insert(notebook, after, input),
+        (Mode::Delete, Some(found)) => Ok(delete(notebook, found)),
+        (Mode::Replace, Some(found)) => Ok(replace(notebook, found.cell, input)),
+        (Mode::Delete | Mode::Replace, None) => Err(NotebookError::NoCellId),
     }
 }
 
-fn find<'a>(notebook: &'a Notebook<'a>, name: &str) -> Result<(usize, &'a Cell<'a>), String> {
-    notebook
-        .cells
-        .iter()
-        .enumerate()
-        .find(|(_, cell)| cell.name == name)
-        .ok_or_else(|| {
-            let names: Vec<_> = notebook
-                .cells
-                .iter()
-                .take(NAMES_LISTED)
-                .map(|cell| cell.name.as_str())
-                .collect();
-            format!(
-                "no cell has that id. Its {} cells begin: {}",
-                notebook.cells.len(),
-                names.join(", ")
-            )
-        })
+fn find<'a>(notebook: &'a Notebook<'a>, name: &str) -> Result<Found<'a>, NotebookError> {
+    for (index, cell) in notebook.cells.iter().enumerate() {
+        if cell.name == name {
+            return Ok(Found { index, cell });
+        }
+    }
+    let listed = notebook.cells.iter().take(NAMES_LISTED);
+    let names: Vec<_> = listed.map(|cell| cell.name.as_str()).collect();
+    Err(NotebookError::UnknownCell {
+        total: notebook.cells.len(),
+        names: names.join(", "),
+    })
+}
+
+fn replace(notebook: &Notebook<'_>, cell: &Cell<'_>, input: &Input) -> Splice {
+    let mut in_file_order: Vec<_> = cell.fields.iter().collect();
+    in_file_order.sort_by_key(|(_, value)| notebook.span(value.get()).start);
+    let fields = in_file_order
+        .into_iter()
+        .map(|(name, value)| Field::new(name, value.get()))
+        .collect();
+    let is_code = match input.cell_type {
+        Some(kind) => kind == CellType::Code,
+        None => cell.string("cell_type") == "code",
+    };
+    Splice {
+        span: notebook.span(cell.text),
+        text: write_cell(fields, is_code, input, &Layout::of(notebook)),
+        summary: format!("Replaced cell {}", cell.name),
+    }
 }
 
 fn insert(
     notebook: &Notebook<'_>,
-    after: Option<(usize, &Cell<'_>)>,
+    after: Option<Found<'_>>,
     input: &Input,
-    layout: &Layout,
-) -> Result<Splice, String> {
-    let kind = input.cell_type.ok_or("`insert` needs `cell_type`")?;
-    let id = notebook
-        .has_ids
-        .then(|| format!("{:08x}", Uuid::new_v4().as_fields().0));
-    let fields = id.iter().map(|id| ("id".to_owned(), json!(id).to_string()));
-    let fields = fields
-        .chain([("metadata".to_owned(), "{}".to_owned())])
-        .collect();
-    let cell = write_cell(fields, kind == CellType::Code, input, layout);
-    let comma = layout.comma(&layout.before_cell);
-    let at = |offset| offset..offset;
-    let (span, text) = match (after, notebook.cells.first()) {
-        (Some((_, after)), _) => (at(notebook.span(after.text).end), format!("{comma}{cell}")),
-        (None, Some(first)) => (
-            at(notebook.span(first.text).start),
-            format!("{cell}{comma}"),
-        ),
-        (None, None) => {
-            let before = &layout.before_cell;
-            (
-                notebook.span(notebook.list),
-                format!(
-                    "[{before}{cell}{}]",
-                    before.strip_suffix(' ').unwrap_or(before)
-                ),
-            )
-        }
+) -> Result<Splice, NotebookError> {
+    let kind = input.cell_type.ok_or(NotebookError::NoCellType)?;
+    let mut fields = Vec::new();
+    let name = if notebook.has_ids {
+        let id = format!("{:08x}", Uuid::new_v4().as_fields().0);
+        fields.push(Field::new("id", json!(id)));
+        id
+    } else {
+        format!("cell-{}", after.map_or(0, |after| after.index + 1))
     };
-    let name = id.unwrap_or_else(|| format!("cell-{}", after.map_or(0, |(index, _)| index + 1)));
+    fields.push(Field::new("metadata", "{}"));
+
+    let layout = Layout::of(notebook);
+    let cell = write_cell(fields, kind == CellType::Code, input, &layout);
+    let comma = layout.comma(&layout.before_cell);
+    let (span, text) = if let Some(after) = after {
+        let end = notebook.span(after.cell.text).end;
+        (end..end, format!("{comma}{cell}"))
+    } else if let Some(first) = notebook.cells.first() {
+        let start = notebook.span(first.text).start;
+        (start..start, format!("{cell}{comma}"))
+    } else {
+        let before_cell = &layout.before_cell;
+        let before_bracket = before_cell.strip_suffix(' ').unwrap_or(before_cell);
+        let list = format!("[{before_cell}{cell}{before_bracket}]");
+        (notebook.span(notebook.list), list)
+    };
     Ok(Splice {
         span,
         text,
-        done: format!("Inserted cell {name}"),
+        summary: format!("Inserted cell {name}"),
     })
 }
 
-/// The cell and one comma beside it, or all that is between the brackets.
-fn with_comma(notebook: &Notebook<'_>, index: usize, cell: &Cell<'_>) -> Range<usize> {
-    let span_of = |index| {
-        notebook
-            .cells
-            .get(index)
-            .map(|cell: &Cell<'_>| notebook.span(cell.text))
+/// Takes out the cell and one comma beside it, or all that is between the brackets.
+fn delete(notebook: &Notebook<'_>, Found { index, cell }: Found<'_>) -> Splice {
+    let own = notebook.span(cell.text);
+    let previous = index.checked_sub(1).and_then(|it| notebook.cells.get(it));
+    let span = if let Some(previous) = previous {
+        notebook.span(previous.text).end..own.end
+    } else if let Some(next) = notebook.cells.get(index + 1) {
+        own.start..notebook.span(next.text).start
+    } else {
+        let list = notebook.span(notebook.list);
+        list.start + 1..list.end - 1
     };
-    let (own, list) = (notebook.span(cell.text), notebook.span(notebook.list));
-    match (index.checked_sub(1).and_then(span_of), span_of(index + 1)) {
-        (Some(previous), _) => previous.end..own.end,
-        (None, Some(next)) => own.start..next.start,
-        (None, None) => list.start + 1..list.end - 1,
+    Splice {
+        span,
+        text: String::new(),
+        summary: format!("Deleted cell {}", cell.name),
     }
 }
 
-fn write_cell(
-    mut fields: Vec<(String, String)>,
-    is_code: bool,
-    input: &Input,
-    layout: &Layout,
-) -> String {
+/// The format forbids a cell the fields of the other type, so those are dropped.
+fn write_cell(mut fields: Vec<Field>, is_code: bool, input: &Input, layout: &Layout) -> String {
     let is_one_string = fields
         .iter()
-        .any(|(key, value)| key == "source" && value.starts_with('"'));
+        .any(|field| field.name == "source" && field.json.starts_with('"'));
     let source = if is_one_string {
         json!(input.new_source).to_string()
     } else {
         layout.source(&input.new_source)
     };
-    let mut changes = vec![("source", source)];
-    changes.extend(
-        input
-            .cell_type
-            .map(|kind| ("cell_type", json!(kind).to_string())),
-    );
-    if is_code {
-        changes.extend([
-            ("execution_count", "null".to_owned()),
-            ("outputs", "[]".to_owned()),
-        ]);
-        fields.retain(|(key, _)| key != "attachments");
-    } else {
-        fields.retain(|(key, _)| key != "execution_count" && key != "outputs");
+    set_field(&mut fields, Field::new("source", source));
+    if let Some(kind) = input.cell_type {
+        set_field(&mut fields, Field::new("cell_type", json!(kind)));
     }
-    for (key, value) in changes {
-        match fields.iter_mut().find(|(name, _)| name == key) {
-            Some(field) => field.1 = value,
-            // Jupyter sorts them.
-            None => {
-                let place = fields
-                    .iter()
-                    .take_while(|(name, _)| name.as_str() < key)
-                    .count();
-                fields.insert(place, (key.to_owned(), value));
-            }
-        }
+    if is_code {
+        fields.retain(|field| field.name != "attachments");
+        set_field(&mut fields, Field::new("execution_count", "null"));
+        set_field(&mut fields, Field::new("outputs", "[]"));
+    } else {
+        fields.retain(|field| field.name != "execution_count" && field.name != "outputs");
     }
     layout.cell(&fields)
+}
+
+fn set_field(fields: &mut Vec<Field>, new: Field) {
+    if let Some(old) = fields.iter_mut().find(|old| old.name == new.name) {
+        *old = new;
+        return;
+    }
+    // Jupyter sorts them.
+    let place = fields.iter().take_while(|old| old.name < new.name).count();
+    fields.insert(place, new);
 }

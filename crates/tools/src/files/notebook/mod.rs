@@ -1,5 +1,5 @@
-//! Jupyter notebooks. One is parsed into slices of its own text, so that an edit can leave every other
-//! byte as it was.
+//! Jupyter notebooks. One is parsed into slices of its own text, so that an edit can leave every
+//! other byte as it was.
 
 mod edit;
 mod layout;
@@ -14,6 +14,36 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(super) const MAX_MEBIBYTES: u64 = 100;
+
+/// Each reads as a clause about the notebook.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NotebookError {
+    #[error("it is not a notebook of format 4 ({0})")]
+    Invalid(#[from] serde_json::Error),
+    #[error("`cell_id` must name the cell")]
+    NoCellId,
+    #[error("`insert` needs `cell_type`")]
+    NoCellType,
+    #[error("no cell has that id. Its {total} cells begin: {names}")]
+    UnknownCell { total: usize, names: String },
+    /// `number` counts from 1.
+    #[error(
+        "cell {number} alone is over one read's limit of 256 KB or {max_tokens} tokens. Take a \
+         slice with a command such as `jq '.cells[{}].source[:200]'`",
+        number - 1
+    )]
+    CellTooLong { number: u64, max_tokens: u64 },
+    #[error(
+        "its {total} cells are over one read's limit of 256 KB or {max_tokens} tokens. `offset` \
+         and `limit` count cells: from `offset` {first}, a `limit` of {fitting} fits"
+    )]
+    TooManyCells {
+        total: usize,
+        max_tokens: u64,
+        first: u64,
+        fitting: usize,
+    },
+}
 
 struct Notebook<'a> {
     text: &'a str,
@@ -32,7 +62,7 @@ struct Cell<'a> {
 }
 
 impl<'a> Notebook<'a> {
-    fn parse(text: &'a str) -> Result<Self, String> {
+    fn parse(text: &'a str) -> Result<Self, NotebookError> {
         #[derive(Deserialize)]
         struct Outline<'a> {
             #[serde(borrow)]
@@ -40,32 +70,27 @@ impl<'a> Notebook<'a> {
             #[serde(default)]
             nbformat_minor: u64,
         }
-        let invalid = |error| format!("it is not a notebook of format 4 ({error})");
-        let outline: Outline<'a> =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
-        let cells: Vec<&RawValue> = serde_json::from_str(outline.cells.get()).map_err(invalid)?;
-        let parse = |cell: &'a RawValue| {
-            Ok(Cell {
-                name: String::new(),
-                text: cell.get(),
-                fields: serde_json::from_str(cell.get())?,
-            })
-        };
-        let mut cells = cells
-            .into_iter()
-            .map(parse)
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(invalid)?;
+        let outline: Outline<'a> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        let raw_cells: Vec<&RawValue> = serde_json::from_str(outline.cells.get())?;
+        let mut cells = Vec::new();
+        for (index, raw) in raw_cells.into_iter().enumerate() {
+            cells.push(Cell {
+                name: format!("cell-{index}"),
+                text: raw.get(),
+                fields: serde_json::from_str(raw.get())?,
+            });
+        }
 
-        // A merge can leave two cells with one id.
+        // A merge can leave two cells with one id, which then names neither.
         let mut uses = HashMap::<_, usize>::new();
-        cells
-            .iter()
-            .for_each(|cell| *uses.entry(cell.string("id")).or_default() += 1);
-        for (index, cell) in cells.iter_mut().enumerate() {
-            let id =
-                Some(cell.string("id")).filter(|id| !id.is_empty() && uses.get(id) == Some(&1));
-            cell.name = id.unwrap_or_else(|| format!("cell-{index}"));
+        for cell in &cells {
+            *uses.entry(cell.string("id")).or_default() += 1;
+        }
+        for cell in &mut cells {
+            let id = cell.string("id");
+            if !id.is_empty() && uses.get(&id) == Some(&1) {
+                cell.name = id;
+            }
         }
         Ok(Self {
             text,

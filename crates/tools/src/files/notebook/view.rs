@@ -1,12 +1,10 @@
 //! Read's view of a notebook.
 
-use std::fmt::Write as _;
-
 use helve_protocol::{Block, estimate_tokens};
 use helve_tool_api::clip;
 use serde_json::{Map, Value};
 
-use super::{Cell, Notebook, joined};
+use super::{Cell, Notebook, NotebookError, joined};
 
 const MAX_TEXT_BYTES: usize = 256 * 1024;
 /// A training log must not hide the cell that printed it.
@@ -20,46 +18,39 @@ pub(in crate::files) fn show(
     first: u64,
     limit: u64,
     max_tokens: u64,
-) -> Result<Vec<Block>, String> {
+) -> Result<Vec<Block>, NotebookError> {
     let text = String::from_utf8_lossy(bytes);
     let notebook = Notebook::parse(&text)?;
-    let (total, skipped) = (notebook.cells.len(), first.saturating_sub(1) as usize);
+    let total = notebook.cells.len();
+    if total == 0 {
+        return Ok(vec![Block::text("[The notebook has no cells.]")]);
+    }
+    let skipped = first.saturating_sub(1) as usize;
+    if skipped >= total {
+        let note = format!("[The offset is past the end: the notebook's last cell is {total}.]");
+        return Ok(vec![Block::text(note)]);
+    }
+
     let mut view = View::default();
-    for (shown, cell) in notebook
-        .cells
-        .iter()
-        .skip(skipped)
-        .take(limit as usize)
-        .enumerate()
-    {
+    let cells = notebook.cells.iter().skip(skipped).take(limit as usize);
+    for (shown, cell) in cells.enumerate() {
         view.cell(cell, skipped + shown + 1, total);
         if view.bytes > MAX_TEXT_BYTES || view.tokens > max_tokens {
-            return Err(too_long(first, shown, total, max_tokens));
+            return Err(match shown {
+                0 => NotebookError::CellTooLong {
+                    number: first,
+                    max_tokens,
+                },
+                fitting => NotebookError::TooManyCells {
+                    total,
+                    max_tokens,
+                    first,
+                    fitting,
+                },
+            });
         }
     }
-    Ok(match total {
-        0 => vec![Block::text("[The notebook has no cells.]")],
-        _ if view.blocks.is_empty() => {
-            vec![Block::text(format!(
-                "[The offset is past the end: the notebook's last cell is {total}.]"
-            ))]
-        }
-        _ => view.blocks,
-    })
-}
-
-fn too_long(first: u64, fitting: usize, total: usize, max_tokens: u64) -> String {
-    let limit = format!("one read's limit of 256 KB or {max_tokens} tokens");
-    match fitting {
-        0 => format!(
-            "cell {first} alone is over {limit}. Take a slice with a command such as `jq '.cells[{}].source[:200]'`",
-            first - 1
-        ),
-        _ => format!(
-            "its {total} cells are over {limit}. `offset` and `limit` count cells: from `offset` {first}, a \
-             `limit` of {fitting} fits"
-        ),
-    }
+    Ok(view.blocks)
 }
 
 #[derive(Default)]
@@ -72,34 +63,39 @@ struct View {
 
 impl View {
     fn cell(&mut self, cell: &Cell<'_>, number: usize, total: usize) {
-        let (name, kind, source) = (&cell.name, cell.string("cell_type"), cell.string("source"));
+        let name = &cell.name;
+        let kind = cell.string("cell_type");
+        let source = cell.string("source");
         self.line(&format!(
             "[Cell {number} of {total}, {kind}, id: {name}]\n{source}"
         ));
-        for (_, bundle) in cell.value("attachments").as_object().into_iter().flatten() {
-            bundle
-                .as_object()
-                .into_iter()
-                .for_each(|bundle| self.bundle(bundle));
+        if let Value::Object(attachments) = cell.value("attachments") {
+            for forms in attachments.values().filter_map(Value::as_object) {
+                self.bundle(forms);
+            }
         }
-        for output in cell.value("outputs").as_array().into_iter().flatten() {
-            match output["output_type"].as_str() {
-                Some("stream") => self.output(&joined(&output["name"]), &joined(&output["text"])),
-                Some("error") => {
-                    let mut text = format!(
-                        "{}: {}",
-                        joined(&output["ename"]),
-                        joined(&output["evalue"])
-                    );
-                    for frame in output["traceback"].as_array().into_iter().flatten() {
-                        let _ = write!(text, "\n{}", joined(frame));
-                    }
-                    self.output("error", &text);
+        if let Value::Array(outputs) = cell.value("outputs") {
+            for output in &outputs {
+                self.output(output);
+            }
+        }
+    }
+
+    fn output(&mut self, output: &Value) {
+        match output["output_type"].as_str() {
+            Some("stream") => self.printed(&joined(&output["name"]), &joined(&output["text"])),
+            Some("error") => {
+                let name = joined(&output["ename"]);
+                let mut lines = vec![format!("{name}: {}", joined(&output["evalue"]))];
+                if let Some(frames) = output["traceback"].as_array() {
+                    lines.extend(frames.iter().map(joined));
                 }
-                _ => output["data"]
-                    .as_object()
-                    .into_iter()
-                    .for_each(|bundle| self.bundle(bundle)),
+                self.printed("error", &lines.join("\n"));
+            }
+            _ => {
+                if let Some(forms) = output["data"].as_object() {
+                    self.bundle(forms);
+                }
             }
         }
     }
@@ -107,30 +103,18 @@ impl View {
     /// One value in several forms, of which the most useful is shown.
     fn bundle(&mut self, forms: &Map<String, Value>) {
         let picture = PICTURE_TYPES.iter().find_map(|kind| forms.get(*kind));
-        // Such as `<IPython.core.display.HTML object>`, which says only that the value is in another form.
-        let is_stand_in =
-            |text: &str| text.starts_with('<') && text.ends_with('>') && !text.contains('\n');
-        let rank = |(kind, value): &(&String, &Value)| match kind.as_str() {
-            "text/plain" if picture.is_none() && is_stand_in(&joined(value)) => Some(3),
-            "text/plain" => Some(0),
-            "text/markdown" | "text/latex" | "application/json" => Some(1),
-            "text/html" => Some(2),
-            kind => (picture.is_none() && kind != "application/pdf").then_some(4),
-        };
-        match forms
+        let best_text = forms
             .iter()
-            .filter(|form| rank(form).is_some())
-            .min_by_key(rank)
-        {
-            Some((kind, value)) => self.output(kind, &joined(value)),
-            None if picture.is_none() && !forms.is_empty() => {
-                self.line("[Output: a PDF, not shown]")
-            }
-            None => {}
+            .filter_map(|(kind, value)| Some((rank(kind, value, picture.is_some())?, kind, value)))
+            .min_by_key(|&(rank, ..)| rank);
+        if let Some((_, kind, value)) = best_text {
+            self.printed(kind, &joined(value));
+        } else if picture.is_none() && !forms.is_empty() {
+            self.line("[Output: a PDF, not shown]");
         }
-        picture
-            .into_iter()
-            .for_each(|encoded| self.picture(&joined(encoded)));
+        if let Some(encoded) = picture {
+            self.picture(&joined(encoded));
+        }
     }
 
     fn picture(&mut self, encoded: &str) {
@@ -146,21 +130,21 @@ impl View {
         }
     }
 
-    fn output(&mut self, kind: &str, text: &str) {
+    fn printed(&mut self, kind: &str, text: &str) {
         // A progress bar redraws its line, and only the last state was ever seen.
         let lines = text
             .lines()
             .filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next());
         let text = anstream::adapter::strip_str(&lines.collect::<Vec<_>>().join("\n")).to_string();
         let extra = text.chars().count().saturating_sub(MAX_OUTPUT_CHARS);
+        if extra == 0 {
+            return self.line(&format!("[Output: {kind}]\n{text}"));
+        }
         let head = clip(&text, MAX_OUTPUT_CHARS / 2);
-        let tail = text
-            .split_at(clip(&text, MAX_OUTPUT_CHARS / 2 + extra).len())
-            .1;
-        self.line(&match extra {
-            0 => format!("[Output: {kind}]\n{text}"),
-            _ => format!("[Output: {kind}]\n{head}\n[{extra} characters left out]\n{tail}"),
-        });
+        let (_, tail) = text.split_at(clip(&text, MAX_OUTPUT_CHARS / 2 + extra).len());
+        self.line(&format!(
+            "[Output: {kind}]\n{head}\n[{extra} characters left out]\n{tail}"
+        ));
     }
 
     fn line(&mut self, line: &str) {
@@ -171,4 +155,22 @@ impl View {
             _ => self.blocks.push(Block::text(format!("{line}\n"))),
         }
     }
+}
+
+/// How useful a form is as text, where lower is better. `None` is never shown.
+fn rank(kind: &str, value: &Value, has_picture: bool) -> Option<u8> {
+    match kind {
+        "text/plain" if !has_picture && is_stand_in(&joined(value)) => Some(3),
+        "text/plain" => Some(0),
+        "text/markdown" | "text/latex" | "application/json" => Some(1),
+        "text/html" => Some(2),
+        "application/pdf" => None,
+        _ if has_picture => None,
+        _ => Some(4),
+    }
+}
+
+/// Such as `<IPython.core.display.HTML object>`, which says only that the value is in another form.
+fn is_stand_in(text: &str) -> bool {
+    text.starts_with('<') && text.ends_with('>') && !text.contains('\n')
 }
