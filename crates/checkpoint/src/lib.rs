@@ -1,5 +1,5 @@
-//! Snapshots of a project's files, taken before each prompt, so that whatever a turn did to them can
-//! be taken back. They live in helve's state folder, and git is never run.
+//! Snapshots of a project's files, taken before each prompt, so that whatever a turn did to them
+//! can be taken back. They live in helve's state folder, and git is never run.
 
 mod compare;
 mod restore;
@@ -9,7 +9,7 @@ mod vault;
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use helve_protocol::{CheckpointReport, CheckpointRequest, Event, Prompt, Refusal, TurnEnd, lock};
 use helve_tool_api::{
@@ -29,7 +29,7 @@ pub struct Checkpoints {
     /// Whether a call may have changed something since the last snapshot.
     has_changes: AtomicBool,
     /// Why the last snapshot failed, until the user has been told.
-    failure: Arc<std::sync::Mutex<Option<String>>>,
+    failure: Arc<Mutex<Option<String>>>,
     has_warned: Arc<AtomicBool>,
     has_restored: AtomicBool,
 }
@@ -54,10 +54,13 @@ impl Checkpoints {
             sender
         });
         let root = agent.root();
-        let _ = jobs.send(Box::new(move |vault| {
+        let job: Job = Box::new(move |vault| {
             vault.move_to(root);
             job(vault);
-        }));
+        });
+        if jobs.send(job).is_err() {
+            tracing::error!("the thread that takes snapshots has gone");
+        }
     }
 
     async fn ask<T: Send + 'static>(
@@ -70,15 +73,15 @@ impl Checkpoints {
         answer.await.map_err(io::Error::other)?
     }
 
+    /// Returns once every job so far is done.
     async fn catch_up(&self) {
-        let (sender, done) = oneshot::channel::<()>();
-        if self
-            .jobs
-            .get()
-            .is_some_and(|jobs| jobs.send(Box::new(|_| drop(sender))).is_ok())
-        {
-            let _ = done.await;
-        }
+        let Some(jobs) = self.jobs.get() else {
+            return;
+        };
+        // The sender is dropped when this job's turn comes, or if the thread has gone.
+        let (sender, dropped) = oneshot::channel::<()>();
+        let _ = jobs.send(Box::new(|_| drop(sender)));
+        let _ = dropped.await;
     }
 }
 
@@ -88,10 +91,12 @@ impl Extension for Checkpoints {
         if !self.takes_snapshots {
             return Ok(());
         }
-        let (id, failure) = (prompt.id, self.failure.clone());
+        let id = prompt.id;
+        let failure = self.failure.clone();
         self.queue(main, move |vault| {
-            if let (Err(error), Ok(mut failure)) = (vault.begin_turn(id), failure.lock()) {
-                *failure = Some(error.to_string());
+            if let Err(error) = vault.begin_turn(id) {
+                tracing::warn!("no snapshot was taken: {error}");
+                *lock(&failure) = Some(error.to_string());
             }
         });
         Ok(())
@@ -130,6 +135,7 @@ impl Extension for Checkpoints {
 
 #[async_trait]
 impl CallObserver for Checkpoints {
+    /// The snapshot must be whole before anything changes.
     async fn before_change(&self, _: &ObservedCall<'_>) {
         self.has_changes.store(true, Ordering::Relaxed);
         self.catch_up().await;

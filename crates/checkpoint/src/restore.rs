@@ -14,45 +14,37 @@ use crate::store::Store;
 
 const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
-/// Makes each `old` into its `new`. One failure stops nothing else; each is returned as a sentence.
+/// Makes each `old` into its `new`. A failure stops nothing else, and is returned as a sentence.
 pub(crate) fn apply(differences: &[Difference], root: &AbsPath, store: &Store) -> Vec<String> {
     let mut failures = Vec::new();
     let mut note = |difference: &Difference, outcome: io::Result<()>| {
-        failures.extend(
-            outcome
-                .err()
-                .map(|error| format!("{} was not restored: {error}.", difference.label())),
-        );
+        if let Err(error) = outcome {
+            failures.push(format!("{} was not restored: {error}.", difference.label()));
+        }
     };
-    differences
-        .iter()
-        .rev()
-        .for_each(|it| note(it, clear(it, &root.join(&it.name.0), store)));
-    differences
-        .iter()
-        .for_each(|it| note(it, create(it, root, store)));
+    // A folder comes before what is in it, so clearing goes backwards and creating forwards.
+    for difference in differences.iter().rev() {
+        note(difference, clear(difference, root, store));
+    }
+    for difference in differences {
+        note(difference, create(difference, root, store));
+    }
     // Last, because a folder may be read-only.
     for difference in differences.iter().rev() {
         if let Some(&Node::Folder { mode }) = difference.new {
-            note(
-                difference,
-                fs_err::set_permissions(
-                    root.join(&difference.name.0),
-                    Permissions::from_mode(mode),
-                ),
-            );
+            note(difference, set_mode(&root.join(&difference.name.0), mode));
         }
     }
     failures
 }
 
 /// Removes what is in the way. A file that stays a file is replaced in one step instead.
-fn clear(difference: &Difference, path: &AbsPath, store: &Store) -> io::Result<()> {
+fn clear(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<()> {
+    let path = &root.join(&difference.name.0);
     match (difference.old, difference.new) {
         (None, _) | (Some(Node::File { .. }), Some(Node::File { .. })) => Ok(()),
-        (Some(Node::Folder { mode }), Some(Node::Folder { .. })) => {
-            fs_err::set_permissions(path, Permissions::from_mode(mode | 0o700))
-        }
+        // It must be open while its files are put back.
+        (Some(Node::Folder { mode }), Some(Node::Folder { .. })) => set_mode(path, mode | 0o700),
         (Some(Node::Folder { .. }), new) => match fs_err::remove_dir(path) {
             // What is still in it is ignored, and was promised to stay.
             Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && new.is_none() => {
@@ -66,13 +58,7 @@ fn clear(difference: &Difference, path: &AbsPath, store: &Store) -> io::Result<(
 
 fn create(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<()> {
     let path = root.join(&difference.name.0);
-    if difference.new.is_some()
-        && path
-            .ancestors()
-            .skip(1)
-            .take_while(|above| above != root)
-            .any(|above| above.is_symlink())
-    {
+    if difference.new.is_some() && is_below_link(&path, root) {
         return Err(io::Error::other("a link stands where its folder was"));
     }
     match (difference.old, difference.new) {
@@ -80,11 +66,22 @@ fn create(difference: &Difference, root: &AbsPath, store: &Store) -> io::Result<
         (_, Some(Node::Folder { .. })) => fs_err::create_dir(&path),
         (_, Some(Node::Link { target })) => fs_err::os::unix::fs::symlink(&target.0, &path),
         (_, Some(Node::File { mode, content })) => {
-            let mut bytes = Vec::new();
-            store.fetch(content, &mut bytes)?;
+            let bytes = store.fetch(content)?;
             Ok(lock(&path, store)?.recreate(&bytes, *mode)?)
         }
     }
+}
+
+/// Writing there could reach outside the project.
+fn is_below_link(path: &AbsPath, root: &AbsPath) -> bool {
+    path.ancestors()
+        .skip(1)
+        .take_while(|folder| folder != root)
+        .any(|folder| folder.is_symlink())
+}
+
+fn set_mode(path: &AbsPath, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
 }
 
 /// A link is locked as itself, and not followed.

@@ -74,25 +74,7 @@ impl Snapshot {
                 snapshot.add(name, &metadata, root, store, earlier)?;
             }
         }
-        let folders = snapshot
-            .entries
-            .iter()
-            .filter(|(_, entry)| matches!(entry.node, Node::Folder { .. }));
-        for folder in folders
-            .map(|(name, _)| name.0.as_path())
-            .chain([Path::new("")])
-        {
-            let Ok(children) = root.join(folder).read_dir() else {
-                snapshot.left_out.insert(Name(folder.to_owned()));
-                continue;
-            };
-            let children = children
-                .flatten()
-                .map(|child| Name(folder.join(child.file_name())));
-            snapshot
-                .left_out
-                .extend(children.filter(|child| !snapshot.entries.contains_key(child)));
-        }
+        snapshot.left_out = snapshot.find_left_out(root);
         Ok(snapshot)
     }
 
@@ -102,25 +84,42 @@ impl Snapshot {
 
     /// Whether nothing is known of `name`, because it or a folder above it was left out.
     pub(crate) fn is_blind_to(&self, name: &Name) -> bool {
-        !self.entries.contains_key(name)
-            && name
-                .0
-                .ancestors()
-                .any(|path| self.left_out.contains(&Name(path.to_owned())))
+        let is_left_out = |path: &Path| self.left_out.contains(&Name(path.to_owned()));
+        !self.entries.contains_key(name) && name.0.ancestors().any(is_left_out)
+    }
+
+    /// The walk does not say what it skipped, so each folder that was kept is listed again.
+    fn find_left_out(&self, root: &AbsPath) -> BTreeSet<Name> {
+        let folders = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| matches!(entry.node, Node::Folder { .. }))
+            .map(|(name, _)| name.0.as_path());
+        let mut left_out = BTreeSet::new();
+        for folder in folders.chain([Path::new("")]) {
+            let Ok(children) = root.join(folder).read_dir() else {
+                left_out.insert(Name(folder.to_owned()));
+                continue;
+            };
+            for child in children.flatten() {
+                let name = Name(folder.join(child.file_name()));
+                if !self.entries.contains_key(&name) {
+                    left_out.insert(name);
+                }
+            }
+        }
+        left_out
     }
 
     /// A link that has taken a folder's place must not be followed out of the project.
     fn has_folder_for(&self, name: &Name) -> bool {
-        let parent = name
-            .0
-            .parent()
-            .filter(|parent| !parent.as_os_str().is_empty());
-        parent.is_none_or(|parent| {
-            matches!(
-                self.node(&Name(parent.to_owned())),
-                Some(Node::Folder { .. })
-            )
-        })
+        match name.0.parent() {
+            Some(parent) if !parent.as_os_str().is_empty() => {
+                let node = self.node(&Name(parent.to_owned()));
+                matches!(node, Some(Node::Folder { .. }))
+            }
+            _ => true,
+        }
     }
 
     /// What cannot be read is left out. Only a failure to store is an error.
@@ -132,20 +131,9 @@ impl Snapshot {
         store: &Store,
         earlier: &Self,
     ) -> io::Result<()> {
-        let (path, mode) = (root.join(&name.0), metadata.mode() & 0o7777);
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs()
-            .cast_signed();
-        let stamp = (
-            metadata.ino(),
-            metadata.len(),
-            metadata.ctime(),
-            metadata.ctime_nsec(),
-        );
-        let stamp = Some(stamp)
-            .filter(|_| metadata.is_file() && metadata.ctime() + CLOCK_GRAIN_SECONDS < now);
+        let path = root.join(&name.0);
+        let mode = metadata.mode() & 0o7777;
+        let stamp = stamp_of(metadata);
         let node = if metadata.is_dir() {
             Node::Folder { mode }
         } else if metadata.is_symlink() {
@@ -155,15 +143,18 @@ impl Snapshot {
             Node::Link {
                 target: Name(target),
             }
-        } else if let Some(same) = earlier
-            .entries
-            .get(name)
-            .filter(|entry| stamp.is_some() && entry.stamp == stamp)
+        } else if stamp.is_some()
+            && let Some(same) = earlier.entries.get(name)
+            && same.stamp == stamp
         {
             same.node.clone()
         } else {
-            let Ok((file, _)) = helve_files::open_regular(&path) else {
-                return Ok(());
+            let file = match helve_files::open_regular(&path) {
+                Ok((file, _)) => file,
+                Err(error) => {
+                    tracing::debug!("{path} is left out of the snapshot: {error}");
+                    return Ok(());
+                }
             };
             Node::File {
                 mode,
@@ -175,6 +166,21 @@ impl Snapshot {
     }
 }
 
+/// `None` unless it is a file that has been still for long enough.
+fn stamp_of(metadata: &Metadata) -> Option<Stamp> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+    let is_settled = metadata.ctime() + CLOCK_GRAIN_SECONDS < now.as_secs().cast_signed();
+    if !metadata.is_file() || !is_settled {
+        return None;
+    }
+    Some((
+        metadata.ino(),
+        metadata.len(),
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+    ))
+}
+
 /// All that git would not ignore, whether or not `root` is a repository. Limits are checked before
 /// anything is read.
 fn walk(root: &AbsPath, state_dir: &AbsPath) -> io::Result<Vec<(Name, Metadata)>> {
@@ -183,20 +189,27 @@ fn walk(root: &AbsPath, state_dir: &AbsPath) -> io::Result<Vec<(Name, Metadata)>
         let path = entry.path();
         !path.ends_with(".git") && !path.ends_with(".claude/worktrees") && path != state_dir
     };
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false)
+    // Inside a repository, a `.gitignore` above its top must not count.
+    let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let entries = ignore::WalkBuilder::new(root)
+        .hidden(false)
         .ignore(false)
-        .require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
-    let (mut found, mut bytes) = (Vec::new(), 0);
-    for entry in walk.filter_entry(is_wanted).build().flatten().skip(1) {
-        let (Ok(name), Ok(metadata)) = (entry.path().strip_prefix(root), entry.metadata()) else {
+        .require_git(is_in_repository)
+        .filter_entry(is_wanted)
+        .build();
+    let mut found = Vec::new();
+    let mut bytes = 0;
+    // The first entry is the root itself. What cannot be read ends up among the left out.
+    for entry in entries.flatten().skip(1) {
+        let Ok(name) = entry.path().strip_prefix(root) else {
             continue;
         };
-        bytes += if metadata.len() <= MAX_FILE_BYTES {
-            metadata.len()
-        } else {
-            0
+        let Ok(metadata) = entry.metadata() else {
+            continue;
         };
+        if metadata.len() <= MAX_FILE_BYTES {
+            bytes += metadata.len();
+        }
         if found.len() == MAX_ENTRIES || bytes > MAX_TOTAL_BYTES {
             return Err(io::Error::other(format!(
                 "{root} holds over {MAX_ENTRIES} files or 2 GiB that are not ignored"
@@ -215,11 +228,7 @@ impl From<String> for Name {
 
 impl From<Name> for String {
     fn from(name: Name) -> Self {
-        name.0
-            .into_os_string()
-            .into_vec()
-            .into_iter()
-            .map(char::from)
-            .collect()
+        let bytes = name.0.into_os_string().into_vec();
+        bytes.into_iter().map(char::from).collect()
     }
 }

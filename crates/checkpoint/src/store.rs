@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use fs_err::File;
 use helve_config::folder_name;
@@ -57,9 +57,9 @@ impl Store {
     /// Other sessions in the project wait until this is dropped, so that none prunes what another
     /// is about to name.
     pub(crate) fn lock(&self) -> io::Result<File> {
-        [&self.contents, &self.snapshots, &self.changed]
-            .into_iter()
-            .try_for_each(|folder| helve_files::create_private_dir(folder))?;
+        for folder in [&self.contents, &self.snapshots, &self.changed] {
+            helve_files::create_private_dir(folder)?;
+        }
         let folder = File::open(&self.snapshots)?;
         helve_files::wait_for_lock(
             folder.file(),
@@ -100,13 +100,13 @@ impl Store {
     }
 
     /// Fails if what was kept has been damaged.
-    pub(crate) fn fetch(&self, digest: &Digest, out: impl Write) -> io::Result<()> {
-        let is_intact = copy(File::open(&self.contents.join(&digest.0))?, out)? == *digest;
-        if is_intact {
-            Ok(())
-        } else {
-            Err(io::Error::other("its saved copy is damaged"))
+    pub(crate) fn fetch(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        let file = File::open(&self.contents.join(&digest.0))?;
+        let mut bytes = Vec::new();
+        if copy(file, &mut bytes)? != *digest {
+            return Err(io::Error::other("its saved copy is damaged"));
         }
+        Ok(bytes)
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -114,24 +114,23 @@ impl Store {
     }
 
     pub(crate) fn load(&self, name: &str) -> io::Result<Snapshot> {
-        Ok(serde_json::from_slice(&fs_err::read(
-            self.snapshots.join(name),
-        )?)?)
+        let json = fs_err::read(self.snapshots.join(name))?;
+        Ok(serde_json::from_slice(&json)?)
     }
 
+    /// Empty if there is none.
     pub(crate) fn latest(&self) -> Snapshot {
-        self.names()
-            .last()
-            .and_then(|name| self.load(name).ok())
-            .unwrap_or_default()
+        match self.names().last() {
+            Some(name) => self.load_or_empty(name),
+            None => Snapshot::default(),
+        }
     }
 
     pub(crate) fn save(&self, name: &str, snapshot: &Snapshot) -> io::Result<()> {
-        let mut file = BufWriter::new(Draft::private_in(&self.contents)?);
-        serde_json::to_writer(&mut file, snapshot)?;
-        file.into_inner()
-            .map_err(io::IntoInnerError::into_error)?
-            .publish(&self.snapshots.join(name))
+        // Among the contents, where pruning removes whatever a kill leaves.
+        let mut writer = BufWriter::new(Draft::private_in(&self.contents)?);
+        serde_json::to_writer(&mut writer, snapshot)?;
+        writer.into_inner()?.publish(&self.snapshots.join(name))
     }
 
     pub(crate) fn save_changed(&self, name: &str, files: &[String]) -> io::Result<()> {
@@ -139,7 +138,12 @@ impl Store {
     }
 
     pub(crate) fn changed(&self, name: &str) -> Vec<String> {
-        serde_json::from_slice(&fs_err::read(self.changed.join(name)).unwrap_or_default())
+        // A turn that changed nothing has no list.
+        let Ok(json) = fs_err::read(self.changed.join(name)) else {
+            return Vec::new();
+        };
+        serde_json::from_slice(&json)
+            .inspect_err(|error| tracing::warn!("the list of changes {name} is damaged: {error}"))
             .unwrap_or_default()
     }
 
@@ -152,48 +156,57 @@ impl Store {
         let (old, kept) = names.split_at(names.len() - KEPT_SNAPSHOTS);
         for name in old {
             fs_err::remove_file(self.snapshots.join(name))?;
-            let _ = fs_err::remove_file(self.changed.join(name));
-        }
-        let entries = kept
-            .iter()
-            .flat_map(|name| self.load(name).unwrap_or_default().entries.into_values());
-        let content = |node| {
-            if let Node::File { content, .. } = node {
-                Some(content.0)
-            } else {
-                None
+            if let Err(error) = fs_err::remove_file(self.changed.join(name))
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                tracing::debug!("{error}");
             }
-        };
-        let needed: HashSet<_> = entries.filter_map(|entry| content(entry.node)).collect();
-        let files = self.contents.read_dir()?.flatten();
-        files
-            .filter(|file| !needed.contains(&*file.file_name().to_string_lossy()))
-            .try_for_each(|file| fs_err::remove_file(file.path()))
+        }
+
+        let mut needed = HashSet::new();
+        for name in kept {
+            for entry in self.load_or_empty(name).entries.into_values() {
+                if let Node::File { content, .. } = entry.node {
+                    needed.insert(content.0);
+                }
+            }
+        }
+        for file in self.contents.read_dir()?.flatten() {
+            if !needed.contains(&*file.file_name().to_string_lossy()) {
+                fs_err::remove_file(file.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn load_or_empty(&self, name: &str) -> Snapshot {
+        self.load(name)
+            .inspect_err(|error| tracing::warn!("the snapshot {name} is unusable: {error}"))
+            .unwrap_or_default()
     }
 
     /// Oldest first.
     fn names(&self) -> Vec<String> {
-        let describe = |file: std::fs::DirEntry| {
-            Some((
-                file.metadata().ok()?.modified().ok()?,
-                file.file_name().into_string().ok()?,
-            ))
+        let Ok(files) = self.snapshots.read_dir() else {
+            return Vec::new();
         };
-        let mut found: Vec<(SystemTime, _)> = self
-            .snapshots
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(describe)
-            .collect();
+        let mut found = Vec::new();
+        for file in files.flatten() {
+            if let Ok(modified) = file.metadata().and_then(|metadata| metadata.modified())
+                && let Ok(name) = file.file_name().into_string()
+            {
+                found.push((modified, name));
+            }
+        }
         found.sort();
         found.into_iter().map(|(_, name)| name).collect()
     }
 }
 
+/// Returns the digest of what passed through.
 fn copy(mut from: impl Read, mut to: impl Write) -> io::Result<Digest> {
-    let (mut hasher, mut buffer) = (Xxh3::new(), [0; 32 << 10]);
+    let mut hasher = Xxh3::new();
+    let mut buffer = [0; 32 << 10];
     while let length @ 1.. = from.read(&mut buffer)? {
         hasher.update(&buffer[..length]);
         to.write_all(&buffer[..length])?;
@@ -219,21 +232,14 @@ mod tests {
         store.prune().unwrap();
         assert_eq!(store.contents.read_dir().unwrap().count(), KEPT_SNAPSHOTS);
         assert!(!store.has("049"));
-        let entry = store
-            .load("050")
-            .unwrap()
-            .entries
-            .into_values()
-            .next()
-            .unwrap();
+        let mut oldest = store.load("050").unwrap();
+        let (_, entry) = oldest.entries.pop_first().unwrap();
         let Node::File { content, .. } = entry.node else {
             panic!("not a file")
         };
-        let mut bytes = Vec::new();
-        store.fetch(&content, &mut bytes).unwrap();
-        assert_eq!(bytes, b"50");
+        assert_eq!(store.fetch(&content).unwrap(), b"50");
 
         fs_err::write(store.contents.join(&content.0), "damaged").unwrap();
-        assert!(store.fetch(&content, io::sink()).is_err());
+        assert!(store.fetch(&content).is_err());
     }
 }

@@ -12,6 +12,7 @@ use crate::store::Store;
 
 /// A preview has lines for this many files, and only the names of the rest.
 const MAX_DIFFS: usize = 200;
+const BEFORE_REWIND: &str = "undo";
 
 pub(crate) struct Vault {
     root: AbsPath,
@@ -34,7 +35,8 @@ impl Vault {
     /// The session may have entered or left a worktree.
     pub(crate) fn move_to(&mut self, root: AbsPath) {
         if root != self.root {
-            (self.store, self.turn) = (Store::new(self.store.state_dir(), &root), None);
+            self.store = Store::new(self.store.state_dir(), &root);
+            self.turn = None;
             self.root = root;
         }
     }
@@ -44,8 +46,7 @@ impl Vault {
         self.end_turn(true)?;
         let _lock = self.store.lock()?;
         let snapshot = self.take(None)?;
-        self.store
-            .save(&name_of(RestorePoint::BeforePrompt(prompt)), &snapshot)?;
+        self.store.save(&name_before(prompt), &snapshot)?;
         self.turn = Some((prompt, snapshot));
         Ok(())
     }
@@ -57,20 +58,19 @@ impl Vault {
         let _lock = self.store.lock()?;
         if has_changes {
             let after = self.take(None)?;
-            self.store.save(&format!("{prompt}.after"), &after)?;
+            self.store.save(&name_after(prompt), &after)?;
             let changed = file_names(&differences(&before, &after));
-            self.store
-                .save_changed(&name_of(RestorePoint::BeforePrompt(prompt)), &changed)?;
+            self.store.save_changed(&name_before(prompt), &changed)?;
         }
         self.store.prune()
     }
 
     pub(crate) fn list(&self, prompts: &[Uuid]) -> CheckpointReport {
         let changed = |&prompt: &Uuid| {
-            let name = name_of(RestorePoint::BeforePrompt(prompt));
+            let name = name_before(prompt);
             self.store.has(&name).then(|| self.store.changed(&name))
         };
-        let can_undo = self.store.has(&name_of(RestorePoint::BeforeLastRewind));
+        let can_undo = self.store.has(BEFORE_REWIND);
         CheckpointReport::Listed {
             turns: prompts.iter().map(changed).collect(),
             can_undo,
@@ -87,27 +87,26 @@ impl Vault {
         let now = self.take(Some(&target))?;
         let mut found = differences(&now, &target);
         found.retain(Difference::concerns_file);
+
+        let mut changes = Vec::new();
+        for (index, difference) in found.iter().enumerate() {
+            let store = (index < MAX_DIFFS).then_some(&self.store);
+            changes.push(difference.as_change(&self.root, store));
+        }
         let by_hand = self.changed_between_turns(undone, &now);
-        let change = |(index, it): (usize, &Difference)| {
-            it.as_change(&self.root, (index < MAX_DIFFS).then_some(&self.store))
-        };
-        let left_out: BTreeSet<_> = now
+        let mut hand_edited = file_names(&found);
+        hand_edited.retain(|name| by_hand.contains(name));
+        let left_out = now
             .left_out
-            .iter()
-            .chain(&target.left_out)
+            .union(&target.left_out)
             .filter(|name| !name.0.ends_with(".git"))
+            .map(|name| name.0.display().to_string())
             .collect();
         Ok(CheckpointReport::Preview(RestorePreview {
             point,
-            changes: found.iter().enumerate().map(change).collect(),
-            hand_edited: file_names(&found)
-                .into_iter()
-                .filter(|name| by_hand.contains(name))
-                .collect(),
-            left_out: left_out
-                .into_iter()
-                .map(|name| name.0.display().to_string())
-                .collect(),
+            changes,
+            hand_edited,
+            left_out,
         }))
     }
 
@@ -117,8 +116,7 @@ impl Vault {
         self.store.sync_every_copy();
         let target = self.store.load(&name_of(point))?;
         let now = self.take(Some(&target))?;
-        self.store
-            .save(&name_of(RestorePoint::BeforeLastRewind), &now)?;
+        self.store.save(BEFORE_REWIND, &now)?;
         let found = differences(&now, &target);
         let failures = crate::restore::apply(&found, &self.root, &self.store);
         Ok(CheckpointReport::Restored {
@@ -139,39 +137,39 @@ impl Vault {
 
     /// What changed after one of these prompts' turns had ended, and before the next began.
     fn changed_between_turns(&self, prompts: &[Uuid], now: &Snapshot) -> BTreeSet<String> {
-        let (mut changed, mut last_end) = (BTreeSet::new(), None);
+        let mut changed = BTreeSet::new();
+        let mut last_end = None;
         for &prompt in prompts {
-            let Ok(before) = self
-                .store
-                .load(&name_of(RestorePoint::BeforePrompt(prompt)))
-            else {
+            // Its snapshot failed, or has been pruned.
+            let Ok(before) = self.store.load(&name_before(prompt)) else {
                 continue;
             };
-            changed.extend(
-                last_end
-                    .iter()
-                    .flat_map(|end| file_names(&differences(end, &before))),
-            );
-            last_end = Some(
-                self.store
-                    .load(&format!("{prompt}.after"))
-                    .unwrap_or(before),
-            );
+            if let Some(end) = &last_end {
+                changed.extend(file_names(&differences(end, &before)));
+            }
+            // A turn that changed nothing has no second snapshot.
+            last_end = Some(self.store.load(&name_after(prompt)).unwrap_or(before));
         }
-        changed.extend(
-            last_end
-                .iter()
-                .flat_map(|end| file_names(&differences(end, now))),
-        );
+        if let Some(end) = &last_end {
+            changed.extend(file_names(&differences(end, now)));
+        }
         changed
     }
 }
 
 fn name_of(point: RestorePoint) -> String {
     match point {
-        RestorePoint::BeforePrompt(prompt) => prompt.to_string(),
-        RestorePoint::BeforeLastRewind => "undo".to_owned(),
+        RestorePoint::BeforePrompt(prompt) => name_before(prompt),
+        RestorePoint::BeforeLastRewind => BEFORE_REWIND.to_owned(),
     }
+}
+
+fn name_before(prompt: Uuid) -> String {
+    prompt.to_string()
+}
+
+fn name_after(prompt: Uuid) -> String {
+    format!("{prompt}.after")
 }
 
 fn file_names(differences: &[Difference]) -> Vec<String> {
