@@ -1,13 +1,13 @@
 //! What sessions ask of the server, as the JSON body of `POST /api`.
 
-use std::{fmt, io};
+use std::fmt;
 
-use axum::http::StatusCode;
-use helve_protocol::Uuid;
-use helve_tool_api::clip;
+use helve_tool_api::{ToolError, clip};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::secret;
 
 pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 /// Room for the largest file in Base64.
@@ -85,23 +85,36 @@ pub(crate) struct RoutineFields {
 #[serde(try_from = "String")]
 pub(crate) struct Id(String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{}` is not an id", clip(.0, 80))]
+pub(crate) struct InvalidId(String);
+
 impl Id {
     pub(crate) fn random() -> Self {
-        Self(clip(&secret(), 12).to_owned())
+        Self::random_of_length(12)
+    }
+
+    pub(crate) fn random_of_length(digits: usize) -> Self {
+        Self(clip(&secret::generate(), digits).to_owned())
     }
 }
 
 impl TryFrom<String> for Id {
-    type Error = String;
+    type Error = InvalidId;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let is_plain = text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        match is_plain && (1..=64).contains(&text.len()) {
-            true => Ok(Self(text)),
-            false => Err(format!("`{}` is not an id", clip(&text, 80))),
+    fn try_from(text: String) -> Result<Self, InvalidId> {
+        let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if is_plain && (1..=64).contains(&text.len()) {
+            Ok(Self(text))
+        } else {
+            Err(InvalidId(text))
         }
+    }
+}
+
+impl From<InvalidId> for ToolError {
+    fn from(error: InvalidId) -> Self {
+        Self(error.to_string())
     }
 }
 
@@ -110,53 +123,3 @@ impl fmt::Display for Id {
         f.write_str(&self.0)
     }
 }
-
-/// 122 bits from the system's generator.
-pub(crate) fn secret() -> String {
-    Uuid::new_v4().simple().to_string()
-}
-
-/// Takes the same time wherever the two differ.
-pub(crate) fn is_secret(given: &str, secret: &str) -> bool {
-    let difference = given
-        .bytes()
-        .zip(secret.bytes())
-        .fold(0, |sum, (a, b)| std::hint::black_box(sum | (a ^ b)));
-    !secret.is_empty() && given.len() == secret.len() && difference == 0
-}
-
-#[derive(Debug)]
-pub(crate) struct Refusal(pub StatusCode, pub String);
-
-pub(crate) type Result<T, E = Refusal> = std::result::Result<T, E>;
-
-impl Refusal {
-    pub(crate) fn invalid(why: impl ToString) -> Self {
-        Self(StatusCode::BAD_REQUEST, why.to_string())
-    }
-
-    pub(crate) fn missing(what: impl fmt::Display) -> Self {
-        Self(StatusCode::NOT_FOUND, format!("There is no {what}."))
-    }
-
-    pub(crate) fn too_large(what: &str, max_bytes: usize) -> Self {
-        Self(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("{what} is over the limit of {max_bytes} bytes."),
-        )
-    }
-}
-
-impl From<io::Error> for Refusal {
-    fn from(error: io::Error) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.1)
-    }
-}
-
-impl std::error::Error for Refusal {}

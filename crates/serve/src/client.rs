@@ -1,43 +1,35 @@
 //! A session's side: the server in the settings, or the local one, or else the store itself.
 
-use std::time::Duration;
-
 use helve_config::settings::Endpoint;
-use helve_tool_api::{Context, ToolError, blocking, clip};
+use helve_tool_api::{Context, ToolError};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use url::Url;
 
-use crate::api::{Call, MAX_BODY_BYTES};
-
+use crate::api::Call;
+use crate::error::ApiError;
+use crate::post::post;
 use crate::store::Store;
-
-const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Client<'a> {
     context: &'a Context,
     pub store: Store,
-    /// Where calls go, and the address that links start with.
-    server: Option<(Endpoint, String)>,
+    server: Option<Server>,
+}
+
+struct Server {
+    endpoint: Endpoint,
+    /// The address that links start with.
+    public_url: String,
 }
 
 impl<'a> Client<'a> {
     pub(crate) async fn find(context: &'a Context) -> Result<Self, ToolError> {
         let store = Store::new(&context.workspace().places);
         let server = match context.config().settings().tools.serve.clone() {
-            Some(endpoint) => Some((endpoint.clone(), endpoint.url)),
-            None => {
-                let store = store.clone();
-                blocking(move || {
-                    let Some(address) = store.running_server() else {
-                        return Ok(None);
-                    };
-                    let url = address.local;
-                    let token = Some(store.token().map_err(|error| error.1)?);
-                    Ok(Some((Endpoint { url, token }, address.public)))
-                })
-                .await?
-            }
+            Some(endpoint) => Some(Server {
+                public_url: endpoint.url.clone(),
+                endpoint,
+            }),
+            None => store.off_thread(local_server).await?,
         };
         Ok(Self {
             context,
@@ -48,9 +40,8 @@ impl<'a> Client<'a> {
 
     /// `None` with no server.
     pub(crate) fn link(&self, path: &str) -> Option<String> {
-        self.server
-            .as_ref()
-            .map(|(_, base)| format!("{}/{path}", base.trim_end_matches('/')))
+        let base = self.server.as_ref()?.public_url.trim_end_matches('/');
+        Some(format!("{base}/{path}"))
     }
 
     pub(crate) fn has_server(&self) -> bool {
@@ -59,75 +50,34 @@ impl<'a> Client<'a> {
 
     pub(crate) async fn ask<T: DeserializeOwned>(&self, call: Call) -> Result<T, ToolError> {
         let answer = match &self.server {
-            Some((server, _)) => {
+            Some(Server { endpoint, .. }) => {
                 let api = Endpoint {
-                    url: format!("{}/api", server.url.trim_end_matches('/')),
-                    ..server.clone()
+                    url: format!("{}/api", endpoint.url.trim_end_matches('/')),
+                    token: endpoint.token.clone(),
                 };
                 let body = serde_json::to_vec(&call).map_err(|error| error.to_string())?;
-                serde_json::from_slice::<Value>(
-                    &post(&api, "application/json", body, self.context).await?,
-                )
-                .and_then(serde_json::from_value)
+                let answer = post(&api, "application/json", body, self.context).await?;
+                serde_json::from_slice(&answer)
             }
             None => {
-                let store = self.store.clone();
-                serde_json::from_value(
-                    blocking(move || Ok(store.answer(call).map_err(|error| error.1)?)).await?,
-                )
+                let answer = self.store.off_thread(|store| store.answer(call)).await?;
+                serde_json::from_value(answer)
             }
         };
-        Ok(answer.map_err(|error| format!("The answer is not that of `helve serve`: {error}"))?)
+        answer.map_err(|error| format!("The answer is not that of `helve serve`: {error}").into())
     }
 }
 
-/// Messages name only the host, since the rest of an address, such as an ntfy topic, may be a secret.
-pub(crate) async fn post(
-    to: &Endpoint,
-    kind: &str,
-    body: Vec<u8>,
-    context: &Context,
-) -> Result<Vec<u8>, ToolError> {
-    let url = Url::parse(to.url.trim())
-        .map_err(|error| format!("The `url` in the settings is no address: {error}"))?;
-    let host = url.origin().ascii_serialization();
-    let failed = |error: reqwest::Error| {
-        format!(
-            "{host} could not be reached: {}",
-            helve_http::root_cause(&error)
-        )
+fn local_server(store: &Store) -> Result<Option<Server>, ApiError> {
+    let Some(address) = store.running_server() else {
+        return Ok(None);
     };
-    let client = helve_http::client_builder(&url, &context.workspace().env)
-        .map_err(|error| error.to_string())?;
-    let mut request = client
-        .timeout(TIME_LIMIT)
-        .build()
-        .map_err(failed)?
-        .post(url)
-        .header("content-type", kind);
-    if let Some(token) = &to.token {
-        request = request.bearer_auth(token.trim());
-    }
-    let exchange = async {
-        let mut response = request.body(body).send().await.map_err(failed)?;
-        let mut answer = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            answer.extend(chunk);
-            if answer.len() > 2 * MAX_BODY_BYTES {
-                return Err(format!("{host} gave too long an answer."));
-            }
-        }
-        match response.status() {
-            status if status.is_success() => Ok(answer),
-            status => Err(format!(
-                "{host} answered {status}: {}",
-                clip(&String::from_utf8_lossy(&answer), 500)
-            )),
-        }
+    let endpoint = Endpoint {
+        url: address.local,
+        token: Some(store.token()?),
     };
-    Ok(context
-        .cancel
-        .run_until_cancelled(exchange)
-        .await
-        .ok_or("Interrupted.")??)
+    Ok(Some(Server {
+        endpoint,
+        public_url: address.public,
+    }))
 }

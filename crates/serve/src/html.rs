@@ -28,9 +28,7 @@ pub(crate) fn from_markdown(title: &str, markdown: &str) -> String {
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let mut body = String::new();
-    pulldown_cmark::html::push_html(
-        &mut body,
-        Parser::new_ext(markdown.trim_start_matches('\u{feff}'), options),
-    );
+    let parser = Parser::new_ext(markdown.trim_start_matches('\u{feff}'), options);
+    pulldown_cmark::html::push_html(&mut body, parser);
     document(title, &body)
 }

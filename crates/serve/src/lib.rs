@@ -5,7 +5,10 @@
 
 mod api;
 mod client;
+mod error;
 mod html;
+mod post;
+mod secret;
 mod server;
 
 mod store;

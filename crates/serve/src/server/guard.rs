@@ -11,9 +11,12 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::Shared;
-use crate::api::{Refusal, Result, is_secret};
+use crate::error::{ApiError, Result};
+use crate::secret;
 
-const OWN_PAGES: &str = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// The policy for the server's own pages. What users publish brings a different one.
+const OWN_PAGES: &str = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; \
+    base-uri 'none'; frame-ancestors 'none'";
 
 /// Around every request. A name that is not this server's is how DNS rebinding arrives.
 pub(super) async fn screen(
@@ -23,12 +26,11 @@ pub(super) async fn screen(
 ) -> Response {
     let host =
         text(request.headers(), header::HOST).and_then(|host| host.parse::<Authority>().ok());
-    let mut response = match host.is_some_and(|host| shared.goes_by(host.host())) {
-        true => next.run(request).await,
-        false => {
-            let why = "This server does not go by that Host. `helve serve --url` gives it a name.";
-            Refusal(StatusCode::FORBIDDEN, why.to_owned()).into_response()
-        }
+    let mut response = if host.is_some_and(|host| shared.goes_by(host.host())) {
+        next.run(request).await
+    } else {
+        let why = "This server does not go by that Host. `helve serve --url` gives it a name.";
+        ApiError::new(StatusCode::FORBIDDEN, why).into_response()
     };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, OWN_PAGES),
@@ -46,13 +48,19 @@ pub(super) async fn screen(
 
 impl Shared {
     fn goes_by(&self, host: &str) -> bool {
+        let is_public_name = self
+            .public
+            .host_str()
+            .is_some_and(|name| name.eq_ignore_ascii_case(host));
+        if is_public_name || host.eq_ignore_ascii_case("localhost") {
+            return true;
+        }
+        // An address, unlike a name, cannot be rebound.
+        let Ok(ip) = host.trim_matches(['[', ']']).parse::<IpAddr>() else {
+            return false;
+        };
         let own = self.listens_on.ip();
-        let is_own = |ip: IpAddr| ip.is_loopback() || ip == own || own.is_unspecified();
-        ["localhost"]
-            .into_iter()
-            .chain(self.public.host_str())
-            .any(|name| name.eq_ignore_ascii_case(host))
-            || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
+        ip.is_loopback() || ip == own || own.is_unspecified()
     }
 
     /// Servers on one host share cookies, so each has a name of its own.
@@ -61,25 +69,29 @@ impl Shared {
     }
 
     pub(super) fn may_view(&self, headers: &HeaderMap) -> bool {
-        let cookies = text(headers, header::COOKIE).unwrap_or_default().split(';');
-        let mut cookies = cookies.filter_map(|cookie| cookie.trim().split_once('='));
-        cookies.any(|(name, key)| name == self.cookie_name() && is_secret(key, &self.browser_key))
-            || require_bearer(headers, &self.token).is_ok()
+        let cookie_name = self.cookie_name();
+        let is_signed_in = text(headers, header::COOKIE)
+            .unwrap_or_default()
+            .split(';')
+            .filter_map(|cookie| cookie.trim().split_once('='))
+            .any(|(name, key)| name == cookie_name && secret::matches(key, &self.browser_key));
+        is_signed_in || require_bearer(headers, &self.token).is_ok()
     }
 }
 
 pub(super) fn require_bearer(headers: &HeaderMap, token: &str) -> Result<()> {
-    match text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' ')) {
-        Some((scheme, given))
-            if scheme.eq_ignore_ascii_case("bearer") && is_secret(given.trim(), token) =>
-        {
-            Ok(())
-        }
-        _ => Err(Refusal(
-            StatusCode::UNAUTHORIZED,
-            "The token is missing or wrong.".to_owned(),
-        )),
+    if let Some(value) = text(headers, header::AUTHORIZATION)
+        && let Some((scheme, given)) = value.split_once(' ')
+        && scheme.eq_ignore_ascii_case("bearer")
+        && secret::matches(given.trim(), token)
+    {
+        return Ok(());
     }
+    Err(unauthorized())
+}
+
+pub(super) fn unauthorized() -> ApiError {
+    ApiError::new(StatusCode::UNAUTHORIZED, "The token is missing or wrong.")
 }
 
 /// A body that declares too great a length is refused unread.
@@ -87,19 +99,13 @@ pub(super) async fn body_within(request: Request, max_bytes: usize) -> Result<By
     let declared = text(request.headers(), header::CONTENT_LENGTH)
         .and_then(|length| length.parse::<usize>().ok());
     if declared.is_some_and(|length| length > max_bytes) {
-        return Err(Refusal::too_large("The body", max_bytes));
+        return Err(ApiError::too_large("The body", max_bytes));
     }
     axum::body::to_bytes(request.into_body(), max_bytes)
         .await
-        .map_err(|_| Refusal::too_large("The body", max_bytes))
+        .map_err(|_| ApiError::too_large("The body", max_bytes))
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.0, self.1).into_response()
-    }
 }

@@ -5,28 +5,24 @@ mod index;
 mod log;
 mod routes;
 mod runner;
+mod scheduler;
 mod viewer;
 
 use std::fs::File;
 use std::io::Write;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use helve_config::{Config, Places};
 use helve_process::Supervisor;
-use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use url::Url;
 
-use crate::api::secret;
+use crate::secret;
 use crate::store::{Address, Store};
-
-/// A sleeping machine stops timers but not the calendar, so the clock is read again this often.
-const LONGEST_NAP: Duration = Duration::from_secs(30);
 
 pub struct Server {
     listener: TcpListener,
@@ -34,6 +30,7 @@ pub struct Server {
     _claim: File,
 }
 
+/// What every request and run can see.
 struct Shared {
     store: Store,
     config: Arc<Config>,
@@ -44,6 +41,7 @@ struct Shared {
     browser_key: String,
     /// Only the index holds it, so no other page can post the index's forms.
     form_key: String,
+    /// Wakes the scheduler.
     changed: Notify,
 }
 
@@ -64,31 +62,20 @@ impl Server {
             .await
             .with_context(|| format!("cannot listen on {listen}"))?;
         let listens_on = listener.local_addr()?;
-        let mut local = listens_on;
-        if local.ip().is_unspecified() {
-            local.set_ip(if local.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                Ipv6Addr::LOCALHOST.into()
-            });
-        }
-        let local = format!("http://{local}");
+        let local = format!("http://{}", reachable(listens_on));
         let public = Url::parse(url.unwrap_or(&local)).context("--url is not an address")?;
         ensure!(
             matches!(public.scheme(), "http" | "https") && public.path() == "/",
             "--url must be http://HOST or https://HOST, with no path"
         );
-        let (token, browser_key, form_key) = (
-            store.off_thread(Store::token).await?,
-            store.off_thread(Store::browser_key).await?,
-            secret(),
-        );
+        let token = store.off_thread(Store::token).await?;
+        let browser_key = store.off_thread(Store::browser_key).await?;
         store.off_thread(Store::mark_interrupted).await?;
         store.announce(&Address {
             local,
             public: public.origin().ascii_serialization(),
         })?;
-        let changed = Notify::new();
+
         let shared = Shared {
             store,
             config,
@@ -97,8 +84,8 @@ impl Server {
             public,
             token,
             browser_key,
-            form_key,
-            changed,
+            form_key: secret::generate(),
+            changed: Notify::new(),
         };
         Ok(Self {
             listener,
@@ -113,13 +100,12 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM.
     pub async fn run(self) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let serving = axum::serve(self.listener, routes::all(&self.shared));
         tokio::select! {
-            served = axum::serve(self.listener, routes::all(&self.shared)).into_future() => served?,
-            () = keep_time(&self.shared) => {}
+            served = serving.into_future() => served?,
+            () = scheduler::run(&self.shared) => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -137,44 +123,24 @@ pub fn sign_in_link(places: &Places) -> anyhow::Result<String> {
     let address = store
         .running_server()
         .context("no server is running; `helve serve` starts one")?;
-    Ok(format!(
-        "{}/sign-in?key={}",
-        address.public,
-        store.browser_key()?
-    ))
+    let key = store.browser_key()?;
+    Ok(format!("{}/sign-in?key={key}", address.public))
 }
 
-async fn keep_time(shared: &Arc<Shared>) {
-    let mut running = tokio::task::JoinSet::new();
-    loop {
-        let next = shared
-            .store
-            .off_thread(|store| store.queue_due(Timestamp::now()))
-            .await
-            .inspect_err(complain);
-        while let Ok(Some(run)) = shared
-            .store
-            .off_thread(Store::start_next)
-            .await
-            .inspect_err(complain)
-        {
-            running.spawn(runner::carry_out(shared.clone(), run));
-        }
-        let until = |time: Timestamp| {
-            Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default()
-        };
-        tokio::select! {
-            () = tokio::time::sleep(next.ok().flatten().map_or(LONGEST_NAP, until).min(LONGEST_NAP)) => {}
-            () = shared.changed.notified() => {}
-            Some(_) = running.join_next() => {}
-        }
+/// A server that listens on every address is called at the loopback one.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
     }
+    address
 }
 
-fn complain(error: &impl ToString) {
-    let _ = writeln!(
-        std::io::stderr(),
-        "helve: {}",
-        helve_protocol::printable(&error.to_string())
-    );
+/// Tells whoever runs the server of a failure that no request is waiting to hear of.
+fn report(error: &impl ToString) {
+    let message = error.to_string();
+    let message = helve_protocol::printable(&message);
+    // With standard error closed, there is nobody to tell.
+    let _ = writeln!(std::io::stderr(), "helve: {message}");
 }

@@ -10,7 +10,9 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{Shared, guard, index, viewer};
-use crate::api::{Id, MAX_BODY_BYTES, Refusal, Result};
+use crate::api::{Id, MAX_BODY_BYTES};
+use crate::error::{ApiError, Result};
+use crate::store::Store;
 
 const MAX_WEBHOOK_BYTES: usize = 64 << 10;
 
@@ -32,45 +34,47 @@ pub(super) fn all(shared: &Arc<Shared>) -> Router {
 async fn api(State(shared): State<Arc<Shared>>, request: Request) -> Result<Json<Value>> {
     guard::require_bearer(request.headers(), &shared.token)?;
     let body = guard::body_within(request, MAX_BODY_BYTES).await?;
-    let answer = shared.store.off_thread(move |store| {
-        store.answer(serde_json::from_slice(&body).map_err(Refusal::invalid)?)
-    });
-    let answer = answer.await?;
+    // A body may be large, so it is parsed off the thread too.
+    let answer = move |store: &Store| {
+        let call = serde_json::from_slice(&body).map_err(ApiError::invalid)?;
+        store.answer(call)
+    };
+    let answer = shared.store.off_thread(answer).await?;
     shared.changed.notify_one();
     Ok(Json(answer))
 }
 
-/// The body is `{"text": …}`, or anything else, which is then the text.
 async fn fire(
     State(shared): State<Arc<Shared>>,
     Path(id): Path<Id>,
     request: Request,
 ) -> Result<Json<Value>> {
-    let routine = shared
-        .store
-        .off_thread(move |store| store.routine(&id))
-        .await
-        .ok();
-    let token = routine
-        .as_ref()
-        .and_then(|routine| routine.webhook.as_deref());
-    guard::require_bearer(request.headers(), token.unwrap_or_default())?;
-    let routine = routine.filter(|routine| routine.enabled);
-    let routine = routine
-        .ok_or_else(|| Refusal(StatusCode::CONFLICT, "The routine is paused.".to_owned()))?;
-    let body = guard::body_within(request, MAX_WEBHOOK_BYTES).await?;
-    let text = match serde_json::from_slice::<Value>(&body)
-        .unwrap_or_default()
-        .get("text")
-    {
-        Some(Value::String(text)) => text.clone(),
-        _ => String::from_utf8_lossy(&body).into_owned(),
-    };
-    let text = Some(text).filter(|text| !text.trim().is_empty());
+    // A wrong id gets the same answer as a wrong token, so that ids cannot be probed.
+    let routine = shared.store.off_thread(move |store| store.routine(&id));
+    let routine = routine.await.map_err(|_| guard::unauthorized())?;
+    let token = routine.webhook.as_deref().ok_or_else(guard::unauthorized)?;
+    guard::require_bearer(request.headers(), token)?;
+    if !routine.enabled {
+        return Err(ApiError::new(
+            StatusCode::CONFLICT,
+            "The routine is paused.",
+        ));
+    }
+    let text = webhook_text(&guard::body_within(request, MAX_WEBHOOK_BYTES).await?);
     let run = shared
         .store
         .off_thread(move |store| store.request_run(&routine.id, "webhook", text))
         .await?;
     shared.changed.notify_one();
     Ok(Json(json!({ "session_id": run.id })))
+}
+
+/// The body is `{"text": …}`, or anything else, which is then the text.
+fn webhook_text(body: &[u8]) -> Option<String> {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let text = match json["text"].as_str() {
+        Some(text) => text.to_owned(),
+        None => String::from_utf8_lossy(body).into_owned(),
+    };
+    (!text.trim().is_empty()).then_some(text)
 }

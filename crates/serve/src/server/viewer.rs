@@ -9,14 +9,17 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
 use super::Shared;
-use crate::api::{Id, Kind, Refusal, Result, is_secret};
+use crate::api::{Id, Kind};
+use crate::error::{ApiError, Result};
 use crate::html;
+use crate::secret;
 use crate::store::{Item, Store};
 
 /// `sandbox` gives the page an origin of its own, and the rest leaves it nothing to load or call.
 const SANDBOX: &str = "sandbox allow-scripts allow-modals allow-downloads; default-src 'none'; \
     script-src 'unsafe-inline' 'unsafe-eval' data: blob:; style-src 'unsafe-inline' data:; \
-    img-src data: blob:; font-src data:; media-src data: blob:; form-action 'none'; frame-ancestors 'none'";
+    img-src data: blob:; font-src data:; media-src data: blob:; form-action 'none'; \
+    frame-ancestors 'none'";
 const TEXT: &str = "text/plain; charset=utf-8";
 const HTML: &str = "text/html; charset=utf-8";
 
@@ -46,19 +49,17 @@ pub(super) async fn require_sign_in(
 
 fn sign_in_page() -> Response {
     let body = "<h1>This is private</h1>\
-        <p>Run <code>helve serve --link</code> where the server runs, and open the address that it prints.</p>";
-    (
-        StatusCode::UNAUTHORIZED,
-        Html(html::document("helve", body)),
-    )
-        .into_response()
+        <p>Run <code>helve serve --link</code> where the server runs, \
+        and open the address that it prints.</p>";
+    let page = Html(html::document("helve", body));
+    (StatusCode::UNAUTHORIZED, page).into_response()
 }
 
 pub(super) async fn sign_in(
     State(shared): State<Arc<Shared>>,
     Query(form): Query<Form>,
 ) -> Response {
-    if !is_secret(&form.key, &shared.browser_key) {
+    if !secret::matches(&form.key, &shared.browser_key) {
         return sign_in_page();
     }
     let secure = if shared.public.scheme() == "https" {
@@ -101,11 +102,9 @@ pub(super) async fn share(
     Path(id): Path<Id>,
     Query(form): Query<Form>,
 ) -> Result<Redirect> {
-    if !is_secret(&form.key, &shared.form_key) {
-        return Err(Refusal(
-            StatusCode::FORBIDDEN,
-            "Load the index again, and retry.".to_owned(),
-        ));
+    if !secret::matches(&form.key, &shared.form_key) {
+        let advice = "Load the index again, and retry.";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, advice));
     }
     shared
         .store
@@ -118,10 +117,8 @@ pub(super) async fn log(
     State(shared): State<Arc<Shared>>,
     Path(id): Path<Id>,
 ) -> Result<impl IntoResponse> {
-    Ok((
-        [(header::CONTENT_TYPE, TEXT)],
-        shared.store.off_thread(move |store| store.log(&id)).await?,
-    ))
+    let log = shared.store.off_thread(move |store| store.log(&id)).await?;
+    Ok(([(header::CONTENT_TYPE, TEXT)], log))
 }
 
 fn content(store: &Store, item: &Item, version: Option<u32>) -> Result<Response> {
@@ -131,25 +128,25 @@ fn content(store: &Store, item: &Item, version: Option<u32>) -> Result<Response>
         Kind::File => media_type(&item.name, &bytes),
         Kind::Attachment => None,
     };
-    let name: String = url::form_urlencoded::byte_serialize(item.name.as_bytes()).collect();
     let place = if shown_as.is_some() {
         "inline"
     } else {
         "attachment"
     };
-    let disposition = format!(
-        "{place}; filename*=UTF-8''{}",
-        name.replace('+', "%20").replace('*', "%2A")
-    );
+    let disposition = format!("{place}; filename*=UTF-8''{}", percent_encode(&item.name));
+    let content_type = shown_as.unwrap_or("application/octet-stream");
     let headers = [
-        (
-            header::CONTENT_TYPE,
-            shown_as.unwrap_or("application/octet-stream"),
-        ),
+        (header::CONTENT_TYPE, content_type),
         (header::CONTENT_DISPOSITION, disposition.as_str()),
         (header::CONTENT_SECURITY_POLICY, SANDBOX),
     ];
     Ok((headers, bytes).into_response())
+}
+
+/// A form's encoding, but for the two characters that a header's spells differently.
+fn percent_encode(name: &str) -> String {
+    let encoded: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+    encoded.replace('+', "%20").replace('*', "%2A")
 }
 
 /// `None` for what a browser cannot show in a sandbox.

@@ -1,4 +1,4 @@
-//! The files under `STATE/serve`. Sessions and the server share them, and take a lock to change them.
+//! The files under `STATE/serve`. Sessions and the server share them, and change them under a lock.
 
 mod pages;
 mod routines;
@@ -19,7 +19,13 @@ use serde_json::{Value, json};
 pub(crate) use self::pages::Item;
 pub(crate) use self::routines::Routine;
 pub(crate) use self::runs::{Run, Status};
-use crate::api::{Call, Refusal, Result, secret};
+use crate::api::Call;
+use crate::error::{ApiError, Result};
+use crate::secret;
+
+const RECORD: &str = "record.json";
+const MAX_RECORD_MEBIBYTES: u64 = 4;
+const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -28,9 +34,12 @@ pub(crate) struct Store {
     clones: AbsPath,
 }
 
+/// Where the running server is.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Address {
+    /// For sessions on this machine.
     pub local: String,
+    /// For links.
     pub public: String,
 }
 
@@ -56,12 +65,7 @@ impl Store {
     pub(crate) fn answer(&self, call: Call) -> Result<Value> {
         Ok(match call {
             Call::Publish(upload) => json!(self.publish(upload)?),
-            Call::ListPages => self
-                .items()
-                .iter()
-                .filter(|item| item.kind.is_page())
-                .map(|it| json!(it))
-                .collect(),
+            Call::ListPages => json!(self.pages()),
             Call::ReadPage { id, version } => json!(self.page_source(&id, version)?),
             Call::Share { id, shared } => json!(self.share(&id, shared)?),
             Call::ListRoutines => self.routines().into_iter().map(Routine::shown).collect(),
@@ -71,30 +75,29 @@ impl Store {
             Call::DeleteRoutine { id } => self.delete_routine(&id)?.shown(),
             Call::CreateWebhook { id } => json!({ "token": self.create_webhook(&id)? }),
             Call::Run { id } => json!(self.request_run(&id, "demand", None)?),
-            Call::ListRuns { id } => {
-                let runs = self
-                    .runs()
-                    .into_iter()
-                    .filter(|run| id.as_ref().is_none_or(|id| run.routine == *id));
-                runs.map(|run| json!(Run { text: None, ..run })).collect()
-            }
+            Call::ListRuns { id } => json!(self.run_summaries(id.as_ref())),
             Call::RunLog { id, cursor } => self.log_from(&id, cursor)?,
         })
     }
 
     /// What the API asks for.
     pub(crate) fn token(&self) -> Result<String> {
-        self.kept("token", secret)
+        self.get_or_create("token", secret::generate)
     }
 
     /// What a browser holds. Cookies go to every port of a host, so this one cannot call the API.
     pub(crate) fn browser_key(&self) -> Result<String> {
-        self.kept("browser-key", secret)
+        self.get_or_create("browser-key", secret::generate)
     }
 
     /// A line of text that is made when it is first needed.
-    pub(crate) fn kept(&self, name: &str, make: impl FnOnce() -> String) -> Result<String> {
-        let (_lock, path) = (self.lock()?, self.root.join(name));
+    pub(crate) fn get_or_create(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> String,
+    ) -> Result<String> {
+        let _lock = self.lock()?;
+        let path = self.root.join(name);
         if !path.exists() {
             write_private(&path, make().as_bytes())?;
         }
@@ -103,7 +106,8 @@ impl Store {
 
     /// Makes this process the store's one server, for as long as the file stays open.
     pub(crate) fn claim(&self) -> Result<Option<File>> {
-        let (_lock, file) = (self.lock()?, File::create(self.root.join("server.lock"))?);
+        let _lock = self.lock()?;
+        let file = File::create(self.root.join("server.lock"))?;
         Ok(try_lock(&file, LockKind::Exclusive).then_some(file))
     }
 
@@ -111,15 +115,22 @@ impl Store {
         save(&self.root.join("address.json"), address)
     }
 
-    /// The lock dies with its server, so the token never goes to whatever has taken the port since.
+    /// The lock dies with its server, so the token never goes to whatever has since taken the port.
     pub(crate) fn running_server(&self) -> Option<Address> {
         let file = File::open(self.root.join("server.lock")).ok()?;
-        let _lock = self.lock().ok()?;
-        let is_held = !try_lock(&file, LockKind::Shared);
+        // Without this, a server that starts now would take the test below for another server.
+        let _lock = self
+            .lock()
+            .inspect_err(|error| tracing::warn!("cannot look for a server: {error}"))
+            .ok()?;
+        let is_free = try_lock(&file, LockKind::Shared);
         drop(file);
+        if is_free {
+            return None;
+        }
         load(&self.root.join("address.json"), "address")
+            .inspect_err(|error| tracing::warn!("a server runs, but where? {error}"))
             .ok()
-            .filter(|_| is_held)
     }
 
     fn lock(&self) -> io::Result<File> {
@@ -132,31 +143,35 @@ impl Store {
 
     /// The `record.json` of each folder in `folder`. A damaged one hides no other.
     fn records<T: DeserializeOwned>(&self, folder: &str) -> Vec<T> {
-        let entries = std::fs::read_dir(self.root.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .filter_map(|entry| load(&entry.path().join(RECORD), folder).ok())
-            .collect()
+        let Ok(entries) = self.root.join(folder).read_dir() else {
+            return Vec::new();
+        };
+        let mut records = Vec::new();
+        for entry in entries.flatten() {
+            match load(&entry.path().join(RECORD), folder) {
+                Ok(record) => records.push(record),
+                Err(error) => tracing::warn!("{} is left out: {error}", entry.path().display()),
+            }
+        }
+        records
     }
 }
-
-const RECORD: &str = "record.json";
-const LOCK_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    Ok(write_private(
-        path,
-        &serde_json::to_vec_pretty(value).map_err(io::Error::from)?,
-    )?)
+    let json = serde_json::to_vec_pretty(value).map_err(io::Error::from)?;
+    Ok(write_private(path, &json)?)
 }
 
+/// An error calls the record `what`.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
-    match helve_files::read_text(path, 4) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Refusal::missing(what)),
-        text => serde_json::from_str(&text?).map_err(|error| {
-            io::Error::other(format!("The record of {what} is damaged: {error}")).into()
-        }),
-    }
+    let json = match helve_files::read_text(path, MAX_RECORD_MEBIBYTES) {
+        Ok(json) => json,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(ApiError::missing(what));
+        }
+        Err(error) => return Err(error.into()),
+    };
+    serde_json::from_str(&json).map_err(|error| {
+        io::Error::other(format!("The record of {what} is damaged: {error}")).into()
+    })
 }

@@ -10,9 +10,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{RECORD, Store, load, save};
-use crate::api::{Id, Kind, MAX_FILE_BYTES, Refusal, Result, Upload, is_secret, secret};
+use crate::api::{Id, Kind, MAX_FILE_BYTES, Upload};
+use crate::error::{ApiError, Result};
 use crate::html;
+use crate::secret;
 
+const MAX_NAME_CHARS: usize = 255;
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_DESCRIPTION_CHARS: usize = 1000;
+
+/// A page or a delivered file.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Item {
     pub id: Id,
@@ -35,85 +42,63 @@ impl Store {
         items
     }
 
+    pub(super) fn pages(&self) -> Vec<Item> {
+        let mut items = self.items();
+        items.retain(|item| item.kind.is_page());
+        items
+    }
+
     pub(crate) fn item(&self, id: &Id) -> Result<Item> {
         load(&self.item_file(id, RECORD), &format!("page {id}"))
     }
 
+    /// A wrong key gets the same answer as a wrong id, so that ids cannot be probed.
     pub(crate) fn shared_item(&self, id: &Id, key: &str) -> Result<Item> {
-        let is_open = |item: &Item| {
-            item.share
-                .as_ref()
-                .is_some_and(|share| is_secret(key, share))
-        };
-        self.item(id)
-            .ok()
-            .filter(is_open)
-            .ok_or_else(|| Refusal::missing("page at this link"))
+        if let Ok(item) = self.item(id)
+            && let Some(share) = &item.share
+            && secret::matches(key, share)
+        {
+            return Ok(item);
+        }
+        Err(ApiError::missing("page at this link"))
     }
 
     /// What a browser is given.
     pub(crate) fn content_file(&self, item: &Item, version: Option<u32>) -> Result<AbsPath> {
         let version = version.unwrap_or(item.version);
         if !(1..=item.version).contains(&version) {
-            return Err(Refusal::missing(format!("version {version}")));
+            return Err(ApiError::missing(format!("version {version}")));
         }
-        Ok(self.item_file(
-            &item.id,
-            &format!(
-                "{version}.{}",
-                if item.kind.is_page() { "html" } else { "bin" }
-            ),
-        ))
+        let extension = if item.kind.is_page() { "html" } else { "bin" };
+        Ok(self.item_file(&item.id, &format!("{version}.{extension}")))
     }
 
     pub(super) fn page_source(&self, id: &Id, version: Option<u32>) -> Result<String> {
         let page = self.content_file(&self.item(id)?, version)?;
         let markdown = page.with_extension("md");
-        Ok(helve_files::read_text(
-            if markdown.exists() { &markdown } else { &page },
-            16,
-        )?)
+        let source = if markdown.exists() { &markdown } else { &*page };
+        Ok(helve_files::read_text(source, MAX_FILE_BYTES as u64 >> 20)?)
     }
 
     pub(super) fn publish(&self, upload: Upload) -> Result<Item> {
         let content = BASE64_STANDARD
-            .decode(upload.content)
-            .map_err(Refusal::invalid)?;
+            .decode(&upload.content)
+            .map_err(ApiError::invalid)?;
         if content.len() > MAX_FILE_BYTES {
-            return Err(Refusal::too_large("The file", MAX_FILE_BYTES));
+            return Err(ApiError::too_large("The file", MAX_FILE_BYTES));
         }
-        let (_lock, record) = (self.lock()?, self.item_file(&upload.id, RECORD));
-        let old = record.exists().then(|| self.item(&upload.id)).transpose()?;
-        if old
-            .as_ref()
-            .is_some_and(|old| old.kind.is_page() != upload.kind.is_page())
-        {
-            return Err(Refusal::invalid(
-                "A page and a delivered file cannot replace each other.",
-            ));
-        }
-        let title = upload.title.filter(|title| !title.trim().is_empty());
-        let title = title.or_else(|| Some(old.as_ref()?.title.clone()));
-        let description = upload
-            .description
-            .or_else(|| Some(old.as_ref()?.description.clone()));
-        let item = Item {
-            id: upload.id,
-            kind: upload.kind,
-            title: clip(title.as_ref().unwrap_or(&upload.name), 200).to_owned(),
-            name: clip(&upload.name, 255).to_owned(),
-            description: clip(&description.unwrap_or_default(), 1000).to_owned(),
-            version: old.as_ref().map_or(1, |old| old.version + 1),
-            updated: Timestamp::now(),
-            share: old.and_then(|old| old.share),
+        let _lock = self.lock()?;
+        let record = self.item_file(&upload.id, RECORD);
+        let item = if record.exists() {
+            self.item(&upload.id)?.next_version(upload)?
+        } else {
+            Item::first_version(upload)
         };
         let file = self.content_file(&item, None)?;
         if item.kind == Kind::Markdown {
+            let page = html::from_markdown(&item.title, &String::from_utf8_lossy(&content));
             write_private(&file.with_extension("md"), &content)?;
-            write_private(
-                &file,
-                html::from_markdown(&item.title, &String::from_utf8_lossy(&content)).as_bytes(),
-            )?;
+            write_private(&file, page.as_bytes())?;
         } else {
             write_private(&file, &content)?;
         }
@@ -123,8 +108,14 @@ impl Store {
     }
 
     pub(crate) fn share(&self, id: &Id, shared: bool) -> Result<Item> {
-        let (_lock, mut item) = (self.lock()?, self.item(id)?);
-        item.share = shared.then(|| item.share.take().unwrap_or_else(secret));
+        let _lock = self.lock()?;
+        let mut item = self.item(id)?;
+        if shared {
+            // Sharing again must not break the link that people have.
+            item.share.get_or_insert_with(secret::generate);
+        } else {
+            item.share = None;
+        }
         save(&self.item_file(id, RECORD), &item)?;
         Ok(item)
     }
@@ -135,9 +126,48 @@ impl Store {
 }
 
 impl Item {
+    fn first_version(upload: Upload) -> Self {
+        let title = given_title(&upload).unwrap_or(&upload.name);
+        let description = upload.description.as_deref().unwrap_or_default();
+        Self {
+            title: clip(title, MAX_TITLE_CHARS).to_owned(),
+            name: clip(&upload.name, MAX_NAME_CHARS).to_owned(),
+            description: clip(description, MAX_DESCRIPTION_CHARS).to_owned(),
+            id: upload.id,
+            kind: upload.kind,
+            version: 1,
+            updated: Timestamp::now(),
+            share: None,
+        }
+    }
+
+    /// It keeps its link, and its title and description unless `upload` has new ones.
+    fn next_version(self, mut upload: Upload) -> Result<Self> {
+        if self.kind.is_page() != upload.kind.is_page() {
+            let why = "A page and a delivered file cannot replace each other.";
+            return Err(ApiError::invalid(why));
+        }
+        if given_title(&upload).is_none() {
+            upload.title = Some(self.title);
+        }
+        upload.description.get_or_insert(self.description);
+        Ok(Self {
+            version: self.version + 1,
+            share: self.share,
+            ..Self::first_version(upload)
+        })
+    }
+
     pub(crate) fn shared_path(&self) -> Option<String> {
         self.share
             .as_ref()
             .map(|key| format!("s/{}/{key}", self.id))
     }
+}
+
+fn given_title(upload: &Upload) -> Option<&str> {
+    upload
+        .title
+        .as_deref()
+        .filter(|title| !title.trim().is_empty())
 }

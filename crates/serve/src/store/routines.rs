@@ -1,5 +1,6 @@
 //! Saved prompts, and when each is next due.
 
+use croner::errors::CronError;
 use croner::parser::{CronParser, Seconds, Year};
 use helve_protocol::AbsPath;
 use helve_tool_api::clip;
@@ -9,9 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{RECORD, Store, load, save};
-use crate::api::{Id, Refusal, Result, RoutineFields, secret};
+use crate::api::{Id, RoutineFields};
+use crate::error::{ApiError, Result};
+use crate::secret;
 
 const MAX_ROUTINE_BYTES: usize = 256 << 10;
+/// For a name that is made from the prompt.
+const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Routine {
@@ -26,6 +31,7 @@ pub(crate) struct Routine {
     pub model: Option<String>,
     pub enabled: bool,
     pub next_run: Option<Timestamp>,
+    /// The token that fires it.
     pub webhook: Option<String>,
 }
 
@@ -39,76 +45,109 @@ impl Routine {
 
     /// However many times were missed, this is after `now`.
     pub(super) fn next_after(&self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let zone = self
-            .timezone
-            .as_deref()
-            .map_or_else(|| Ok(TimeZone::system()), TimeZone::get);
-        let zone = zone.map_err(Refusal::invalid)?;
-        let by_cron = self.cron.as_deref().map(|cron| {
-            let parser = CronParser::builder()
-                .seconds(Seconds::Disallowed)
-                .year(Year::Disallowed)
-                .sloppy_ranges(true);
-            let next = parser
-                .build()
-                .parse(cron)
-                .and_then(|it| it.find_next_occurrence(&now.to_zoned_datetime(zone), false));
-            next.map_err(|error| {
-                Refusal::invalid(format!(
+        let zone = match &self.timezone {
+            Some(name) => TimeZone::get(name).map_err(ApiError::invalid)?,
+            None => TimeZone::system(),
+        };
+        let mut times = Vec::new();
+        // Even for a paused routine, so that a bad schedule is refused when it is given.
+        if let Some(cron) = &self.cron {
+            let next = next_occurrence(cron, now, zone).map_err(|error| {
+                ApiError::invalid(format!(
                     "`{}` is no usable schedule: {error}",
                     clip(cron, 100)
                 ))
-            })
-        });
-        let times = [
-            by_cron.transpose()?.map(|time| time.timestamp()),
-            self.run_at.filter(|&time| time > now),
-        ];
-        Ok(times.into_iter().flatten().min().filter(|_| self.enabled))
+            })?;
+            times.push(next);
+        }
+        if let Some(time) = self.run_at
+            && time > now
+        {
+            times.push(time);
+        }
+        Ok(times.into_iter().min().filter(|_| self.enabled))
     }
 
+    fn blank() -> Self {
+        Self {
+            id: Id::random(),
+            name: String::new(),
+            prompt: String::new(),
+            repository: String::new(),
+            allowed_tools: Vec::new(),
+            cron: None,
+            timezone: None,
+            run_at: None,
+            model: None,
+            enabled: true,
+            next_run: None,
+            webhook: None,
+        }
+    }
+
+    /// Takes the fields that are given, and keeps the rest.
     fn with(self, fields: RoutineFields) -> Result<Self> {
         let now = Timestamp::now();
         if fields.run_at.is_some_and(|time| time <= now) {
-            return Err(Refusal::invalid(format!(
+            return Err(ApiError::invalid(format!(
                 "`run_at` has passed: it is now {now:.0}."
             )));
         }
-        let unless_empty =
-            |new: Option<String>, old| new.or(old).filter(|text: &String| !text.trim().is_empty());
+        let repository = fields.repository.unwrap_or(self.repository);
         let mut routine = Self {
             name: fields.name.unwrap_or(self.name),
             prompt: fields.prompt.unwrap_or(self.prompt),
-            repository: fields
-                .repository
-                .unwrap_or(self.repository)
-                .trim()
-                .to_owned(),
+            repository: repository.trim().to_owned(),
             allowed_tools: fields.allowed_tools.unwrap_or(self.allowed_tools),
-            cron: unless_empty(fields.cron, self.cron),
-            timezone: unless_empty(fields.timezone, self.timezone),
-            model: unless_empty(fields.model, self.model),
+            cron: unless_blank(fields.cron.or(self.cron)),
+            timezone: unless_blank(fields.timezone.or(self.timezone)),
+            model: unless_blank(fields.model.or(self.model)),
             run_at: fields.run_at.or(self.run_at),
             enabled: fields.enabled.unwrap_or(self.enabled),
             ..self
         };
-        if routine.prompt.trim().is_empty() {
-            return Err(Refusal::invalid("A routine needs a `prompt`."));
-        } else if routine.repository.starts_with('-')
-            || !(routine.repository.starts_with('/') || routine.repository.contains(':'))
-        {
-            return Err(Refusal::invalid(
-                "`repository` must be a git address or an absolute path.",
-            ));
-        } else if json!(routine).to_string().len() > MAX_ROUTINE_BYTES {
-            return Err(Refusal::too_large("The routine", MAX_ROUTINE_BYTES));
-        } else if routine.name.trim().is_empty() {
-            routine.name =
-                clip(routine.prompt.trim().lines().next().unwrap_or_default(), 60).to_owned();
+        routine.validate()?;
+        if routine.name.trim().is_empty() {
+            let first_line = routine.prompt.trim().lines().next().unwrap_or_default();
+            routine.name = clip(first_line, MAX_NAME_CHARS).to_owned();
         }
         routine.next_run = routine.next_after(now)?;
         Ok(routine)
     }
+
+    fn validate(&self) -> Result<()> {
+        if self.prompt.trim().is_empty() {
+            return Err(ApiError::invalid("A routine needs a `prompt`."));
+        }
+        let is_location = self.repository.starts_with('/') || self.repository.contains(':');
+        // git would take it for an option.
+        if !is_location || self.repository.starts_with('-') {
+            let why = "`repository` must be a git address or an absolute path.";
+            return Err(ApiError::invalid(why));
+        }
+        if json!(self).to_string().len() > MAX_ROUTINE_BYTES {
+            return Err(ApiError::too_large("The routine", MAX_ROUTINE_BYTES));
+        }
+        Ok(())
+    }
+}
+
+fn next_occurrence(cron: &str, now: Timestamp, zone: TimeZone) -> Result<Timestamp, CronError> {
+    let parser = CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .sloppy_ranges(true)
+        .build();
+    let now = now.to_zoned_datetime(zone);
+    Ok(parser
+        .parse(cron)?
+        .find_next_occurrence(&now, false)?
+        .timestamp())
+}
+
+/// Blank text is how an update removes a field.
+fn unless_blank(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
 }
 
 impl Store {
@@ -123,24 +162,7 @@ impl Store {
     }
 
     pub(super) fn create_routine(&self, fields: RoutineFields) -> Result<Routine> {
-        let (name, prompt, repository, allowed_tools) = Default::default();
-        let (cron, timezone, run_at, model, next_run, webhook) = Default::default();
-        let (id, enabled) = (Id::random(), true);
-        let blank = Routine {
-            id,
-            name,
-            prompt,
-            repository,
-            allowed_tools,
-            cron,
-            timezone,
-            run_at,
-            model,
-            enabled,
-            next_run,
-            webhook,
-        };
-        self.save_routine(blank.with(fields)?)
+        self.save_routine(Routine::blank().with(fields)?)
     }
 
     pub(super) fn update_routine(&self, id: &Id, fields: RoutineFields) -> Result<Routine> {
@@ -149,14 +171,16 @@ impl Store {
     }
 
     pub(super) fn delete_routine(&self, id: &Id) -> Result<Routine> {
-        let (_lock, routine) = (self.lock()?, self.routine(id)?);
+        let _lock = self.lock()?;
+        let routine = self.routine(id)?;
         fs_err::remove_dir_all(self.routine_dir(id))?;
         Ok(routine)
     }
 
     /// Any earlier token stops working.
     pub(super) fn create_webhook(&self, id: &Id) -> Result<String> {
-        let (_lock, token) = (self.lock()?, secret());
+        let _lock = self.lock()?;
+        let token = secret::generate();
         self.save_routine(Routine {
             webhook: Some(token.clone()),
             ..self.routine(id)?
@@ -165,7 +189,8 @@ impl Store {
     }
 
     pub(super) fn save_routine(&self, routine: Routine) -> Result<Routine> {
-        save(&self.routine_dir(&routine.id).join(RECORD), &routine).map(|()| routine)
+        save(&self.routine_dir(&routine.id).join(RECORD), &routine)?;
+        Ok(routine)
     }
 
     fn routine_dir(&self, id: &Id) -> AbsPath {

@@ -1,7 +1,7 @@
 //! The queue and the history of runs. Each step is on the disk before it is taken.
 
 use std::cmp::Reverse;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 
 use axum::http::StatusCode;
 use helve_protocol::AbsPath;
@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{RECORD, Routine, Store, load, save};
-use crate::api::{Id, Refusal, Result};
+use crate::api::Id;
+use crate::error::{ApiError, Result};
 
 const MAX_RUNNING: usize = 4;
 const MAX_QUEUED_EACH: usize = 10;
@@ -58,6 +59,12 @@ impl Run {
     }
 }
 
+impl Status {
+    fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
 impl Store {
     /// Newest first.
     pub(crate) fn runs(&self) -> Vec<Run> {
@@ -66,10 +73,20 @@ impl Store {
         runs
     }
 
+    /// The runs of one routine or of all, less what their webhooks sent.
+    pub(super) fn run_summaries(&self, routine: Option<&Id>) -> Vec<Run> {
+        self.runs()
+            .into_iter()
+            .filter(|run| routine.is_none_or(|id| run.routine == *id))
+            .map(|run| Run { text: None, ..run })
+            .collect()
+    }
+
     pub(crate) fn request_run(&self, id: &Id, trigger: &str, text: Option<String>) -> Result<Run> {
-        let (_lock, routine) = (self.lock()?, self.routine(id)?);
+        let _lock = self.lock()?;
+        let routine = self.routine(id)?;
         if self.queued(id) >= MAX_QUEUED_EACH {
-            return Err(Refusal(
+            return Err(ApiError::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 format!("{MAX_QUEUED_EACH} runs are waiting already."),
             ));
@@ -79,16 +96,17 @@ impl Store {
 
     /// Queues a run of each routine that is due, and returns when the next will be.
     pub(crate) fn queue_due(&self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let (_lock, mut times) = (self.lock()?, Vec::new());
+        let _lock = self.lock()?;
+        let mut times = Vec::new();
         for mut routine in self.routines() {
-            if let Some(due) = routine.next_run.filter(|&due| due <= now) {
-                // Named for its time, so that a crash between these two writes cannot queue it twice.
-                let id = Id::try_from(format!("{}-{}", routine.id, due.as_second()))
-                    .map_err(Refusal::invalid)?;
-                if !self.run_file(&id, RECORD).exists() && self.queued(&routine.id) == 0 {
-                    self.save_run(Run::new(id, &routine, "schedule", None))?;
-                }
-                routine.next_run = routine.next_after(now).unwrap_or_default();
+            if let Some(due) = routine.next_run
+                && due <= now
+            {
+                self.queue_scheduled(&routine, due)?;
+                routine.next_run = routine.next_after(now).unwrap_or_else(|error| {
+                    tracing::warn!("the routine {} will not run again: {error}", routine.id);
+                    None
+                });
                 routine = self.save_routine(routine)?;
             }
             times.extend(routine.next_run);
@@ -96,58 +114,69 @@ impl Store {
         Ok(times.into_iter().min())
     }
 
-    /// Marks as running the oldest queued run whose routine is idle.
-    pub(crate) fn start_next(&self) -> Result<Option<Run>> {
-        let (_lock, runs) = (self.lock()?, self.runs());
-        let busy: Vec<_> = runs
-            .iter()
-            .filter(|run| run.status == Status::Running)
-            .map(|run| &run.routine)
-            .collect();
-        let next = runs
-            .iter()
-            .rfind(|run| run.status == Status::Queued && !busy.contains(&&run.routine));
-        let next = next.filter(|_| busy.len() < MAX_RUNNING);
-        next.map(|run| {
-            self.save_run(Run {
-                status: Status::Running,
-                ..run.clone()
-            })
-        })
-        .transpose()
-    }
-
-    pub(crate) fn finish(&self, run: Run) -> Result<()> {
-        let (_lock, routine) = (self.lock()?, self.save_run(run)?.routine);
-        let has_ended = |run: &Run| !matches!(run.status, Status::Queued | Status::Running);
-        for old in self
-            .runs()
-            .into_iter()
-            .filter(|run| run.routine == routine && has_ended(run))
-            .skip(MAX_KEPT_EACH)
-        {
-            let _ = std::fs::remove_dir_all(self.clone_dir(&old.id));
-            fs_err::remove_dir_all(self.run_file(&old.id, ""))?;
+    /// The run is named for its time, so that a crash before the routine is saved cannot queue it
+    /// twice.
+    fn queue_scheduled(&self, routine: &Routine, due: Timestamp) -> Result<()> {
+        let name = format!("{}-{}", routine.id, due.as_second());
+        let id = Id::try_from(name).map_err(ApiError::invalid)?;
+        if !self.run_file(&id, RECORD).exists() && self.queued(&routine.id) == 0 {
+            self.save_run(Run::new(id, routine, "schedule", None))?;
         }
         Ok(())
     }
 
+    /// Marks as running the oldest queued run whose routine is idle.
+    pub(crate) fn start_next(&self) -> Result<Option<Run>> {
+        let _lock = self.lock()?;
+        let runs = self.runs();
+        let busy: Vec<_> = runs
+            .iter()
+            .filter(|run| run.status == Status::Running)
+            .map(|run| run.routine.clone())
+            .collect();
+        if busy.len() >= MAX_RUNNING {
+            return Ok(None);
+        }
+        let can_start = |run: &Run| run.status == Status::Queued && !busy.contains(&run.routine);
+        let Some(mut run) = runs.into_iter().rfind(can_start) else {
+            return Ok(None);
+        };
+        run.status = Status::Running;
+        Ok(Some(self.save_run(run)?))
+    }
+
+    /// Saves how a run ended, and removes its routine's oldest.
+    pub(crate) fn finish(&self, run: Run) -> Result<()> {
+        let _lock = self.lock()?;
+        let routine = self.save_run(run)?.routine;
+        let mut ended = self.runs();
+        ended.retain(|run| run.routine == routine && run.status.has_ended());
+        for old in ended.iter().skip(MAX_KEPT_EACH) {
+            self.remove_clone(&old.id);
+            fs_err::remove_dir_all(self.run_dir(&old.id))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove_clone(&self, id: &Id) {
+        if let Err(error) = fs_err::remove_dir_all(self.clone_dir(id))
+            && error.kind() != ErrorKind::NotFound
+        {
+            tracing::warn!("{error}");
+        }
+    }
+
     /// For a server that has just started or is about to stop, and so runs nothing.
     pub(crate) fn mark_interrupted(&self) -> Result<()> {
-        self.runs()
-            .into_iter()
-            .filter(|run| run.status == Status::Running)
-            .try_for_each(|run| {
-                let summary = format!(
-                    "The server stopped. Any work is in {}.",
-                    self.clone_dir(&run.id)
-                );
-                self.finish(Run {
-                    status: Status::Interrupted,
-                    summary,
-                    ..run
-                })
-            })
+        for mut run in self.runs() {
+            if run.status == Status::Running {
+                let clone = self.clone_dir(&run.id);
+                run.status = Status::Interrupted;
+                run.summary = format!("The server stopped. Any work is in {clone}.");
+                self.finish(run)?;
+            }
+        }
+        Ok(())
     }
 
     /// Empty until the run has started.
@@ -157,28 +186,28 @@ impl Store {
     }
 
     pub(super) fn log_from(&self, id: &Id, cursor: u64) -> Result<Value> {
-        let (run, mut page) = (self.run(id)?, Vec::new());
+        let run = self.run(id)?;
+        let mut page = Vec::new();
         if let Ok(mut log) = std::fs::File::open(self.run_file(id, "log")) {
             log.seek(SeekFrom::Start(cursor))?;
             log.take(LOG_PAGE_BYTES).read_to_end(&mut page)?;
         }
         let is_full = page.len() as u64 == LOG_PAGE_BYTES;
         // A page ends with a line, so that no character is cut in two.
-        if let Some(end) = page
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .filter(|_| is_full)
-        {
+        if is_full && let Some(end) = page.iter().rposition(|&byte| byte == b'\n') {
             page.truncate(end + 1);
         }
         let next = is_full.then(|| (cursor + page.len() as u64).to_string());
-        Ok(
-            json!({ "status": run.status, "log": String::from_utf8_lossy(&page), "next_cursor": next }),
-        )
+        let log = String::from_utf8_lossy(&page);
+        Ok(json!({ "status": run.status, "log": log, "next_cursor": next }))
+    }
+
+    pub(crate) fn run_dir(&self, id: &Id) -> AbsPath {
+        self.root.join(format!("runs/{id}"))
     }
 
     pub(crate) fn run_file(&self, id: &Id, name: &str) -> AbsPath {
-        self.root.join(format!("runs/{id}/{name}"))
+        self.run_dir(id).join(name)
     }
 
     pub(crate) fn clone_dir(&self, id: &Id) -> AbsPath {
@@ -197,6 +226,7 @@ impl Store {
     }
 
     fn save_run(&self, run: Run) -> Result<Run> {
-        save(&self.run_file(&run.id, RECORD), &run).map(|()| run)
+        save(&self.run_file(&run.id, RECORD), &run)?;
+        Ok(run)
     }
 }

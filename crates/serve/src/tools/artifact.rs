@@ -1,9 +1,9 @@
-//! `Artifact` and `ShareOnboardingGuide`.
+//! `Artifact`.
 
 use helve_config::folder_name;
 use helve_protocol::{AbsPath, Access, Detail};
 use helve_tool_api::{
-    Context, NoInput, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, save_long_text,
+    Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait, save_long_text,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use url::Url;
 use super::upload;
 use crate::api::{Call, Id, Kind, Upload};
 use crate::client::Client;
-use crate::store::Item;
+use crate::store::{Item, Store};
 
 const MAX_RESULT_CHARS: usize = 30_000;
 const NO_SERVER: &str = "No server is running. `helve serve` starts one, and gives it a link.";
@@ -44,53 +44,58 @@ enum Action {
     Revoke,
 }
 
+/// What a page's link or id names.
+struct PageRef {
+    id: Id,
+    version: Option<u32>,
+}
+
 impl Input {
-    fn file(&self) -> Result<(&AbsPath, Kind), ToolError> {
-        let path = &self
-            .file_path
-            .as_ref()
-            .ok_or("Publishing needs `file_path`.")?
-            .0;
-        match path
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-            .to_str()
-        {
-            Some("html" | "htm") => Ok((path, Kind::Html)),
-            Some("md" | "markdown") => Ok((path, Kind::Markdown)),
-            _ => Err(format!(
-                "{path} is neither HTML nor Markdown. SendUserFile delivers other files."
-            )
-            .into()),
+    pub(super) fn publishing(file: AbsPath, title: String) -> Self {
+        Self {
+            file_path: Some(PathArg(file)),
+            title: Some(title),
+            ..Self::default()
         }
     }
 
-    /// The page, and the version, that `url` names. The address itself is never called.
-    fn page(&self) -> Result<(Id, Option<u32>), ToolError> {
+    fn file(&self) -> Result<(&AbsPath, Kind), ToolError> {
+        let Some(PathArg(path)) = &self.file_path else {
+            return Err("Publishing needs `file_path`.".into());
+        };
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("html" | "htm") => Ok((path, Kind::Html)),
+            Some("md" | "markdown") => Ok((path, Kind::Markdown)),
+            _ => {
+                let advice = "SendUserFile delivers other files.";
+                Err(format!("{path} is neither HTML nor Markdown. {advice}").into())
+            }
+        }
+    }
+
+    /// The address itself is never called.
+    fn page(&self) -> Result<PageRef, ToolError> {
         let text = self
             .url
             .as_deref()
             .ok_or("This action needs `url`.")?
             .trim();
         let Ok(url) = Url::parse(text) else {
-            return Ok((text.to_owned().try_into()?, None));
+            let id = Id::try_from(text.to_owned())?;
+            return Ok(PageRef { id, version: None });
         };
         // The last but one part, in a shared link and a stored file. The last, in a private link.
         let parts: Vec<_> = url.path().split('/').collect();
         let ([.., "p", id] | [.., "s" | "pages", id, _]) = parts[..] else {
             return Err(format!("{text} is not a page's link.").into());
         };
-        let version = url
-            .query_pairs()
-            .find(|(name, _)| name == "v")
-            .map(|(_, number)| number.parse());
-        Ok((
-            id.to_owned().try_into()?,
-            version
-                .transpose()
-                .map_err(|_| "`v` is not a version's number.")?,
-        ))
+        let id = Id::try_from(id.to_owned())?;
+        let version = match url.query_pairs().find(|(name, _)| name == "v") {
+            Some((_, number)) => Some(number.parse().or(Err("`v` is not a version's number."))?),
+            None => None,
+        };
+        Ok(PageRef { id, version })
     }
 }
 
@@ -124,152 +129,101 @@ impl Tool for Artifact {
                 )
             }
             Action::List => Plan::new("List", [Access::Opaque]),
-            action => Plan::new(format!("{action:?} {}", input.page()?.0), [Access::Opaque]),
+            action => Plan::new(format!("{action:?} {}", input.page()?.id), [Access::Opaque]),
         })
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let client = Client::find(context).await?;
-        let text = match input.action.unwrap_or_default() {
-            Action::Publish => return describe(&publish(&input, &client).await?, &client),
-            Action::List => {
-                let pages: Vec<Item> = client.ask(Call::ListPages).await?;
-                let line = |page: &Item| {
-                    let state = if page.share.is_some() {
-                        "shared"
-                    } else {
-                        "private"
-                    };
-                    Ok(format!(
-                        "{} (version {}, {state}): {}",
-                        page.title,
-                        page.version,
-                        link(page, &client)?
-                    ))
-                };
-                let lines: Vec<_> = pages.iter().map(line).collect::<Result<_, ToolError>>()?;
-                if lines.is_empty() {
-                    "Nothing has been published.".to_owned()
-                } else {
-                    lines.join("\n")
-                }
-            }
+        let long_text = |text| save_long_text(text, MAX_RESULT_CHARS, context.workspace());
+        match input.action.unwrap_or_default() {
+            Action::Publish => describe(&publish(&input, &client).await?, &client),
+            Action::List => Ok(Output::text(long_text(list(&client).await?))),
             Action::Read => {
-                let (id, version) = input.page()?;
-                client.ask(Call::ReadPage { id, version }).await?
+                let PageRef { id, version } = input.page()?;
+                let source = client.ask(Call::ReadPage { id, version }).await?;
+                Ok(Output::text(long_text(source)))
             }
-            action => {
-                let call = Call::Share {
-                    id: input.page()?.0,
-                    shared: action == Action::Share,
-                };
-                return describe(&client.ask(call).await?, &client);
-            }
-        };
-        Ok(Output::text(save_long_text(
-            text,
-            MAX_RESULT_CHARS,
-            context.workspace(),
-        )))
+            Action::Share => set_shared(input.page()?.id, true, &client).await,
+            Action::Revoke => set_shared(input.page()?.id, false, &client).await,
+        }
     }
 }
 
-async fn publish(input: &Input, client: &Client<'_>) -> Result<Item, ToolError> {
+pub(super) async fn publish(input: &Input, client: &Client<'_>) -> Result<Item, ToolError> {
     let (path, kind) = input.file()?;
+    // First, so that a file that cannot be sent is given no id.
     upload::check(path)?;
     let id = match input.url {
-        Some(_) => input.page()?.0,
-        // Remembered here and not on the server, where two people's files may have the same path.
-        None => {
-            let store = client.store.clone();
-            let name = format!("sources/{}", folder_name(path));
-            let kept = move || store.kept(&name, || Id::random().to_string());
-            helve_tool_api::blocking(move || Ok(kept().map_err(|error| error.1)?))
-                .await?
-                .try_into()?
-        }
+        Some(_) => input.page()?.id,
+        None => id_of_file(path, client).await?,
     };
-    let (title, description) = (input.title.clone(), input.description.clone());
-    client
-        .ask(Call::Publish(Upload {
-            title,
-            description,
-            ..upload::read(path, id, kind).await?
-        }))
-        .await
+    let upload = Upload {
+        title: input.title.clone(),
+        description: input.description.clone(),
+        ..upload::read(path, id, kind).await?
+    };
+    client.ask(Call::Publish(upload)).await
 }
 
+pub(super) async fn set_shared(
+    id: Id,
+    shared: bool,
+    client: &Client<'_>,
+) -> Result<Output, ToolError> {
+    let page = client.ask(Call::Share { id, shared }).await?;
+    describe(&page, client)
+}
+
+/// Remembered here and not on the server, where two people's files may have the same path.
+async fn id_of_file(path: &AbsPath, client: &Client<'_>) -> Result<Id, ToolError> {
+    let name = format!("sources/{}", folder_name(path));
+    let look_up = move |store: &Store| store.get_or_create(&name, || Id::random().to_string());
+    Ok(client.store.off_thread(look_up).await?.try_into()?)
+}
+
+async fn list(client: &Client<'_>) -> Result<String, ToolError> {
+    let pages: Vec<Item> = client.ask(Call::ListPages).await?;
+    if pages.is_empty() {
+        return Ok("Nothing has been published.".to_owned());
+    }
+    let mut lines = Vec::new();
+    for page in &pages {
+        let Item { title, version, .. } = page;
+        let state = if page.share.is_some() {
+            "shared"
+        } else {
+            "private"
+        };
+        let link = link(page, client)?;
+        lines.push(format!("{title} (version {version}, {state}): {link}"));
+    }
+    Ok(lines.join("\n"))
+}
+
+/// With no server, the link is to the stored file.
 fn link(page: &Item, client: &Client) -> Result<String, ToolError> {
     if let Some(link) = client.link(&format!("p/{}", page.id)) {
         return Ok(link);
     }
-    let file = client
-        .store
-        .content_file(page, None)
-        .map_err(|error| error.1)?;
+    let file = client.store.content_file(page, None)?;
     Ok(Url::from_file_path(&file).map_or(file.to_string(), String::from))
 }
 
 fn describe(page: &Item, client: &Client) -> Result<Output, ToolError> {
-    let (url, shared) = (
-        link(page, client)?,
-        page.shared_path().and_then(|path| client.link(&path)),
-    );
-    let reach = match &shared {
+    let url = link(page, client)?;
+    let shared = page.shared_path().and_then(|path| client.link(&path));
+    let audience = match &shared {
         Some(shared) => format!("Anyone can open this link until it is revoked: {shared}"),
         None if client.has_server() => {
             "It is private. `helve serve --link` signs a browser in.".to_owned()
         }
         None => NO_SERVER.to_owned(),
     };
-    let detail =
-        json!({ "id": page.id, "url": url, "shared_url": shared, "version": page.version });
-    let text = format!("{} (version {}): {url}\n{reach}", page.title, page.version);
+    let Item {
+        id, title, version, ..
+    } = page;
+    let detail = json!({ "id": id, "url": url, "shared_url": shared, "version": version });
+    let text = format!("{title} (version {version}): {url}\n{audience}");
     Ok(Output::text(text).with_detail(Detail::Json(detail)))
-}
-
-pub(super) struct ShareOnboardingGuide;
-
-fn guide(context: &Context) -> Input {
-    let root = context.root();
-    let title = format!(
-        "Onboarding: {}",
-        root.file_name().unwrap_or_default().display()
-    );
-    Input {
-        file_path: Some(PathArg(root.join("ONBOARDING.md"))),
-        title: Some(title),
-        ..Input::default()
-    }
-}
-
-#[async_trait]
-impl Tool for ShareOnboardingGuide {
-    type Input = NoInput;
-
-    fn name(&self) -> &str {
-        "ShareOnboardingGuide"
-    }
-
-    fn description(&self) -> &str {
-        "Publishes the ONBOARDING.md at the project's root, and returns a link that teammates can open. \
-         Write the file first. Calling this again updates the page behind the same link."
-    }
-
-    fn traits(&self) -> Traits {
-        Traits::DEFERRED
-    }
-
-    async fn plan(&self, _: &NoInput, context: &Context) -> Result<Plan, ToolError> {
-        Artifact.plan(&guide(context), context).await
-    }
-
-    async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let client = Client::find(context).await?;
-        let id = publish(&guide(context), &client).await?.id;
-        describe(
-            &client.ask(Call::Share { id, shared: true }).await?,
-            &client,
-        )
-    }
 }

@@ -7,10 +7,13 @@ use helve_tool_api::{Agent, ToolError, clip};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Id, secret};
+use crate::api::Id;
 use crate::store::{load, save};
 
+/// Few, since a person types them.
+pub(super) const ID_DIGITS: usize = 6;
 const MAX_DRAFTS: usize = 10;
+const MAX_LINE_CHARS: usize = 100;
 const MAX_DETAILS_CHARS: usize = 50_000;
 
 #[derive(Serialize, Deserialize)]
@@ -33,16 +36,17 @@ pub(super) fn folder(agent: &Agent) -> AbsPath {
 pub(super) fn all(agent: &Agent) -> Vec<Draft> {
     let days = agent.config().settings().context.cleanup_period_days.get();
     let days = i64::try_from(days).unwrap_or(i64::MAX);
-    let entries = std::fs::read_dir(folder(agent).join("drafts"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let mut drafts: Vec<Draft> = entries
-        .filter_map(|entry| load(&entry.path(), "draft").ok())
-        .collect();
-    let is_old =
-        |draft: &Draft| Timestamp::now().duration_since(draft.created).as_hours() / 24 >= days;
-    drafts.retain(|draft| !(is_old(draft) && draft.remove(agent).is_ok()));
+    let Ok(entries) = folder(agent).join("drafts").read_dir() else {
+        return Vec::new();
+    };
+    let mut drafts = Vec::new();
+    for entry in entries.flatten() {
+        match load::<Draft>(&entry.path(), "draft") {
+            Ok(draft) if draft.age_in_days() >= days && draft.remove(agent).is_ok() => {}
+            Ok(draft) => drafts.push(draft),
+            Err(error) => tracing::warn!("{} is left out: {error}", entry.path().display()),
+        }
+    }
     drafts.sort_by_key(|draft| Reverse(draft.created));
     drafts
 }
@@ -60,10 +64,11 @@ impl Draft {
             )
             .into());
         }
-        let (places, session) = (&agent.workspace().places, agent.workspace().session_id);
-        let line = |text: &str| clip(text.trim(), 100).replace(char::is_control, " ");
+        let places = &agent.workspace().places;
+        let session = agent.workspace().session_id;
+        let line = |text: &str| clip(text.trim(), MAX_LINE_CHARS).replace(char::is_control, " ");
         let draft = Self {
-            id: clip(&secret(), 6).to_owned().try_into()?,
+            id: Id::random_of_length(ID_DIGITS),
             title: line(title),
             area: line(area),
             details: details.to_owned(),
@@ -73,7 +78,8 @@ impl Draft {
                 .folder()
                 .join(format!("{session}.jsonl")),
         };
-        draft.save(agent).map(|()| draft)
+        draft.save(agent)?;
+        Ok(draft)
     }
 
     pub(super) fn save(&self, agent: &Agent) -> Result<(), ToolError> {
@@ -82,7 +88,7 @@ impl Draft {
                 format!("The details must have from 1 to {MAX_DETAILS_CHARS} characters.").into(),
             );
         }
-        Ok(save(&self.file(agent), self).map_err(|error| error.1)?)
+        Ok(save(&self.file(agent), self)?)
     }
 
     pub(super) fn remove(&self, agent: &Agent) -> Result<(), ToolError> {
@@ -100,6 +106,10 @@ impl Draft {
             "# {title}\n\nArea: {area}\nVersion: helve {}\n\n{details}\n",
             env!("CARGO_PKG_VERSION")
         )
+    }
+
+    fn age_in_days(&self) -> i64 {
+        Timestamp::now().duration_since(self.created).as_hours() / 24
     }
 
     fn file(&self, agent: &Agent) -> AbsPath {

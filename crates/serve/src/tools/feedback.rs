@@ -11,10 +11,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::drafts::{self, Draft};
-use crate::client::post;
+use super::drafts::{self, Draft, ID_DIGITS};
+use crate::post::post;
 
 const MAX_NOTICES: usize = 3;
+const MAX_TRANSCRIPT_MEBIBYTES: u64 = 16;
 
 pub(super) fn is_enabled(env: &Env) -> bool {
     !env.is_on("DISABLE_FEEDBACK_COMMAND")
@@ -43,8 +44,9 @@ impl Tool for SendFeedback {
     }
 
     fn description(&self) -> &str {
-        "Drafts feedback about helve itself, when one of its tools misbehaves or the user wants something \
-         reported. The draft stays on this machine until the user sends it. Leave out secrets and their code."
+        "Drafts feedback about helve itself, when one of its tools misbehaves or the user wants \
+         something reported. The draft stays on this machine until the user sends it. Leave out \
+         secrets and their code."
     }
 
     fn traits(&self) -> Traits {
@@ -80,7 +82,8 @@ impl Tool for SendFeedback {
 
 fn offer(Draft { id, title, .. }: &Draft) -> String {
     format!(
-        "Feedback drafted, not sent: {title}\n/feedback show {id} · /feedback send {id} · /feedback discard {id}"
+        "Feedback drafted, not sent: {title}\n\
+         /feedback show {id} · /feedback send {id} · /feedback discard {id}"
     )
 }
 
@@ -96,42 +99,54 @@ pub(super) async fn command(
     }
     let (verb, rest) = first_word(arguments);
     let (id, rest) = first_word(rest);
-    match (
-        verb,
-        drafts.into_iter().find(|draft| draft.id.to_string() == id),
-    ) {
-        ("show", Some(draft)) => Ok(draft.markdown()),
-        ("edit", Some(draft)) => Draft {
-            details: rest.to_owned(),
-            ..draft
+    if matches!(verb, "show" | "edit" | "discard" | "send") {
+        if let Some(draft) = drafts.into_iter().find(|draft| draft.id.to_string() == id) {
+            return act_on(draft, verb, rest, context).await;
         }
-        .save(agent)
-        .map(|()| format!("Draft {id} is changed.")),
-        ("discard", Some(draft)) => draft
-            .remove(agent)
-            .map(|()| format!("Draft {id} is discarded.")),
-        ("send", Some(draft)) if matches!(rest, "" | "--transcript") => {
-            send(&draft, !rest.is_empty(), context).await
+        // Feedback may well begin with one of those words, as in "edit loses my changes".
+        let looks_like_id = id.len() == ID_DIGITS && id.chars().all(|c| c.is_ascii_hexdigit());
+        if rest.is_empty() || looks_like_id {
+            return Err(format!("There is no draft `{id}`. /feedback lists them.").into());
         }
-        ("send", Some(_)) => Err("Only --transcript may follow the id.".into()),
-        ("show" | "edit" | "discard" | "send", None)
-            if rest.is_empty()
-                || id.bytes().all(|byte| byte.is_ascii_hexdigit()) && id.len() == 6 =>
-        {
-            Err(format!("There is no draft `{id}`. /feedback lists them.").into())
+    }
+    let title = arguments.lines().next().unwrap_or_default();
+    let draft = Draft::add(title, name, arguments, agent)?;
+    Ok(offer(&draft))
+}
+
+/// `rest` is what was typed after the id.
+async fn act_on(
+    mut draft: Draft,
+    verb: &str,
+    rest: &str,
+    context: &Context,
+) -> Result<String, ToolError> {
+    match (verb, rest) {
+        ("show", _) => Ok(draft.markdown()),
+        ("edit", details) => {
+            draft.details = details.to_owned();
+            draft.save(context)?;
+            Ok(format!("Draft {} is changed.", draft.id))
         }
-        _ => Ok(offer(&Draft::add(
-            arguments.lines().next().unwrap_or_default(),
-            name,
-            arguments,
-            agent,
-        )?)),
+        ("discard", _) => {
+            draft.remove(context)?;
+            Ok(format!("Draft {} is discarded.", draft.id))
+        }
+        ("send", "") => send(&draft, None, context).await,
+        ("send", "--transcript") => {
+            let transcript = helve_files::read_text(&draft.transcript, MAX_TRANSCRIPT_MEBIBYTES)
+                .map_err(|error| format!("The transcript cannot be sent: {error}"))?;
+            send(&draft, Some(&transcript), context).await
+        }
+        _ => Err("Only --transcript may follow the id.".into()),
     }
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace)
-        .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+    match text.split_once(char::is_whitespace) {
+        Some((word, rest)) => (word, rest.trim_start()),
+        None => (text, ""),
+    }
 }
 
 fn listing(drafts: &[Draft]) -> String {
@@ -147,45 +162,34 @@ fn listing(drafts: &[Draft]) -> String {
 
 async fn send(
     draft: &Draft,
-    with_transcript: bool,
+    transcript: Option<&str>,
     context: &Context,
 ) -> Result<String, ToolError> {
-    let agent = &context.agent;
-    let transcript = with_transcript
-        .then(|| helve_files::read_text(&draft.transcript, 16))
-        .transpose();
-    let transcript =
-        transcript.map_err(|error| format!("The transcript cannot be sent: {error}"))?;
-    let outcome = match agent.config().settings().tools.feedback.clone() {
+    let outcome = match context.config().settings().tools.feedback.clone() {
         Some(address) => {
             let body = json!({
-                "title": draft.title, "area": draft.area, "details": draft.details,
-                "version": env!("CARGO_PKG_VERSION"), "transcript": transcript,
+                "title": draft.title,
+                "area": draft.area,
+                "details": draft.details,
+                "version": env!("CARGO_PKG_VERSION"),
+                "transcript": transcript,
             });
-            post(
-                &address,
-                "application/json",
-                body.to_string().into_bytes(),
-                context,
-            )
-            .await?;
+            let body = body.to_string().into_bytes();
+            post(&address, "application/json", body, context).await?;
             "The feedback is sent.".to_owned()
         }
         None => {
-            let file = drafts::folder(agent).join(format!(
-                "{}-{}.md",
-                draft.created.strftime("%F"),
-                draft.id
-            ));
-            let appendix = transcript
-                .map(|lines| format!("\n## Transcript\n\n```json\n{}\n```\n", lines.trim_end()));
-            helve_files::write_private(
-                &file,
-                (draft.markdown() + &appendix.unwrap_or_default()).as_bytes(),
-            )
-            .map_err(|error| error.to_string())?;
+            let day = draft.created.strftime("%F");
+            let file = drafts::folder(context).join(format!("{day}-{}.md", draft.id));
+            let mut report = draft.markdown();
+            if let Some(lines) = transcript {
+                report += &format!("\n## Transcript\n\n```json\n{}\n```\n", lines.trim_end());
+            }
+            helve_files::write_private(&file, report.as_bytes())
+                .map_err(|error| error.to_string())?;
             format!("No `feedback.url` is set, so it is written to {file}")
         }
     };
-    draft.remove(agent).map(|()| outcome)
+    draft.remove(context)?;
+    Ok(outcome)
 }

@@ -3,6 +3,7 @@
 mod artifact;
 mod drafts;
 mod feedback;
+mod onboarding;
 mod push;
 mod routines;
 mod send_file;
@@ -17,7 +18,7 @@ use helve_tool_api::{AnyTool, Context, Output, SlashCommands, ToolError, async_t
 pub fn tools() -> Vec<AnyTool> {
     vec![
         AnyTool::new(artifact::Artifact),
-        AnyTool::new(artifact::ShareOnboardingGuide),
+        AnyTool::new(onboarding::ShareOnboardingGuide),
         AnyTool::new(send_file::SendUserFile),
         AnyTool::new(push::PushNotification),
         AnyTool::new(routines::RemoteTrigger),
@@ -39,31 +40,28 @@ struct Commands {
 impl SlashCommands for Commands {
     fn list(&self) -> Vec<CommandInfo> {
         let mut commands = vec![
-            (
+            info(
                 "schedule",
                 "Manage routines, which run with no terminal open",
                 "[what and when]",
             ),
-            (
+            info(
                 "team-onboarding",
                 "Write ONBOARDING.md and publish it",
                 "[focus]",
             ),
         ];
         if self.takes_feedback {
-            commands.push((
-                "feedback",
-                "Write feedback, or review the drafts",
-                "[text | show|edit|send|discard ID]",
-            ));
-            commands.push(("bug", "Write a bug report", "[text]"));
+            commands.extend([
+                info(
+                    "feedback",
+                    "Write feedback, or review the drafts",
+                    "[text | show|edit|send|discard ID]",
+                ),
+                info("bug", "Write a bug report", "[text]"),
+            ]);
         }
-        let info = |(name, description, hint): (&str, &str, &str)| CommandInfo {
-            name: name.to_owned(),
-            description: description.to_owned(),
-            argument_hint: hint.to_owned(),
-        };
-        commands.into_iter().map(info).collect()
+        commands
     }
 
     async fn expand(
@@ -73,15 +71,7 @@ impl SlashCommands for Commands {
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
         match name {
-            "schedule" => {
-                let now = jiff::ZonedDateTime::now()
-                    .strftime("%A %F %H:%M %:z %Q")
-                    .to_string();
-                Some(Ok(Output::text(format!(
-                    "{}\nThe user's time is {now}.",
-                    include_str!("schedule.md")
-                ))))
-            }
+            "schedule" => Some(Ok(Output::text(schedule_prompt()))),
             "team-onboarding" => Some(Ok(Output::text(include_str!("team_onboarding.md")))),
             "feedback" | "bug" if self.takes_feedback => {
                 let answer = feedback::command(name, arguments.trim(), context).await;
@@ -93,4 +83,19 @@ impl SlashCommands for Commands {
             _ => None,
         }
     }
+}
+
+fn info(name: &str, description: &str, argument_hint: &str) -> CommandInfo {
+    CommandInfo {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        argument_hint: argument_hint.to_owned(),
+    }
+}
+
+/// The model needs the time and the zone to make sense of "tomorrow at nine".
+fn schedule_prompt() -> String {
+    let now = jiff::ZonedDateTime::now();
+    let now = now.strftime("%A %F %H:%M %:z %Q");
+    format!("{}\nThe user's time is {now}.", include_str!("schedule.md"))
 }

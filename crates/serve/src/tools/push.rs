@@ -7,7 +7,7 @@ use helve_tool_api::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::client::post;
+use crate::post::post;
 
 /// Within the 4,096 bytes past which ntfy turns a message into an attachment.
 const MAX_CHARS: usize = 1000;
@@ -29,8 +29,9 @@ impl Tool for PushNotification {
     }
 
     fn description(&self) -> &str {
-        "Calls the user back, on their desktop and on their phone if they have set that up. Use it when \
-         they asked to be told, or when long work has ended or cannot go on without them. Never for progress."
+        "Calls the user back, on their desktop and on their phone if they have set that up. Use \
+         it when they asked to be told, or when long work has ended or cannot go on without them. \
+         Never for progress."
     }
 
     fn traits(&self) -> Traits {
@@ -45,43 +46,41 @@ impl Tool for PushNotification {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
+        // A control character could end the terminal's sequence and start another.
         let message = clip(input.message.trim(), MAX_CHARS).replace(char::is_control, " ");
-        let config = context.config();
-        let sequence = match config
-            .settings()
-            .interface
-            .preferred_notif_channel
-            .as_deref()
-        {
-            _ if context.workspace().attendance != Attendance::Person => None,
-            Some("notifications_disabled") => None,
-            Some("terminal_bell") => Some("\x07".to_owned()),
-            // The second bell is for terminals that show no banner.
-            _ => Some(format!("\x1b]9;helve: {message}\x07\x07")),
+        let desktop = match terminal_sequence(&message, context) {
+            Some(sequence) => {
+                context.emit(Event::TerminalSequence(sequence));
+                "Sent to the terminal."
+            }
+            None => "No terminal was notified.",
         };
-        let desktop = if sequence.is_some() {
-            "Sent to the terminal."
-        } else {
-            "No terminal was notified."
-        };
-        sequence
-            .into_iter()
-            .for_each(|sequence| context.emit(Event::TerminalSequence(sequence)));
-        let Some(topic) = config.settings().tools.ntfy.clone() else {
+        let Some(topic) = context.config().settings().tools.ntfy.clone() else {
             return Ok(Output::text(format!(
                 "{desktop} No phone is set up: `ntfy.url` in the user's settings does that."
             )));
         };
-        match post(
-            &topic,
-            "text/plain; charset=utf-8",
-            message.into_bytes(),
-            context,
-        )
-        .await
-        {
+        let body = message.into_bytes();
+        match post(&topic, "text/plain; charset=utf-8", body, context).await {
             Ok(_) => Ok(Output::text(format!("{desktop} Sent to the phone."))),
-            Err(error) => Err(format!("{desktop} It did not reach the phone. {}", error.0).into()),
+            Err(ToolError(why)) => {
+                Err(format!("{desktop} It did not reach the phone. {why}").into())
+            }
         }
+    }
+}
+
+/// `None` if there is no terminal, or the user wants it left in peace.
+fn terminal_sequence(message: &str, context: &Context) -> Option<String> {
+    if context.workspace().attendance != Attendance::Person {
+        return None;
+    }
+    let config = context.config();
+    let channel = &config.settings().interface.preferred_notif_channel;
+    match channel.as_deref() {
+        Some("notifications_disabled") => None,
+        Some("terminal_bell") => Some("\x07".to_owned()),
+        // The second bell is for terminals that show no banner.
+        _ => Some(format!("\x1b]9;helve: {message}\x07\x07")),
     }
 }

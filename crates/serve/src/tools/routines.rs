@@ -11,6 +11,7 @@ use crate::client::Client;
 
 const NO_SERVER: &str =
     "No server is running, so nothing fires until the user starts `helve serve`.";
+const MAX_RESULT_CHARS: usize = 50_000;
 
 pub(super) struct RemoteTrigger;
 
@@ -43,47 +44,63 @@ enum Action {
 
 impl Input {
     fn call(&self, context: &Context) -> Result<Call, ToolError> {
-        let id = || {
-            Id::try_from(
-                self.trigger_id
-                    .clone()
-                    .ok_or("This action needs `trigger_id`.")?,
-            )
-        };
-        let body = || self.body.clone().ok_or("This action needs `body`.");
         Ok(match self.action {
             Action::List => Call::ListRoutines,
-            Action::Get => Call::GetRoutine { id: id()? },
+            Action::Get => Call::GetRoutine {
+                id: self.routine_id()?,
+            },
             Action::Create => {
-                let (mut body, places) = (body()?, &context.workspace().places);
-                body.repository = body
-                    .repository
-                    .or_else(|| places.main_checkout.as_ref().map(ToString::to_string));
+                let mut body = self.body()?;
+                if let Some(checkout) = &context.workspace().places.main_checkout {
+                    body.repository.get_or_insert_with(|| checkout.to_string());
+                }
                 Call::CreateRoutine { body }
             }
             Action::Update => Call::UpdateRoutine {
-                id: id()?,
-                body: body()?,
+                id: self.routine_id()?,
+                body: self.body()?,
             },
-            Action::Delete => Call::DeleteRoutine { id: id()? },
-            Action::Run => Call::Run { id: id()? },
-            Action::CreateWebhookTrigger => Call::CreateWebhook { id: id()? },
+            Action::Delete => Call::DeleteRoutine {
+                id: self.routine_id()?,
+            },
+            Action::Run => Call::Run {
+                id: self.routine_id()?,
+            },
+            Action::CreateWebhookTrigger => Call::CreateWebhook {
+                id: self.routine_id()?,
+            },
+            Action::ListRuns if self.trigger_id.is_none() => Call::ListRuns { id: None },
             Action::ListRuns => Call::ListRuns {
-                id: self.trigger_id.is_some().then(id).transpose()?,
+                id: Some(self.routine_id()?),
             },
             Action::GetRunLog => Call::RunLog {
-                id: self
-                    .session_id
-                    .clone()
-                    .ok_or("This action needs `session_id`.")?
-                    .try_into()?,
-                cursor: self
-                    .cursor
-                    .as_deref()
-                    .map_or(Ok(0), str::parse)
-                    .map_err(|_| "`cursor` is not a log's.")?,
+                id: self.run_id()?,
+                cursor: self.cursor()?,
             },
         })
+    }
+
+    fn routine_id(&self) -> Result<Id, ToolError> {
+        let id = self.trigger_id.clone();
+        Ok(id.ok_or("This action needs `trigger_id`.")?.try_into()?)
+    }
+
+    fn run_id(&self) -> Result<Id, ToolError> {
+        let id = self.session_id.clone();
+        Ok(id.ok_or("This action needs `session_id`.")?.try_into()?)
+    }
+
+    fn body(&self) -> Result<RoutineFields, ToolError> {
+        Ok(self.body.clone().ok_or("This action needs `body`.")?)
+    }
+
+    fn cursor(&self) -> Result<u64, ToolError> {
+        match &self.cursor {
+            Some(cursor) => cursor
+                .parse()
+                .map_err(|_| "`cursor` is not a log's.".into()),
+            None => Ok(0),
+        }
     }
 }
 
@@ -111,31 +128,27 @@ impl Tool for RemoteTrigger {
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
-        let mut subject = format!(
-            "{:?} {}",
-            input.action,
-            input.trigger_id.as_deref().unwrap_or("routine")
-        );
-        let mut grants = false;
+        let routine = input.trigger_id.as_deref().unwrap_or("routine");
+        let mut subject = format!("{:?} {routine}", input.action);
+        let mut needs_person = None;
         if let Call::CreateRoutine { body } | Call::UpdateRoutine { body, .. } =
             input.call(context)?
         {
-            subject.extend(
-                body.repository
-                    .iter()
-                    .map(|repository| format!(" in {repository}")),
-            );
-            grants =
+            if let Some(repository) = &body.repository {
+                subject += &format!(" in {repository}");
+            }
+            // Or a rule that allows this tool would allow every other, by way of a routine.
+            let grants =
                 body.prompt.is_some() || body.repository.is_some() || body.allowed_tools.is_some();
+            if grants && context.policy().mode() != PermissionMode::BypassPermissions {
+                let why = "The routine will run unattended, with the tools that it is allowed.";
+                needs_person = Some(why.to_owned());
+            }
         }
-        // Or a rule that allows this tool would allow every other, by way of a routine.
-        let needs_person = (grants && context.policy().mode() != PermissionMode::BypassPermissions)
-            .then(|| {
-                "The routine will run unattended, with the tools that it is allowed.".to_owned()
-            });
+        let access = (!self.only_reads(input)).then_some(Access::Opaque);
         Ok(Plan {
             needs_person,
-            ..Plan::new(subject, (!self.only_reads(input)).then_some(Access::Opaque))
+            ..Plan::new(subject, access)
         })
     }
 
@@ -147,8 +160,9 @@ impl Tool for RemoteTrigger {
             return Err(NO_SERVER.into());
         }
         let mut answer: Value = client.ask(input.call(context)?).await?;
-        if let (Action::CreateWebhookTrigger, Some(fields), Some(id)) =
-            (input.action, answer.as_object_mut(), &input.trigger_id)
+        if input.action == Action::CreateWebhookTrigger
+            && let Some(fields) = answer.as_object_mut()
+            && let Some(id) = &input.trigger_id
         {
             fields.insert("url".to_owned(), client.link(&format!("fire/{id}")).into());
         }
@@ -156,7 +170,7 @@ impl Tool for RemoteTrigger {
         if !client.has_server() {
             result["summary"] = NO_SERVER.into();
         }
-        let text = save_long_text(result.to_string(), 50_000, context.workspace());
+        let text = save_long_text(result.to_string(), MAX_RESULT_CHARS, context.workspace());
         Ok(Output::text(text).with_detail(Detail::Json(result)))
     }
 }

@@ -1,10 +1,11 @@
 //! `SendUserFile`.
 
-use helve_protocol::{Access, Detail};
+use helve_protocol::{AbsPath, Access, Detail};
 use helve_tool_api::{Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use url::Url;
 
 use super::upload;
 use crate::api::{Call, Id, Kind, Upload};
@@ -33,8 +34,9 @@ enum Display {
 }
 
 impl Input {
-    fn paths(&self, context: &Context) -> Vec<helve_protocol::AbsPath> {
-        let (cwd, home) = (context.cwd(), &context.workspace().places.home);
+    fn paths(&self, context: &Context) -> Vec<AbsPath> {
+        let cwd = context.cwd();
+        let home = &context.workspace().places.home;
         self.files
             .iter()
             .map(|typed| PathArg::locate(typed, &cwd, home))
@@ -72,16 +74,18 @@ impl Tool for SendUserFile {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (paths, display) = (input.paths(context), input.display.unwrap_or_default());
-        paths
-            .iter()
-            .try_for_each(|path| upload::check(path).map(drop))?;
-        let kind = if display == Display::Attach {
-            Kind::Attachment
-        } else {
-            Kind::File
+        let paths = input.paths(context);
+        // All are checked first, so that none is sent if one cannot be.
+        for path in &paths {
+            upload::check(path)?;
+        }
+        let display = input.display.unwrap_or_default();
+        let kind = match display {
+            Display::Render => Kind::File,
+            Display::Attach => Kind::Attachment,
         };
-        let (client, mut files) = (Client::find(context).await?, Vec::new());
+        let client = Client::find(context).await?;
+        let mut files = Vec::new();
         let mut lines: Vec<_> = input.caption.iter().cloned().collect();
         for path in paths {
             let upload = Upload {
@@ -89,14 +93,21 @@ impl Tool for SendUserFile {
                 ..upload::read(&path, Id::random(), kind).await?
             };
             let item: Item = client.ask(Call::Publish(upload)).await?;
-            let url = client.link(&format!("p/{}", item.id));
-            let url = url
-                .or_else(|| url::Url::from_file_path(&path).ok().map(String::from))
-                .unwrap_or_default();
+            let url = match client.link(&format!("p/{}", item.id)) {
+                Some(link) => link,
+                None => Url::from_file_path(&path)
+                    .map(String::from)
+                    .unwrap_or_default(),
+            };
             lines.push(format!("{}: {url}", item.name));
             files.push(json!({ "path": path, "name": item.name, "url": url }));
         }
-        let detail = json!({ "type": "user_files", "files": files, "caption": input.caption, "display": display });
+        let detail = json!({
+            "type": "user_files",
+            "files": files,
+            "caption": input.caption,
+            "display": display,
+        });
         Ok(Output::text(lines.join("\n")).with_detail(Detail::Json(detail)))
     }
 }

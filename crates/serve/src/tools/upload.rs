@@ -1,6 +1,6 @@
 //! A file of the project's, on its way to the store.
 
-use std::io::Read;
+use std::fs::File;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use helve_protocol::AbsPath;
@@ -9,7 +9,7 @@ use helve_tool_api::{ToolError, blocking};
 use crate::api::{Id, Kind, MAX_FILE_BYTES, Upload};
 
 /// Says why `path` cannot be sent, without reading it.
-pub(super) fn check(path: &AbsPath) -> Result<std::fs::File, ToolError> {
+pub(super) fn check(path: &AbsPath) -> Result<File, ToolError> {
     let (file, metadata) =
         helve_files::open_regular(path).map_err(|error| format!("{path}: {error}"))?;
     if metadata.len() > MAX_FILE_BYTES as u64 {
@@ -21,8 +21,7 @@ pub(super) fn check(path: &AbsPath) -> Result<std::fs::File, ToolError> {
 pub(super) async fn read(path: &AbsPath, id: Id, kind: Kind) -> Result<Upload, ToolError> {
     let path = path.clone();
     blocking(move || {
-        let (mut file, mut content) = (check(&path)?.take(MAX_FILE_BYTES as u64 + 1), Vec::new());
-        file.read_to_end(&mut content)
+        let content = helve_files::read_bytes(check(&path)?, MAX_FILE_BYTES as u64)
             .map_err(|error| format!("{path}: {error}"))?;
         let name = path
             .file_name()
