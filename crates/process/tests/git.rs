@@ -145,6 +145,22 @@ fn the_users_own_filter_runs_even_where_the_repository_replaces_it() {
 }
 
 #[test]
+fn a_new_repository_is_not_held_to_the_configuration_of_one_around_it() {
+    let repository = Repository::new("git config core.sshCommand $MARK; mkdir cloned fetched");
+    let origin = repository.home.join("origin").to_string();
+    let git_in = |name| {
+        let folder = repository.home.join("work").join(name);
+        Git::new(&folder, &repository.env, &Supervisor::default())
+    };
+    git_in("cloned")
+        .run_blocking(&["clone", &origin, "."])
+        .unwrap();
+    let git = git_in("fetched");
+    git.run_blocking(&["init"]).unwrap();
+    git.run_blocking(&["fetch", &origin]).unwrap();
+}
+
+#[test]
 fn a_command_that_hangs_ends_at_the_limit() {
     let repository = Repository::new("git config alias.hang '!sleep 600'");
     let git = repository.git().within(Duration::from_millis(200));

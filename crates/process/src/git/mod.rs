@@ -127,13 +127,16 @@ impl Git {
 
     /// Runs a command whatever its exit status, keeping the first `max_bytes` of each stream.
     pub async fn capture(&self, args: &[&str], max_bytes: usize) -> Result<Captured, GitError> {
-        let mut launch = self.launch(&self.folder)?;
-        if self.is_trusted {
-            launch = launch.args(args);
+        let launch = self.launch(&self.folder)?;
+        let launch = if self.is_trusted {
+            launch.args(args)
+        } else if let ["clone" | "init", ..] = args {
+            // These make a repository, and ignore any that the folder is inside.
+            Overrides::default().apply(self, launch, args).await?
         } else {
             let overrides = self.overrides.get_or_try_init(|| Overrides::of(self));
-            launch = overrides.await?.apply(self, launch, args).await?;
-        }
+            overrides.await?.apply(self, launch, args).await?
+        };
         self.finish(launch, args, max_bytes).await
     }
 

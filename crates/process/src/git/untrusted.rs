@@ -78,7 +78,7 @@ impl Overrides {
         args: &[&str],
     ) -> Result<Launch, GitError> {
         let forbidding_key = match args {
-            ["clone" | "fetch" | "ls-remote" | "pull" | "push", ..] => &self.transport_key,
+            ["fetch" | "ls-remote" | "pull" | "push", ..] => &self.transport_key,
             ["checkout" | "switch", ..] | ["worktree", "add", ..] => &self.conditional_include,
             _ => &None,
         };
