@@ -1,5 +1,7 @@
 //! What a server returns, as blocks that a model's API is sure to accept.
 
+use std::error::Error;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use helve_protocol::{Block, estimate_tokens};
@@ -17,82 +19,88 @@ pub(crate) async fn for_model(
     context: &Context,
 ) -> Result<Vec<Block>, ToolError> {
     let workspace = context.workspace().clone();
-    blocking(move || {
-        let (mut texts, mut pictures) = (Vec::new(), Vec::new());
-        for item in items.as_array().into_iter().flatten() {
-            match convert(
-                item.get("resource").unwrap_or(item),
-                pictures.len() < MAX_PICTURES,
-                &workspace,
-            ) {
-                Block::Text { text } => texts.push(text),
-                picture => pictures.push(picture),
-            }
-        }
-        // Servers are meant to repeat structured content as text, and not all do.
-        let is_repeated = |value: &Value| {
-            texts
-                .iter()
-                .any(|text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value))
-        };
-        let structured = structured.filter(|value| !value.is_null() && !is_repeated(value));
-        texts.extend(structured.map(|value| value.to_string()));
+    // Pictures are decoded, and long text is saved.
+    blocking(move || Ok(convert_all(&items, structured, max_chars, &workspace))).await
+}
 
-        let text = texts.join("\n");
-        let max_tokens = workspace
-            .env
-            .parse("MAX_MCP_OUTPUT_TOKENS")
-            .unwrap_or(MAX_TOKENS);
-        let by_tokens = if estimate_tokens(&text) > max_tokens {
-            max_tokens
-        } else {
-            u64::MAX
-        };
-        let text = save_long_text(
-            text,
-            max_chars
-                .unwrap_or(by_tokens)
-                .try_into()
-                .unwrap_or(usize::MAX),
-            &workspace,
-        );
-        Ok([Block::text(text)].into_iter().chain(pictures).collect())
-    })
-    .await
+/// All the text as one block, and then the pictures.
+fn convert_all(
+    items: &Value,
+    structured: Option<Value>,
+    max_chars: Option<u64>,
+    workspace: &Workspace,
+) -> Vec<Block> {
+    let mut texts = Vec::new();
+    let mut pictures = Vec::new();
+    for item in items.as_array().into_iter().flatten() {
+        let item = item.get("resource").unwrap_or(item);
+        match convert(item, pictures.len() < MAX_PICTURES, workspace) {
+            Block::Text { text } => texts.push(text),
+            picture => pictures.push(picture),
+        }
+    }
+    // Servers are meant to repeat structured content as text, and not all do.
+    if let Some(value) = structured
+        && !value.is_null()
+        && !texts.iter().any(|text| spells(text, &value))
+    {
+        texts.push(value.to_string());
+    }
+    let text = within_limit(texts.join("\n"), max_chars, workspace);
+    [Block::text(text)].into_iter().chain(pictures).collect()
+}
+
+fn spells(text: &str, value: &Value) -> bool {
+    serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+}
+
+/// The tool's own limit, if it has one, stands in for the limit in tokens.
+fn within_limit(text: String, max_chars: Option<u64>, workspace: &Workspace) -> String {
+    let max_tokens = workspace
+        .env
+        .parse("MAX_MCP_OUTPUT_TOKENS")
+        .unwrap_or(MAX_TOKENS);
+    let max_chars = match max_chars {
+        Some(chars) => chars,
+        None if estimate_tokens(&text) <= max_tokens => return text,
+        // Text with more tokens than this has more characters too, and so goes to a file.
+        None => max_tokens,
+    };
+    save_long_text(text, max_chars.try_into().unwrap_or(usize::MAX), workspace)
 }
 
 fn convert(item: &Value, may_be_picture: bool, workspace: &Workspace) -> Block {
-    let (text, kind) = (
-        |key: &str| item[key].as_str(),
-        item["mimeType"].as_str().unwrap_or("binary data"),
-    );
-    if let Some(text) = text("text") {
+    let field = |key: &str| item[key].as_str();
+    if let Some(text) = field("text") {
         return Block::text(text);
     }
-    let Some(encoded) = text("data").or(text("blob")) else {
-        return Block::text(format!(
-            "[A resource: {} {}]",
-            text("uri").unwrap_or_default(),
-            text("description").unwrap_or_default()
-        ));
+    let Some(encoded) = field("data").or(field("blob")) else {
+        let uri = field("uri").unwrap_or_default();
+        let description = field("description").unwrap_or_default();
+        return Block::text(format!("[A resource: {uri} {description}]"));
     };
-    let converted = BASE64_STANDARD
-        .decode(encoded.trim())
-        .map_err(|error| error.to_string())
-        .and_then(|bytes| {
-            if kind.starts_with("image/") && kind != "image/svg+xml" && may_be_picture {
-                return Ok(helve_media::prepare_picture(&bytes)?.block);
-            }
-            let extension = kind
-                .rsplit('/')
-                .next()
-                .filter(|it| it.chars().all(|c| c.is_ascii_alphanumeric()));
-            let (_, path) = workspace.new_file("mcp", extension.unwrap_or("bin"));
-            let saved = helve_files::create_private_dir(&workspace.scratch_dir)
-                .and_then(|()| std::fs::write(&path, bytes));
-            saved
-                .map(|()| Block::text(format!("[{kind}, saved in {path}]")))
-                .map_err(|error| error.to_string())
-        });
-    converted.unwrap_or_else(|why| Block::text(format!("[{kind}, left out because {why}]")))
+    let kind = field("mimeType").unwrap_or("binary data");
+    convert_binary(encoded, kind, may_be_picture, workspace)
+        .unwrap_or_else(|why| Block::text(format!("[{kind}, left out because {why}]")))
+}
+
+/// A picture is shown, and anything else is saved for the model to open with a command.
+fn convert_binary(
+    encoded: &str,
+    kind: &str,
+    may_be_picture: bool,
+    workspace: &Workspace,
+) -> Result<Block, Box<dyn Error>> {
+    let bytes = BASE64_STANDARD.decode(encoded.trim())?;
+    if may_be_picture && kind.starts_with("image/") && kind != "image/svg+xml" {
+        return Ok(helve_media::prepare_picture(&bytes)?.block);
+    }
+    // The type is the server's to choose, and must not shape the path.
+    let extension = kind
+        .rsplit('/')
+        .next()
+        .filter(|subtype| subtype.chars().all(|c| c.is_ascii_alphanumeric()));
+    let (_, path) = workspace.new_file("mcp", extension.unwrap_or("bin"));
+    helve_files::write_private(&path, &bytes)?;
+    Ok(Block::text(format!("[{kind}, saved in {path}]")))
 }

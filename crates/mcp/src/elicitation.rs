@@ -4,14 +4,16 @@ use helve_protocol::{Answer, ElicitationMode, HookDecision, HookInput, Question,
 use helve_tool_api::Agent;
 use serde_json::{Map, Value, json};
 
-use crate::oauth::open_browser;
+use crate::browser;
 use crate::server::Server;
 
 const SKIP: &str = "Leave it out";
 const QUESTIONS_AT_ONCE: usize = 4;
 
 pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
-    let (agent, name, schema) = (&server.agent, server.name(), &request["requestedSchema"]);
+    let agent = &server.agent;
+    let name = server.name();
+    let schema = &request["requestedSchema"];
     let mode = if request["url"].is_string() {
         ElicitationMode::Url
     } else {
@@ -41,68 +43,93 @@ pub(crate) async fn answer(server: &Server, request: &Value) -> Value {
     if answer["action"] != "accept" || mode == ElicitationMode::Url {
         return json!({ "action": answer["action"] });
     }
-    let defaults = properties(schema)
-        .filter_map(|(name, property)| Some((name.clone(), property.get("default")?.clone())));
-    let content: Map<_, _> = defaults
-        .chain(answer["content"].as_object().cloned().unwrap_or_default())
-        .collect();
+    let mut content = Map::new();
+    for (name, property) in properties(schema) {
+        if let Some(default) = property.get("default") {
+            content.insert(name.clone(), default.clone());
+        }
+    }
+    content.extend(answer["content"].as_object().cloned().unwrap_or_default());
     json!({ "action": "accept", "content": content })
 }
 
+/// `None` if the hooks leave the matter open.
 fn by_hook(decision: HookDecision) -> Option<Value> {
-    let declined = decision.blocked.map(|_| json!({ "action": "decline" }));
-    declined.or(decision.changes.elicitation.map(|answer| json!(answer)))
+    if decision.blocked.is_some() {
+        return Some(json!({ "action": "decline" }));
+    }
+    Some(json!(decision.changes.elicitation?))
 }
 
-/// A form is put as AskUserQuestion's questions, which every front end can show. `None` declines.
+/// `None` declines.
 async fn by_user(server: &str, request: &Value, agent: &Agent) -> Option<Value> {
-    let (reason, url) = (
-        format!(
-            "The MCP server {server} asks: {}",
-            request["message"].as_str()?
-        ),
-        request["url"].as_str(),
-    );
-    let fields: Vec<_> = properties(&request["requestedSchema"]).collect();
-    let ask = async |name: &str, input, subject: &str| match agent
-        .ask(Question::new(
-            ToolUse::new(name, input),
-            subject.to_owned(),
-            reason.clone(),
-        ))
-        .await?
-    {
-        Answer::Allow { updated_input, .. } => Some(updated_input.unwrap_or_default()),
-        Answer::Deny { .. } => None,
+    let message = request["message"].as_str()?;
+    let asker = Asker {
+        agent,
+        server,
+        reason: format!("The MCP server {server} asks: {message}"),
     };
+    let fields: Vec<_> = properties(&request["requestedSchema"]).collect();
     if fields.is_empty() {
-        ask(
-            if url.is_some() {
-                "Open a page"
-            } else {
-                "Confirm"
-            },
-            json!({ "url": url }),
-            url.unwrap_or(server),
-        )
-        .await?;
-        url.inspect(|url| open_browser(url, agent));
+        asker.confirm(request["url"].as_str()).await?;
     }
     let mut content = Map::new();
     for fields in fields.chunks(QUESTIONS_AT_ONCE) {
-        let questions: Vec<_> = fields
-            .iter()
-            .map(|(name, property)| question(&reason, name, property))
-            .collect();
-        let answered = ask("AskUserQuestion", json!({ "questions": questions }), server).await?;
-        for ((name, property), question) in fields.iter().zip(&questions) {
-            let text = answered["answers"][question["question"].as_str()?]
-                .as_str()
-                .filter(|&text| text != SKIP);
-            content.extend(text.map(|text| ((*name).clone(), as_value(text, property))));
-        }
+        content.extend(asker.fill_in(fields).await?);
     }
     Some(json!({ "action": "accept", "content": content }))
+}
+
+/// Puts one request's questions. Each method gives `None` if the user declines.
+struct Asker<'a> {
+    agent: &'a Agent,
+    server: &'a str,
+    reason: String,
+}
+
+impl Asker<'_> {
+    async fn confirm(&self, url: Option<&str>) -> Option<()> {
+        let title = if url.is_some() {
+            "Open a page"
+        } else {
+            "Confirm"
+        };
+        let call = ToolUse::new(title, json!({ "url": url }));
+        self.ask(call, url.unwrap_or(self.server)).await?;
+        if let Some(url) = url {
+            browser::open(url, self.agent.workspace());
+        }
+        Some(())
+    }
+
+    /// A form is put as AskUserQuestion's questions, which every front end can show.
+    async fn fill_in(&self, fields: &[(&String, &Value)]) -> Option<Map<String, Value>> {
+        let questions: Vec<_> = fields
+            .iter()
+            .map(|(name, property)| question(&self.reason, name, property))
+            .collect();
+        let call = ToolUse::new("AskUserQuestion", json!({ "questions": questions }));
+        let answered = self.ask(call, self.server).await?;
+        let mut content = Map::new();
+        for (&(name, property), question) in fields.iter().zip(&questions) {
+            let asked = question["question"].as_str()?;
+            if let Some(text) = answered["answers"][asked].as_str()
+                && text != SKIP
+            {
+                content.insert(name.clone(), as_value(text, property));
+            }
+        }
+        Some(content)
+    }
+
+    /// Gives the call's input with the user's answers added.
+    async fn ask(&self, call: ToolUse, subject: &str) -> Option<Value> {
+        let question = Question::new(call, subject.to_owned(), self.reason.clone());
+        match self.agent.ask(question).await? {
+            Answer::Allow { updated_input, .. } => Some(updated_input.unwrap_or_default()),
+            Answer::Deny { .. } => None,
+        }
+    }
 }
 
 fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -111,37 +138,43 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn question(reason: &str, name: &str, property: &Value) -> Value {
     let title = property["title"].as_str().unwrap_or(name);
-    let item = property.get("items").unwrap_or(property);
-    let titled = ["oneOf", "anyOf"]
-        .into_iter()
-        .filter_map(|key| item[key].as_array())
-        .flatten()
-        .map(|it| it["const"].clone());
-    let mut choices: Vec<_> = item["enum"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .cloned()
-        .chain(titled)
-        .collect();
-    if property["type"] == "boolean" {
-        choices = vec![true.into(), false.into()];
-    } else if choices.is_empty() {
-        choices.extend(
-            property
-                .get("default")
-                .cloned()
-                .into_iter()
-                .chain([SKIP.into()]),
-        );
+    let description = property["description"].as_str().unwrap_or(title);
+    let mut options = Vec::new();
+    for choice in choices(property) {
+        let label = match choice {
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
+        options.push(json!({ "label": label, "description": "" }));
     }
-    let option = |choice: &Value| json!({ "label": choice.as_str().map_or(choice.to_string(), str::to_owned), "description": "" });
     json!({
-        "question": format!("{reason}\n{name}: {}", property["description"].as_str().unwrap_or(title)),
-        "header": title, "multiSelect": property["type"] == "array", "options": choices.iter().map(option).collect::<Value>(),
+        "question": format!("{reason}\n{name}: {description}"),
+        "header": title,
+        "multiSelect": property["type"] == "array",
+        "options": options,
     })
 }
 
+fn choices(property: &Value) -> Vec<Value> {
+    if property["type"] == "boolean" {
+        return vec![true.into(), false.into()];
+    }
+    let item = property.get("items").unwrap_or(property);
+    let mut choices = item["enum"].as_array().cloned().unwrap_or_default();
+    for keyword in ["oneOf", "anyOf"] {
+        for titled in item[keyword].as_array().into_iter().flatten() {
+            choices.push(titled["const"].clone());
+        }
+    }
+    // A question needs options even when its answer is to be typed.
+    if choices.is_empty() {
+        choices.extend(property.get("default").cloned());
+        choices.push(SKIP.into());
+    }
+    choices
+}
+
+/// What does not parse as its type is sent as text, for the server to refuse.
 fn as_value(text: &str, property: &Value) -> Value {
     match property["type"].as_str() {
         Some("array") => text.split(", ").collect(),

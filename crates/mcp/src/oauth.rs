@@ -1,35 +1,40 @@
-//! Signing in to a remote server. The SDK runs the protocol; this keeps the tokens and meets the browser.
+//! Signing in to a remote server. The SDK runs the protocol, and this keeps the tokens and meets
+//! the browser.
 
+use std::error::Error;
 use std::io;
 use std::time::Duration;
 
 use helve_config::{Places, edit_settings, read_json};
-use helve_process::{Kind, Launch};
 use helve_protocol::{AbsPath, Event};
-use helve_tool_api::{Agent, async_trait};
-use reqwest::Url;
+use helve_tool_api::async_trait;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, CredentialStore,
+    AuthError, AuthorizationManager, AuthorizationRequest, CredentialStore, OAuthClientConfig,
+    OAuthState, StoredCredentials,
 };
-use rmcp::transport::auth::{OAuthClientConfig, OAuthState, StoredCredentials};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::server::Server;
+use crate::{McpError, browser};
 
 const FORMAT_VERSION: u32 = 1;
-const PATIENCE: Duration = Duration::from_secs(300);
-const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\nYou can go back to helve now.";
+const SIGN_IN_LIMIT: Duration = Duration::from_mins(5);
+/// Browsers open spare connections, and say nothing on them.
+const REQUEST_LINE_LIMIT: Duration = Duration::from_secs(2);
+const MAX_REQUEST_LINE_BYTES: u64 = 64 << 10;
+const CALLBACK_RESPONSE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\n\
+    connection: close\r\n\r\nYou can go back to helve now.";
 
-/// A private file for each address, so that a token never goes to another server of the same name.
+/// A private file for each address, so that no token goes to another server of the same name.
 #[derive(Clone)]
-struct Vault {
+struct TokenStore {
     file: AbsPath,
     places: Places,
 }
 
-impl Vault {
+impl TokenStore {
     fn of(server: &Server) -> Self {
         let places = server.agent.workspace().places.clone();
         let hash = xxhash_rust::xxh3::xxh3_128(server.definition.entry.url.as_bytes());
@@ -40,11 +45,13 @@ impl Vault {
     }
 
     fn get(&self, key: &str) -> Value {
-        read_json(&self.file, &self.places)
-            .ok()
-            .flatten()
-            .unwrap_or_default()[key]
-            .clone()
+        match read_json(&self.file, &self.places) {
+            Ok(json) => json.unwrap_or_default()[key].clone(),
+            Err(error) => {
+                tracing::warn!("a stored sign-in is not used: {error}");
+                Value::Null
+            }
+        }
     }
 
     async fn set(&self, key: &'static str, value: Value) -> Result<(), AuthError> {
@@ -65,7 +72,7 @@ impl Vault {
 }
 
 #[async_trait]
-impl CredentialStore for Vault {
+impl CredentialStore for TokenStore {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
         Ok(serde_json::from_value(self.get("credentials")).ok())
     }
@@ -79,184 +86,159 @@ impl CredentialStore for Vault {
     }
 }
 
-/// `None` if the user has not signed in.
+/// `None` if the user has not signed in, or if that sign-in cannot be used.
 pub(crate) async fn signed_in(server: &Server) -> Option<AuthorizationManager> {
-    let (vault, oauth) = (Vault::of(server), &server.definition.entry.oauth);
-    vault.load().await.ok()??;
-    let mut manager = manager(server).await.ok()?;
-    manager
-        .initialize_from_store()
-        .await
-        .ok()
-        .filter(|&is_restored| is_restored)?;
-    if let Some((id, secret)) = oauth.client_id.as_ref().zip(oauth.client_secret.as_ref()) {
-        manager
-            .configure_client(
-                OAuthClientConfig::new(id, &server.definition.entry.url).with_client_secret(secret),
-            )
-            .ok()?;
+    restore(server).await.unwrap_or_else(|error| {
+        server
+            .log
+            .failure("its sign-in is not used", &error.to_string());
+        None
+    })
+}
+
+async fn restore(server: &Server) -> Result<Option<AuthorizationManager>, AuthError> {
+    // First, since the manager asks the server about itself.
+    if TokenStore::of(server).load().await?.is_none() {
+        return Ok(None);
     }
-    Some(manager)
+    let mut manager = manager(server).await?;
+    if !manager.initialize_from_store().await? {
+        return Ok(None);
+    }
+    // The store has the client's id, and never its secret.
+    let entry = &server.definition.entry;
+    if let Some(id) = &entry.oauth.client_id
+        && let Some(secret) = &entry.oauth.client_secret
+    {
+        let client = OAuthClientConfig::new(id, &entry.url).with_client_secret(secret);
+        manager.configure_client(client)?;
+    }
+    Ok(Some(manager))
 }
 
 /// The challenge names the scopes that the next sign-in must ask for.
 pub(crate) async fn remember_challenge(server: &Server, challenge: &str) {
-    if let Err(error) = Vault::of(server).set("challenge", challenge.into()).await {
+    if let Err(error) = TokenStore::of(server)
+        .set("challenge", challenge.into())
+        .await
+    {
         tracing::warn!("the next sign-in may ask for too few scopes: {error}");
     }
 }
 
-pub(crate) async fn sign_out(server: &Server) -> Result<(), String> {
-    Vault::of(server)
-        .set("credentials", Value::Null)
-        .await
-        .map_err(|error| error.to_string())
+pub(crate) async fn sign_out(server: &Server) -> Result<(), McpError> {
+    let cleared = TokenStore::of(server).clear().await;
+    cleared.map_err(|error| McpError::SignOutFailed(error.into()))
 }
 
-pub(crate) async fn sign_in(server: &Server) -> Result<(), String> {
-    let (entry, vault, host) = (&server.definition.entry, Vault::of(server), &server.agent);
-    if entry.url.is_empty() {
-        return Err(format!(
-            "{} runs on this machine, and has no sign-in.",
-            server.name()
-        ));
+pub(crate) async fn sign_in(server: &Server) -> Result<(), McpError> {
+    let name = server.name().to_owned();
+    if server.definition.entry.url.is_empty() {
+        return Err(McpError::HasNoSignIn { name });
     }
-    let failed =
-        |error: &dyn std::error::Error| format!("The sign-in to {} failed: {error}", server.name());
-    let listener = TcpListener::bind(("127.0.0.1", entry.oauth.callback_port))
-        .await
-        .map_err(|error| failed(&error))?;
-    let origin = format!(
-        "http://localhost:{}",
-        listener
-            .local_addr()
-            .map_err(|error| failed(&error))?
-            .port()
-    );
+    let outcome = authorize_in_browser(server).await;
+    outcome.map_err(|cause| McpError::SignInFailed { name, cause })
+}
 
+async fn authorize_in_browser(server: &Server) -> Result<(), Box<dyn Error + Send + Sync>> {
+    let port = server.definition.entry.oauth.callback_port;
+    let listener = TcpListener::bind(("127.0.0.1", port)).await?;
+    let origin = format!("http://localhost:{}", listener.local_addr()?.port());
+
+    let request = authorization_request(server, &origin);
+    let mut state = OAuthState::Unauthorized(manager(server).await?);
+    state.start_authorization(request).await?;
+    let page = state.get_authorization_url().await?;
+    let invitation = format!("Sign in to {} at:\n{page}", server.name());
+    server.agent.emit(Event::info(invitation));
+    browser::open(&page, server.agent.workspace());
+
+    let callback = tokio::time::timeout(SIGN_IN_LIMIT, wait_for_callback(&listener));
+    let path = callback.await.map_err(io::Error::from)??;
+    state
+        .handle_callback_url(&format!("{origin}{path}"))
+        .await?;
+    Ok(())
+}
+
+fn authorization_request(server: &Server, origin: &str) -> AuthorizationRequest {
+    let oauth = server.definition.entry.oauth.clone();
     let mut request = AuthorizationRequest::new(format!("{origin}/callback"))
         .with_client_name("helve")
         .with_initial_scope_selection();
-    let oauth = entry.oauth.clone();
-    (request.client_id, request.client_secret) = (oauth.client_id, oauth.client_secret);
+    request.client_id = oauth.client_id;
+    request.client_secret = oauth.client_secret;
     request.client_metadata_url = oauth.client_metadata_url;
-    request.challenge = vault
-        .get("challenge")
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .map(str::to_owned);
-    request.scopes = words(&oauth.scopes);
-    // A step up must keep the scopes that were granted before.
-    let wanted = request
-        .challenge
-        .as_deref()
-        .and_then(|it| it.split_once("scope=\"")?.1.split('"').next());
-    if let Some(wanted) = wanted.filter(|_| {
-        request
-            .challenge
-            .iter()
-            .any(|it| it.contains("insufficient_scope"))
-    }) {
-        request.scopes.extend(
-            words(&vault.get("credentials")["granted_scopes"])
-                .into_iter()
-                .chain(words(&wanted.into())),
-        );
-        request.scopes.sort();
-        request.scopes.dedup();
-    }
+    request.scopes = scope_list(&oauth.scopes);
 
-    let mut state =
-        OAuthState::Unauthorized(manager(server).await.map_err(|error| failed(&error))?);
-    state
-        .start_authorization(request)
-        .await
-        .map_err(|error| failed(&error))?;
-    let page = state
-        .get_authorization_url()
-        .await
-        .map_err(|error| failed(&error))?;
-    host.emit(Event::info(format!(
-        "Sign in to {} at:\n{page}",
-        server.name()
-    )));
-    open_browser(&page, host);
-    let path = tokio::time::timeout(PATIENCE, wait_for_callback(&listener))
-        .await
-        .map_err(io::Error::from)
-        .flatten();
-    let path = path.map_err(|error| failed(&error))?;
-    state
-        .handle_callback_url(&format!("{origin}{path}"))
-        .await
-        .map_err(|error| failed(&error))
+    let store = TokenStore::of(server);
+    if let Value::String(challenge) = store.get("challenge")
+        && !challenge.is_empty()
+    {
+        // A step up must keep the scopes that were granted before.
+        if let Some(missing) = missing_scopes(&challenge) {
+            let granted = &store.get("credentials")["granted_scopes"];
+            request.scopes.extend(scope_list(granted));
+            request.scopes.extend(scope_list(&missing.into()));
+            request.scopes.sort();
+            request.scopes.dedup();
+        }
+        request.challenge = Some(challenge);
+    }
+    request
 }
 
-/// Only web pages are opened, since the address is the server's to choose.
-pub(crate) fn open_browser(page: &str, host: &Agent) {
-    let Some(page) = Url::parse(page)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-    else {
-        return;
-    };
-    let workspace = host.workspace();
-    let opener = workspace
-        .env
-        .get("BROWSER")
-        .unwrap_or(if cfg!(target_os = "macos") {
-            "open"
-        } else {
-            "xdg-open"
-        });
-    // In the background of a shell, so that the browser is not ended along with helve.
-    let script = format!("nohup {opener} \"$1\" >/dev/null 2>&1 &");
-    let launch = Launch::sh(
-        Kind::Helper,
-        &script,
-        &workspace.places.home,
-        &workspace.env,
-    )
-    .args(["sh", page.as_str()]);
-    if let Ok(child) = workspace.supervisor.spawn(launch) {
-        tokio::spawn(child.capture(PATIENCE, 0));
+/// The scopes that a challenge names, if it says that the token has too few.
+fn missing_scopes(challenge: &str) -> Option<&str> {
+    if !challenge.contains("insufficient_scope") {
+        return None;
     }
+    let (_, rest) = challenge.split_once("scope=\"")?;
+    rest.split('"').next()
 }
 
 async fn manager(server: &Server) -> Result<AuthorizationManager, AuthError> {
     let mut manager = AuthorizationManager::new(&server.definition.entry.url).await?;
-    manager.set_credential_store(Vault::of(server));
+    manager.set_credential_store(TokenStore::of(server));
     Ok(manager)
 }
 
-fn words(scopes: &Value) -> Vec<String> {
-    let texts = scopes
-        .as_array()
-        .map_or(std::slice::from_ref(scopes), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_str);
+/// `scopes` is a list, or one text with spaces.
+fn scope_list(scopes: &Value) -> Vec<String> {
+    let texts = match scopes {
+        Value::Array(list) => list.as_slice(),
+        one => std::slice::from_ref(one),
+    };
     texts
+        .iter()
+        .filter_map(Value::as_str)
         .flat_map(str::split_whitespace)
         .map(str::to_owned)
         .collect()
 }
 
-/// The path and query that the browser comes back with. Browsers also connect and say nothing.
+/// The path and query that the browser comes back with.
 async fn wait_for_callback(listener: &TcpListener) -> io::Result<String> {
     loop {
         let (mut stream, _) = listener.accept().await?;
-        let mut line = String::new();
-        let mut reader = BufReader::new((&mut stream).take(64 * 1024));
-        let _ = tokio::time::timeout(Duration::from_secs(2), reader.read_line(&mut line)).await;
-        if let Some(path) = line
-            .split(' ')
-            .nth(1)
-            .filter(|path| path.starts_with("/callback?"))
+        if let Some(path) = requested_path(&mut stream).await
+            && path.starts_with("/callback?")
         {
-            let _ = stream.write_all(PAGE.as_bytes()).await;
-            return Ok(path.to_owned());
+            if let Err(error) = stream.write_all(CALLBACK_RESPONSE.as_bytes()).await {
+                tracing::debug!("the browser did not wait for its answer: {error}");
+            }
+            return Ok(path);
         }
     }
+}
+
+/// `None` if no request comes.
+async fn requested_path(stream: &mut TcpStream) -> Option<String> {
+    let mut line = String::new();
+    let mut reader = BufReader::new(stream.take(MAX_REQUEST_LINE_BYTES));
+    let reading = tokio::time::timeout(REQUEST_LINE_LIMIT, reader.read_line(&mut line));
+    reading.await.ok()?.ok()?;
+    Some(line.split(' ').nth(1)?.to_owned())
 }
 
 #[cfg(test)]

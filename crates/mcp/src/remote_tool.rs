@@ -4,20 +4,25 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use helve_protocol::{Access, Detail, estimate_tokens, mcp_name};
+use helve_protocol::{Access, estimate_tokens, mcp_name};
 use helve_tool_api::{
-    AnyTool, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
+    Agent, AnyTool, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, async_trait,
+    clip,
 };
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use crate::connection::typed;
-use crate::content;
+use crate::schema::{self, SchemaError};
 use crate::server::{MAX_DESCRIPTION_CHARS, Server};
+use crate::{McpError, content};
 
 const MAX_NAME_CHARS: usize = 128;
 /// A server whose definitions cost less than this is described up front, which saves a request.
 const UP_FRONT_TOKENS: u64 = 4000;
 const MAX_RESULT_CHARS: u64 = 500_000;
+const MIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// A remote server's silence may be a link that has died unnoticed.
+const REMOTE_SILENCE: Duration = Duration::from_mins(5);
+const LOCAL_SILENCE: Duration = Duration::from_mins(30);
 
 struct RemoteTool {
     server: Weak<Server>,
@@ -32,156 +37,99 @@ struct RemoteTool {
     always_loads: bool,
 }
 
+/// Why a tool is left out.
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+    #[error("its name is empty or too long")]
+    BadName,
+    #[error("another of its tools is also called {0}")]
+    NameTaken(String),
+}
+
+/// A tool that cannot be used is reported, and costs only itself.
 pub(crate) fn adapt_all(listed: Vec<Value>, server: &Arc<Server>) -> Vec<AnyTool> {
-    let agent = &server.agent;
-    let size: u64 = listed
+    let tokens: u64 = listed
         .iter()
         .map(|tool| estimate_tokens(&tool.to_string()))
         .sum();
-    let setting = agent
-        .workspace()
-        .env
-        .get("ENABLE_TOOL_SEARCH")
-        .unwrap_or_default();
-    let allowance = match setting.strip_prefix("auto") {
-        Some(percent) => {
-            let window = agent.model().map_or(0, |model| model.context_window);
-            window / 100
-                * percent
-                    .trim_start_matches(':')
-                    .parse()
-                    .unwrap_or(10)
-                    .min(100)
-        }
-        None if agent.workspace().env.is_on("ENABLE_TOOL_SEARCH") => 0,
-        None => UP_FRONT_TOKENS,
-    };
-    let deferred = size > allowance && !server.definition.entry.always_load;
+    let is_large = tokens > up_front_tokens(&server.agent);
     let mut names = HashSet::new();
-    let adapt = |mut tool: Value| {
-        let own_name = tool["name"].as_str().unwrap_or_default().to_owned();
-        let name = mcp_name(server.name(), &own_name);
-        let schema = match as_object_schema(
-            tool.get_mut("inputSchema")
-                .map(Value::take)
-                .unwrap_or_default(),
-        ) {
-            Ok(_) if own_name.is_empty() || name.len() > MAX_NAME_CHARS => {
-                Err("its name is empty or too long".to_owned())
+    let mut tools = Vec::new();
+    for tool in &listed {
+        let own_name = tool["name"].as_str().unwrap_or_default();
+        let why = match RemoteTool::new(own_name, tool, is_large, server) {
+            Ok(tool) if names.insert(tool.name.clone()) => {
+                tools.push(AnyTool::new(tool));
+                continue;
             }
-            Ok(_) if !names.insert(name.clone()) => {
-                Err(format!("another of its tools is also called {name}"))
-            }
-            schema => schema,
+            Ok(tool) => Unusable::NameTaken(tool.name),
+            Err(why) => why,
         };
-        let left_out = |why: &String| {
-            format!(
-                "The MCP server {}: its tool {own_name:?} is left out: {why}.",
-                server.name()
-            )
-        };
-        Some(AnyTool::new(RemoteTool {
-            schema: schema
-                .inspect_err(|why| server.warn_once(left_out(why)))
-                .ok()?,
-            description: clip(
-                tool["description"].as_str().unwrap_or(&own_name),
-                MAX_DESCRIPTION_CHARS,
-            )
-            .to_owned(),
-            only_reads: tool["annotations"]["readOnlyHint"] == true,
-            deferred: deferred && tool["_meta"]["anthropic/alwaysLoad"] != true,
-            always_loads: server.definition.entry.always_load
-                || tool["_meta"]["anthropic/alwaysLoad"] == true,
-            meta: tool["_meta"].clone(),
+        let name = server.name();
+        server.warn_once(format!(
+            "The MCP server {name}: its tool {own_name:?} is left out: {why}."
+        ));
+    }
+    tools
+}
+
+/// `ENABLE_TOOL_SEARCH` is a switch, or `auto:N` for N percent of the context window.
+fn up_front_tokens(agent: &Agent) -> u64 {
+    const DEFAULT_PERCENT: u64 = 10;
+    let env = &agent.workspace().env;
+    let setting = env.get("ENABLE_TOOL_SEARCH").unwrap_or_default();
+    if let Some(rest) = setting.strip_prefix("auto") {
+        let percent = rest
+            .trim_start_matches(':')
+            .parse()
+            .unwrap_or(DEFAULT_PERCENT);
+        let window = agent.model().map_or(0, |model| model.context_window);
+        window / 100 * percent.min(100)
+    } else if env.is_on("ENABLE_TOOL_SEARCH") {
+        0
+    } else {
+        UP_FRONT_TOKENS
+    }
+}
+
+impl RemoteTool {
+    /// `is_large` is about all of the server's tools together.
+    fn new(
+        own_name: &str,
+        listed: &Value,
+        is_large: bool,
+        server: &Arc<Server>,
+    ) -> Result<Self, Unusable> {
+        let schema = schema::as_plain_object(&listed["inputSchema"])?;
+        let name = mcp_name(server.name(), own_name);
+        if own_name.is_empty() || name.len() > MAX_NAME_CHARS {
+            return Err(Unusable::BadName);
+        }
+        let description = listed["description"].as_str().unwrap_or(own_name);
+        let meta = listed["_meta"].clone();
+        let always_loads =
+            server.definition.entry.always_load || meta["anthropic/alwaysLoad"] == true;
+        Ok(Self {
             server: Arc::downgrade(server),
             name,
-            own_name,
-        }))
-    };
-    listed.into_iter().filter_map(adapt).collect()
-}
-
-/// The APIs want a plain object at the top. A union becomes all of its branches' properties, and the
-/// server still checks the call.
-fn as_object_schema(schema: Value) -> Result<Value, String> {
-    let mut schema = match schema {
-        Value::Object(schema) => schema,
-        Value::Null => Map::new(),
-        _ => return Err("its schema is not an object".to_owned()),
-    };
-    let mut properties = schema
-        .get("properties")
-        .and_then(Value::as_object)
-        .cloned()
-        .unwrap_or_default();
-    let (whole, combinators) = (
-        Value::from(schema.clone()),
-        ["anyOf", "oneOf", "allOf"].map(|key| schema.shift_remove(key)),
-    );
-    for branch in combinators
-        .iter()
-        .flatten()
-        .filter_map(Value::as_array)
-        .flatten()
-    {
-        let target = branch["$ref"]
-            .as_str()
-            .and_then(|reference| whole.pointer(reference.strip_prefix('#')?));
-        for (name, property) in target.unwrap_or(branch)["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
-            properties.entry(name).or_insert_with(|| property.clone());
-        }
-    }
-    let is_fit = |name: &str| {
-        (1..=64).contains(&name.len())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-    };
-    if let Some(name) = properties.keys().find(|name| !is_fit(name)) {
-        return Err(format!("no model API takes a parameter named {name:?}"));
-    }
-    schema.shift_remove("$schema");
-    schema.extend([
-        ("type".to_owned(), json!("object")),
-        ("properties".to_owned(), properties.into()),
-    ]);
-    let schema = Value::from(schema);
-    if has_sound_keywords(&schema) {
-        Ok(schema)
-    } else {
-        Err("its schema is not valid JSON Schema".to_owned())
-    }
-}
-
-/// Catches the slips for which an API would refuse every request that holds the schema.
-fn has_sound_keywords(schema: &Value) -> bool {
-    const TYPES: [&str; 7] = [
-        "object", "array", "string", "number", "integer", "boolean", "null",
-    ];
-    let is_type = |name: &Value| TYPES.iter().any(|known| name == known);
-    let Some(keywords) = schema.as_object() else {
-        return schema.is_boolean();
-    };
-    keywords
-        .iter()
-        .all(|(keyword, value)| match (keyword.as_str(), value) {
-            ("type", Value::Array(names)) => names.iter().all(is_type),
-            ("type", name) => is_type(name),
-            ("required" | "enum", value) => value.is_array(),
-            ("properties" | "$defs", Value::Object(members)) => {
-                members.values().all(has_sound_keywords)
-            }
-            ("anyOf" | "oneOf" | "allOf" | "items", Value::Array(members)) => {
-                members.iter().all(has_sound_keywords)
-            }
-            ("items", member) => has_sound_keywords(member),
-            _ => true,
+            own_name: own_name.to_owned(),
+            description: clip(description, MAX_DESCRIPTION_CHARS).to_owned(),
+            schema,
+            meta,
+            only_reads: listed["annotations"]["readOnlyHint"] == true,
+            deferred: is_large && !always_loads,
+            always_loads,
         })
+    }
+
+    async fn call(&self, server: &Arc<Server>, input: Value) -> Result<Value, McpError> {
+        let connection = server.connection().await?;
+        server
+            .check(connection.call_tool(&self.own_name, input).await)
+            .await
+    }
 }
 
 #[async_trait]
@@ -230,31 +178,24 @@ impl Tool for RemoteTool {
 
     async fn run(&self, input: Value, context: &Context) -> Result<Output, ToolError> {
         let server = self.server.upgrade().ok_or("Its server has been closed.")?;
-        let call = async {
-            let connection = server.connection().await?;
-            let request = typed(json!({ "name": self.own_name, "arguments": input }))?;
-            let result = connection.service.call_tool(request).await;
-            let result = result.map_err(|error| connection.explain(&error));
-            server.check(result).await.map(|result| json!(result))
-        };
         let result = tokio::select! {
-            result = Box::pin(call) => result?,
-            why = overdue(&server) => return Err(format!("The MCP server {} {why}.", server.name()).into()),
-            () = context.cancel.cancelled() => return Err("The user interrupted this call, which may have been done.".into()),
+            result = Box::pin(self.call(&server, input)) => result?,
+            why = overdue(&server) => {
+                server.log.failure("a call is given up", &why);
+                return Err(format!("The MCP server {} {why}.", server.name()).into());
+            }
+            () = context.cancel.cancelled() => {
+                return Err("The user interrupted this call, which may have been done.".into());
+            }
         };
         let max_chars = self.meta["anthropic/maxResultSizeChars"]
             .as_u64()
             .map(|chars| chars.min(MAX_RESULT_CHARS));
-        let (failed, structured) = (
-            result["isError"] == true,
-            result.get("structuredContent").cloned(),
-        );
-        let content =
-            content::for_model(result["content"].clone(), structured, max_chars, context).await?;
+        let items = result["content"].clone();
+        let structured = result.get("structuredContent").cloned();
         Ok(Output {
-            content,
-            failed,
-            detail: Detail::None,
+            content: content::for_model(items, structured, max_chars, context).await?,
+            failed: result["isError"] == true,
             ..Output::default()
         })
     }
@@ -263,18 +204,23 @@ impl Tool for RemoteTool {
 /// Returns when a call has taken too long in all, or has shown no sign of life for too long.
 async fn overdue(server: &Server) -> String {
     let entry = &server.definition.entry;
-    let chosen = entry
-        .timeout
-        .map(|millis| Duration::from_millis(millis.max(1000)));
-    let total = chosen.or(server.agent.workspace().env.millis("MCP_TOOL_TIMEOUT"));
-    let idle = Duration::from_secs(if entry.r#type.is_remote() { 300 } else { 1800 });
-    if let Some(total) = total {
-        tokio::time::sleep(total).await;
-        return format!("gave no answer within {} s", total.as_secs_f32());
+    let limit = match entry.timeout {
+        Some(millis) => Some(Duration::from_millis(millis).max(MIN_TIMEOUT)),
+        None => server.agent.workspace().env.millis("MCP_TOOL_TIMEOUT"),
+    };
+    if let Some(limit) = limit {
+        tokio::time::sleep(limit).await;
+        return format!("gave no answer within {} s", limit.as_secs_f32());
     }
-    while tokio::time::timeout(idle, server.progress.notified())
-        .await
-        .is_ok()
-    {}
-    format!("was silent for {} minutes", idle.as_secs() / 60)
+    let silence = if entry.r#type.is_remote() {
+        REMOTE_SILENCE
+    } else {
+        LOCAL_SILENCE
+    };
+    loop {
+        let sign_of_life = tokio::time::timeout(silence, server.progress.notified());
+        if sign_of_life.await.is_err() {
+            return format!("was silent for {} minutes", silence.as_secs() / 60);
+        }
+    }
 }

@@ -1,3 +1,5 @@
+//! `ListMcpResourcesTool` and `ReadMcpResourceTool`.
+
 use std::sync::Arc;
 
 use helve_tool_api::{
@@ -5,11 +7,9 @@ use helve_tool_api::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use crate::connection::typed;
 use crate::server::Server;
-use crate::{Mcp, content};
+use crate::{Mcp, McpError, content};
 
 const MAX_LIST_CHARS: usize = 50_000;
 const TRAITS: Traits = Traits {
@@ -57,49 +57,50 @@ impl Tool for ListResources {
     }
 
     async fn run(&self, input: ListInput, context: &Context) -> Result<Output, ToolError> {
-        let servers = input.server.map_or(Ok(self.0.servers()), |name| {
-            self.0.server(&name).map(|server| vec![server])
-        })?;
+        let servers = match input.server {
+            Some(name) => vec![self.0.server(&name)?],
+            None => self.0.servers(),
+        };
         let mut lines = Vec::new();
-        for server in servers
-            .iter()
-            .filter(|server| lock(&server.offers).has_resources)
-        {
-            lines.extend(list(server).await.unwrap_or_else(|why| vec![why]));
+        for server in &servers {
+            if !lock(&server.offers).has_resources {
+                continue;
+            }
+            match list(server).await {
+                Ok(listed) => lines.extend(listed),
+                // One server's failure must not hide the others' resources.
+                Err(error) => lines.push(error.to_string()),
+            }
         }
         let text = if lines.is_empty() {
             "There are no resources.".to_owned()
         } else {
             lines.join("\n")
         };
-        Ok(Output::text(save_long_text(
-            text,
-            MAX_LIST_CHARS,
-            context.workspace(),
-        )))
+        let text = save_long_text(text, MAX_LIST_CHARS, context.workspace());
+        Ok(Output::text(text))
     }
 }
 
-async fn list(server: &Arc<Server>) -> Result<Vec<String>, String> {
+/// A line for each resource.
+async fn list(server: &Arc<Server>) -> Result<Vec<String>, McpError> {
     let listed = server.connection().await?.list("resources").await;
-    let resources = server.check(listed).await?;
-    // `ui://` pages are for hosts that draw MCP Apps.
-    let readable = resources.iter().filter(|resource| {
-        resource["uri"]
+    let mut lines = Vec::new();
+    for resource in server.check(listed).await? {
+        // `ui://` pages are for hosts that draw MCP Apps.
+        if resource["uri"]
             .as_str()
-            .is_some_and(|uri| !uri.starts_with("ui://"))
-    });
-    let line = |resource: &Value| {
-        let parts = ["uri", "name", "mimeType", "description"]
+            .is_none_or(|uri| uri.starts_with("ui://"))
+        {
+            continue;
+        }
+        let facts: Vec<_> = ["uri", "name", "mimeType", "description"]
             .into_iter()
-            .filter_map(|key| resource[key].as_str());
-        format!(
-            "{}: {}",
-            server.name(),
-            parts.collect::<Vec<_>>().join(" · ")
-        )
-    };
-    Ok(readable.map(line).collect())
+            .filter_map(|key| resource[key].as_str())
+            .collect();
+        lines.push(format!("{}: {}", server.name(), facts.join(" · ")));
+    }
+    Ok(lines)
 }
 
 impl ReadResource {
@@ -133,15 +134,9 @@ impl Tool for ReadResource {
     async fn run(&self, input: ReadInput, context: &Context) -> Result<Output, ToolError> {
         let server = self.0.server(&input.server)?;
         let connection = server.connection().await?;
-        let read = connection
-            .service
-            .read_resource(typed(json!({ "uri": input.uri }))?)
-            .await;
-        let read = json!(
-            server
-                .check(read.map_err(|error| connection.explain(&error)))
-                .await?
-        );
+        let read = server
+            .check(connection.read_resource(&input.uri).await)
+            .await?;
         Ok(Output {
             content: content::for_model(read["contents"].clone(), None, None, context).await?,
             ..Output::default()

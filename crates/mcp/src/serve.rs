@@ -14,7 +14,7 @@ use rmcp::{RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::connection::typed;
+use crate::connection::{internal_error, typed};
 
 const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -53,11 +53,12 @@ pub async fn serve(session: Client, tools: &[AnyTool], warn: fn(&str)) -> Result
             Ok(_) => {}
         }
     };
-    let is_lent = |tool: &&AnyTool| {
+    // The client is sent every tool whole, so it needs none that loads others.
+    let is_served = |tool: &&AnyTool| {
         offered.iter().any(|name| name == tool.name()) && !tool.traits().loads_tools
     };
     let server = ToolServer {
-        tools: tools.iter().filter(is_lent).map(describe).collect(),
+        tools: tools.iter().filter(is_served).map(describe).collect(),
         caller: handle.with_role(ClientRole::Agent),
         user: handle.clone(),
         events: Mutex::new(events),
@@ -76,9 +77,25 @@ pub async fn serve(session: Client, tools: &[AnyTool], warn: fn(&str)) -> Result
 }
 
 fn describe(tool: &AnyTool) -> Value {
-    let (spec, read_only) = (tool.spec(), tool.traits().read_only);
-    let annotations = json!({ "readOnlyHint": read_only, "destructiveHint": !read_only });
-    json!({ "name": spec.name, "description": spec.description, "inputSchema": spec.input_schema, "annotations": annotations })
+    let spec = tool.spec();
+    let read_only = tool.traits().read_only;
+    json!({
+        "name": spec.name,
+        "description": spec.description,
+        "inputSchema": spec.input_schema,
+        "annotations": { "readOnlyHint": read_only, "destructiveHint": !read_only },
+    })
+}
+
+/// `None` for what MCP has no way to carry.
+fn content_item(block: &Block) -> Option<Value> {
+    match block {
+        Block::Text { text } => Some(json!({ "type": "text", "text": text })),
+        Block::Image {
+            source: MediaSource::Base64 { media_type, data },
+        } => Some(json!({ "type": "image", "mimeType": media_type, "data": data })),
+        _ => None,
+    }
 }
 
 impl ServerHandler for ToolServer {
@@ -105,7 +122,7 @@ impl ServerHandler for ToolServer {
     ) -> Result<ListToolsResult, ErrorData> {
         typed(json!(self.tools))
             .map(ListToolsResult::with_all_items)
-            .map_err(internal)
+            .map_err(internal_error)
     }
 
     async fn call_tool(
@@ -117,22 +134,17 @@ impl ServerHandler for ToolServer {
         let finished = self
             .run(call, &context)
             .await
-            .ok_or_else(|| internal("the call was cancelled".to_owned()))?;
-        let item = |block: &Block| match block {
-            Block::Text { text } => Some(json!({ "type": "text", "text": text })),
-            Block::Image {
-                source: MediaSource::Base64 { media_type, data },
-            } => Some(json!({ "type": "image", "mimeType": media_type, "data": data })),
-            _ => None,
-        };
-        let content: Value = finished.result.content.iter().filter_map(item).collect();
-        typed::<CallToolResult>(json!({ "content": content, "isError": finished.result.is_error }))
-            .map(Into::into)
-            .map_err(internal)
+            .ok_or_else(|| internal_error("the call was cancelled"))?;
+        let result = finished.result;
+        let content: Value = result.content.iter().filter_map(content_item).collect();
+        let result = json!({ "content": content, "isError": result.is_error });
+        let result: CallToolResult = typed(result).map_err(internal_error)?;
+        Ok(result.into())
     }
 }
 
 impl ToolServer {
+    /// `None` if the call was cancelled, or the session has ended.
     async fn run(
         &self,
         call: ToolUse,
@@ -171,51 +183,56 @@ impl ToolServer {
 }
 
 async fn ask(question: &Question, context: &RequestContext<RoleServer>) -> Answer {
-    let deny = Answer::deny;
-    let message = format!(
-        "Allow {}?\n{}\n{}",
-        question.call.name, question.subject, question.reason
-    );
-    let request = typed(
-        json!({ "mode": "form", "message": message, "requestedSchema": { "type": "object", "properties": {} } }),
-    );
-    let can_ask = context
-        .client_capabilities()
-        .is_some_and(|capabilities| capabilities.elicitation.is_some());
-    if let (true, Ok(request)) = (can_ask, request)
-        && let Ok(answer) = context.peer.create_elicitation(request).await
-    {
-        let allow = Answer::allow();
-        return if answer.action == ElicitationAction::Accept {
-            allow
-        } else {
-            deny(String::new())
-        };
-    }
-    let flags = question
-        .suggestions
-        .iter()
-        .map(|update| match &update.change {
-            PermissionChange::AddRules { rules, .. } => rules
-                .iter()
-                .map(|rule| format!(" --allowedTools '{rule}'"))
-                .collect(),
-            PermissionChange::SetMode { mode } => format!(" --permission-mode {mode}"),
-            PermissionChange::AddDirectories { directories } => {
-                format!(" --add-dir {}", directories.join(" "))
+    match ask_through_client(question, context).await {
+        Some(ElicitationAction::Accept) => Answer::allow(),
+        Some(_) => Answer::deny(String::new()),
+        None => {
+            let mut why = format!("I cannot be asked through this client. {}", question.reason);
+            let flags = flags_that_would_allow(question);
+            if !flags.is_empty() {
+                why += &format!(" It would run with {}.", flags.join(" "));
             }
-            _ => String::new(),
-        });
-    let remedy = Some(flags.collect::<String>())
-        .filter(|flags| !flags.is_empty())
-        .map(|flags| format!(" It would run with{flags}."));
-    deny(format!(
-        "I cannot be asked through this client. {}{}",
-        question.reason,
-        remedy.unwrap_or_default()
-    ))
+            Answer::deny(why)
+        }
+    }
 }
 
-fn internal(why: String) -> ErrorData {
-    ErrorData::internal_error(why, None)
+/// `None` if the client has no way to ask its user.
+async fn ask_through_client(
+    question: &Question,
+    context: &RequestContext<RoleServer>,
+) -> Option<ElicitationAction> {
+    context.client_capabilities()?.elicitation.as_ref()?;
+    let Question {
+        call,
+        subject,
+        reason,
+        ..
+    } = question;
+    // A form with no fields is a plain yes or no.
+    let form = json!({
+        "mode": "form",
+        "message": format!("Allow {}?\n{subject}\n{reason}", call.name),
+        "requestedSchema": { "type": "object", "properties": {} },
+    });
+    let answer = context.peer.create_elicitation(typed(form).ok()?).await;
+    let answer = answer.inspect_err(|error| tracing::warn!("the client was not asked: {error}"));
+    Some(answer.ok()?.action)
+}
+
+fn flags_that_would_allow(question: &Question) -> Vec<String> {
+    let mut flags = Vec::new();
+    for update in &question.suggestions {
+        match &update.change {
+            PermissionChange::AddRules { rules, .. } => {
+                flags.extend(rules.iter().map(|rule| format!("--allowedTools '{rule}'")));
+            }
+            PermissionChange::SetMode { mode } => flags.push(format!("--permission-mode {mode}")),
+            PermissionChange::AddDirectories { directories } => {
+                flags.push(format!("--add-dir {}", directories.join(" ")));
+            }
+            _ => {}
+        }
+    }
+    flags
 }

@@ -4,18 +4,21 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use helve_protocol::{Event, ServerChange, ServerStatus};
+use helve_protocol::{Event, Listing, ListingKind, ServerChange, ServerStatus};
 use helve_tool_api::{Agent, AnyTool, CancellationToken, clip, lock};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use crate::connection::{ConnectError, Connection};
+use crate::commands::LOGIN;
+use crate::connection::Connection;
 use crate::definition::Definition;
+use crate::error::{ConnectError, McpError};
 use crate::log::ServerLog;
 use crate::{HostServers, oauth, remote_tool};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-const RECONNECT_TRIES: u32 = 5;
+/// A remote server that was there before is most likely restarting, so it is given time.
+const RECONNECT_PAUSE_SECONDS: [u64; 4] = [1, 2, 4, 8];
 const MAX_WARNINGS: usize = 100;
 pub(crate) const MAX_DESCRIPTION_CHARS: usize = 2048;
 
@@ -29,6 +32,7 @@ pub(crate) struct Server {
     pub log: ServerLog,
     warnings: Mutex<HashSet<String>>,
     status: watch::Sender<Status>,
+    /// Locked while a link is made, so that calls that come together share one.
     connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
     closing: CancellationToken,
 }
@@ -56,19 +60,17 @@ impl Server {
         agent: Agent,
         host_servers: Option<HostServers>,
     ) -> Arc<Self> {
-        let (offers, progress, connection, closing) = Default::default();
-        let status = watch::Sender::new(Status::Pending);
         Arc::new(Self {
             log: ServerLog::new(&definition, &agent.workspace().env),
             warnings: Mutex::default(),
             definition,
             agent,
             host_servers,
-            offers,
-            progress,
-            status,
-            connection,
-            closing,
+            offers: Mutex::default(),
+            progress: Notify::new(),
+            status: watch::Sender::new(Status::Pending),
+            connection: tokio::sync::Mutex::default(),
+            closing: CancellationToken::new(),
         })
     }
 
@@ -95,7 +97,7 @@ impl Server {
         *lock(&self.offers) = Offers::default();
     }
 
-    pub(crate) async fn change(self: &Arc<Self>, change: ServerChange) -> Result<(), String> {
+    pub(crate) async fn change(self: &Arc<Self>, change: ServerChange) -> Result<(), McpError> {
         match change {
             ServerChange::Disable => {
                 self.disable().await;
@@ -107,80 +109,93 @@ impl Server {
             ServerChange::Enable => {}
             ServerChange::Reconnect => self.disconnect().await,
         }
-        self.connection().await.map(drop)
+        self.connection().await?;
+        Ok(())
     }
 
+    pub(crate) fn listing(&self) -> Listing {
+        let name = self.name().to_owned();
+        let status = self.status();
+        let description = match &status {
+            Status::Connected => format!("{} tool(s)", lock(&self.offers).tools.len()),
+            Status::Failed(why) => why.clone(),
+            Status::NeedsSignIn => format!("Sign in with /{LOGIN} {name}"),
+            Status::Pending | Status::Disabled => String::new(),
+        };
+        Listing {
+            kind: ListingKind::McpServer,
+            name,
+            status: status.summary().to_string(),
+            description,
+        }
+    }
+
+    /// Returns once it is no longer connecting for the first time.
     pub(crate) async fn settled(&self) {
-        let _ = self
-            .status
-            .subscribe()
-            .wait_for(|status| *status != Status::Pending)
-            .await;
+        let mut status = self.status.subscribe();
+        // This fails only if the sender is gone, and `self` holds that.
+        let _ = status.wait_for(|status| *status != Status::Pending).await;
     }
 
     /// The first connection. A failure is reported, and costs only this server.
-    pub(crate) async fn start(self: Arc<Self>) {
-        if let Err(message) = self.connection().await
+    pub(crate) async fn start(self: &Arc<Self>) {
+        if let Err(error) = self.connection().await
             && !self.closing.is_cancelled()
         {
-            self.agent.emit(Event::warning(message));
+            self.agent.emit(Event::warning(error.to_string()));
         }
     }
 
     /// The link, which is made again if it has broken.
-    pub(crate) async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>, String> {
+    pub(crate) async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>, McpError> {
         let mut slot = self.connection.lock().await;
-        if let Some(open) = slot.as_ref().filter(|connection| connection.is_open()) {
-            return Ok(open.clone());
-        } else if self.status() == Status::Disabled {
-            return Err(format!("The MCP server {} is disabled.", self.name()));
+        if let Some(connection) = &*slot
+            && connection.is_open()
+        {
+            return Ok(connection.clone());
         }
-        // A remote server that was there before is most likely restarting.
-        let is_remote = self.definition.entry.r#type.is_remote();
-        let mut pauses = (0..RECONNECT_TRIES - 1)
-            .filter(|_| is_remote && slot.is_some())
-            .map(|n| Duration::from_secs(1 << n));
-        let connect = async {
-            loop {
-                match (self.connect().await, pauses.next()) {
-                    (Err(ConnectError::Other(why)), Some(pause)) => {
-                        self.log.failure("trying again", &why);
-                        tokio::time::sleep(pause).await;
-                    }
-                    (outcome, _) => return outcome,
-                }
-            }
+        if self.status() == Status::Disabled {
+            let name = self.name().to_owned();
+            return Err(McpError::Disabled { name });
+        }
+
+        let may_be_restarting = slot.is_some() && self.definition.entry.r#type.is_remote();
+        let pauses: &[u64] = if may_be_restarting {
+            &RECONNECT_PAUSE_SECONDS
+        } else {
+            &[]
         };
         let outcome = self
             .closing
-            .run_until_cancelled(connect)
+            .run_until_cancelled(self.connect_with_retries(pauses))
             .await
-            .unwrap_or(Err("the session has ended".into()));
+            .unwrap_or_else(|| Err(ConnectError::other("the session has ended")));
         self.status.send_replace(match &outcome {
             Ok(_) => Status::Connected,
-            Err(ConnectError::NeedsSignIn(_)) => Status::NeedsSignIn,
+            Err(ConnectError::NeedsSignIn { .. }) => Status::NeedsSignIn,
             Err(ConnectError::Other(why)) => Status::Failed(why.clone()),
         });
-        Ok(slot.insert(Arc::new(self.check(outcome).await?)).clone())
+        let connection = Arc::new(self.check(outcome).await?);
+        *slot = Some(connection.clone());
+        Ok(connection)
     }
 
-    /// Takes note of a demand to sign in, and puts any failure into words.
-    pub(crate) async fn check<T>(&self, outcome: Result<T, ConnectError>) -> Result<T, String> {
-        let name = self.name();
-        let message = match outcome {
-            Ok(value) => return Ok(value),
-            Err(ConnectError::Other(why)) => format!("The MCP server {name}: {}", clip(&why, 4000)),
-            Err(ConnectError::NeedsSignIn(challenge)) => {
+    /// Logs a failure under this server's name, and takes note of a demand to sign in.
+    pub(crate) async fn check<T>(&self, outcome: Result<T, ConnectError>) -> Result<T, McpError> {
+        let name = self.name().to_owned();
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(ConnectError::Other(why)) => {
+                self.log.failure("failed", &why);
+                Err(McpError::Failed { name, why })
+            }
+            Err(ConnectError::NeedsSignIn { challenge }) => {
+                self.log.info("it wants the user to sign in");
                 oauth::remember_challenge(self, &challenge).await;
                 self.status.send_replace(Status::NeedsSignIn);
-                format!(
-                    "The MCP server {name} needs the user to sign in: `helve mcp login {name}`, \
-                     or /mcp-login {name}"
-                )
+                Err(McpError::NeedsSignIn { name })
             }
-        };
-        self.log.failure("failed", &message);
-        Err(message)
+        }
     }
 
     /// Asks again what it offers. If that fails, the old lists stand.
@@ -191,7 +206,7 @@ impl Server {
         // A listing that hung would hold up every later one.
         let learnt = tokio::time::timeout(START_TIMEOUT, self.learn(&connection))
             .await
-            .unwrap_or_else(|_| Err("it did not list its tools in time".into()));
+            .unwrap_or_else(|_| Err(ConnectError::other("it did not list its tools in time")));
         if self.check(learnt).await.is_err() {
             self.log.info("keeping its earlier tools");
         }
@@ -210,68 +225,78 @@ impl Server {
         self.disconnect().await;
     }
 
-    async fn connect(self: &Arc<Self>) -> Result<Connection, ConnectError> {
-        let limit = self
-            .agent
-            .workspace()
-            .env
-            .millis("MCP_TIMEOUT")
-            .unwrap_or(START_TIMEOUT);
-        let connect = async {
-            self.log.info(&format!(
-                "connecting over {:?}",
-                self.definition.entry.r#type
-            ));
-            let connection = Connection::open(self).await?;
-            self.log.info("connected");
-            self.learn(&connection).await.map(|()| connection)
-        };
-        let late = |_| {
-            Err(format!(
-                "it did not start within {} s (MCP_TIMEOUT)",
-                limit.as_secs_f32()
-            )
-            .into())
-        };
-        tokio::time::timeout(limit, Box::pin(connect))
-            .await
-            .unwrap_or_else(late)
+    async fn connect_with_retries(
+        self: &Arc<Self>,
+        pause_seconds: &[u64],
+    ) -> Result<Connection, ConnectError> {
+        for &seconds in pause_seconds {
+            match self.connect().await {
+                Err(ConnectError::Other(why)) => self.log.failure("trying again", &why),
+                outcome => return outcome,
+            }
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+        }
+        self.connect().await
     }
 
-    async fn learn(self: &Arc<Self>, connection: &Connection) -> Result<(), ConnectError> {
-        let info = json!(connection.service.peer_info());
-        let has = |kind: &str| !info["capabilities"][kind].is_null();
-        let (tools, prompts) = tokio::join!(connection.list("tools"), async {
-            if has("prompts") {
-                connection.list("prompts").await.unwrap_or_default()
-            } else {
-                Vec::new()
-            }
+    async fn connect(self: &Arc<Self>) -> Result<Connection, ConnectError> {
+        let env = &self.agent.workspace().env;
+        let limit = env.millis("MCP_TIMEOUT").unwrap_or(START_TIMEOUT);
+        let transport = self.definition.entry.r#type;
+        self.log.info(&format!("connecting over {transport:?}"));
+        // Boxed, or every future that may reconnect would be as large as this one.
+        let connecting = Box::pin(async {
+            let connection = Connection::open(self).await?;
+            self.log.info("connected");
+            self.learn(&connection).await?;
+            Ok(connection)
         });
-        // Some servers have tools and do not say so.
-        let tools = tools.or_else(|trouble| match trouble {
-            ConnectError::Other(_) if !has("tools") => Ok(Vec::new()),
-            trouble => Err(trouble),
-        })?;
-        self.log.info(&format!(
-            "it lists {} tools and {} prompts",
-            tools.len(),
-            prompts.len()
-        ));
+        tokio::time::timeout(limit, connecting)
+            .await
+            .unwrap_or_else(|_| {
+                let seconds = limit.as_secs_f32();
+                let why = format!("it did not start within {seconds} s (MCP_TIMEOUT)");
+                Err(ConnectError::Other(why))
+            })
+    }
+
+    /// Asks what it offers.
+    async fn learn(self: &Arc<Self>, connection: &Connection) -> Result<(), ConnectError> {
+        let info = connection.server_info();
+        let declares = |kind: &str| !info["capabilities"][kind].is_null();
+        let list_prompts = async {
+            if declares("prompts") {
+                connection.list("prompts").await
+            } else {
+                Ok(Vec::new())
+            }
+        };
+        // Some servers have tools and do not say so, so all are asked.
+        let (tools, prompts) = tokio::join!(connection.list("tools"), list_prompts);
+        let tools = match tools {
+            Err(ConnectError::Other(_)) if !declares("tools") => Vec::new(),
+            tools => tools?,
+        };
+        if let Err(ConnectError::Other(why)) = &prompts {
+            self.log.failure("its prompts are left out", why);
+        }
+        let prompts = prompts.unwrap_or_default();
+
+        let counts = format!("{} tools and {} prompts", tools.len(), prompts.len());
+        self.log.info(&format!("it lists {counts}"));
+        let instructions = info["instructions"].as_str();
         *lock(&self.offers) = Offers {
             tools: remote_tool::adapt_all(tools, self),
             prompts,
-            instructions: info["instructions"]
-                .as_str()
-                .map(|text| clip(text, MAX_DESCRIPTION_CHARS).to_owned()),
-            has_resources: has("resources"),
+            instructions: instructions.map(|text| clip(text, MAX_DESCRIPTION_CHARS).to_owned()),
+            has_resources: declares("resources"),
         };
         Ok(())
     }
 }
 
 impl Status {
-    /// The word that SDK hosts know it by.
+    /// As clients know it, without the cause of a failure.
     pub(crate) fn summary(&self) -> ServerStatus {
         match self {
             Self::Pending => ServerStatus::Pending,

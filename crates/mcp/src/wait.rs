@@ -1,3 +1,5 @@
+//! `WaitForMcpServers`.
+
 use std::sync::Arc;
 
 use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
@@ -5,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Mcp;
-use crate::client::listing;
 
 pub(crate) struct WaitForServers(pub Arc<Mcp>);
 
@@ -39,25 +40,26 @@ impl Tool for WaitForServers {
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(
-            input.servers.clone().unwrap_or_default().join(", "),
-            [],
-        ))
+        let names = input.servers.as_deref().unwrap_or_default();
+        Ok(Plan::new(names.join(", "), []))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let named = |names: Vec<String>| names.iter().map(|name| self.0.server(name)).collect();
-        let servers: Vec<_> = input
-            .servers
-            .filter(|names| !names.is_empty())
-            .map_or(Ok(self.0.servers()), named)?;
+        let mut servers = Vec::new();
+        for name in input.servers.unwrap_or_default() {
+            servers.push(self.0.server(&name)?);
+        }
+        if servers.is_empty() {
+            servers = self.0.servers();
+        }
         for server in &servers {
             context.cancel.run_until_cancelled(server.settled()).await;
         }
-        let lines = servers
+        let lines: Vec<_> = servers
             .iter()
-            .map(|server| listing(server))
-            .map(|it| format!("{}: {}. {}", it.name, it.status, it.description));
-        Ok(Output::text(lines.collect::<Vec<_>>().join("\n")))
+            .map(|server| server.listing())
+            .map(|it| format!("{}: {}. {}", it.name, it.status, it.description))
+            .collect();
+        Ok(Output::text(lines.join("\n")))
     }
 }

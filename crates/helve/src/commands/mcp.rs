@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use helve::launch::{Answerer, Launched, Launcher, Purpose};
-use helve_mcp::{Mcp, Scope};
+use helve_mcp::{Mcp, McpError, Scope};
 use helve_protocol::{Client, Command, Event, ListingKind, SessionInfo};
 use helve_tool_api::Attendance;
 use serde_json::{Map, Value, json};
@@ -203,7 +203,7 @@ async fn end(mut client: Client) -> Result<()> {
 async fn with_server(
     launcher: &Launcher,
     name: &str,
-    act: impl AsyncFnOnce(&Mcp) -> Result<String, String>,
+    act: impl AsyncFnOnce(&Mcp) -> Result<String, McpError>,
 ) -> Result<String> {
     let (
         Launched {
