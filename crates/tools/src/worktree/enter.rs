@@ -1,8 +1,11 @@
+//! `EnterWorktree`.
+
 use helve_protocol::PermissionMode;
 use helve_tool_api::{Agent, Context, Output, PathArg, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::create::Base;
 use super::{FOLDER, Worktree};
 
 pub(crate) struct EnterWorktree;
@@ -55,6 +58,7 @@ impl Tool for EnterWorktree {
                 format!("From inside a worktree, `path` must be one under {usual}.").into(),
             );
         }
+        // Its files could then be read and edited as the project's own.
         let asks = !is_usual && agent.policy().mode() != PermissionMode::BypassPermissions;
         let needs_person = asks
             .then(|| format!("It is outside {FOLDER}, and would become the working directory."));
@@ -68,7 +72,7 @@ impl Tool for EnterWorktree {
         let agent = &context.agent;
         let worktree = match input.path {
             Some(path) => Worktree::existing(&path, agent).await,
-            None => Worktree::create(input.name.as_deref(), None, agent).await,
+            None => Worktree::create(input.name.as_deref(), Base::FromSettings, agent).await,
         };
         let worktree = worktree.map_err(|why| format!("No worktree was entered: {why}."))?;
         worktree.enter(agent);

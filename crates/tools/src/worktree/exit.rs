@@ -1,9 +1,14 @@
+//! `ExitWorktree`.
+
 use helve_protocol::Access;
 use helve_tool_api::{Agent, Context, Output, Plan, Tool, ToolError, Traits, async_trait, clip};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Ignored, Maker, Worktree};
+use super::remove::Ignored;
+use super::{Maker, Worktree};
+
+const MAX_LISTED_CHARS: usize = 2000;
 
 pub(crate) struct ExitWorktree;
 
@@ -52,40 +57,37 @@ impl Tool for ExitWorktree {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (agent, worktree) = (&context.agent, current(context)?);
+        let agent = &context.agent;
+        let worktree = current(context)?;
         let removes = input.action == Action::Remove && !matches!(worktree.maker, Maker::Other);
         if removes && !input.discard_changes {
-            let work = worktree
-                .unsaved_work(Ignored::ThoseWrittenByTools, agent)
-                .await;
-            let work = work.map_or_else(
-                |why| format!("whatever it holds ({why})"),
-                |work| work.join(", "),
-            );
-            if !work.is_empty() {
-                let advice = "Use `keep`, or ask the user before you set `discard_changes`.";
-                return Err(format!(
-                    "Nothing was removed, because that would lose {}. {advice}",
-                    clip(&work, 2000)
-                )
-                .into());
-            }
+            refuse_to_lose_work(&worktree, agent).await?;
         }
         Worktree::leave(agent);
-        let fate = match if removes {
-            Some(worktree.remove(agent).await)
+        let outcome = if !removes {
+            "is kept".to_owned()
+        } else if let Err(why) = worktree.remove(agent).await {
+            format!("could not be removed: {why}")
         } else {
-            None
-        } {
-            None => "is kept".to_owned(),
-            Some(Ok(())) => "is removed".to_owned(),
-            Some(Err(why)) => format!("could not be removed: {why}"),
+            "is removed".to_owned()
         };
+        let root = agent.root();
         Ok(Output::text(format!(
-            "The session is back in {}, and {worktree} {fate}.",
-            agent.root()
+            "The session is back in {root}, and {worktree} {outcome}."
         )))
     }
+}
+
+async fn refuse_to_lose_work(worktree: &Worktree, agent: &Agent) -> Result<(), ToolError> {
+    let work = worktree.unsaved_work(Ignored::ThoseWrittenByTools, agent);
+    let at_stake = match work.await {
+        Ok(work) if work.is_empty() => return Ok(()),
+        Ok(work) => work.join(", "),
+        Err(why) => format!("whatever it holds ({why})"),
+    };
+    let at_stake = clip(&at_stake, MAX_LISTED_CHARS);
+    let advice = "Use `keep`, or ask the user before you set `discard_changes`.";
+    Err(format!("Nothing was removed, because that would lose {at_stake}. {advice}").into())
 }
 
 fn current(context: &Context) -> Result<Worktree, ToolError> {

@@ -1,0 +1,50 @@
+//! What a worktree is called.
+
+use helve_protocol::Uuid;
+
+use super::error::WorktreeError;
+
+pub(super) const MAX_NAME_CHARS: usize = 64;
+
+pub(super) struct PullRequest {
+    pub(super) number: u64,
+    /// Where the remote keeps its commits.
+    pub(super) reference: String,
+}
+
+impl PullRequest {
+    /// From `#123`, or the address of one on GitHub or GitLab.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let number_in_address = |marker| {
+            let (_, rest) = text.split_once(marker)?;
+            leading_number(rest).filter(|_| text.contains("://"))
+        };
+        let short = text.strip_prefix('#').and_then(leading_number);
+        if let Some(number) = short.or_else(|| number_in_address("/pull/")) {
+            let reference = format!("pull/{number}/head");
+            return Some(Self { number, reference });
+        }
+        let number = number_in_address("/merge_requests/")?;
+        let reference = format!("merge-requests/{number}/head");
+        Some(Self { number, reference })
+    }
+}
+
+pub(super) fn generate() -> String {
+    format!("work-{:06x}", Uuid::new_v4().as_fields().0 >> 8)
+}
+
+/// The name becomes part of a path, of a branch and of a command line.
+pub(super) fn check(name: &str) -> Result<(), WorktreeError> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let is_plain =
+        |part: &str| part.starts_with(char::is_alphanumeric) && part.chars().all(is_allowed);
+    if name.chars().count() > MAX_NAME_CHARS || !name.split('/').all(is_plain) {
+        return Err(WorktreeError::BadName);
+    }
+    Ok(())
+}
+
+fn leading_number(text: &str) -> Option<u64> {
+    text.split(['/', '?', '#']).next()?.parse().ok()
+}
