@@ -15,7 +15,8 @@ fn server(project: &Project, tools: Value) -> String {
         while read -r line; do
           [[ $line =~ \"id\":([0-9]+) ]] && id=${BASH_REMATCH[1]} || continue
           case $line in
-            *initialize*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}';;
+            *initialize*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'
+              result+='"serverInfo":{"name":"s","version":"1"}}';;
             *tools/list*) result=$(< tools.json);;
             *resources/read*) result='{"contents":[{"uri":"notes://a","text":"the-resource"}]}';;
             *) result='{"content":[{"type":"text","text":"called"}]}';;
@@ -29,7 +30,13 @@ fn server(project: &Project, tools: Value) -> String {
 #[test]
 fn a_large_server_adds_only_its_names_to_the_first_request() {
     let project = Project::new();
-    let tool = |n| json!({ "name": format!("tool_{n}"), "description": "A-long-description. ".repeat(20), "inputSchema": { "type": "object" } });
+    let tool = |number| {
+        json!({
+            "name": format!("tool_{number}"),
+            "description": "A-long-description. ".repeat(20),
+            "inputSchema": { "type": "object" },
+        })
+    };
     let config = server(&project, (0..500).map(tool).collect());
     project.model.script([call("mcp__s__tool_499", json!({}))]);
     project.ask(&["--mcp-config", &config, "--allowedTools", "mcp__s"]);
@@ -43,7 +50,10 @@ fn a_large_server_adds_only_its_names_to_the_first_request() {
 fn a_bad_tool_costs_only_itself_and_is_reported() {
     let project = Project::new();
     let tools = json!([
-        { "name": "bad_type", "inputSchema": { "type": "object", "properties": { "a": { "type": "text" } } } },
+        {
+            "name": "bad_type",
+            "inputSchema": { "type": "object", "properties": { "a": { "type": "text" } } },
+        },
         { "name": "bad_key", "inputSchema": { "type": "object", "properties": { "a b": {} } } },
         { "name": "bad_shape", "inputSchema": 7 },
         { "description": "It has no name." },
@@ -64,7 +74,9 @@ fn a_bad_tool_costs_only_itself_and_is_reported() {
 fn servers_are_added_listed_and_removed_without_touching_claude_codes_file() {
     let project = Project::new();
     server(&project, json!([{ "name": "one", "inputSchema": {} }]));
-    let theirs = r#"{"mcpServers": {"theirs": {"command": "sh", "args": ["-c", "echo no-licence >&2; exit 3"]}}}"#;
+    let theirs = r#"{"mcpServers": {
+        "theirs": {"command": "sh", "args": ["-c", "echo no-licence >&2; exit 3"]}
+    }}"#;
     project.write("~/.claude.json", theirs);
     project
         .run(&["mcp", "add", "mine", "-e", "A=b", "--", "bash", "server.sh"])
@@ -87,13 +99,20 @@ fn servers_are_added_listed_and_removed_without_touching_claude_codes_file() {
 #[test]
 fn an_agents_own_server_is_its_alone() {
     let project = Project::new();
-    let servers: Value = serde_json::from_str(&server(
-        &project,
-        json!([{ "name": "one", "inputSchema": {} }]),
-    ))
-    .unwrap();
-    let agents = json!({ "clerk": { "description": "Files.", "prompt": "File.", "mcpServers": [servers["mcpServers"]] } });
-    let start = json!({ "description": "Go", "prompt": "[script:sub]", "subagent_type": "clerk", "run_in_background": false });
+    let config = server(&project, json!([{ "name": "one", "inputSchema": {} }]));
+    let config: Value = serde_json::from_str(&config).unwrap();
+    let clerk = json!({
+        "description": "Files.",
+        "prompt": "File.",
+        "mcpServers": [config["mcpServers"]],
+    });
+    let agents = json!({ "clerk": clerk });
+    let start = json!({
+        "description": "Go",
+        "prompt": "[script:sub]",
+        "subagent_type": "clerk",
+        "run_in_background": false,
+    });
     project
         .model
         .script([call("Agent", start), call("mcp__s__one", json!({}))]);
@@ -112,7 +131,8 @@ fn an_agents_own_server_is_its_alone() {
 fn a_servers_tool_can_be_a_hook() {
     let project = Project::new();
     let config = server(&project, json!([{ "name": "one", "inputSchema": {} }]));
-    project.settings(json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "mcp_tool", "server": "s", "tool": "one" }] }] } }));
+    let hook = json!({ "type": "mcp_tool", "server": "s", "tool": "one" });
+    project.settings(json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } }));
     project.ask(&["--mcp-config", &config]);
     assert_has(
         &project.model.last_heard(),
@@ -141,36 +161,31 @@ fn a_resource_is_attached_by_mention() {
 
 #[test]
 fn a_server_is_reached_over_a_websocket() {
-    let (project, listener) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let project = Project::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("ws://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
         let result = json!({
-            "initialize": { "protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": { "name": "s", "version": "1" } },
+            "initialize": {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {},
+                "serverInfo": { "name": "s", "version": "1" },
+            },
             "tools/list": { "tools": [{ "name": "one", "inputSchema": {} }] },
             "tools/call": { "content": [{ "type": "text", "text": "called" }] },
         });
         while let Ok(message) = socket.read() {
             let request: Value = serde_json::from_slice(&message.into_data()).unwrap();
             if let Some(result) = result.get(request["method"].as_str().unwrap()) {
-                socket
-                    .send(
-                        json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })
-                            .to_string()
-                            .into(),
-                    )
-                    .unwrap();
+                let reply = json!({ "jsonrpc": "2.0", "id": request["id"], "result": result });
+                socket.send(reply.to_string().into()).unwrap();
             }
         }
     });
     project.run(&["mcp", "add", "s", &url]).ok();
-    assert_eq!(
-        project
-            .tool("mcp__s__one", json!({}), &["--allowedTools", "mcp__s"])
-            .ok()
-            .stdout,
-        "called\n"
-    );
+    let run = project.tool("mcp__s__one", json!({}), &["--allowedTools", "mcp__s"]);
+    assert_eq!(run.ok().stdout, "called\n");
 }
 
 #[test]
@@ -190,10 +205,8 @@ fn a_host_program_switches_a_server_off_and_on() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut lines) = (
-        helve.stdin.take().unwrap(),
-        BufReader::new(helve.stdout.take().unwrap()).lines(),
-    );
+    let mut input = helve.stdin.take().unwrap();
+    let mut lines = BufReader::new(helve.stdout.take().unwrap()).lines();
     let mut exchange = |message: Value, answer: &str| {
         writeln!(input, "{message}").unwrap();
         let mut lines = lines
@@ -201,33 +214,15 @@ fn a_host_program_switches_a_server_off_and_on() {
             .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         lines.find(|line| line["type"] == answer).unwrap()
     };
+    let toggle = |on: bool| json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": on });
+    let reconnect = |name: &str| json!({ "subtype": "mcp_reconnect", "serverName": name });
     for (request, outcome, is_usable) in [
         (json!({ "subtype": "initialize" }), "success", true),
-        (
-            json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": false }),
-            "success",
-            false,
-        ),
-        (
-            json!({ "subtype": "mcp_reconnect", "serverName": "s" }),
-            "error",
-            false,
-        ),
-        (
-            json!({ "subtype": "mcp_toggle", "serverName": "s", "enabled": true }),
-            "success",
-            true,
-        ),
-        (
-            json!({ "subtype": "mcp_reconnect", "serverName": "s" }),
-            "success",
-            true,
-        ),
-        (
-            json!({ "subtype": "mcp_reconnect", "serverName": "t" }),
-            "error",
-            true,
-        ),
+        (toggle(false), "success", false),
+        (reconnect("s"), "error", false),
+        (toggle(true), "success", true),
+        (reconnect("s"), "success", true),
+        (reconnect("t"), "error", true),
     ] {
         let response = exchange(
             json!({ "type": "control_request", "request_id": "1", "request": request }),
@@ -238,12 +233,9 @@ fn a_host_program_switches_a_server_off_and_on() {
             json!({ "type": "user", "message": { "content": "Go." } }),
             "result",
         );
-        let was_used = project.model.results().last().unwrap().0;
-        assert_eq!(
-            (response["response"]["subtype"].as_str(), was_used),
-            (Some(outcome), is_usable),
-            "{request}"
-        );
+        let (was_used, _) = project.model.results().pop().unwrap();
+        assert_eq!(response["response"]["subtype"], outcome, "{request}");
+        assert_eq!(was_used, is_usable, "{request}");
     }
     drop(input);
     assert!(helve.wait().unwrap().success());

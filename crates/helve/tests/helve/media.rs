@@ -12,15 +12,16 @@ pub(crate) fn pdf(words: &str) -> String {
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>".to_owned(),
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 900 120] /Contents 4 0 R /Resources << /Font << /F \
-         << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>"
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 900 120] /Contents 4 0 R /Resources \
+         << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >> >>"
             .to_owned(),
-        format!("<< /Length {} >>\nstream\n{drawing}\nendstream", drawing.len()),
+        format!(
+            "<< /Length {} >>\nstream\n{drawing}\nendstream",
+            drawing.len()
+        ),
     ];
-    let (mut file, mut table) = (
-        "%PDF-1.4\n".to_owned(),
-        "xref\n0 5\n0000000000 65535 f \n".to_owned(),
-    );
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "xref\n0 5\n0000000000 65535 f \n".to_owned();
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
@@ -150,12 +151,12 @@ fn a_pdf_is_decoded_in_a_process_whose_death_fails_only_the_call() {
             .is_ok_and(|line| line.contains("pdf-decoder"))
     };
     crate::project::wait_until(|| {
-        project
-            .sh(&children)
-            .split_whitespace()
-            .find(is_decoder)
-            .map(|pid| project.sh(&format!("kill -9 {pid}")))
-            .is_some()
+        let children = project.sh(&children);
+        let Some(pid) = children.split_whitespace().find(is_decoder) else {
+            return false;
+        };
+        project.sh(&format!("kill -9 {pid}"));
+        true
     });
     assert!(helve.wait().unwrap().success());
     assert_has(&project.model.results()[0].1, &["damaged"]);

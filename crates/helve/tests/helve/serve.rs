@@ -14,9 +14,10 @@ const STORE: &str = "~/.local/state/helve/serve";
 /// A hook stands in for the person who says yes.
 const APPROVED: &[&str] = &[
     "--settings",
-    r#"{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command":
-        "echo '{\"hookSpecificOutput\": {\"hookEventName\": \"PermissionRequest\", \"decision\": {\"behavior\": \"allow\"}}}'"
-    }]}]}}"#,
+    r#"{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "echo", "args": [
+        "{\"hookSpecificOutput\": {\"hookEventName\": \"PermissionRequest\",",
+        "\"decision\": {\"behavior\": \"allow\"}}}"
+    ]}]}]}}"#,
 ];
 
 /// Dropping it kills the process outright.
@@ -24,7 +25,9 @@ pub(crate) struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
+        // It may have ended by itself.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 
@@ -32,6 +35,12 @@ pub(crate) struct Server {
     pub host: String,
     pub token: String,
     _process: Running,
+}
+
+struct Response {
+    status: u16,
+    /// The head and the body.
+    text: String,
 }
 
 impl Server {
@@ -42,48 +51,36 @@ impl Server {
             .lines()
             .take(2)
             .collect();
-        let host = lines[0]
-            .as_ref()
-            .unwrap()
-            .split_once("http://")
-            .unwrap()
-            .1
-            .to_owned();
+        let (_, host) = lines[0].as_ref().unwrap().split_once("http://").unwrap();
         Self {
-            host,
+            host: host.to_owned(),
             token: project.read(&format!("{STORE}/token")),
             _process: process,
         }
     }
 
-    /// The status, and the whole response.
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
-        let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
+    fn send(&self, request: &str, headers: &str, body: &str) -> Response {
+        let mut stream = TcpStream::connect(&self.host).unwrap();
         let message = format!("{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n\r\n{body}");
         stream.write_all(message.as_bytes()).unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        (
-            response.split(' ').nth(1).unwrap().parse().unwrap(),
-            response,
-        )
+        let mut text = String::new();
+        stream.read_to_string(&mut text).unwrap();
+        let status = text.split(' ').nth(1).unwrap().parse().unwrap();
+        Response { status, text }
     }
 
-    fn ask(&self, request: &str, token: &str, body: &str) -> (u16, String) {
-        let (host, length) = (&self.host, body.len());
-        self.send(
-            request,
-            &format!("Host: {host}\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}"),
-            body,
-        )
+    fn ask(&self, request: &str, token: &str, body: &str) -> Response {
+        self.send(request, &headers(&self.host, token, body.len()), body)
     }
 
-    fn get(&self, link: &str, token: &str) -> (u16, String) {
-        self.ask(
-            &format!("GET {}", link.split_once(&self.host).unwrap().1),
-            token,
-            "",
-        )
+    fn get(&self, link: &str, token: &str) -> Response {
+        let (_, path) = link.split_once(&self.host).unwrap();
+        self.ask(&format!("GET {path}"), token, "")
     }
+}
+
+fn headers(host: &str, token: &str, length: usize) -> String {
+    format!("Host: {host}\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}")
 }
 
 /// The last link in a call's result.
@@ -96,14 +93,15 @@ pub(crate) fn link_from(project: &Project, tool: &str, input: Value) -> String {
 }
 
 pub(crate) fn trigger(project: &Project, input: Value) -> Value {
-    serde_json::from_str::<Value>(&project.tool("RemoteTrigger", input, APPROVED).ok().stdout)
-        .unwrap()["json"]
-        .take()
+    let run = project.tool("RemoteTrigger", input, APPROVED).ok();
+    let mut result: Value = serde_json::from_str(&run.stdout).unwrap();
+    result["json"].take()
 }
 
 /// Makes the project a repository with this routine, and returns the routine's id.
 pub(crate) fn routine(project: &Project, body: Value) -> Value {
-    project.sh("git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m First");
+    project.sh("git init -q");
+    project.sh("git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m First");
     trigger(project, json!({ "action": "create", "body": body }))["id"].take()
 }
 
@@ -128,65 +126,30 @@ fn bad_requests_are_refused_and_change_nothing() {
         json!({ "action": "publish", "id": id, "kind": "html", "name": "a", "content": "aGk=" })
             .to_string()
     };
-    assert_eq!(
-        server.ask("POST /api", &server.token, &upload("page")).0,
-        200
-    );
+    let with_token = |request: &str, body: &str| server.ask(request, &server.token, body).status;
+    let body = upload("page");
+    assert_eq!(with_token("POST /api", &body), 200);
     let stored = || project.sh("cd ~; find . -type f -exec cksum {} + | sort");
-    let (before, body) = (stored(), upload("page"));
-    let with = |host: &str, length: usize| {
-        format!(
-            "Host: {host}\r\nAuthorization: Bearer {}\r\nContent-Length: {length}",
-            server.token
-        )
-    };
+    let before = stored();
 
     let no_token = format!("Host: {}\r\nContent-Length: {}", server.host, body.len());
-    assert_eq!(server.send("POST /api", &no_token, &body).0, 401);
-    assert_eq!(
-        server
-            .ask(
-                "POST /api",
-                &project.read(&format!("{STORE}/browser-key")),
-                &body
-            )
-            .0,
-        401
-    );
-    for request in [
-        "GET /",
-        "GET /p/page",
-        "POST /share/page?key=&shared=true",
-        "POST /fire/page",
-    ] {
-        assert_eq!(server.ask(request, "", "").0, 401, "{request}");
+    assert_eq!(server.send("POST /api", &no_token, &body).status, 401);
+    let browser_key = project.read(&format!("{STORE}/browser-key"));
+    assert_eq!(server.ask("POST /api", &browser_key, &body).status, 401);
+    let share = "POST /share/page?key=&shared=true";
+    for request in ["GET /", "GET /p/page", share, "POST /fire/page"] {
+        assert_eq!(server.ask(request, "", "").status, 401, "{request}");
     }
-    assert_eq!(
-        server
-            .ask("POST /share/page?key=&shared=true", &server.token, "")
-            .0,
-        403
-    );
-    assert_eq!(
-        server
-            .send("POST /api", &with("other.invalid", body.len()), &body)
-            .0,
-        403
-    );
-    assert_eq!(
-        server
-            .ask("POST /api", &server.token, &upload("../../outside"))
-            .0,
-        400
-    );
-    assert_eq!(server.ask("GET /p/..%2Ftoken", &server.token, "").0, 400);
-    assert_eq!(server.ask("GET /p/../token", &server.token, "").0, 404);
-    assert_eq!(
-        server
-            .send("POST /api", &with(&server.host, 25 << 20), "")
-            .0,
-        413
-    );
+
+    assert_eq!(with_token(share, ""), 403);
+    assert_eq!(with_token("POST /api", &upload("../../outside")), 400);
+    assert_eq!(with_token("GET /p/..%2Ftoken", ""), 400);
+    assert_eq!(with_token("GET /p/../token", ""), 404);
+    let other_host = headers("other.invalid", &server.token, body.len());
+    assert_eq!(server.send("POST /api", &other_host, &body).status, 403);
+    let too_long = headers(&server.host, &server.token, 25 << 20);
+    assert_eq!(server.send("POST /api", &too_long, "").status, 413);
+
     assert_eq!(stored(), before);
     project
         .run(&["serve", "--listen", "127.0.0.1:0"])
@@ -210,7 +173,7 @@ fn a_page_keeps_its_link_and_versions_and_is_private_until_shared() {
     let link = publish("# Two");
     assert_eq!(publish("# Three"), link);
     assert_has(
-        &server.get(&link, &server.token).1,
+        &server.get(&link, &server.token).text,
         &["<h1>Three</h1>", "sandbox allow-scripts"],
     );
     let first = json!({ "action": "read", "url": format!("{link}?v=1") });
@@ -224,19 +187,20 @@ fn a_page_keeps_its_link_and_versions_and_is_private_until_shared() {
         "Artifact",
         json!({ "action": "share", "url": link }),
     );
-    assert_has(&server.get(&format!("{shared}?v=1"), "").1, &["Three"]);
-    assert_eq!(server.get(&link, "").0, 401);
+    assert_has(&server.get(&format!("{shared}?v=1"), "").text, &["Three"]);
+    assert_eq!(server.get(&link, "").status, 401);
     link_from(
         &project,
         "Artifact",
         json!({ "action": "revoke", "url": shared }),
     );
-    assert_eq!(server.get(&shared, "").0, 404);
+    assert_eq!(server.get(&shared, "").status, 404);
 }
 
 #[test]
 fn files_obey_read_rules_and_go_to_the_server_in_the_users_settings() {
-    let (project, elsewhere) = (Project::new(), Project::new());
+    let project = Project::new();
+    let elsewhere = Project::new();
     let server = Server::start(&elsewhere);
     project.settings(
         json!({ "serve": { "url": format!("http://{}", server.host), "token": server.token } }),
@@ -264,7 +228,7 @@ fn files_obey_read_rules_and_go_to_the_server_in_the_users_settings() {
     assert_has(
         &server
             .get(&link_from(&project, "ShareOnboardingGuide", json!({})), "")
-            .1,
+            .text,
         &["<p>Welcome"],
     );
     project.model.script([call("SendUserFile", send)]);
@@ -276,7 +240,7 @@ fn files_obey_read_rules_and_go_to_the_server_in_the_users_settings() {
         .unwrap();
     let link = event["files"][0]["url"].as_str().unwrap();
     assert_has(
-        &server.get(link, &server.token).1,
+        &server.get(link, &server.token).text,
         &["attachment", "Welcome"],
     );
 }
@@ -286,9 +250,11 @@ fn a_webhooks_run_has_only_its_own_permissions_and_leaves_a_branch() {
     let project = Project::new();
     project.settings(json!({ "permissions": { "allow": ["Bash"] } }));
     project.write("~/private.txt", "not for the model");
-    let body = json!({ "prompt": "Take notes.", "allowed_tools": ["Edit(notes.txt)", "Read(//**/token)"] });
+    let allowed = ["Edit(notes.txt)", "Read(//**/token)"];
+    let body = json!({ "prompt": "Take notes.", "allowed_tools": allowed });
     let id = routine(&project, body.clone());
-    let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch hooked" }] }] } });
+    let hook = json!({ "type": "command", "command": "touch hooked" });
+    let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [hook] }] } });
     project.write(".claude/settings.json", hooks.to_string());
     project.write(
         ".mcp.json",
@@ -317,10 +283,12 @@ fn a_webhooks_run_has_only_its_own_permissions_and_leaves_a_branch() {
         json!({ "action": "create_webhook_trigger", "trigger_id": id }),
     );
     let fire = format!("POST /fire/{}", id.as_str().unwrap());
-    assert_eq!(server.ask(&fire, &server.token, "").0, 401);
+    assert_eq!(server.ask(&fire, &server.token, "").status, 401);
     let text = r#"{"text": "Alarm at @~/private.txt now"}"#;
     assert_eq!(
-        server.ask(&fire, hook["token"].as_str().unwrap(), text).0,
+        server
+            .ask(&fire, hook["token"].as_str().unwrap(), text)
+            .status,
         200
     );
 
@@ -355,9 +323,12 @@ fn a_killed_server_keeps_the_routine_and_does_not_fire_it_again() {
     let mut overdue: Value = serde_json::from_str(&project.read(&record)).unwrap();
     let next = std::mem::replace(&mut overdue["next_run"], json!("2024-02-29T00:00:00Z"));
     project.write(&record, overdue.to_string());
-    let ((began, has_begun), (_release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let (began, has_begun) = mpsc::channel();
+    let (_test_runs, test_ends) = mpsc::channel::<()>();
     project.model.script([computed(move |_| {
-        let _ = (began.send(()), released.recv());
+        began.send(()).unwrap();
+        // The model says nothing until the test is over.
+        let _ = test_ends.recv();
         say("Too late.")
     })]);
     let server = Server::start(&project);
@@ -371,10 +342,8 @@ fn a_killed_server_keeps_the_routine_and_does_not_fire_it_again() {
         trigger(&project, json!({ "action": "get", "trigger_id": id }))["next_run"] == next
     });
     let runs = runs(&project);
-    assert_eq!(
-        (runs.as_array().unwrap().len(), &runs[0]["status"]),
-        (1, &json!("interrupted"))
-    );
+    assert_eq!(runs.as_array().unwrap().len(), 1);
+    assert_eq!(runs[0]["status"], "interrupted");
 }
 
 #[test]

@@ -6,9 +6,8 @@ use crate::project::Project;
 fn pdf_text_agrees_with_poppler() {
     let project = Project::new();
     for language in ["en", "ja", "ko"] {
-        project.sh(&format!(
-            "zcat /usr/share/doc/installation-guide-amd64/{language}/install.{language}.pdf.gz > a.pdf"
-        ));
+        let folder = format!("/usr/share/doc/installation-guide-amd64/{language}");
+        project.sh(&format!("zcat {folder}/install.{language}.pdf.gz > a.pdf"));
         let ours = project
             .tool(
                 "Read",
@@ -48,7 +47,12 @@ write(new_notebook(), 'empty.ipynb')""#);
         json!({ "cell_id": "b", "edit_mode": "insert", "cell_type": "code", "new_source": "z" }),
         json!({ "edit_mode": "insert", "cell_type": "markdown", "new_source": "Top" }),
         json!({ "cell_id": "a", "edit_mode": "delete", "new_source": "" }),
-        json!({ "notebook_path": "empty.ipynb", "edit_mode": "insert", "cell_type": "code", "new_source": "1" }),
+        json!({
+            "notebook_path": "empty.ipynb",
+            "edit_mode": "insert",
+            "cell_type": "code",
+            "new_source": "1",
+        }),
     ] {
         let name = input["notebook_path"]
             .as_str()

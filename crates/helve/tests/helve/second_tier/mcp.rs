@@ -1,5 +1,5 @@
-//! The protocol's own reference server and conformance suite. Both listen on every interface, so they
-//! run in a network namespace that has only loopback.
+//! The protocol's own reference server and conformance suite. Both listen on every interface, so
+//! they run in a network namespace that has only loopback.
 
 use serde_json::json;
 
@@ -33,11 +33,13 @@ fn isolated(project: &Project, script: &str) -> Run {
 #[test]
 fn the_reference_server_works_over_stdio() {
     let project = Project::new();
-    let accept = json!({ "hookSpecificOutput": { "action": "accept", "content": { "name": "Given-name" } } });
+    let answer = json!({ "action": "accept", "content": { "name": "Given-name" } });
+    let accept = json!({ "hookSpecificOutput": answer });
     let hook = json!({ "type": "command", "command": "echo", "args": [accept.to_string()] });
-    project.settings(
-        json!({ "hooks": { "Elicitation": [{ "hooks": [hook] }] }, "permissions": { "allow": ["mcp__e"] } }),
-    );
+    project.settings(json!({
+        "hooks": { "Elicitation": [{ "hooks": [hook] }] },
+        "permissions": { "allow": ["mcp__e"] },
+    }));
     project
         .run(&["mcp", "add", "e", "--", "node", &everything()])
         .ok();
@@ -54,15 +56,9 @@ fn the_reference_server_works_over_stdio() {
     ]);
     let run = project.run(&["-p", "/mcp__e__args-prompt Bergen"]).ok();
     assert_eq!(run.stderr, "");
-    assert!(
-        project
-            .model
-            .results()
-            .iter()
-            .all(|(succeeded, _)| *succeeded),
-        "{:?}",
-        project.model.results()
-    );
+    for (succeeded, text) in project.model.results() {
+        assert!(succeeded, "{text}");
+    }
     let root = format!("file://{}", project.root.display());
     assert_has(
         &project.model.last_heard(),
@@ -86,7 +82,9 @@ fn the_reference_server_works_over_both_http_transports() {
     for (mode, transport, path) in [("streamableHttp", "http", "mcp"), ("sse", "sse", "sse")] {
         let script = format!(
             "PORT=3001 node {} {mode} >/dev/null 2>&1 &
-             for _ in $(seq 300); do (: >/dev/tcp/127.0.0.1/3001) 2>/dev/null && break; sleep 0.1; done
+             for _ in $(seq 300); do
+               (: >/dev/tcp/127.0.0.1/3001) 2>/dev/null && break; sleep 0.1
+             done
              {HELVE} mcp add e -t {transport} http://127.0.0.1:3001/{path}
              {HELVE} tool mcp__e__echo '{{\"message\": \"héllo 世界\"}}' --allowedTools mcp__e
              {HELVE} tool ListMcpResourcesTool",
@@ -102,23 +100,35 @@ fn the_reference_server_works_over_both_http_transports() {
 /// `docs/mcp.md` says why the scenarios that are not listed here do not apply.
 #[test]
 fn the_conformance_suites_client_scenarios_pass() {
-    let core = "initialize tools_call elicitation-sep1034-client-defaults sse-retry"
-        .split(' ')
-        .map(str::to_owned);
-    let auth = "metadata-default metadata-var1 metadata-var2 metadata-var3 basic-cimd scope-from-www-authenticate \
-                scope-from-scopes-supported scope-omitted-when-undefined scope-step-up scope-retry-limit \
-                token-endpoint-auth-basic token-endpoint-auth-post token-endpoint-auth-none pre-registration \
-                2025-03-26-oauth-endpoint-fallback resource-mismatch \
-                offline-access-scope offline-access-not-supported";
+    let scenarios = [
+        "initialize",
+        "tools_call",
+        "elicitation-sep1034-client-defaults",
+        "sse-retry",
+        "auth/metadata-default",
+        "auth/metadata-var1",
+        "auth/metadata-var2",
+        "auth/metadata-var3",
+        "auth/basic-cimd",
+        "auth/scope-from-www-authenticate",
+        "auth/scope-from-scopes-supported",
+        "auth/scope-omitted-when-undefined",
+        "auth/scope-step-up",
+        "auth/scope-retry-limit",
+        "auth/token-endpoint-auth-basic",
+        "auth/token-endpoint-auth-post",
+        "auth/token-endpoint-auth-none",
+        "auth/pre-registration",
+        "auth/2025-03-26-oauth-endpoint-fallback",
+        "auth/resource-mismatch",
+        "auth/offline-access-scope",
+        "auth/offline-access-not-supported",
+    ];
+    let modules = node_modules();
+    let suite = format!("{modules}/@modelcontextprotocol/conformance/dist/index.js");
+    let client = script("mcp_user.py");
     let mut failures = String::new();
-    for scenario in core.chain(auth.split(' ').map(|name| format!("auth/{name}"))) {
-        let (suite, client) = (
-            format!(
-                "{}/@modelcontextprotocol/conformance/dist/index.js",
-                node_modules()
-            ),
-            script("mcp_user.py"),
-        );
+    for scenario in scenarios {
         let run = isolated(
             &Project::new(),
             &format!(

@@ -16,7 +16,8 @@ const BLOCKED: &str = "The sandbox blocked";
 
 fn confined(mut sandbox: Value) -> Project {
     let project = Project::new();
-    (sandbox["enabled"], sandbox["failIfUnavailable"]) = (true.into(), true.into());
+    sandbox["enabled"] = true.into();
+    sandbox["failIfUnavailable"] = true.into();
     project.settings(json!({ "sandbox": sandbox }));
     project
 }
@@ -32,13 +33,11 @@ fn script(project: &Project, text: &str) -> Run {
     run(project, "sh ~/script.sh")
 }
 
-/// A web server that answers with the request's head. Returns its port and its count of connections.
+/// A web server that answers with the request's head. Gives its port and its count of visits.
 pub(super) fn serve() -> (u16, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, visits) = (
-        listener.local_addr().unwrap().port(),
-        Arc::new(AtomicUsize::new(0)),
-    );
+    let port = listener.local_addr().unwrap().port();
+    let visits = Arc::new(AtomicUsize::new(0));
     let counter = visits.clone();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -264,29 +263,26 @@ fn a_new_host_is_asked_about_once_and_refused_with_nobody_to_ask() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut asked) = (helve.stdin.take().unwrap(), Vec::new());
-    writeln!(
-        input,
-        "{}",
-        json!({ "type": "user", "message": { "role": "user", "content": "Go." } })
-    )
-    .unwrap();
-    let mut lines = BufReader::new(helve.stdout.take().unwrap()).lines();
-    let parsed = lines
-        .by_ref()
-        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    for line in parsed
-        .take_while(|line| line["type"] != "result")
-        .filter(|it| it["type"] == "control_request")
-    {
-        asked.push(line["request"]["input"]["host"].clone());
-        let response = json!({ "subtype": "success", "request_id": line["request_id"], "response": { "behavior": "allow" } });
-        writeln!(
-            input,
-            "{}",
-            json!({ "type": "control_response", "response": response })
-        )
-        .unwrap();
+    let mut input = helve.stdin.take().unwrap();
+    let prompt = json!({ "type": "user", "message": { "role": "user", "content": "Go." } });
+    writeln!(input, "{prompt}").unwrap();
+    let mut output = BufReader::new(helve.stdout.take().unwrap());
+    let mut asked = Vec::new();
+    for line in (&mut output).lines() {
+        let line: Value = serde_json::from_str(&line.unwrap()).unwrap();
+        if line["type"] == "result" {
+            break;
+        }
+        if line["type"] == "control_request" {
+            asked.push(line["request"]["input"]["host"].clone());
+            let response = json!({
+                "subtype": "success",
+                "request_id": line["request_id"],
+                "response": { "behavior": "allow" },
+            });
+            let message = json!({ "type": "control_response", "response": response });
+            writeln!(input, "{message}").unwrap();
+        }
     }
     drop(input);
     helve.wait().unwrap();
@@ -355,7 +351,11 @@ fn monitor_and_powershell_are_confined_too() {
 #[test]
 fn an_untrusted_project_neither_loosens_it_nor_gains_by_it() {
     let project = confined(json!({}));
-    let loose = json!({ "enabled": false, "excludedCommands": ["touch"], "filesystem": { "allowWrite": ["~"] } });
+    let loose = json!({
+        "enabled": false,
+        "excludedCommands": ["touch"],
+        "filesystem": { "allowWrite": ["~"] },
+    });
     project.write(
         ".claude/settings.json",
         json!({ "sandbox": loose }).to_string(),

@@ -125,11 +125,8 @@ fn a_routine_fires_on_its_schedule() {
         std::thread::sleep(Duration::from_secs(1));
     }
     let run = ended_run(&project);
-    assert_eq!(
-        (&run["trigger"], &run["status"]),
-        (&json!("schedule"), &json!("succeeded")),
-        "{run}"
-    );
+    assert_eq!(run["trigger"], "schedule", "{run}");
+    assert_eq!(run["status"], "succeeded", "{run}");
     assert_eq!(
         project.sh(&format!("git show {}:notes.txt", run["branch"])),
         "Noted"
