@@ -26,4 +26,5 @@ mod terminal;
 mod together;
 mod web;
 mod workflow;
+mod worktrees;
 mod writers;
