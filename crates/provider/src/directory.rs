@@ -147,7 +147,10 @@ impl ListedModel {
         let facts = model.facts();
         Self {
             name: model.name().to_owned(),
-            context_window: Some(facts.context_window),
+            context_window: model
+                .resolved
+                .has_known_window
+                .then_some(facts.context_window),
             price: facts.price,
         }
     }

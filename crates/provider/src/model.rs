@@ -23,6 +23,8 @@ pub(crate) struct Resolved {
     /// What the request calls it.
     pub id: String,
     pub knowledge: Knowledge,
+    /// The catalog or the user gives its window, so that is no mere guess before the server speaks.
+    pub has_known_window: bool,
     /// The output limit that a variable or setting asks for.
     pub chosen_output_limit: Option<u64>,
     pub endpoint: Arc<Endpoint>,

@@ -234,8 +234,9 @@ impl Models {
         };
 
         let asked_limit = self.tokens("CLAUDE_CODE_MAX_OUTPUT_TOKENS");
-        let listed = catalog::facts(endpoint.catalog_name(), id)
-            .unwrap_or_else(|| guess_facts(&endpoint, asked_limit));
+        let listed = catalog::facts(endpoint.catalog_name(), id);
+        let is_listed = listed.is_some();
+        let listed = listed.unwrap_or_else(|| guess_facts(&endpoint, asked_limit));
         let mut chosen = FactOverrides::default();
         for overrides in [id, &name].map(|key| settings.models.get(key)) {
             chosen = layered(overrides.cloned().unwrap_or_default(), chosen);
@@ -255,6 +256,7 @@ impl Models {
                 name,
                 id: wire_id,
                 chosen_output_limit: asked_limit.or(chosen.max_output_tokens),
+                has_known_window: is_listed || chosen.context_window.is_some(),
                 knowledge: Knowledge::new(listed, chosen),
                 endpoint,
                 settings,

@@ -77,18 +77,18 @@ pub(super) async fn describe(endpoint: &Endpoint, id: &str) -> Result<Statement,
         query::<Shown>(endpoint, endpoint.root_url("/api/show"), Some(body)),
         loaded_window(endpoint, id),
     );
+    let for_server = endpoint.env.parse("OLLAMA_CONTEXT_LENGTH");
     let shown = match shown {
         // A proxy in front of it passes on only the OpenAI-compatible API.
         Err(failure) if failure.fault == Fault::WrongAddress && !endpoint.is_api_chosen => {
             return Ok(Statement {
                 api: Some(Api::OpenAi),
-                ..window_of(Some(USUAL_WINDOW)).into()
+                ..window_of(for_server.or(Some(OLLAMAS_OWN_WINDOW))).into()
             });
         }
         other => other?,
     };
     let trained = shown.trained_window();
-    let for_server = endpoint.env.parse("OLLAMA_CONTEXT_LENGTH");
     let stated = shown.modelfile_window().or(for_server);
     if endpoint.is_api_chosen && endpoint.api != Api::Ollama {
         // The other APIs cannot ask for a window, so the server's own choice counts.

@@ -111,6 +111,7 @@ async fn ollama_behind_a_proxy_with_only_chat_completions_keeps_working() {
     let mut talk = Talk::at("ollama/coder", json!({}), vec![says("Hi.")]).await;
     talk.ask().await.unwrap();
     assert_eq!(talk.server.received()[0].path, "/v1/chat/completions");
+    assert_eq!(window(&talk), 4096);
 }
 
 #[tokio::test]
