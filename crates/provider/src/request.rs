@@ -15,7 +15,7 @@ pub struct Request<'a> {
     pub options: &'a RequestOptions,
 }
 
-/// What flags and commands choose. Variables and settings are applied by the [`Client`](crate::Client).
+/// What flags and commands choose. The [`Client`](crate::Client) applies variables and settings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RequestOptions {
     pub effort: Option<Effort>,

@@ -94,11 +94,9 @@ pub(crate) async fn serve_if_chosen(
         .local_addr()?
         .port();
     // Without a key, any user of this machine or any web page could use the server.
-    let (address, key, mut env) = (
-        format!("http://127.0.0.1:{port}"),
-        Uuid::new_v4().to_string(),
-        config.env.clone(),
-    );
+    let key = Uuid::new_v4().to_string();
+    let address = format!("http://127.0.0.1:{port}");
+    let mut env = config.env.clone();
     env.set("LLAMA_API_KEY", &key);
     let flag = if matches!(source, Source::File(_)) {
         "--model"
@@ -130,11 +128,14 @@ pub(crate) async fn serve_if_chosen(
     };
     let properties = tokio::select! {
         properties = ready => properties,
-        log = watch(&mut child, io::stderr().is_terminal()) => bail!("llama-server could not load {name}:\n{log}"),
+        log = watch(&mut child, io::stderr().is_terminal()) => {
+            bail!("llama-server could not load {name}:\n{log}")
+        }
     };
     show_progress(io::stderr().is_terminal(), "");
     let window = properties["default_generation_settings"]["n_ctx"].as_u64();
-    let facts = json!({ "contextWindow": window, "maxOutputTokens": window.map(|window| (window / 4).min(16_384)) });
+    let output_limit = window.map(|window| (window / 4).min(16_384));
+    let facts = json!({ "contextWindow": window, "maxOutputTokens": output_limit });
     let provider = json!({ "baseUrl": format!("{address}/v1"), "apiKey": key });
     launcher.options.flags.settings.push(
         json!({ "providers": { "local": provider }, "models": { model: facts } }).to_string(),

@@ -1,7 +1,8 @@
 //! Joins the fragments of tool calls.
 //!
-//! By the reference, a fragment's `index` says which call it belongs to. Servers leave it out, give every
-//! call index 0, repeat the name and id on each fragment, and send either late or never.
+//! By the reference, a fragment's `index` says which call it belongs to. Servers leave it
+//! out, give every call index 0, repeat the name and id on each fragment, and send either late or
+//! never.
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -27,23 +28,8 @@ pub(super) struct Call {
 impl Calls {
     pub(super) fn add_fragment(&mut self, json: &Value) -> Result<(), Failure> {
         let fragment = Call::read(json);
-        let by_id = || {
-            self.0
-                .iter()
-                .rposition(|call| !call.id.is_empty() && call.id == fragment.id)
-        };
-        let at = match fragment.index {
-            Some(_) => {
-                let here = |call: &Call| call.index == fragment.index;
-                // A server may count fragments rather than calls, but a new call would have a name.
-                self.0
-                    .iter()
-                    .rposition(here)
-                    .or_else(|| by_id().filter(|_| fragment.name.is_empty()))
-            }
-            None => by_id().or(self.0.len().checked_sub(1)),
-        };
-        match at.and_then(|at| self.0.get_mut(at)) {
+        let position = self.position_for(&fragment);
+        match position.and_then(|position| self.0.get_mut(position)) {
             Some(call) if call.is_repeated_by(&fragment) => {}
             Some(call) if !call.is_followed_by(&fragment) => call.extend(fragment),
             _ => self.add(fragment)?,
@@ -61,6 +47,18 @@ impl Calls {
         calls.filter(|call| {
             !(call.id.is_empty() && call.name.is_empty() && call.arguments.is_empty())
         })
+    }
+
+    /// The call that `fragment` continues, unless it turns out to start a new one.
+    fn position_for(&self, fragment: &Call) -> Option<usize> {
+        let has_its_id = |call: &Call| !call.id.is_empty() && call.id == fragment.id;
+        let by_id = self.0.iter().rposition(has_its_id);
+        if fragment.index.is_none() {
+            return by_id.or(self.0.len().checked_sub(1));
+        }
+        let by_index = self.0.iter().rposition(|call| call.index == fragment.index);
+        // A server may count fragments rather than calls, but a new call would have a name.
+        by_index.or(by_id.filter(|_| fragment.name.is_empty()))
     }
 
     fn add(&mut self, call: Call) -> Result<(), Failure> {
@@ -104,17 +102,18 @@ impl Call {
 
     /// Whether `next` starts a call of its own, though its index does not say so.
     fn is_followed_by(&self, next: &Self) -> bool {
-        let fills_in = self.arguments == "{}"
-            && !self.id.is_empty()
-            && self.id == next.id
-            && self.name == next.name;
-        if self.name.is_empty() || next.name.is_empty() || fills_in {
+        let has_same_labels = !self.id.is_empty() && self.id == next.id && self.name == next.name;
+        let fills_placeholder = self.arguments == "{}" && has_same_labels;
+        if self.name.is_empty() || next.name.is_empty() || fills_placeholder {
             return false;
         }
-        let other_id = !self.id.is_empty() && !next.id.is_empty() && self.id != next.id;
-        let opens = next.arguments.trim_start().starts_with('{');
-        let could_start = opens || next.arguments.is_empty();
-        could_start && (other_id || (opens || self.name != next.name) && self.is_whole())
+        let opens_object = next.arguments.trim_start().starts_with('{');
+        if !opens_object && !next.arguments.is_empty() {
+            return false;
+        }
+        let has_other_id = !self.id.is_empty() && !next.id.is_empty() && self.id != next.id;
+        let looks_new = opens_object || self.name != next.name;
+        has_other_id || (looks_new && self.is_whole())
     }
 
     fn is_whole(&self) -> bool {

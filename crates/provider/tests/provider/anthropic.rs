@@ -6,7 +6,11 @@ use crate::server::Answer;
 use crate::talk::{KEY, Talk, calls};
 
 pub(crate) fn events(blocks: &[(Value, Vec<Value>)], stop_reason: &str) -> Vec<Value> {
-    let usage = json!({ "input_tokens": 100, "cache_read_input_tokens": 1000, "cache_creation_input_tokens": 200 });
+    let usage = json!({
+        "input_tokens": 100,
+        "cache_read_input_tokens": 1000,
+        "cache_creation_input_tokens": 200,
+    });
     let mut events =
         vec![json!({ "type": "message_start", "message": { "id": "msg_1", "usage": usage } })];
     for (index, (block, deltas)) in blocks.iter().enumerate() {
@@ -86,9 +90,16 @@ async fn a_request_has_the_documented_form_and_its_reply_is_priced() {
     let expected = json!({
         "model": "claude-sonnet-4-6", "max_tokens": 64_000, "stream": true,
         "thinking": { "type": "adaptive" }, "output_config": { "effort": "high" },
-        "tools": [{ "name": "Read", "description": "Reads.", "input_schema": { "type": "object", "properties": {} } }],
+        "tools": [{
+            "name": "Read",
+            "description": "Reads.",
+            "input_schema": { "type": "object", "properties": {} },
+        }],
         "system": [{ "type": "text", "text": "Be brief.", "cache_control": mark }],
-        "messages": [{ "role": "user", "content": [{ "type": "text", "text": "Hello.", "cache_control": mark }] }],
+        "messages": [{
+            "role": "user",
+            "content": [{ "type": "text", "text": "Hello.", "cache_control": mark }],
+        }],
     });
     assert_eq!(sent.body, expected);
 }

@@ -25,7 +25,10 @@ fn decode(model: &str, chunks: Vec<Vec<u8>>) -> (Reply, Vec<Progress>) {
 proptest! {
     #![proptest_config(ProptestConfig {
         max_shrink_iters: 20,
-        cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default()
+        cases: 48,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
     })]
 
     #[test]
@@ -39,19 +42,24 @@ proptest! {
         let input = json!({ "text": words });
         let events = if model == "sonnet" {
             let call = anthropic::call("t1", &[&input.to_string()]);
-            anthropic::events(&[anthropic::thinking(&words), anthropic::text(&words), call], "tool_use")
+            let blocks = [anthropic::thinking(&words), anthropic::text(&words), call];
+            anthropic::events(&blocks, "tool_use")
         } else {
             let call = openai::fragment(Some(0), "t1", "Read", &input.to_string());
-            openai::events(&[json!({ "reasoning": words }), json!({ "content": words }), call], "tool_calls")
+            let deltas = [json!({ "reasoning": words }), json!({ "content": words }), call];
+            openai::events(&deltas, "tool_calls")
         };
-        let bytes = format!("{opening}{}", event_stream(&events)).replace('\n', newline).into_bytes();
+        let stream = format!("{opening}{}", event_stream(&events));
+        let bytes = stream.replace('\n', newline).into_bytes();
         let whole = decode(model, vec![bytes.clone()]);
         prop_assert_eq!(text_of(&whole.0.content), words);
         prop_assert_eq!(calls(&whole.0), json!([["Read", input]]));
 
-        let mut at: Vec<_> = borders.iter().map(|at| at.index(bytes.len())).chain([0, bytes.len()]).collect();
+        let mut at: Vec<_> = borders.iter().map(|at| at.index(bytes.len())).collect();
+        at.extend([0, bytes.len()]);
         at.sort_unstable();
-        prop_assert_eq!(&decode(model, at.windows(2).map(|at| bytes[at[0]..at[1]].to_vec()).collect()), &whole);
+        let chunks = at.windows(2).map(|at| bytes[at[0]..at[1]].to_vec());
+        prop_assert_eq!(&decode(model, chunks.collect()), &whole);
         prop_assert_eq!(&decode(model, bytes.chunks(1).map(Vec::from).collect()), &whole);
     }
 }

@@ -12,9 +12,20 @@ use crate::talk::{KEY, Talk};
 
 fn events() -> Vec<Value> {
     vec![
-        json!({ "type": "message_start", "message": { "id": "m", "usage": { "input_tokens": 5 } } }),
-        json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "text", "text": "" } }),
-        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": "Héllo." } }),
+        json!({
+            "type": "message_start",
+            "message": { "id": "m", "usage": { "input_tokens": 5 } },
+        }),
+        json!({
+            "type": "content_block_start",
+            "index": 0,
+            "content_block": { "type": "text", "text": "" },
+        }),
+        json!({
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": { "type": "text_delta", "text": "Héllo." },
+        }),
         json!({ "type": "message_stop" }),
     ]
 }
@@ -36,10 +47,8 @@ fn framed(frames: impl IntoIterator<Item = (&'static str, &'static str, Value)>)
 /// The last request of one exchange with `cloud`, which must never be sent Anthropic's key.
 async fn ask(cloud: &str, variables: &[(&str, &str)], answers: Vec<Answer>) -> Received {
     let server = Server::start(answers).await;
-    let (switch, address) = (
-        format!("CLAUDE_CODE_USE_{cloud}"),
-        format!("ANTHROPIC_{cloud}_BASE_URL"),
-    );
+    let switch = format!("CLAUDE_CODE_USE_{cloud}");
+    let address = format!("ANTHROPIC_{cloud}_BASE_URL");
     let variables = [variables, &[(&switch, "1"), (&address, &server.address)]].concat();
     let mut talk = Talk::with(&variables, "claude-sonnet-4-5", Vec::new()).await;
     assert_eq!(text_of(&talk.ask().await.unwrap().content), "Héllo.");
@@ -122,7 +131,8 @@ async fn vertex_takes_the_model_in_its_address() {
         ask("VERTEX", &variables, vec![Answer::stream(&events())]).await;
     assert_eq!(
         path,
-        "/projects/p/locations/us-east5/publishers/anthropic/models/claude-sonnet-4-5@20250929:streamRawPredict"
+        "/projects/p/locations/us-east5/publishers/anthropic/models/\
+         claude-sonnet-4-5@20250929:streamRawPredict"
     );
     assert_eq!(
         json!([body["anthropic_version"], body["model"], body["stream"]]),

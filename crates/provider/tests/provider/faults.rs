@@ -141,7 +141,10 @@ async fn nothing_of_a_broken_stream_is_kept() {
     let mut half = events(&[call("t1", &["{\"a\":1}"])], "tool_use");
     half.pop();
     let short = Answer::stream(&half);
-    half.push(json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } }));
+    half.push(json!({
+        "type": "error",
+        "error": { "type": "overloaded_error", "message": "Overloaded" },
+    }));
     let answers = [
         short.clone().ending(Ending::HangUp),
         short,
@@ -190,7 +193,9 @@ async fn three_overloads_move_to_the_fallback() {
 
 #[tokio::test]
 async fn too_long_is_known_in_each_servers_words_and_goes_to_no_fallback() {
-    let llama = json!({ "error": { "type": "exceed_context_size_error", "message": "too big", "n_ctx": 4096 } });
+    let llama = json!({
+        "error": { "type": "exceed_context_size_error", "message": "too big", "n_ctx": 4096 },
+    });
     let gemini =
         "The input token count (9) exceeds the maximum number of tokens allowed (1048576).";
     for (answer, window) in [

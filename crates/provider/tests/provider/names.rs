@@ -64,7 +64,9 @@ fn a_missing_piece_is_named() {
 fn settings_add_providers_and_override_facts() {
     let settings = json!({
         "providers": { "lab": { "baseUrl": "https://user:password@lab.example/v1/?key=secret" } },
-        "models": { "lab/coder": { "contextWindow": 65_536, "price": { "input": 1, "output": 2 } } },
+        "models": {
+            "lab/coder": { "contextWindow": 65_536, "price": { "input": 1, "output": 2 } },
+        },
     });
     let model = resolve(&[], settings.clone(), Some("lab/coder")).unwrap();
     assert_eq!(model.endpoint(), "https://lab.example/v1");

@@ -17,7 +17,13 @@ pub(crate) fn events(deltas: &[Value], finish_reason: &str) -> Vec<Value> {
 
 pub(crate) fn fragment(index: Option<u64>, id: &str, name: &str, arguments: &str) -> Value {
     let function = json!({ "name": (!name.is_empty()).then_some(name), "arguments": arguments });
-    json!({ "tool_calls": [{ "index": index, "id": (!id.is_empty()).then_some(id), "function": function }] })
+    json!({
+        "tool_calls": [{
+            "index": index,
+            "id": (!id.is_empty()).then_some(id),
+            "function": function,
+        }],
+    })
 }
 
 pub(crate) fn says(words: &str) -> Answer {
@@ -44,8 +50,16 @@ async fn a_request_has_the_documented_form_and_starts_with_the_last() {
     let sent = talk.server.received();
     assert_eq!(sent[1].path, "/v1/chat/completions");
     assert_eq!(sent[1].headers["authorization"], format!("Bearer {KEY}"));
-    let tool = json!({ "name": "Read", "description": "Reads.", "parameters": { "type": "object", "properties": {} } });
-    let call = json!({ "id": "c1", "type": "function", "function": { "name": "Read", "arguments": "{\"a\":1}" } });
+    let tool = json!({
+        "name": "Read",
+        "description": "Reads.",
+        "parameters": { "type": "object", "properties": {} },
+    });
+    let call = json!({
+        "id": "c1",
+        "type": "function",
+        "function": { "name": "Read", "arguments": "{\"a\":1}" },
+    });
     let expected = json!({
         "model": "local", "stream": true, "stream_options": { "include_usage": true },
         "tools": [{ "type": "function", "function": tool }],
@@ -67,21 +81,85 @@ async fn a_request_has_the_documented_form_and_starts_with_the_last() {
 
 #[tokio::test]
 async fn fragments_join_however_a_server_labels_them() {
-    let (zero, one, a, b) = (Some(0), Some(1), "{\"a\":1}", "{\"b\":2}");
-    let (head, tail) = ("{\"a\"", ":1}");
-    #[rustfmt::skip]
+    let zero = Some(0);
+    let one = Some(1);
+    let a = r#"{"a":1}"#;
+    let b = r#"{"b":2}"#;
+    let (head, tail) = a.split_at(4);
     let styles = [
-        ("interleaved", vec![(zero, "x", "Read", head), (one, "y", "Grep", b), (zero, "", "", tail)]),
-        ("late name and id", vec![(zero, "", "", head), (zero, "x", "Read", tail), (one, "y", "Grep", b)]),
+        (
+            "interleaved",
+            vec![
+                (zero, "x", "Read", head),
+                (one, "y", "Grep", b),
+                (zero, "", "", tail),
+            ],
+        ),
+        (
+            "late name and id",
+            vec![
+                (zero, "", "", head),
+                (zero, "x", "Read", tail),
+                (one, "y", "Grep", b),
+            ],
+        ),
         ("no ids", vec![(zero, "", "Read", a), (one, "", "Grep", b)]),
-        ("one id", vec![(zero, "x", "Read", a), (one, "x", "Grep", b)]),
-        ("no index", vec![(None, "x", "Read", head), (None, "", "", tail), (None, "y", "Grep", b)]),
-        ("always index 0", vec![(zero, "", "Read", a), (zero, "", "Grep", b)]),
-        ("labels repeated", vec![(zero, "x", "Read", head), (zero, "x", "Read", tail), (one, "y", "Grep", b)]),
-        ("name in pieces", vec![(zero, "x", "Re", ""), (zero, "", "ad", a), (one, "y", "Grep", b)]),
-        ("whole call again", vec![(zero, "x", "Read", a), (zero, "x", "Read", a), (one, "y", "Grep", b)]),
-        ("placeholder", vec![(zero, "x", "Read", "{}"), (zero, "", "", a), (one, "y", "Grep", b)]),
-        ("placeholder, labels repeated", vec![(zero, "x", "Read", "{}"), (zero, "x", "Read", a), (one, "y", "Grep", b)]),
+        (
+            "one id",
+            vec![(zero, "x", "Read", a), (one, "x", "Grep", b)],
+        ),
+        (
+            "no index",
+            vec![
+                (None, "x", "Read", head),
+                (None, "", "", tail),
+                (None, "y", "Grep", b),
+            ],
+        ),
+        (
+            "always index 0",
+            vec![(zero, "", "Read", a), (zero, "", "Grep", b)],
+        ),
+        (
+            "labels repeated",
+            vec![
+                (zero, "x", "Read", head),
+                (zero, "x", "Read", tail),
+                (one, "y", "Grep", b),
+            ],
+        ),
+        (
+            "name in pieces",
+            vec![
+                (zero, "x", "Re", ""),
+                (zero, "", "ad", a),
+                (one, "y", "Grep", b),
+            ],
+        ),
+        (
+            "whole call again",
+            vec![
+                (zero, "x", "Read", a),
+                (zero, "x", "Read", a),
+                (one, "y", "Grep", b),
+            ],
+        ),
+        (
+            "placeholder",
+            vec![
+                (zero, "x", "Read", "{}"),
+                (zero, "", "", a),
+                (one, "y", "Grep", b),
+            ],
+        ),
+        (
+            "placeholder, labels repeated",
+            vec![
+                (zero, "x", "Read", "{}"),
+                (zero, "x", "Read", a),
+                (one, "y", "Grep", b),
+            ],
+        ),
     ];
     for (style, fragments) in styles {
         let deltas: Vec<_> = fragments
@@ -178,7 +256,11 @@ async fn a_call_that_is_not_whole_is_broken_whatever_the_finish_reason() {
 #[tokio::test]
 async fn reasoning_and_signatures_go_back_where_they_came() {
     for field in ["reasoning_content", "reasoning"] {
-        let detail = |text, signature| json!([{ "type": "reasoning.text", "text": text, "signature": signature }]);
+        let detail = |text, signature| {
+            json!([
+                { "type": "reasoning.text", "text": text, "signature": signature },
+            ])
+        };
         let extra = json!({ "google": { "thought_signature": "c2ln" } });
         let mut call = fragment(Some(0), "x", "Read", "{}");
         call["tool_calls"][0]["extra_content"] = extra.clone();
@@ -209,7 +291,12 @@ async fn usage_is_read_if_it_comes_and_estimated_if_not() {
     );
 
     let details = json!({ "cached_tokens": 60 });
-    let usage = json!({ "prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": details, "cost": 0.5 });
+    let usage = json!({
+        "prompt_tokens": 100,
+        "completion_tokens": 7,
+        "prompt_tokens_details": details,
+        "cost": 0.5,
+    });
     stream.insert(2, json!({ "choices": [], "usage": usage }));
     let stated = reply_to(&stream).await;
     let expected = Usage {

@@ -11,13 +11,28 @@ fn done(index: usize, item: Value) -> Value {
 }
 
 fn call(arguments: &str) -> Value {
-    json!({ "type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "Read", "arguments": arguments })
+    json!({
+        "type": "function_call",
+        "id": "fc_1",
+        "call_id": "call_1",
+        "name": "Read",
+        "arguments": arguments,
+    })
 }
 
 #[tokio::test]
 async fn reasoning_items_are_carried_between_calls() {
-    let reasoning = json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk" });
-    let usage = json!({ "input_tokens": 1000, "input_tokens_details": { "cached_tokens": 800 }, "output_tokens": 20 });
+    let reasoning = json!({
+        "type": "reasoning",
+        "id": "rs_1",
+        "summary": [],
+        "encrypted_content": "c2VhbGVk",
+    });
+    let usage = json!({
+        "input_tokens": 1000,
+        "input_tokens_details": { "cached_tokens": 800 },
+        "output_tokens": 20,
+    });
     let completed = json!({ "type": "response.completed", "response": { "usage": usage } });
     let first = Answer::stream(&[
         done(0, reasoning.clone()),
@@ -49,7 +64,8 @@ async fn reasoning_items_are_carried_between_calls() {
     assert_eq!(text_of(&talk.ask().await.unwrap().content), "Seen.");
 
     let request = talk.server.received().pop().unwrap();
-    let (body, input) = (&request.body, &request.body["input"]);
+    let body = &request.body;
+    let input = &body["input"];
     assert_eq!(
         json!([request.path, body["store"], body["include"]]),
         json!(["/v1/responses", false, ["reasoning.encrypted_content"]])
@@ -67,8 +83,14 @@ async fn reasoning_items_are_carried_between_calls() {
 
 #[tokio::test]
 async fn a_failed_response_is_retried_and_a_cut_call_is_not_run() {
-    let failed = json!({ "type": "response.failed", "response": { "error": { "code": "server_error", "message": "Oops." } } });
-    let cut = json!({ "type": "response.incomplete", "response": { "incomplete_details": { "reason": "max_output_tokens" } } });
+    let failed = json!({
+        "type": "response.failed",
+        "response": { "error": { "code": "server_error", "message": "Oops." } },
+    });
+    let cut = json!({
+        "type": "response.incomplete",
+        "response": { "incomplete_details": { "reason": "max_output_tokens" } },
+    });
     let mut talk = Talk::new(
         MODEL,
         vec![
