@@ -4,12 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::tty::{ESC, HELVE, IDLE, Tty};
+use super::tty::{ESC, HELVE, Tty};
 use crate::project::{Project, assert_lacks};
 use crate::stand_in::{RIGHT_KEY, StandIn, State, without_model};
 
 const SETTINGS: &str = "~/.config/helve/settings.json";
 const WELCOME: &str = "How should it reach a model?";
+/// The status line, which shows once the session runs and its terminal is being read.
+const STARTED: &str = "% context";
 const CTRL_S: &str = "\x13";
 
 fn saved(project: &Project) -> Value {
@@ -46,7 +48,7 @@ fn a_wrong_key_is_not_saved_and_a_right_one_is() {
     tty.wait_for("Your API key for DeepSeek");
     tty.paste(&format!(" \"{RIGHT_KEY}\"\n"));
     tty.expect("\r", "Choose a model from DeepSeek");
-    tty.expect("poe\r", IDLE);
+    tty.expect("poe\r", STARTED);
     tty.ask("Hello", "Greetings from poet.");
     assert_lacks(&tty.raw(), &[RIGHT_KEY]);
     let providers = json!({ "deepseek": { "apiKey": RIGHT_KEY } });
@@ -96,7 +98,7 @@ fn a_local_server_and_a_key_in_the_environment_are_found() {
     let mut tty = first_run(&project);
     tty.wait_for("Groq  key from GROQ_API_KEY");
     pick(&mut tty, "vLLM  2 models at", "vllm/coder  50k context");
-    tty.expect("\r", IDLE);
+    tty.expect("\r", STARTED);
     tty.ask("Hello", "Greetings from coder.");
     assert_eq!(saved(&project), json!({ "model": "vllm/coder" }));
 }
@@ -116,7 +118,7 @@ fn a_server_at_any_address_is_named_and_tried() {
     tty.expect(&format!("{bare}\r"), "A short name");
     tty.expect("\x15lab\r", "Your API key for lab");
     tty.expect(&format!("{RIGHT_KEY}\r"), "lab/coder");
-    tty.expect("\r", IDLE);
+    tty.expect("\r", STARTED);
     assert_eq!(hosted.replies(), 1);
     let lab = json!({ "baseUrl": hosted.url, "apiKey": RIGHT_KEY });
     assert_eq!(saved(&project)["providers"], json!({ "lab": lab }));
@@ -130,7 +132,7 @@ fn model_searches_the_catalog_and_can_keep_the_choice() {
     let mut tty = Tty::open(&project, &["--model", "vllm/coder"]);
     tty.expect("/model\r", "Choose the model (now vllm/coder)");
     tty.expect("moonshot k2.6", "needs a key");
-    tty.expect("\x15vllm/poet\r", IDLE);
+    tty.expect("\x15vllm/poet\r", STARTED);
     tty.wait_for("vllm/poet ·");
     tty.ask("Hello", "Greetings from poet.");
     assert!(!project.has(SETTINGS));
