@@ -26,7 +26,9 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     tokenizer = json.loads(fetch("tokenizer.json"))
     merges, added = tokenizer["model"]["merges"], tokenizer["added_tokens"]
     vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
-    kinds = {it["id"]: gguf.TokenType.CONTROL if it["special"] else gguf.TokenType.USER_DEFINED for it in added}
+    kinds = {
+        it["id"]: gguf.TokenType.CONTROL if it["special"] else gguf.TokenType.USER_DEFINED for it in added
+    }
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smaug-bpe" if IS_THIRD else "smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.__getitem__))

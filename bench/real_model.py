@@ -2,7 +2,7 @@
 """Gives a real model six small tasks in a real repository, through Ollama, and reports what it did.
 
 It starts an Ollama of its own, so `ollama` must be on PATH. The repository is shortuuid 1.0.13, which pip
-fetches. helve runs with its default settings and an empty home folder.
+fetches. helve runs with an empty home folder. The defaults of the limits suit a 3B model on one core.
 """
 
 from __future__ import annotations
@@ -64,10 +64,15 @@ TASKS = [
     Task("Run the tests", f"Run `{TESTS}` and tell me how many tests ran.", lambda _, it: "19" in it),
     Task(
         "Change a line",
-        'In shortuuid/cli.py, change the description "Generate, encode and decode shortuuids" to "Short ids".',
+        'In shortuuid/cli.py, change the description "Generate, encode and decode shortuuids" '
+        'to "Short ids".',
         has_new_description,
     ),
-    Task("Write a file", "Create example.py, which prints the result of shortuuid.uuid().", example_prints_an_id),
+    Task(
+        "Write a file",
+        "Create example.py, which prints the result of shortuuid.uuid().",
+        example_prints_an_id,
+    ),
     Task(
         "Make a failing test pass",
         f"`{TESTS}` fails because of a bug in shortuuid/cli.py. Fix the bug.",
@@ -83,11 +88,14 @@ def ollama(folder: Path, options: argparse.Namespace) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         host = f"127.0.0.1:{free.getsockname()[1]}"
     env = {"HOME": str(folder), "PATH": os.environ["PATH"], "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    env["OLLAMA_FLASH_ATTENTION"] = "0"
     modelfile = folder / "Modelfile"
     threads = f"PARAMETER num_thread {options.threads}\n" if options.threads else ""
     modelfile.write_text(f"FROM {options.gguf.resolve()}\n{options.modelfile.read_text()}{threads}")
     with (folder / "ollama.log").open("w") as log:
-        server = subprocess.Popen(["ollama", "serve"], env=env, stdout=log, stderr=log, start_new_session=True)
+        server = subprocess.Popen(
+            ["ollama", "serve"], env=env, stdout=log, stderr=log, start_new_session=True
+        )
     try:
         while subprocess.run(["ollama", "list"], env=env, capture_output=True).returncode:
             if server.poll() is not None:
@@ -100,7 +108,16 @@ def ollama(folder: Path, options: argparse.Namespace) -> Iterator[str]:
 
 
 def fetch_repository(folder: Path) -> Path:
-    download = ["download", "--quiet", "--no-deps", "--no-binary", "shortuuid", "--dest", str(folder), PACKAGE]
+    download = [
+        "download",
+        "--quiet",
+        "--no-deps",
+        "--no-binary",
+        "shortuuid",
+        "--dest",
+        str(folder),
+        PACKAGE,
+    ]
     subprocess.run([sys.executable, "-m", "pip", *download], check=True)
     with tarfile.open(next(folder.glob("shortuuid-*.tar.gz"))) as archive:
         archive.extractall(folder / "source")
@@ -115,7 +132,9 @@ def set_up(source: Path, project: Path, task: Task) -> None:
         name, before, after = task.breakage
         (project / name).write_text((project / name).read_text().replace(before, after))
     (project / ".gitignore").write_text("__pycache__\n")
-    shell(project, "git init -q && git add . && git -c user.name=b -c user.email=b@example.com commit -qm Start")
+    shell(
+        project, "git init -q && git add . && git -c user.name=b -c user.email=b@example.com commit -qm Start"
+    )
     if task.is_done(project, ""):
         sys.exit(f"{task.name} is done before it starts")
 
@@ -126,9 +145,12 @@ def run_helve(
     """Returns the events, and how the run ended."""
     settings = json.dumps({"providers": {"ollama": {"baseUrl": url}}})
     command = [options.helve.resolve(), "-p", prompt, "--model", f"ollama/{MODEL}", "--settings", settings]
+    command += ["--tools", options.tools]
     command += ["--output-format", "stream-json", "--max-turns", str(turns), "--allowedTools", *ALLOWED]
-    env = {"HOME": str(project.parent / "home"), "PATH": "/usr/bin:/bin"}
-    with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+    env = {"HOME": str(project.parent / "home"), "PATH": "/usr/bin:/bin", "API_TIMEOUT_MS": "7200000"}
+    with subprocess.Popen(
+        command, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as run:
         try:
             output = run.communicate(timeout=seconds)[0]
             ending = f"exit {run.returncode}"
@@ -158,8 +180,9 @@ def main() -> None:
     parser.add_argument("helve", type=Path)
     parser.add_argument("gguf", type=Path)
     parser.add_argument("--modelfile", type=Path, default=Path(__file__).with_name("smollm3.Modelfile"))
-    parser.add_argument("--turns", type=int, default=6, help="model requests for each task")
-    parser.add_argument("--seconds", type=int, default=150, help="time for each task")
+    parser.add_argument("--turns", type=int, default=5, help="model requests for each task")
+    parser.add_argument("--seconds", type=int, default=900, help="time for each task")
+    parser.add_argument("--tools", default="Read,Edit,Write,Bash", help="or `default`, for all of them")
     parser.add_argument("--threads", type=int, help="for the model")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bench") as name:
@@ -169,7 +192,7 @@ def main() -> None:
         with ollama(folder, options) as url:
             # Loading the model and reading the system prompt are no part of the first task's time.
             set_up(source, project, TASKS[0])
-            events, ending = run_helve(options, url, project, "Say OK.", turns=1, seconds=900)
+            events, ending = run_helve(options, url, project, "Say OK.", turns=1, seconds=7200)
             with urlopen(f"{url}/api/ps") as loaded:
                 window = json.load(loaded)["models"][0]["context_length"]
             size = events[-1]["usage"]["input_tokens"]
