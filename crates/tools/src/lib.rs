@@ -21,12 +21,14 @@ mod workflow;
 mod worktree;
 
 use std::sync::Arc;
+use std::{fs, io};
 
 use helve_config::Config;
+use helve_protocol::AbsPath;
 use helve_tool_api::{Kit, lock};
 pub use library::{LibraryOptions, agent_definitions};
 pub use reference::reference;
-pub use structured_output::StructuredOutput;
+pub use structured_output::{InvalidSchema, StructuredOutput};
 
 /// What flags ask of the built-in tools.
 #[derive(Clone, Debug, Default)]
@@ -63,8 +65,14 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.add(task_stop::TaskStop(roster.clone()));
     kit.add(agents::AgentTool(roster.clone()));
     let peers = peers::Peers::new();
-    kit.add(agents::SendMessage(roster.clone(), peers.clone()));
-    kit.add(agents::ListAgents(roster.clone(), peers.clone()));
+    kit.add(agents::SendMessage {
+        roster: roster.clone(),
+        peers: peers.clone(),
+    });
+    kit.add(agents::ListAgents {
+        roster: roster.clone(),
+        peers: peers.clone(),
+    });
     kit.extensions.push(Arc::new(peers));
     kit.extensions.push(Arc::new(agents::Team(roster)));
     kit.add(workflow::Workflow(library.clone()));
@@ -78,17 +86,7 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     kit.add(todo::TodoWrite);
     kit.add(worktree::EnterWorktree);
     kit.add(worktree::ExitWorktree);
-    kit.readable.extend(
-        library
-            .skills()
-            .iter()
-            .filter(|it| it.has_own_folder)
-            .map(|it| it.folder.clone()),
-    );
-    kit.readable
-        .retain(|folder| !folder.starts_with(&config.places().project));
-    kit.readable
-        .extend(config.plugins().iter().map(|plugin| plugin.root.clone()));
+    kit.readable = readable_folders(&library, config);
     let isolation = Arc::new(worktree::Isolation::new(options.worktree, options.is_fork));
     kit.observers.push(isolation.clone());
     kit.extensions.push(isolation);
@@ -110,4 +108,32 @@ pub fn built_in(config: &Arc<Config>, options: Options) -> Kit {
     schedule::add_to(&mut kit);
     person::add_to(&mut kit);
     kit
+}
+
+/// The folders of skills and plugins, whose files a model may read as if they were the project's.
+fn readable_folders(library: &library::Library, config: &Config) -> Vec<AbsPath> {
+    let mut folders = Vec::new();
+    for skill in library.skills() {
+        if skill.has_own_folder && !skill.folder.starts_with(&config.places().project) {
+            folders.push(skill.folder.clone());
+        }
+    }
+    for plugin in config.plugins() {
+        folders.push(plugin.root.clone());
+    }
+    folders
+}
+
+/// What is in a folder, in no order. One that is missing, or cannot be listed, has nothing.
+fn list_folder(folder: &AbsPath) -> Vec<AbsPath> {
+    match fs::read_dir(folder) {
+        Ok(entries) => entries
+            .filter_map(|entry| AbsPath::new(entry.ok()?.path()))
+            .collect(),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(error) => {
+            tracing::warn!("{folder} cannot be listed: {error}");
+            Vec::new()
+        }
+    }
 }

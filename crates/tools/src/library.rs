@@ -23,15 +23,16 @@ pub struct LibraryOptions {
 
 pub(crate) struct Library {
     pub options: LibraryOptions,
-    shelves: Mutex<Shelves>,
+    definitions: Mutex<Definitions>,
 }
 
 #[derive(Default)]
-struct Shelves {
+struct Definitions {
     agents: Vec<Arc<AgentDefinition>>,
     skills: Vec<Arc<SkillDefinition>>,
-    /// The files that calls have shown or changed, which bring in nested and path-scoped skills.
+    /// The folders below the project whose own skills were brought in when a file was touched.
     searched_folders: Vec<AbsPath>,
+    /// The skills for certain paths, one of which has been touched.
     woken_skills: Vec<String>,
 }
 
@@ -44,53 +45,50 @@ impl Library {
     pub(crate) fn new(config: &Config, options: LibraryOptions) -> Self {
         let library = Self {
             options,
-            shelves: Mutex::default(),
+            definitions: Mutex::default(),
         };
         library.reload(config);
         library
     }
 
     pub(crate) fn reload(&self, config: &Config) {
-        let mut shelves = lock(&self.shelves);
-        shelves.agents = agent_definitions(config)
+        let mut definitions = lock(&self.definitions);
+        definitions.agents = agent_definitions(config)
             .into_iter()
             .map(Arc::new)
             .collect();
         if !self.options.without_skills {
-            shelves.skills = SkillDefinition::load_all(config)
+            definitions.skills = SkillDefinition::load_all(config)
                 .into_iter()
                 .map(Arc::new)
                 .collect();
-            shelves
-                .searched_folders
-                .clone()
-                .iter()
-                .for_each(|folder| shelves.add_nested(folder, config));
+            for folder in definitions.searched_folders.clone() {
+                definitions.add_nested(&folder, config);
+            }
         }
     }
 
     pub(crate) fn agents(&self) -> Vec<Arc<AgentDefinition>> {
-        lock(&self.shelves).agents.clone()
+        lock(&self.definitions).agents.clone()
     }
 
     pub(crate) fn agent(&self, name: &str) -> Option<Arc<AgentDefinition>> {
-        let agents = self.agents();
-        let exact = agents.iter().find(|agent| agent.name == name);
-        exact
-            .or_else(|| {
-                agents
-                    .iter()
-                    .find(|agent| agent.name.eq_ignore_ascii_case(name))
-            })
-            .cloned()
+        let all = self.agents();
+        let exact = all.iter().find(|definition| definition.name == name);
+        let in_any_case = || {
+            all.iter()
+                .find(|definition| definition.name.eq_ignore_ascii_case(name))
+        };
+        exact.or_else(in_any_case).cloned()
     }
 
     pub(crate) fn skills(&self) -> Vec<Arc<SkillDefinition>> {
-        lock(&self.shelves).skills.clone()
+        lock(&self.definitions).skills.clone()
     }
 
     pub(crate) fn skill(&self, name: &str) -> Option<Arc<SkillDefinition>> {
-        let (skills, name) = (self.skills(), name.trim().trim_start_matches('/'));
+        let name = name.trim().trim_start_matches('/');
+        let skills = self.skills();
         let by_alias = || {
             skills
                 .iter()
@@ -105,38 +103,52 @@ impl Library {
 
     /// Whether a skill is for every file, or for one that has been touched.
     pub(crate) fn is_awake(&self, skill: &SkillDefinition) -> bool {
-        skill.paths.is_none() || lock(&self.shelves).woken_skills.contains(&skill.name)
+        skill.paths.is_none() || lock(&self.definitions).woken_skills.contains(&skill.name)
     }
 
+    /// Brings in the skills that apply once a call has shown or changed `file`.
     pub(crate) fn touch(&self, file: &AbsPath, config: &Config) {
-        let (project, shelves) = (&config.places().project, &mut *lock(&self.shelves));
-        let inside = file
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| folder.starts_with(project) && folder != project);
-        // What a package manager fetched is not the project's word.
-        for folder in inside.filter(|folder| {
-            !self.options.without_skills && !folder.iter().any(|it| it == "node_modules")
-        }) {
-            if !shelves.searched_folders.contains(&folder) && folder.join(".claude/skills").is_dir()
-            {
-                shelves.add_nested(&folder, config);
-                shelves.searched_folders.push(folder);
-            }
+        if self.options.without_skills {
+            return;
         }
-        for skill in shelves
-            .skills
-            .iter()
-            .filter(|skill| skill.paths.as_ref().is_some_and(|paths| paths.covers(file)))
-        {
-            if !shelves.woken_skills.contains(&skill.name) {
-                shelves.woken_skills.push(skill.name.clone());
-            }
-        }
+        let mut definitions = lock(&self.definitions);
+        definitions.search_above(file, config);
+        definitions.wake_for(file);
     }
 }
 
-impl Shelves {
+impl Definitions {
+    fn search_above(&mut self, file: &AbsPath, config: &Config) {
+        let project = &config.places().project;
+        let folders = file
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(project) && folder != project);
+        for folder in folders {
+            // What a package manager fetched is not the project's word.
+            let is_fetched = folder.iter().any(|part| part == "node_modules");
+            if !is_fetched
+                && !self.searched_folders.contains(&folder)
+                && folder.join(".claude/skills").is_dir()
+            {
+                self.add_nested(&folder, config);
+                self.searched_folders.push(folder);
+            }
+        }
+    }
+
+    fn wake_for(&mut self, file: &AbsPath) {
+        for skill in &self.skills {
+            if let Some(paths) = &skill.paths
+                && paths.covers(file)
+                && !self.woken_skills.contains(&skill.name)
+            {
+                self.woken_skills.push(skill.name.clone());
+            }
+        }
+    }
+
+    /// A skill whose name is taken gets its folder as a prefix.
     fn add_nested(&mut self, folder: &AbsPath, config: &Config) {
         for mut skill in SkillDefinition::load_nested(folder, config) {
             if self.skills.iter().any(|other| other.name == skill.name) {

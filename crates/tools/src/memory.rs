@@ -16,43 +16,49 @@ pub(crate) struct AutoMemory(OnceLock<Option<String>>);
 
 impl Extension for AutoMemory {
     fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
-        let make = || {
-            let config =
-                Some(agent.config()).filter(|config| is_on(config) && agent.offers("Write"))?;
-            let places = config.places();
-            let chosen = config
-                .settings()
-                .context
-                .auto_memory_directory
-                .as_deref()
-                .map(|it| places.home.join_typed(it, &places.home));
-            let name = places
-                .trust_root()
-                .to_string()
-                .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            let theirs = chosen
-                .unwrap_or_else(|| places.claude_dir.join("projects").join(name).join("memory"));
-            let folder = places.memory_dir();
-            let text = describe(&folder, &theirs, &config);
-            // A small window has room for what was remembered, but not for how to start.
-            let is_worth_room =
-                agent.window_size() == WindowSize::Usual || folder.join("MEMORY.md").exists();
-            is_worth_room.then_some(text)
-        };
-        let text = agent
-            .is_main()
-            .then(|| self.0.get_or_init(make).as_ref())
-            .flatten();
-        text.map(|text| Briefing::new("memory", text))
-            .into_iter()
-            .collect()
+        if !agent.is_main() {
+            return Vec::new();
+        }
+        match self.0.get_or_init(|| for_main(agent)) {
+            Some(text) => vec![Briefing::new("memory", text)],
+            None => Vec::new(),
+        }
     }
 }
 
+fn for_main(agent: &Agent) -> Option<String> {
+    let config = agent.config();
+    if !is_on(&config) || !agent.offers("Write") {
+        return None;
+    }
+    let folder = config.places().memory_dir();
+    let text = describe(&folder, &claude_codes_folder(&config), &config);
+    // A small window has room for what was remembered, but not for how to start.
+    let is_worth_room =
+        agent.window_size() == WindowSize::Usual || folder.join("MEMORY.md").exists();
+    is_worth_room.then_some(text)
+}
+
+fn claude_codes_folder(config: &Config) -> AbsPath {
+    let places = config.places();
+    if let Some(chosen) = &config.settings().context.auto_memory_directory {
+        return places.home.join_typed(chosen, &places.home);
+    }
+    let name = places
+        .trust_root()
+        .to_string()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    places.claude_dir.join("projects").join(name).join("memory")
+}
+
 pub(crate) fn for_agent(name: &str, scope: MemoryScope, config: &Config) -> Option<String> {
-    let (places, name) = (config.places(), name.replace([':', '/', '.'], "-"));
+    if !is_on(config) {
+        return None;
+    }
+    let places = config.places();
+    let name = name.replace([':', '/', '.'], "-");
     let in_project = |folder: &str| places.project.join(".claude").join(folder);
-    let (ours, theirs) = match scope {
+    let (folder, seed) = match scope {
         MemoryScope::User => (
             places.agent_memory_dir(),
             places.claude_dir.join("agent-memory"),
@@ -63,7 +69,7 @@ pub(crate) fn for_agent(name: &str, scope: MemoryScope, config: &Config) -> Opti
         ),
         MemoryScope::Project => (in_project("agent-memory"), in_project("agent-memory")),
     };
-    is_on(config).then(|| describe(&ours.join(&name), &theirs.join(&name), config))
+    Some(describe(&folder.join(&name), &seed.join(&name), config))
 }
 
 fn is_on(config: &Config) -> bool {

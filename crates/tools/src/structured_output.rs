@@ -9,23 +9,30 @@ const WRAPPER: &str = "value";
 /// Takes the turn's answer as a value that fits the user's JSON Schema.
 pub struct StructuredOutput {
     schema: Value,
-    compiled: (Schemas, SchemaIndex),
+    schemas: Schemas,
+    index: SchemaIndex,
 }
 
+/// Why a value is not a JSON Schema.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidSchema(String);
+
 impl StructuredOutput {
-    /// Fails with the reason that `schema` is not a JSON Schema.
-    pub fn new(schema: Value) -> Result<Self, String> {
-        let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
+    pub fn new(schema: Value) -> Result<Self, InvalidSchema> {
+        let mut compiler = Compiler::new();
         // A loader with no schemes, so that `$ref` reads no file.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let describe = |error| format!("{error:#}");
+        let invalid = |error| InvalidSchema(format!("{error:#}"));
         compiler
             .add_resource(LOCATION, schema.clone())
-            .map_err(describe)?;
-        let index = compiler.compile(LOCATION, &mut schemas).map_err(describe)?;
+            .map_err(invalid)?;
+        let mut schemas = Schemas::new();
+        let index = compiler.compile(LOCATION, &mut schemas).map_err(invalid)?;
         Ok(Self {
-            compiled: (schemas, index),
             schema,
+            schemas,
+            index,
         })
     }
 
@@ -83,13 +90,11 @@ impl Tool for StructuredOutput {
         } else {
             input
         };
-        let (schemas, index) = &self.compiled;
-        if let Err(error) = schemas.validate(&value, *index) {
-            return Err(format!(
+        if let Err(error) = self.schemas.validate(&value, self.index) {
+            return Err(ToolError(format!(
                 "That does not fit the schema: {}",
                 clip(&error.to_string(), 4000)
-            )
-            .into());
+            )));
         }
         Ok(Output {
             final_value: Some(value),

@@ -46,8 +46,9 @@ impl Tool for TaskStop {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let agent = self.0.find(input.id()?);
-        let id = agent.as_ref().map_or(input.id()?, |agent| agent.id());
+        let asked = input.id()?;
+        let subagent = self.0.find(asked);
+        let id = subagent.as_ref().map_or(asked, |subagent| subagent.id());
         if let Some(task) = context.tasks().stop(id).await {
             return Ok(Output::text(format!(
                 "Stopped {id} ({}).",

@@ -1,4 +1,4 @@
-use helve_protocol::{Authority, Block, ToolUse, WindowSize};
+use helve_protocol::{Authority, Block, ToolUse};
 use helve_tool_api::{
     Agent, AnyTool, Briefing, Context, Extension, Output, Plan, Tool, ToolError, Traits,
     async_trait,
@@ -49,16 +49,10 @@ impl Tool for ToolSearch {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
+        let mut found = search(&input, context);
         // The tool that is wanted may belong to a server that is still connecting.
-        let wait = ToolUse::new("WaitForMcpServers", serde_json::json!({}));
-        let mut found = search(&input, &context.tools(), context.window_size());
-        if found.is_empty()
-            && !context
-                .call_tool(wait, Authority::User, &context.cancel)
-                .await
-                .failed
-        {
-            found = search(&input, &context.tools(), context.window_size());
+        if found.is_empty() && wait_for_servers(context).await {
+            found = search(&input, context);
         }
         if found.is_empty() {
             return Ok(Output::text(
@@ -85,81 +79,100 @@ impl Extension for ToolSearch {
             .filter(|tool| tool.is_deferred(window))
             .map(AnyTool::name)
             .collect();
-        let is_due = !names.is_empty() && tools.iter().any(|tool| tool.traits().loads_tools);
-        let text = || {
-            format!(
-                "More tools, to be loaded with ToolSearch: {}",
-                names.join(" ")
-            )
-        };
-        is_due
-            .then(|| Briefing::new("deferred tools", text()))
-            .into_iter()
-            .collect()
+        if names.is_empty() || !tools.iter().any(|tool| tool.traits().loads_tools) {
+            return Vec::new();
+        }
+        let text = format!(
+            "More tools, to be loaded with ToolSearch: {}",
+            names.join(" ")
+        );
+        vec![Briefing::new("deferred tools", text)]
     }
 }
 
-fn search(input: &Input, tools: &[AnyTool], window: WindowSize) -> Vec<String> {
+/// Returns whether the wait succeeded.
+async fn wait_for_servers(context: &Context) -> bool {
+    let call = ToolUse::new("WaitForMcpServers", serde_json::json!({}));
+    let output = context
+        .call_tool(call, Authority::User, &context.cancel)
+        .await;
+    !output.failed
+}
+
+/// The names of the tools that match, best first.
+fn search(input: &Input, agent: &Agent) -> Vec<String> {
+    let mut tools = agent.tools();
     let query = input.query.trim();
     let named = |name: &str| {
-        tools
-            .iter()
-            .find(|tool| tool.answers_to(name.trim()))
-            .map(|tool| tool.name().to_owned())
+        let tool = tools.iter().find(|tool| tool.answers_to(name.trim()))?;
+        Some(tool.name().to_owned())
     };
-    if let Some(names) = query
-        .strip_prefix("select:")
-        .or(named(query).map(|_| query))
-    {
+    if let Some(names) = query.strip_prefix("select:") {
         return names
             .split(',')
             .filter_map(named)
             .take(MAX_RESULTS)
             .collect();
     }
-    let query = query.to_lowercase();
-    let words: Vec<_> = query
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let texts = |tool: &AnyTool| {
-        (
-            tool.name().to_lowercase(),
-            tool.description().to_lowercase(),
-            tool.name().to_owned(),
-        )
-    };
-    let candidates: Vec<_> = tools
-        .iter()
-        .filter(|tool| tool.is_deferred(window))
-        .map(texts)
-        .collect();
-    let mut scores = vec![0.0; candidates.len()];
-    for word in words {
-        let hits = candidates.iter().map(|(name, text, _)| {
-            3 * u8::from(name.contains(word)) + u8::from(text.contains(word))
-        });
-        let hits: Vec<_> = hits.collect();
-        // A word that most tools have says little about any of them.
-        let rarity = 1.0 / hits.iter().filter(|&&hit| hit > 0).count().max(1) as f64;
-        scores
-            .iter_mut()
-            .zip(hits)
-            .for_each(|(score, hit)| *score += f64::from(hit) * rarity);
+    if let Some(name) = named(query) {
+        return vec![name];
     }
-    let mut ranked: Vec<_> = scores
-        .into_iter()
-        .zip(candidates)
-        .filter(|&(score, _)| score > 0.0)
-        .collect();
-    ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let window = agent.window_size();
+    tools.retain(|tool| tool.is_deferred(window));
     let count = input
         .max_results
         .unwrap_or(USUAL_RESULTS)
         .clamp(1, MAX_RESULTS);
-    ranked
-        .into_iter()
+    rank(query, &tools)
+        .iter()
         .take(count)
-        .map(|(_, (.., name))| name)
+        .map(|candidate| candidate.tool.name().to_owned())
         .collect()
+}
+
+struct Candidate<'a> {
+    tool: &'a AnyTool,
+    lowercase_name: String,
+    lowercase_description: String,
+    score: f64,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(tool: &'a AnyTool) -> Self {
+        Self {
+            tool,
+            lowercase_name: tool.name().to_lowercase(),
+            lowercase_description: tool.description().to_lowercase(),
+            score: 0.0,
+        }
+    }
+
+    fn weight_of(&self, word: &str) -> u8 {
+        let in_name = u8::from(self.lowercase_name.contains(word));
+        let in_description = u8::from(self.lowercase_description.contains(word));
+        3 * in_name + in_description
+    }
+}
+
+fn rank<'a>(query: &str, tools: &'a [AnyTool]) -> Vec<Candidate<'a>> {
+    let mut candidates: Vec<_> = tools.iter().map(Candidate::new).collect();
+    let query = query.to_lowercase();
+    let words = query
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    for word in words {
+        let weights: Vec<_> = candidates
+            .iter()
+            .map(|candidate| candidate.weight_of(word))
+            .collect();
+        // A word that most tools have says little about any of them.
+        let tools_with_word = weights.iter().filter(|&&weight| weight > 0).count();
+        let rarity = 1.0 / tools_with_word.max(1) as f64;
+        for (candidate, weight) in candidates.iter_mut().zip(weights) {
+            candidate.score += f64::from(weight) * rarity;
+        }
+    }
+    candidates.retain(|candidate| candidate.score > 0.0);
+    candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+    candidates
 }

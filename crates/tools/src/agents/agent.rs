@@ -70,7 +70,8 @@ impl Tool for AgentTool {
             .env
             .parse("CLAUDE_CODE_MAX_SUBAGENT_SPAWN_DEPTH")
             .unwrap_or(MAX_DEPTH);
-        agent.has_model() && agent.info().map_or(0, |agent| agent.depth) < limit
+        let depth = agent.info().map_or(0, |info| info.depth);
+        agent.has_model() && depth < limit
     }
 
     /// Its own calls are ordered at its own gate.
@@ -82,7 +83,7 @@ impl Tool for AgentTool {
         if input.prompt.trim().is_empty() {
             return Err("`prompt` is empty. It is all that the subagent will know.".into());
         }
-        let kind = self.kind(input, &context.agent)?;
+        let kind = self.kind(input, context)?;
         Ok(Plan::new(
             format!("{} ({kind})", input.description),
             [Access::Agent { kind }],
@@ -91,7 +92,7 @@ impl Tool for AgentTool {
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
         let assignment = Assignment {
-            kind: self.kind(&input, &context.agent)?,
+            kind: self.kind(&input, context)?,
             description: input.description,
             prompt: input.prompt,
             model: input.model,
@@ -108,28 +109,26 @@ impl Tool for AgentTool {
 impl AgentTool {
     /// The type's name as it is defined, which is how rules know it.
     fn kind(&self, input: &Input, agent: &Agent) -> Result<String, ToolError> {
-        let (library, asked) = (
-            &self.0.library,
-            input.subagent_type.as_deref().unwrap_or("general-purpose"),
-        );
-        match library
-            .agent(asked)
-            .filter(|found| is_within_limits(&found.name, library, agent))
+        let library = &self.0.library;
+        let asked = input.subagent_type.as_deref().unwrap_or("general-purpose");
+        if let Some(definition) = library.agent(asked)
+            && is_within_limits(&definition.name, library, agent)
         {
-            Some(found) => Ok(found.name.clone()),
-            None if asked == FORK && may_fork(agent) => Ok(FORK.to_owned()),
-            None => {
-                let names = library.agents().into_iter().map(|agent| agent.name.clone());
-                let names: Vec<_> = names
-                    .filter(|name| may_start(name, library, agent))
-                    .collect();
-                Err(format!(
-                    "There is no subagent type {asked} here. There are: {}.",
-                    names.join(", ")
-                )
-                .into())
-            }
+            return Ok(definition.name.clone());
         }
+        if asked == FORK && may_fork(agent) {
+            return Ok(FORK.to_owned());
+        }
+        let definitions = library.agents();
+        let names: Vec<_> = definitions
+            .iter()
+            .map(|definition| definition.name.as_str())
+            .filter(|name| may_start(name, library, agent))
+            .collect();
+        Err(ToolError(format!(
+            "There is no subagent type {asked} here. There are: {}.",
+            names.join(", ")
+        )))
     }
 }
 
@@ -151,10 +150,8 @@ pub(super) fn may_fork(agent: &Agent) -> bool {
 }
 
 fn is_within_limits(kind: &str, library: &Library, agent: &Agent) -> bool {
-    let limits = library
-        .options
-        .only_agents
-        .as_ref()
-        .filter(|_| agent.is_main());
-    limits.is_none_or(|kinds| kinds.iter().any(|other| other == kind))
+    match &library.options.only_agents {
+        Some(kinds) if agent.is_main() => kinds.iter().any(|other| other == kind),
+        _ => true,
+    }
 }

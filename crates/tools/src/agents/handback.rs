@@ -37,10 +37,8 @@ impl Tool for SubagentHandback {
     }
 
     async fn plan(&self, _: &Input, context: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(
-            "",
-            (context.policy().mode() == PermissionMode::Auto).then_some(Access::Opaque),
-        ))
+        let is_reviewed = context.policy().mode() == PermissionMode::Auto;
+        Ok(Plan::new("", is_reviewed.then_some(Access::Opaque)))
     }
 
     async fn run(&self, input: Input, _: &Context) -> Result<Output, ToolError> {

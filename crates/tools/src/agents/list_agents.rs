@@ -3,10 +3,13 @@ use std::sync::Arc;
 use helve_tool_api::{Agent, Context, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait};
 
 use super::Roster;
-use super::roster::{Member, State};
-use crate::peers::{Card, Peers};
+use super::member::{Member, State};
+use crate::peers::{Peers, SessionInfo};
 
-pub(crate) struct ListAgents(pub Arc<Roster>, pub Peers);
+pub(crate) struct ListAgents {
+    pub roster: Arc<Roster>,
+    pub peers: Peers,
+}
 
 #[async_trait]
 impl Tool for ListAgents {
@@ -37,42 +40,40 @@ impl Tool for ListAgents {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let line = |member: &Arc<Member>| {
-            let (info, name) = (
-                member.subagent.info(),
-                member.name.as_ref().map(|name| format!(" named {name}")),
-            );
-            let state = match member.state() {
-                State::Running => "running",
-                State::Finished if member.is_teammate() => "idle",
-                State::Finished => "finished",
-                State::Over => "ended for good",
-            };
-            format!(
-                "{}{} ({}, {state}): {}",
-                info.id,
-                name.unwrap_or_default(),
-                info.kind,
-                info.description
-            )
-        };
-        let session = |Card {
-                           id,
-                           name,
-                           folder,
-                           is_busy,
-                       }| {
-            format!(
-                "{id} named {name} (another session, {}): {folder}",
-                if is_busy { "busy" } else { "idle" }
-            )
-        };
-        let sessions = self.1.others(&context.agent).await.into_iter().map(session);
-        let lines: Vec<_> = self.0.members().iter().map(line).chain(sessions).collect();
-        Ok(Output::text(if lines.is_empty() {
-            "There are no other agents.".to_owned()
-        } else {
-            lines.join("\n")
-        }))
+        let sessions = self.peers.others(context).await;
+        let mut lines = Vec::new();
+        for member in self.roster.members() {
+            lines.push(member_line(&member));
+        }
+        for session in &sessions {
+            lines.push(session_line(session));
+        }
+        if lines.is_empty() {
+            return Ok(Output::text("There are no other agents."));
+        }
+        Ok(Output::text(lines.join("\n")))
     }
+}
+
+fn member_line(member: &Member) -> String {
+    let info = member.subagent.info();
+    let who = match &member.name {
+        Some(name) => format!("{} named {name}", info.id),
+        None => info.id.clone(),
+    };
+    let state = match member.state() {
+        State::Running => "running",
+        State::Finished if member.is_teammate() => "idle",
+        State::Finished => "finished",
+        State::Over => "ended for good",
+    };
+    format!("{who} ({}, {state}): {}", info.kind, info.description)
+}
+
+fn session_line(session: &SessionInfo) -> String {
+    let state = if session.is_busy { "busy" } else { "idle" };
+    format!(
+        "{} named {} (another session, {state}): {}",
+        session.id, session.name, session.folder
+    )
 }

@@ -3,7 +3,9 @@
 mod agent;
 mod handback;
 mod list_agents;
+mod member;
 mod roster;
+mod run;
 mod send_message;
 mod spec;
 mod team;
@@ -13,7 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use agent::{AgentTool, may_start};
 pub(crate) use handback::SubagentHandback;
-use helve_protocol::{Listing, ListingKind, Prompt};
+use helve_config::AgentDefinition;
+use helve_protocol::{Listing, ListingKind, Prompt, WindowSize};
 use helve_tool_api::{Agent, Briefing, Extension, ToolError, clip};
 pub(crate) use list_agents::ListAgents;
 pub(crate) use roster::{Assignment, Roster};
@@ -25,6 +28,7 @@ use crate::library::Library;
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
 
+/// Tells the model, and the user, which types of subagent there are.
 pub(crate) struct AgentTypes {
     library: Arc<Library>,
     is_stale: AtomicBool,
@@ -34,7 +38,7 @@ impl AgentTypes {
     pub(crate) fn new(library: Arc<Library>) -> Self {
         Self {
             library,
-            is_stale: false.into(),
+            is_stale: AtomicBool::new(false),
         }
     }
 }
@@ -42,42 +46,33 @@ impl AgentTypes {
 impl Extension for AgentTypes {
     fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         // In a small window the tool is deferred, and a wrong type gets the list in its error.
-        if !agent.offers("Agent") || agent.window_size() == helve_protocol::WindowSize::Small {
+        if !agent.offers("Agent") || agent.window_size() == WindowSize::Small {
             return Vec::new();
         }
-        let agents = self.library.agents();
-        let usable = agents
-            .iter()
-            .filter(|definition| agent::may_start(&definition.name, &self.library, agent));
-        let lines = usable.map(|agent| {
-            format!(
-                "\n- {}: {}",
-                agent.name,
-                clip(&agent.description, MAX_DESCRIPTION_CHARS)
-            )
-        });
-        let fork = if agent::may_fork(agent) {
-            "\n- fork: Starts with this whole conversation."
-        } else {
-            ""
-        };
-        vec![Briefing::new(
-            "agents",
-            format!("Types of subagent:{}{fork}", lines.collect::<String>()),
-        )]
+        let mut text = "Types of subagent:".to_owned();
+        for definition in self.library.agents() {
+            if may_start(&definition.name, &self.library, agent) {
+                let description = clip(&definition.description, MAX_DESCRIPTION_CHARS);
+                text += &format!("\n- {}: {description}", definition.name);
+            }
+        }
+        if agent::may_fork(agent) {
+            text += "\n- fork: Starts with this whole conversation.";
+        }
+        vec![Briefing::new("agents", text)]
     }
 
     fn listings(&self) -> Vec<Listing> {
-        let listing = |agent: Arc<helve_config::AgentDefinition>| Listing {
+        let listing = |definition: Arc<AgentDefinition>| Listing {
             kind: ListingKind::Agent,
-            name: agent.name.clone(),
-            status: agent.origin.label.clone(),
-            description: agent.description.clone(),
+            name: definition.name.clone(),
+            status: definition.origin.label.clone(),
+            description: definition.description.clone(),
         };
         self.library.agents().into_iter().map(listing).collect()
     }
 
-    /// Definitions are read again at each prompt but the first, so that an edit to one counts at once.
+    /// Definitions are read again at each prompt but the first, so that an edit counts at once.
     fn admit(&self, _: &Prompt, main: &Agent) -> Result<(), ToolError> {
         if self.is_stale.swap(true, Ordering::Relaxed) {
             self.library.reload(&main.config());

@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Roster;
-use super::roster::State;
-use super::team::LEAD;
-use crate::lock;
+use super::member::State;
+use super::team::{LEAD, is_lead};
 use crate::peers::Peers;
 
-pub(crate) struct SendMessage(pub Arc<Roster>, pub Peers);
+pub(crate) struct SendMessage {
+    pub roster: Arc<Roster>,
+    pub peers: Peers,
+}
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Input {
@@ -83,48 +85,48 @@ impl Tool for SendMessage {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (to, agent) = (input.to.as_str(), &context.agent);
-        let own = agent.info().and_then(|agent| self.0.find(&agent.id));
-        let sender = agent
-            .info()
-            .map_or(LEAD, |agent| agent.teammate.as_deref().unwrap_or(&agent.id));
-        let message = format!(
-            "A message from {sender}, which is not the user's word:\n{}",
-            input.message.text()
-        );
-        if let (Message::Signal(Signal::ShutdownResponse { approve, .. }), Some(own)) =
-            (&input.message, own)
+        let to = input.to.as_str();
+        let text = input.message.text();
+        let own_info = context.info();
+        let sender = match own_info {
+            Some(info) => info.teammate.as_deref().unwrap_or(&info.id),
+            None => LEAD,
+        };
+        let message = format!("A message from {sender}, which is not the user's word:\n{text}");
+        if let Message::Signal(Signal::ShutdownResponse { approve, .. }) = input.message
+            && let Some(info) = own_info
+            && let Some(member) = self.roster.find(&info.id)
         {
-            own.is_leaving.store(*approve, Ordering::Relaxed);
+            member.is_leaving.store(approve, Ordering::Relaxed);
         }
-        if [LEAD, "main"].contains(&to) {
-            let main = lock(&self.0.main)
-                .clone()
-                .filter(|_| agent.info().is_some())
-                .ok_or("That is you.")?;
-            main.inbox().post(message, true);
-            return Ok(Output::text("Delivered."));
+
+        if is_lead(to) {
+            return match self.roster.main() {
+                Some(main) if !context.is_main() => {
+                    main.inbox().post(message, true);
+                    Ok(Output::text("Delivered."))
+                }
+                _ => Err("That is you.".into()),
+            };
         }
-        let Some(member) = self.0.find(to) else {
+        let Some(member) = self.roster.find(to) else {
             return self
-                .1
-                .send(to, input.message.text(), input.notify_when_idle, agent)
-                .await
-                .map(Output::text);
+                .peers
+                .send(to, text, input.notify_when_idle, context)
+                .await;
         };
         match member.state() {
-            State::Running if agent.info().is_some_and(|agent| agent.id == member.id()) => {
+            State::Running if own_info.is_some_and(|info| info.id == member.id()) => {
                 Err("That is you.".into())
             }
             State::Running => {
                 member.subagent.tell(message);
                 Ok(Output::text("It will read the message at its next step."))
             }
-            State::Finished => self.0.resume(member, message, context).await,
-            State::Over => Err(format!(
+            State::Finished => self.roster.resume(member, message, context).await,
+            State::Over => Err(ToolError(format!(
                 "{to} was stopped, or its worktree is gone. Start a new subagent."
-            )
-            .into()),
+            ))),
         }
     }
 }
@@ -133,16 +135,13 @@ impl Message {
     fn text(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
-            Self::Signal(Signal::ShutdownRequest { reason }) => {
-                format!(
-                    "Please shut down. Answer with a shutdown_response, and then end your turn. {reason}"
-                )
-            }
+            Self::Signal(Signal::ShutdownRequest { reason }) => format!(
+                "Please shut down. Answer with a shutdown_response, and then end your turn. \
+                 {reason}"
+            ),
             Self::Signal(Signal::ShutdownResponse { approve, reason }) => {
-                format!(
-                    "I {} shut down. {reason}",
-                    if *approve { "will" } else { "will not" }
-                )
+                let will = if *approve { "will" } else { "will not" };
+                format!("I {will} shut down. {reason}")
             }
         }
     }

@@ -3,6 +3,7 @@
 use helve_config::{AgentDefinition, SkillListing, fill_placeholders, look_up_in};
 use helve_protocol::PermissionMode;
 use helve_tool_api::{AgentSpec, AnyTool, Context, HookSource, ToolError, ToolFilter};
+use serde_json::Value;
 
 use super::agent::FORK;
 use super::{Assignment, SubagentHandback};
@@ -21,96 +22,102 @@ pub(crate) fn build(
         allowed: assignment.allowed.clone(),
         ..AgentSpec::default()
     };
-    let agent = match library.agent(&assignment.kind) {
-        Some(agent) => agent,
+    let definition = match library.agent(&assignment.kind) {
+        Some(definition) => definition,
         None if assignment.kind == FORK => return Ok(spec),
         None => return Err(format!("There is no subagent type {}.", assignment.kind).into()),
     };
-    let from_env = || {
-        context
-            .workspace()
-            .env
-            .get("CLAUDE_CODE_SUBAGENT_MODEL")
-            .map(str::to_owned)
-    };
-    let is_reviewed = context.policy().mode() == PermissionMode::Auto;
+    let env = &context.workspace().env;
+    let model = assignment
+        .model
+        .as_deref()
+        .or(definition.model.as_deref())
+        .or(env.get("CLAUDE_CODE_SUBAGENT_MODEL"));
+    let mut own_tools = Vec::new();
+    if context.policy().mode() == PermissionMode::Auto {
+        own_tools.push(AnyTool::new(SubagentHandback));
+    }
     Ok(AgentSpec {
-        system: Some(system_prompt(&agent, library, context)),
-        model: assignment
-            .model
-            .clone()
-            .or(agent.model.clone())
-            .or_else(from_env),
-        effort: assignment.effort.clone().or(agent.effort.clone()),
+        system: Some(system_prompt(&definition, library, context)),
+        model: model.map(str::to_owned),
+        effort: assignment.effort.clone().or(definition.effort.clone()),
         tools: ToolFilter {
-            only: agent.tools.clone(),
-            without: agent.disallowed_tools.clone(),
+            only: definition.tools.clone(),
+            without: definition.disallowed_tools.clone(),
         },
-        own_tools: is_reviewed
-            .then(|| AnyTool::new(SubagentHandback))
-            .into_iter()
-            .collect(),
-        servers: agent.mcp_servers.clone(),
-        mode: agent.mode,
-        hooks: hooks(&agent),
-        max_turns: agent.max_turns,
-        omits_instructions: agent.omits_instructions,
+        own_tools,
+        servers: definition.mcp_servers.clone(),
+        mode: definition.mode,
+        hooks: hooks(&definition),
+        max_turns: definition.max_turns,
+        omits_instructions: definition.omits_instructions,
         ..spec
     })
 }
 
-fn system_prompt(agent: &AgentDefinition, library: &Library, context: &Context) -> String {
-    let placeholders = agent
-        .origin
-        .plugin
-        .as_ref()
-        .map(|plugin| plugin.public_placeholders())
-        .unwrap_or_default();
-    let mut parts = vec![fill_placeholders(&agent.prompt, &look_up_in(&placeholders))];
-    for name in &agent.skills {
-        match library
-            .skill(name)
-            .filter(|skill| skill.listing != SkillListing::UserInvocableOnly)
-        {
-            Some(skill) => parts.push(skills::preloaded(&skill, context)),
-            None => context.config().warn(format!(
+fn system_prompt(definition: &AgentDefinition, library: &Library, context: &Context) -> String {
+    let config = context.config();
+    let placeholders = match &definition.origin.plugin {
+        Some(plugin) => plugin.public_placeholders(),
+        None => Vec::new(),
+    };
+    let mut parts = vec![fill_placeholders(
+        &definition.prompt,
+        &look_up_in(&placeholders),
+    )];
+    for name in &definition.skills {
+        match library.skill(name) {
+            Some(skill) if skill.listing != SkillListing::UserInvocableOnly => {
+                parts.push(skills::preloaded(&skill, context))
+            }
+            _ => config.warn(format!(
                 "{}: there is no skill {name} to preload",
-                agent.origin.label
+                definition.origin.label
             )),
         }
     }
-    parts.extend(
-        agent
-            .memory
-            .and_then(|scope| memory::for_agent(&agent.name, scope, &context.config())),
-    );
-    parts.extend([
-        include_str!("reporting.md").to_owned(),
-        library.options.subagent_prompt_suffix.clone(),
-    ]);
-    parts
+    if let Some(scope) = definition.memory
+        && let Some(memory) = memory::for_agent(&definition.name, scope, &config)
+    {
+        parts.push(memory);
+    }
+    parts.push(include_str!("reporting.md").to_owned());
+    parts.push(library.options.subagent_prompt_suffix.clone());
+
+    let parts: Vec<_> = parts
         .iter()
         .map(|part| part.trim())
         .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+        .collect();
+    parts.join("\n\n")
 }
 
 /// In a subagent's definition, `Stop` means its own stop.
-fn hooks(agent: &AgentDefinition) -> Option<HookSource> {
-    let mut hooks = Some(agent.hooks.clone()).filter(|hooks| !hooks.is_null())?;
+fn hooks(definition: &AgentDefinition) -> Option<HookSource> {
+    if definition.hooks.is_null() {
+        return None;
+    }
+    let mut hooks = definition.hooks.clone();
     if let Some(by_event) = hooks.as_object_mut()
         && let Some(stop) = by_event.shift_remove("Stop")
     {
-        let all = [by_event.shift_remove("SubagentStop"), Some(stop)]
-            .into_iter()
-            .flatten();
-        let all = all.flat_map(|groups| groups.as_array().cloned().unwrap_or(vec![groups]));
-        by_event.insert("SubagentStop".to_owned(), all.collect());
+        let mut groups = by_event
+            .shift_remove("SubagentStop")
+            .map(into_list)
+            .unwrap_or_default();
+        groups.extend(into_list(stop));
+        by_event.insert("SubagentStop".to_owned(), Value::Array(groups));
     }
     Some(HookSource {
-        label: agent.origin.label.clone(),
+        label: definition.origin.label.clone(),
         hooks,
         ..HookSource::default()
     })
+}
+
+fn into_list(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(list) => list,
+        single => vec![single],
+    }
 }

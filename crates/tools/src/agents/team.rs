@@ -1,4 +1,4 @@
-//! A team is the session's named subagents, told of each other and of the task list that they share.
+//! A team is the session's named subagents, told of each other and of their shared task list.
 
 use std::sync::Arc;
 
@@ -6,7 +6,6 @@ use helve_protocol::{HookInput, Teammate};
 use helve_tool_api::{Agent, AgentSpec, Briefing, Extension, ToolError, async_trait};
 
 use super::Roster;
-use crate::lock;
 
 pub(super) const LEAD: &str = "team-lead";
 const TEAM_TOOLS: [&str; 7] = [
@@ -29,6 +28,11 @@ pub(crate) fn as_teammate(agent: &Agent) -> Option<Teammate> {
     })
 }
 
+/// Whether `name` addresses the main conversation.
+pub(super) fn is_lead(name: &str) -> bool {
+    name == LEAD || name == "main"
+}
+
 fn can_lead(agent: &Agent) -> bool {
     let workspace = agent.workspace();
     workspace.env.is_on("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS")
@@ -36,28 +40,27 @@ fn can_lead(agent: &Agent) -> bool {
         && agent.is_main()
 }
 
-/// Makes a teammate of a named subagent, unless it is a fork or works apart.
-pub(super) fn enlist(
+/// Does nothing if there is no team, or the subagent is a fork or works apart.
+pub(super) fn make_teammate(
     spec: &mut AgentSpec,
-    name: Option<&str>,
+    name: &str,
     agent: &Agent,
 ) -> Result<(), ToolError> {
-    let (Some(name), Some(system), None, true) =
-        (name, &mut spec.system, &spec.root, can_lead(agent))
-    else {
+    if !can_lead(agent) || spec.root.is_some() {
+        return Ok(());
+    }
+    // A fork has no system prompt of its own.
+    let Some(system) = &mut spec.system else {
         return Ok(());
     };
-    if [LEAD, "main"].contains(&name) {
+    if is_lead(name) {
         return Err(format!("{name} is your own name. Choose another.").into());
     }
-    *system += &format!(
-        "\n\n{}",
-        include_str!("teammate.md").replace("{name}", name)
-    );
-    spec.tools
-        .only
-        .iter_mut()
-        .for_each(|only| only.extend(TEAM_TOOLS.map(str::to_owned)));
+    *system += "\n\n";
+    *system += &include_str!("teammate.md").replace("{name}", name);
+    if let Some(only) = &mut spec.tools.only {
+        only.extend(TEAM_TOOLS.map(str::to_owned));
+    }
     spec.teammate = Some(name.to_owned());
     Ok(())
 }
@@ -65,7 +68,7 @@ pub(super) fn enlist(
 #[async_trait]
 impl Extension for Team {
     async fn start(&self, main: &Agent) {
-        *lock(&self.0.main) = Some(main.clone());
+        self.0.set_main(main.clone());
     }
 
     /// A teammate does not stop, but waits for its next message.
@@ -76,10 +79,11 @@ impl Extension for Team {
     }
 
     fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
-        let text = "A subagent that you give a name is a teammate: it claims tasks from the task list, and messages you and the others.";
-        (can_lead(agent) && agent.offers("Agent"))
-            .then(|| Briefing::new("team", text))
-            .into_iter()
-            .collect()
+        if !can_lead(agent) || !agent.offers("Agent") {
+            return Vec::new();
+        }
+        let text = "A subagent that you give a name is a teammate: it claims tasks from the task \
+                    list, and messages you and the others.";
+        vec![Briefing::new("team", text)]
     }
 }

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use helve_protocol::{AbsPath, PermissionMode, Uuid};
-use helve_tool_api::{Agent, CancellationToken, Extension, ToolError, async_trait};
+use helve_tool_api::{Agent, CancellationToken, Extension, Output, ToolError, async_trait};
 use tokio::net::{UnixListener, UnixStream};
-pub(crate) use wire::Card;
+pub(crate) use wire::SessionInfo;
 
-use self::wire::{Line, MAX_MESSAGE_BYTES, Message, Receipt, Request};
+use self::wire::{Connection, MAX_MESSAGE_BYTES, Message, Receipt, Request};
 
 const IDLE_WATCH: Duration = Duration::from_secs(12 * 3600);
 
@@ -35,23 +35,23 @@ impl Peers {
     }
 
     /// The other sessions that answer.
-    pub(crate) async fn others(&self, agent: &Agent) -> Vec<Card> {
-        let entries = std::fs::read_dir(wire::folder(agent.workspace()))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let ids = entries
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .filter(|id| *id != self.id);
-        let cards = ids.map(async |id| {
-            ask(&id, &Request::Who, agent)
-                .await
-                .ok()?
-                .receive()
-                .await
-                .ok()
-        });
-        join_all(cards).await.into_iter().flatten().collect()
+    pub(crate) async fn others(&self, agent: &Agent) -> Vec<SessionInfo> {
+        let mut ids = Vec::new();
+        for path in crate::list_folder(&wire::folder(agent.workspace())) {
+            if let Some(id) = path.file_name().and_then(|name| name.to_str())
+                && id != self.id
+            {
+                ids.push(id.to_owned());
+            }
+        }
+        let mut sessions = Vec::new();
+        for answer in join_all(ids.iter().map(|id| ask_who(id, agent))).await {
+            match answer {
+                Ok(session) => sessions.push(session),
+                Err(error) => tracing::debug!("another session does not answer: {error}"),
+            }
+        }
+        sessions
     }
 
     pub(crate) async fn send(
@@ -60,68 +60,56 @@ impl Peers {
         text: String,
         notify_when_idle: bool,
         agent: &Agent,
-    ) -> Result<String, ToolError> {
+    ) -> Result<Output, ToolError> {
         if text.len() > MAX_MESSAGE_BYTES {
             return Err(format!(
                 "A message may have at most {MAX_MESSAGE_BYTES} bytes. Send a file's path instead."
             )
             .into());
         }
-        let mut matches = self.others(&agent).await;
-        matches.retain(|card| card.id == to || card.name == to);
-        let receiver = match matches.as_slice() {
-            [only] => only,
-            [] => {
-                return Err(format!(
-                    "There is no agent or session {to}. ListAgents shows who there is."
-                )
-                .into());
-            }
-            _ => {
-                return Err(
-                    format!("Several sessions are named {to}. Use an ID from ListAgents.").into(),
-                );
-            }
-        };
-        let (from, bypasses_permissions) = (self.card(&agent), bypasses(&agent));
+        let receiver = self.find(to, agent).await?;
         let request = Request::Message(Message {
-            from,
+            from: self.own_info(agent),
             text,
-            bypasses_permissions,
+            bypasses_permissions: bypasses_permissions(agent),
             notify_when_idle,
         });
         let unreached = |error| format!("{to} did not take the message: {error}");
-        let mut line = ask(&receiver.id, &request, &agent)
+        let mut connection = send_request(&receiver.id, &request, agent)
             .await
             .map_err(unreached)?;
-        let outcome = match line.receive().await.map_err(unreached)? {
+        let outcome = match connection.receive().await.map_err(unreached)? {
             Receipt::Delivered => "Delivered.",
             Receipt::Held => "It is held until that session's user lets it in.",
             Receipt::Refused(why) => return Err(format!("{to} refused the message: {why}.").into()),
         };
         if notify_when_idle && agent.is_main() {
-            let (agent, news) = (
-                agent.clone(),
-                format!("The session {to} is idle, or has ended."),
-            );
-            self.spawn(async move {
-                if tokio::time::timeout(IDLE_WATCH, line.closed())
-                    .await
-                    .is_ok()
-                {
-                    agent.inbox().post(news, true);
-                }
-            });
+            self.spawn(report_when_idle(connection, to.to_owned(), agent.clone()));
         }
-        Ok(outcome.to_owned())
+        Ok(Output::text(outcome))
     }
 
-    fn card(&self, agent: &Agent) -> Card {
+    /// By its id or its name.
+    async fn find(&self, who: &str, agent: &Agent) -> Result<SessionInfo, ToolError> {
+        let mut sessions = self.others(agent).await;
+        sessions.retain(|session| session.id == who || session.name == who);
+        match sessions.as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Err(ToolError(format!(
+                "There is no agent or session {who}. ListAgents shows who there is."
+            ))),
+            _ => Err(ToolError(format!(
+                "Several sessions are named {who}. Use an ID from ListAgents."
+            ))),
+        }
+    }
+
+    fn own_info(&self, agent: &Agent) -> SessionInfo {
         let project = &agent.workspace().places.project;
         let name = agent
             .title()
             .or_else(|| Some(project.file_name()?.to_string_lossy().into()));
-        Card {
+        SessionInfo {
             id: self.id.clone(),
             name: name.unwrap_or_default(),
             folder: project.to_string(),
@@ -135,26 +123,49 @@ impl Peers {
 
     fn bind(&self, agent: &Agent) -> io::Result<UnixListener> {
         helve_files::create_private_dir(&wire::folder(agent.workspace()))?;
-        UnixListener::bind(
-            self.socket
-                .get_or_init(|| wire::socket(&self.id, agent.workspace())),
-        )
+        let path = self
+            .socket
+            .get_or_init(|| wire::socket(&self.id, agent.workspace()));
+        UnixListener::bind(path)
     }
 }
 
-async fn ask(id: &str, request: &Request, agent: &Agent) -> io::Result<Line> {
-    let path = wire::socket(id, agent.workspace());
-    let stream = UnixStream::connect(&path).await.inspect_err(|error| {
-        // Its session was killed.
-        if error.kind() == io::ErrorKind::ConnectionRefused {
-            let _ = std::fs::remove_file(&path);
-        }
-    })?;
-    let mut line = Line::new(stream, agent.workspace())?;
-    line.send(request).await.map(|()| line)
+async fn ask_who(id: &str, agent: &Agent) -> io::Result<SessionInfo> {
+    let mut connection = send_request(id, &Request::Who, agent).await?;
+    connection.receive().await
 }
 
-fn bypasses(agent: &Agent) -> bool {
+async fn send_request(id: &str, request: &Request, agent: &Agent) -> io::Result<Connection> {
+    let path = wire::socket(id, agent.workspace());
+    let stream = UnixStream::connect(&path).await;
+    // Its session was killed, and left the socket behind.
+    if let Err(error) = &stream
+        && error.kind() == io::ErrorKind::ConnectionRefused
+    {
+        remove_socket(&path);
+    }
+    let mut connection = Connection::new(stream?, agent.workspace())?;
+    connection.send(request).await?;
+    Ok(connection)
+}
+
+async fn report_when_idle(connection: Connection, name: String, agent: Agent) {
+    match tokio::time::timeout(IDLE_WATCH, connection.closed()).await {
+        Ok(()) => {
+            let news = format!("The session {name} is idle, or has ended.");
+            agent.inbox().post(news, true);
+        }
+        Err(_) => tracing::debug!("the session {name} is still busy, and is no longer watched"),
+    }
+}
+
+fn remove_socket(path: &AbsPath) {
+    if let Err(error) = std::fs::remove_file(path) {
+        tracing::debug!("{path} was not removed: {error}");
+    }
+}
+
+fn bypasses_permissions(agent: &Agent) -> bool {
     agent.policy().mode() == PermissionMode::BypassPermissions
 }
 
@@ -164,7 +175,7 @@ impl Extension for Peers {
         if !main.has_model() || main.workspace().bare {
             return;
         }
-        match self.bind(&main) {
+        match self.bind(main) {
             Ok(listener) => self.spawn(listen::serve(listener, self.clone(), main.clone())),
             Err(error) => tracing::warn!("other sessions cannot reach this one: {error}"),
         }
@@ -172,6 +183,8 @@ impl Extension for Peers {
 
     async fn stop(&self) {
         self.stopped.cancel();
-        let _ = self.socket.get().map(std::fs::remove_file);
+        if let Some(path) = self.socket.get() {
+            remove_socket(path);
+        }
     }
 }

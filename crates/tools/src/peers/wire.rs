@@ -1,6 +1,7 @@
 //! What sessions say to each other: a line of JSON each way, on a socket in a private folder.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
@@ -13,7 +14,7 @@ use tokio::net::UnixStream;
 pub(super) const MAX_MESSAGE_BYTES: usize = 1_000_000;
 /// JSON may spend six bytes on one.
 const MAX_LINE_BYTES: u64 = 8_000_000;
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,7 +24,7 @@ pub(super) enum Request {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Card {
+pub(crate) struct SessionInfo {
     pub id: String,
     pub name: String,
     pub folder: String,
@@ -32,7 +33,7 @@ pub(crate) struct Card {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Message {
-    pub from: Card,
+    pub from: SessionInfo,
     pub text: String,
     pub bypasses_permissions: bool,
     /// The connection is kept until the receiver is next idle.
@@ -47,12 +48,12 @@ pub(super) enum Receipt {
     Refused(String),
 }
 
-pub(super) struct Line(BufReader<UnixStream>);
+pub(super) struct Connection(BufReader<UnixStream>);
 
-impl Line {
+impl Connection {
     /// Fails if the other end is another user's.
     pub(super) fn new(stream: UnixStream, workspace: &Workspace) -> io::Result<Self> {
-        let owner = std::os::unix::fs::MetadataExt::uid(&folder(workspace).metadata()?);
+        let owner = folder(workspace).metadata()?.uid();
         if stream.peer_cred()?.uid() != owner {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
@@ -61,21 +62,21 @@ impl Line {
 
     pub(super) async fn send(&mut self, value: &impl Serialize) -> io::Result<()> {
         let line = serde_json::to_string(value)? + "\n";
-        tokio::time::timeout(PATIENCE, self.0.write_all(line.as_bytes())).await?
+        tokio::time::timeout(TIME_LIMIT, self.0.write_all(line.as_bytes())).await?
     }
 
     pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = String::new();
-        tokio::time::timeout(
-            PATIENCE,
-            (&mut self.0).take(MAX_LINE_BYTES).read_line(&mut line),
-        )
-        .await??;
+        let mut bounded = (&mut self.0).take(MAX_LINE_BYTES);
+        tokio::time::timeout(TIME_LIMIT, bounded.read_line(&mut line)).await??;
         Ok(serde_json::from_str(&line)?)
     }
 
     pub(super) async fn closed(mut self) {
-        let _ = self.0.read_u8().await;
+        // Nothing more is ever sent, so the read ends only with the connection.
+        if let Err(error) = self.0.read_u8().await {
+            tracing::debug!("another session has hung up: {error}");
+        }
     }
 }
 

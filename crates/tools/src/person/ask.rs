@@ -73,19 +73,12 @@ impl Tool for AskUserQuestion {
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
         let questions = &input.questions;
-        if !(1..=4).contains(&questions.len())
-            || questions
-                .iter()
-                .any(|it| !(2..=4).contains(&it.options.len()))
-        {
+        let has_right_options = |question: &Question| (2..=4).contains(&question.options.len());
+        if !(1..=4).contains(&questions.len()) || !questions.iter().all(has_right_options) {
             return Err("Give 1 to 4 `questions`, each with 2 to 4 `options`.".into());
-        } else if questions
-            .iter()
-            .map(|it| &it.question)
-            .collect::<HashSet<_>>()
-            .len()
-            < questions.len()
-        {
+        }
+        let texts: HashSet<_> = questions.iter().map(|asked| &asked.question).collect();
+        if texts.len() < questions.len() {
             return Err(
                 "Two questions have the same text, so their answers could not be told apart."
                     .into(),
@@ -99,33 +92,28 @@ impl Tool for AskUserQuestion {
 
     async fn run(&self, input: Input, _: &Context) -> Result<Output, ToolError> {
         let answers = input.answers.unwrap_or_default();
-        let line = |Question { question, .. }: &Question| {
-            let answer = match answers.get(question) {
-                Some(Value::String(answer)) => answer.clone(),
-                Some(Value::Array(labels)) => labels
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .collect::<Vec<_>>()
-                    .join(", "),
-                _ => "(not answered)".to_owned(),
-            };
-            let note = input
-                .annotations
-                .as_ref()
-                .and_then(|all| all[question]["notes"].as_str());
-            format!(
-                "Q: {question}\nA: {answer}{}",
-                note.map(|note| format!(" ({note})")).unwrap_or_default()
-            )
-        };
-        let text = input
-            .questions
-            .iter()
-            .map(line)
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        Ok(Output::text(text).with_detail(Detail::Json(
-            json!({ "questions": input.questions, "answers": answers }),
-        )))
+        let mut entries = Vec::new();
+        for Question { question, .. } in &input.questions {
+            let mut entry = format!("Q: {question}\nA: {}", answer_text(answers.get(question)));
+            if let Some(annotations) = &input.annotations
+                && let Some(note) = annotations[question]["notes"].as_str()
+            {
+                entry += &format!(" ({note})");
+            }
+            entries.push(entry);
+        }
+        let detail = json!({ "questions": input.questions, "answers": answers });
+        Ok(Output::text(entries.join("\n\n")).with_detail(Detail::Json(detail)))
+    }
+}
+
+fn answer_text(answer: Option<&Value>) -> String {
+    match answer {
+        Some(Value::String(answer)) => answer.clone(),
+        Some(Value::Array(labels)) => {
+            let labels: Vec<_> = labels.iter().filter_map(Value::as_str).collect();
+            labels.join(", ")
+        }
+        _ => "(not answered)".to_owned(),
     }
 }

@@ -1,9 +1,8 @@
 use helve_protocol::Prompt;
 use helve_tool_api::{
-    Agent, Attendance, Context, Extension, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Attendance, Context, Extension, NoInput, Output, Plan, Tool, ToolError, Traits,
+    async_trait,
 };
-
-use super::plan::NoInput;
 
 const KEY: &str = "conversation-ended";
 const ENDED: &str =
@@ -12,7 +11,7 @@ const ENDED: &str =
 pub(crate) struct EndConversation;
 
 /// Refuses prompts once the conversation has been ended, in this run or an earlier one.
-pub(crate) struct Lock;
+pub(crate) struct RefuseOnceEnded;
 
 #[async_trait]
 impl Tool for EndConversation {
@@ -56,7 +55,7 @@ impl Tool for EndConversation {
 }
 
 #[async_trait]
-impl Extension for Lock {
+impl Extension for RefuseOnceEnded {
     fn admit(&self, _: &Prompt, main: &Agent) -> Result<(), ToolError> {
         if main.stored().with_prefix(KEY).is_empty() {
             Ok(())

@@ -1,5 +1,5 @@
 use helve_protocol::Detail;
-use helve_tool_api::{Context, Output, Plan, Tool, ToolError, Traits, async_trait};
+use helve_tool_api::{Attendance, Context, Output, Plan, Tool, ToolError, Traits, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -47,8 +47,8 @@ impl Tool for ReportFindings {
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
-        let is_blank = |it: &Finding| {
-            [&it.file, &it.summary, &it.failure_scenario]
+        let is_blank = |finding: &Finding| {
+            [&finding.file, &finding.summary, &finding.failure_scenario]
                 .iter()
                 .any(|text| text.trim().is_empty())
         };
@@ -62,8 +62,7 @@ impl Tool for ReportFindings {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let is_seen = context.workspace().attendance == helve_tool_api::Attendance::Person
-            && context.is_main();
+        let is_seen = context.workspace().attendance == Attendance::Person && context.is_main();
         let advice = if is_seen {
             ""
         } else {

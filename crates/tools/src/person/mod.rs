@@ -18,12 +18,13 @@ pub(crate) fn add_to(kit: &mut Kit) {
     kit.add(plan::ExitPlanMode);
     kit.add(findings::ReportFindings);
     kit.add(end_conversation::EndConversation);
-    kit.extensions.push(Arc::new(plan::Planning));
+    kit.extensions.push(Arc::new(plan::PlanModeBriefing));
     kit.commands.push(Arc::new(prompts::Prompts));
-    kit.extensions.push(Arc::new(end_conversation::Lock));
+    kit.extensions
+        .push(Arc::new(end_conversation::RefuseOnceEnded));
 }
 
-/// Whether this is the main conversation, and a person or a hook that stands for one can answer it.
+/// Whether this is the main conversation, and a person, or a hook in their place, can answer it.
 fn can_be_answered(agent: &Agent) -> bool {
     let has_hook = |layer: &helve_config::Layer| {
         ["PreToolUse", "PermissionRequest"]

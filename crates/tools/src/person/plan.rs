@@ -2,7 +2,8 @@
 
 use helve_protocol::{AbsPath, Detail, PermissionChange, PermissionMode};
 use helve_tool_api::{
-    Agent, Briefing, Context, Extension, Output, Plan, Tool, ToolError, Traits, async_trait,
+    Agent, Briefing, Context, Extension, NoInput, Output, Plan, Tool, ToolError, Traits,
+    async_trait,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,10 +13,7 @@ const MAX_PLAN_MEBIBYTES: u64 = 1;
 
 pub(crate) struct EnterPlanMode;
 pub(crate) struct ExitPlanMode;
-pub(crate) struct Planning;
-
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct NoInput {}
+pub(crate) struct PlanModeBriefing;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -89,7 +87,7 @@ impl Tool for ExitPlanMode {
     }
 
     async fn preview(&self, input: &ExitInput, context: &Context) -> Result<Detail, ToolError> {
-        if !is_planning(&context.agent) {
+        if !is_planning(context) {
             return Err(
                 "Plan mode is off, so there is nothing to approve. Go on with the work.".into(),
             );
@@ -98,26 +96,25 @@ impl Tool for ExitPlanMode {
     }
 
     async fn run(&self, input: ExitInput, context: &Context) -> Result<Output, ToolError> {
-        let (plan, file) = (plan_text(&input, context)?, plan_file(&context.agent));
-        if is_planning(&context.agent) {
+        let plan = plan_text(&input, context)?;
+        let file = plan_file(context);
+        if is_planning(context) {
             set_mode(context, PermissionMode::Default)?;
         }
         let mut text = "The plan is approved, and plan mode is off.".to_owned();
         if input.plan.is_some() {
-            let saved = helve_files::write_private(&file, plan.as_bytes());
-            saved.unwrap_or_else(|error| {
-                tracing::warn!("the plan was not saved in {file}: {error}")
-            });
+            if let Err(error) = helve_files::write_private(&file, plan.as_bytes()) {
+                tracing::warn!("the plan was not saved in {file}: {error}");
+            }
             text += &format!(" This is the text that was approved:\n\n{plan}");
         }
-        Ok(Output::text(text).with_detail(Detail::Json(
-            json!({ "plan": plan, "filePath": file.to_string() }),
-        )))
+        let detail = json!({ "plan": plan, "filePath": file.to_string() });
+        Ok(Output::text(text).with_detail(Detail::Json(detail)))
     }
 }
 
 #[async_trait]
-impl Extension for Planning {
+impl Extension for PlanModeBriefing {
     fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
         const TOPIC: &str = "plan mode";
         if !is_planning(agent) {
@@ -128,8 +125,9 @@ impl Extension for Planning {
         }
         let ending = if agent.offers("ExitPlanMode") {
             format!(
-                "Write the plan in {}, the one file that you may change: what will change and where, why, and how you \
-                 will check it. Then call ExitPlanMode to have it approved.",
+                "Write the plan in {}, the one file that you may change: what will change and \
+                 where, why, and how you will check it. Then call ExitPlanMode to have it \
+                 approved.",
                 plan_file(agent)
             )
         } else {
@@ -151,19 +149,21 @@ fn plan_file(agent: &Agent) -> AbsPath {
 }
 
 fn plan_text(input: &ExitInput, context: &Context) -> Result<String, ToolError> {
-    let file = plan_file(&context.agent);
-    let text = input
-        .plan
-        .clone()
-        .or_else(|| helve_files::read_text(&file, MAX_PLAN_MEBIBYTES).ok());
-    text.filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| format!("There is no plan yet. Write it in {file} first.").into())
+    let file = plan_file(context);
+    let text = match &input.plan {
+        Some(edited) => edited.clone(),
+        None => helve_files::read_text(&file, MAX_PLAN_MEBIBYTES).unwrap_or_else(|error| {
+            tracing::debug!("{file} is taken as empty: {error}");
+            String::new()
+        }),
+    };
+    if text.trim().is_empty() {
+        return Err(format!("There is no plan yet. Write it in {file} first.").into());
+    }
+    Ok(text)
 }
 
-fn set_mode(context: &Context, mode: PermissionMode) -> Result<(), String> {
+fn set_mode(agent: &Agent, mode: PermissionMode) -> Result<(), ToolError> {
     let change = PermissionChange::SetMode { mode };
-    context
-        .permissions()
-        .grant(&change)
-        .map_err(|error| error.to_string())
+    Ok(agent.permissions().grant(&change)?)
 }

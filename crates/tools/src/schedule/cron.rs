@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use helve_protocol::Detail;
+use helve_protocol::{Access, Detail};
 use helve_tool_api::{
     Agent, Context, NoInput, Output, Plan, Tool, ToolError, Traits, async_trait, clip,
 };
@@ -17,7 +17,7 @@ pub(super) struct CronList;
 pub(super) struct CronDelete;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Creation {
+pub(super) struct CreateInput {
     /// Minute, hour, day of the month, month and day of the week, in local time.
     cron: String,
     prompt: String,
@@ -29,13 +29,13 @@ pub(super) struct Creation {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Deletion {
+pub(super) struct DeleteInput {
     id: String,
 }
 
 #[async_trait]
 impl Tool for CronCreate {
-    type Input = Creation;
+    type Input = CreateInput;
 
     fn name(&self) -> &str {
         "CronCreate"
@@ -54,28 +54,19 @@ impl Tool for CronCreate {
     }
 
     /// A durable job speaks in conversations that the user has not started yet, so it needs a yes.
-    async fn plan(&self, input: &Creation, _: &Context) -> Result<Plan, ToolError> {
+    async fn plan(&self, input: &CreateInput, _: &Context) -> Result<Plan, ToolError> {
         let subject = format!("{}: {}", input.cron, clip(&input.prompt, 200));
-        Ok(Plan::new(
-            subject,
-            input.durable.then_some(helve_protocol::Access::Opaque),
-        ))
+        Ok(Plan::new(subject, input.durable.then_some(Access::Opaque)))
     }
 
-    async fn run(&self, input: Creation, context: &Context) -> Result<Output, ToolError> {
-        let job = Job::on_cron(
-            &input.cron,
-            input.prompt,
-            input.recurring.unwrap_or(true),
-            &ZonedDateTime::now(),
-        );
-        let job = Job {
-            durable: input.durable,
-            ..job.map_err(|why| format!("Nothing was scheduled: {why}."))?
-        };
-        self.0.add(&job, &context.agent)?;
-        Ok(Output::text(format!("Scheduled job {}", line(&job)))
-            .with_detail(Detail::Json(detail(&job))))
+    async fn run(&self, input: CreateInput, context: &Context) -> Result<Output, ToolError> {
+        let recurring = input.recurring.unwrap_or(true);
+        let mut job = Job::on_cron(&input.cron, input.prompt, recurring, &ZonedDateTime::now())
+            .map_err(|why| format!("Nothing was scheduled: {why}."))?;
+        job.durable = input.durable;
+        self.0.add(&job, context)?;
+        let text = format!("Scheduled job {}", line(&job));
+        Ok(Output::text(text).with_detail(Detail::Json(detail(&job))))
     }
 }
 
@@ -108,7 +99,7 @@ impl Tool for CronList {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let jobs = store::all(&context.agent);
+        let jobs = store::all(context);
         let lines: Vec<_> = jobs
             .iter()
             .map(|job| format!("{}\n  {}", line(job), clip(&job.prompt, 500)))
@@ -118,15 +109,14 @@ impl Tool for CronList {
         } else {
             lines.join("\n")
         };
-        Ok(Output::text(text).with_detail(Detail::Json(
-            json!({ "jobs": jobs.iter().map(detail).collect::<Value>() }),
-        )))
+        let details: Vec<_> = jobs.iter().map(detail).collect();
+        Ok(Output::text(text).with_detail(Detail::Json(json!({ "jobs": details }))))
     }
 }
 
 #[async_trait]
 impl Tool for CronDelete {
-    type Input = Deletion;
+    type Input = DeleteInput;
 
     fn name(&self) -> &str {
         "CronDelete"
@@ -144,27 +134,27 @@ impl Tool for CronDelete {
         is_offered(agent)
     }
 
-    async fn plan(&self, input: &Deletion, _: &Context) -> Result<Plan, ToolError> {
+    async fn plan(&self, input: &DeleteInput, _: &Context) -> Result<Plan, ToolError> {
         Ok(Plan::new(&input.id, []))
     }
 
-    async fn run(&self, Deletion { id }: Deletion, context: &Context) -> Result<Output, ToolError> {
-        let agent = &context.agent;
-        let job = store::all(agent).into_iter().find(|job| job.id == id);
-        let job = job.ok_or_else(|| {
-            format!(
+    async fn run(&self, input: DeleteInput, context: &Context) -> Result<Output, ToolError> {
+        let id = input.id;
+        let Some(job) = store::all(context).into_iter().find(|job| job.id == id) else {
+            return Err(ToolError(format!(
                 "There is no job {}. CronList shows those there are.",
                 clip(&id, 100)
-            )
-        })?;
-        store::remove(&job, agent).map_err(|error| format!("The job was not deleted: {error}"))?;
-        Ok(Output::text(format!("Deleted job {id}."))
-            .with_detail(Detail::Json(json!({ "id": id }))))
+            )));
+        };
+        store::remove(&job, context)
+            .map_err(|error| format!("The job was not deleted: {error}"))?;
+        let detail = Detail::Json(json!({ "id": id }));
+        Ok(Output::text(format!("Deleted job {id}.")).with_detail(detail))
     }
 }
 
 fn line(job: &Job) -> String {
-    let repeats = if job.recurring && job.cron.is_some() {
+    let repeats = if job.recurring && !job.is_wakeup() {
         job.schedule_in_words()
     } else {
         "Once.".to_owned()
@@ -173,14 +163,12 @@ fn line(job: &Job) -> String {
 }
 
 fn detail(job: &Job) -> Value {
-    let Job {
-        id,
-        cron,
-        prompt,
-        recurring,
-        durable,
-        ..
-    } = job;
-    let words = job.schedule_in_words();
-    json!({ "id": id, "cron": cron, "humanSchedule": words, "prompt": prompt, "recurring": recurring, "durable": durable })
+    json!({
+        "id": job.id,
+        "cron": job.cron,
+        "humanSchedule": job.schedule_in_words(),
+        "prompt": job.prompt,
+        "recurring": job.recurring,
+        "durable": job.durable,
+    })
 }

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+const MAX_PATTERN_BYTES: usize = 500;
 const LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 const MAX_LATE: SignedDuration = SignedDuration::from_mins(30);
 const MAX_EARLY: SignedDuration = SignedDuration::from_secs(90);
@@ -22,6 +23,19 @@ pub(super) struct Job {
     pub durable: bool,
     pub created: Timestamp,
     pub due: Timestamp,
+}
+
+/// Why a cron expression gives no time.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CronError {
+    #[error("`{}` is not five fields: minute, hour, day, month and weekday", clip(.0, 100))]
+    NotFiveFields(String),
+    #[error("`{pattern}`: {cause}")]
+    Invalid { pattern: String, cause: String },
+    #[error("that date never comes")]
+    NeverComes,
+    #[error(transparent)]
+    OutOfRange(#[from] jiff::Error),
 }
 
 impl Job {
@@ -43,7 +57,7 @@ impl Job {
         prompt: String,
         recurring: bool,
         now: &ZonedDateTime,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, CronError> {
         let cron = cron.split_whitespace().collect::<Vec<_>>().join(" ");
         let mut job = Self {
             cron: Some(cron),
@@ -54,48 +68,60 @@ impl Job {
         Ok(job)
     }
 
-    /// What is left of it once it has fired. However many times were missed, the next is after `now`.
+    pub(super) fn is_wakeup(&self) -> bool {
+        self.cron.is_none()
+    }
+
+    /// What is left of it once it has fired. However many times were missed, the next is after
+    /// `now`.
     pub(super) fn after_firing(&self, now: &ZonedDateTime) -> Option<Self> {
-        let goes_on = self.recurring && now.timestamp().duration_since(self.created) < LIFETIME;
-        Some(Self {
-            due: self.next_time(now).ok().filter(|_| goes_on)?,
-            ..self.clone()
-        })
+        let age = now.timestamp().duration_since(self.created);
+        if !self.recurring || self.is_wakeup() || age >= LIFETIME {
+            return None;
+        }
+        match self.next_time(now) {
+            Ok(due) => Some(Self {
+                due,
+                ..self.clone()
+            }),
+            Err(error) => {
+                tracing::warn!("the job {} has no next time: {error}", self.id);
+                None
+            }
+        }
     }
 
     pub(super) fn schedule_in_words(&self) -> String {
-        self.pattern()
-            .map_or("Once.".to_owned(), |cron| cron.describe())
+        match self.pattern() {
+            Ok(cron) => cron.describe(),
+            Err(_) => "Once.".to_owned(),
+        }
     }
 
-    /// Each job is moved by a share of its own, so that many users do not call an API on the hour.
-    fn next_time(&self, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    /// Each job is moved by a share of its own, so that users do not all call an API on the hour.
+    fn next_time(&self, now: &ZonedDateTime) -> Result<Timestamp, CronError> {
         let cron = self.pattern()?;
         let after = |time: &ZonedDateTime| {
             cron.find_next_occurrence(time, false)
-                .map_err(|_| "that date never comes")
+                .map_err(|_| CronError::NeverComes)
         };
-        let (next, share) = (
-            after(now)?,
-            (xxh3_64(self.id.as_bytes()) % 1000) as f64 / 1000.0,
-        );
-        let shift = match self.recurring {
-            true => (after(&next)?.duration_since(&next) / 2).min(MAX_LATE),
-            false if next.minute() % 30 == 0 => -MAX_EARLY,
-            false => SignedDuration::ZERO,
+        let next = after(now)?;
+        let widest_shift = if self.recurring {
+            let period = after(&next)?.duration_since(&next);
+            (period / 2).min(MAX_LATE)
+        } else if next.minute() % 30 == 0 {
+            -MAX_EARLY
+        } else {
+            SignedDuration::ZERO
         };
-        next.timestamp()
-            .checked_add(shift.mul_f64(share))
-            .map_err(|error| error.to_string())
+        let share = (xxh3_64(self.id.as_bytes()) % 1000) as f64 / 1000.0;
+        Ok(next.timestamp().checked_add(widest_shift.mul_f64(share))?)
     }
 
-    fn pattern(&self) -> Result<Cron, String> {
+    fn pattern(&self) -> Result<Cron, CronError> {
         let text = self.cron.as_deref().unwrap_or_default();
-        if text.split(' ').count() != 5 || text.len() > 500 {
-            return Err(format!(
-                "`{}` is not five fields: minute, hour, day, month and weekday",
-                clip(text, 100)
-            ));
+        if text.split(' ').count() != 5 || text.len() > MAX_PATTERN_BYTES {
+            return Err(CronError::NotFiveFields(text.to_owned()));
         }
         let parser = CronParser::builder()
             .seconds(Seconds::Disallowed)
@@ -104,7 +130,10 @@ impl Job {
         parser
             .build()
             .parse(text)
-            .map_err(|error| format!("`{text}`: {error}"))
+            .map_err(|error| CronError::Invalid {
+                pattern: text.to_owned(),
+                cause: error.to_string(),
+            })
     }
 }
 

@@ -28,15 +28,12 @@ pub(super) fn start(
         resolve(prompt, agent)
     );
     let Some(minutes) = minutes else {
-        *lock(&scheduler.undecided) = Some(prompt.to_owned());
+        *lock(&scheduler.unpaced_prompt) = Some(prompt.to_owned());
         return Ok(Output::text(format!("{first_round}\n\n{}", pacing(prompt))));
     };
-    let job = Job::on_cron(
-        &nearest_cron(minutes),
-        prompt.to_owned(),
-        true,
-        &ZonedDateTime::now(),
-    )?;
+    let cron = nearest_cron(minutes);
+    let job = Job::on_cron(&cron, prompt.to_owned(), true, &ZonedDateTime::now())
+        .map_err(|error| error.to_string())?;
     scheduler.add(&job, agent)?;
     let news = format!("Scheduled as job {}: {}", job.id, job.schedule_in_words());
     agent.emit(Event::info(&news));
@@ -45,7 +42,8 @@ pub(super) fn start(
 
 pub(super) fn pacing(prompt: &str) -> String {
     format!(
-        "You pace this loop. End the round with ScheduleWakeup: either the prompt {prompt:?} and a delay, or `stop`."
+        "You pace this loop. End the round with ScheduleWakeup: either the prompt {prompt:?} and a \
+         delay, or `stop`."
     )
 }
 
@@ -59,34 +57,26 @@ pub(super) fn resolve(prompt: &str, agent: &Agent) -> String {
         places.claude_dir.join("loop.md"),
     ];
     // A link in a repository could lead to any file.
-    let mut texts = files
+    let own_text = files
         .iter()
         .filter(|file| !file.is_symlink() || !file.starts_with(&places.project))
-        .filter_map(|file| helve_files::read_text(file, 1).ok());
-    clip(
-        texts
-            .next()
-            .as_deref()
-            .unwrap_or(include_str!("upkeep.md"))
-            .trim(),
-        MAX_PROMPT_CHARS,
-    )
-    .to_owned()
+        .find_map(|file| helve_files::read_text(file, 1).ok());
+    let text = own_text.as_deref().unwrap_or(include_str!("upkeep.md"));
+    clip(text.trim(), MAX_PROMPT_CHARS).to_owned()
 }
 
 /// `5m check`, or `check every 2 hours`.
 fn split_interval(text: &str) -> (Option<f64>, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let leading = minutes(word).map(|minutes| (minutes, rest));
-    let trailing = || {
-        text.rsplit_once("every ")
-            .and_then(|(prompt, interval)| Some((minutes(interval)?, prompt)))
-    };
-    leading
-        .or_else(trailing)
-        .map_or((None, text), |(minutes, prompt)| {
-            (Some(minutes), prompt.trim())
-        })
+    if let Some(minutes) = minutes(word) {
+        return (Some(minutes), rest.trim());
+    }
+    if let Some((prompt, interval)) = text.rsplit_once("every ")
+        && let Some(minutes) = minutes(interval)
+    {
+        return (Some(minutes), prompt.trim());
+    }
+    (None, text)
 }
 
 fn minutes(interval: &str) -> Option<f64> {
@@ -98,12 +88,8 @@ fn minutes(interval: &str) -> Option<f64> {
         "d" | "day" | "days" => 1440.0,
         _ => return None,
     };
-    count
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|count| *count > 0.0)
-        .map(|count| count * each)
+    let count: f64 = count.trim().parse().ok()?;
+    (count > 0.0).then_some(count * each)
 }
 
 /// Only a step that divides the hour or the day comes round evenly.
@@ -126,10 +112,8 @@ mod tests {
     #[test]
     fn an_interval_is_found_at_either_end_and_rounded() {
         let read = |text| {
-            (
-                split_interval(text).0.map(nearest_cron).unwrap_or_default(),
-                split_interval(text).1,
-            )
+            let (minutes, prompt) = split_interval(text);
+            (minutes.map(nearest_cron).unwrap_or_default(), prompt)
         };
         assert_eq!(read("7m check it"), ("*/6 * * * *".to_owned(), "check it"));
         assert_eq!(read("10s"), ("*/1 * * * *".to_owned(), ""));

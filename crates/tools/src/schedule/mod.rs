@@ -22,7 +22,8 @@ use crate::{Kit, lock};
 
 const MAX_JOBS: usize = 50;
 /// A sleeping machine stops timers but not the calendar, so the clock is read again this often.
-const LONGEST_NAP: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const BETWEEN_JOBS: Duration = Duration::from_secs(1);
 const FALLBACK_DELAY: SignedDuration = SignedDuration::from_mins(20);
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ struct Scheduler {
     changed: Notify,
     stopped: CancellationToken,
     /// The prompt of a self-paced round that has not yet said when the next should be.
-    undecided: Mutex<Option<String>>,
+    unpaced_prompt: Mutex<Option<String>>,
 }
 
 pub(crate) fn add_to(kit: &mut Kit) {
@@ -58,7 +59,8 @@ impl Scheduler {
     fn add(&self, job: &Job, agent: &Agent) -> Result<(), ToolError> {
         if job.prompt.trim().is_empty() {
             return Err("`prompt` is empty.".into());
-        } else if store::all(agent).len() >= MAX_JOBS {
+        }
+        if store::all(agent).len() >= MAX_JOBS {
             return Err(format!("{MAX_JOBS} jobs are scheduled already. Delete one first.").into());
         }
         store::save(job, agent).map_err(|error| format!("The job was not saved: {error}"))?;
@@ -68,11 +70,15 @@ impl Scheduler {
 
     /// Returns how many there were.
     fn cancel_wakeups(&self, agent: &Agent) -> usize {
-        lock(&self.undecided).take();
-        store::all(agent)
-            .iter()
-            .filter(|job| job.cron.is_none() && store::remove(job, agent).is_ok())
-            .count()
+        lock(&self.unpaced_prompt).take();
+        let mut cancelled = 0;
+        for job in store::all(agent).iter().filter(|job| job.is_wakeup()) {
+            match store::remove(job, agent) {
+                Ok(()) => cancelled += 1,
+                Err(error) => tracing::warn!("the wake-up {} was not cancelled: {error}", job.id),
+            }
+        }
+        cancelled
     }
 
     async fn keep_time(&self, main: &Agent) {
@@ -85,9 +91,16 @@ impl Scheduler {
                 self.changed.notified().await;
                 continue;
             };
-            let wait = Duration::try_from(first.due.duration_since(Timestamp::now()))
-                .unwrap_or_else(|_| self.fire(first, main));
-            let _ = tokio::time::timeout(wait.min(LONGEST_NAP), self.changed.notified()).await;
+            let time_left = first.due.duration_since(Timestamp::now());
+            let wait = if time_left.is_negative() {
+                self.fire(first, main)
+            } else {
+                time_left.unsigned_abs()
+            };
+            tokio::select! {
+                () = self.changed.notified() => {}
+                () = tokio::time::sleep(wait.min(LONGEST_WAIT)) => {}
+            }
         }
     }
 
@@ -95,31 +108,30 @@ impl Scheduler {
     fn fire(&self, job: &Job, main: &Agent) -> Duration {
         match store::claim(job, job.after_firing(&ZonedDateTime::now()), main) {
             Ok(true) => {}
-            Ok(false) => return Duration::from_secs(1),
+            Ok(false) => return BETWEEN_JOBS,
             Err(error) => {
                 main.emit(Event::warning(format!(
                     "The scheduled job {} did not fire: {error}",
                     job.id
                 )));
-                return LONGEST_NAP;
+                return LONGEST_WAIT;
             }
         }
         let prompt = looping::resolve(&job.prompt, main);
-        main.emit(Event::info(format!(
-            "Scheduled: {}",
-            clip(prompt.lines().next().unwrap_or_default(), 200)
-        )));
-        // A notice, because the model may have written it, and must not gain the user's voice by waiting.
+        let first_line = prompt.lines().next().unwrap_or_default();
+        main.emit(Event::info(format!("Scheduled: {}", clip(first_line, 200))));
+        // A notice and not a prompt, because the model may have written it, and must not gain the
+        // user's voice by waiting.
         let mut text = format!(
             "The scheduled job {} is due. If it names a /skill, use the Skill tool.\n\n{prompt}",
             job.id
         );
-        if job.cron.is_none() {
+        if job.is_wakeup() {
             text += &format!("\n\n{}", looping::pacing(&job.prompt));
-            *lock(&self.undecided) = job.recurring.then(|| job.prompt.clone());
+            *lock(&self.unpaced_prompt) = job.recurring.then(|| job.prompt.clone());
         }
         main.inbox().post(text, true);
-        Duration::from_secs(1)
+        BETWEEN_JOBS
     }
 }
 
@@ -128,16 +140,15 @@ struct Schedules(Arc<Scheduler>);
 #[async_trait]
 impl Extension for Schedules {
     async fn start(&self, main: &Agent) {
+        if !is_offered(main) {
+            return;
+        }
         let scheduler = self.0.clone();
         let main = main.clone();
-        if is_offered(&main) {
-            tokio::spawn(async move {
-                scheduler
-                    .stopped
-                    .run_until_cancelled(scheduler.keep_time(&main))
-                    .await
-            });
-        }
+        tokio::spawn(async move {
+            let keeping_time = scheduler.keep_time(&main);
+            scheduler.stopped.run_until_cancelled(keeping_time).await
+        });
     }
 
     fn before_stop(&self, input: &mut HookInput, agent: &Agent) {
@@ -146,16 +157,17 @@ impl Extension for Schedules {
         }
     }
 
-    /// An interrupt ends a self-paced loop. A round that forgot to schedule the next gets one more.
+    /// An interrupt ends a self-paced loop. A round that forgot to set the next gets one more.
     fn turn_ended(&self, end: &TurnEnd, main: &Agent) {
-        let undecided = lock(&self.0.undecided).take();
+        let unpaced_prompt = lock(&self.0.unpaced_prompt).take();
         if *end == TurnEnd::Interrupted {
             self.0.cancel_wakeups(main);
-        } else if let Some(prompt) = undecided {
+        } else if let Some(prompt) = unpaced_prompt {
             let now = Timestamp::now();
-            let _ = self
-                .0
-                .add(&Job::once(prompt, now, now + FALLBACK_DELAY), main);
+            let job = Job::once(prompt, now, now + FALLBACK_DELAY);
+            if let Err(ToolError(cause)) = self.0.add(&job, main) {
+                tracing::warn!("the loop gets no further round: {cause}");
+            }
         }
     }
 
@@ -167,13 +179,9 @@ impl Extension for Schedules {
 #[async_trait]
 impl SlashCommands for Schedules {
     fn list(&self) -> Vec<CommandInfo> {
-        let (name, description) = (
-            "loop".to_owned(),
-            "Repeat a prompt, on an interval or at the model's pace".to_owned(),
-        );
         vec![CommandInfo {
-            name,
-            description,
+            name: "loop".to_owned(),
+            description: "Repeat a prompt, on an interval or at the model's pace".to_owned(),
             argument_hint: "[interval] [prompt]".to_owned(),
         }]
     }
@@ -184,7 +192,9 @@ impl SlashCommands for Schedules {
         arguments: &str,
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
-        let agent = &context.agent;
-        (name == "loop" && is_offered(agent)).then(|| looping::start(arguments, &self.0, agent))
+        if name != "loop" || !is_offered(context) {
+            return None;
+        }
+        Some(looping::start(arguments, &self.0, context))
     }
 }

@@ -1,4 +1,4 @@
-//! Where jobs are kept: in the transcript, or if durable, in the state folder for the whole project.
+//! Where jobs are kept: in the transcript, or if durable, in the project's state folder.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,60 +12,74 @@ use super::job::Job;
 
 pub(super) const PREFIX: &str = "cron/";
 
+/// The first that is due comes first.
 pub(super) fn all(agent: &Agent) -> Vec<Job> {
-    let own = agent
-        .stored()
-        .with_prefix(PREFIX)
-        .into_iter()
-        .filter_map(|job| serde_json::from_value(job).ok());
-    let files = fs::read_dir(folder(agent))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let files = files.filter(|file| {
-        file.extension()
-            .is_some_and(|extension| extension == "json")
-    });
-    let mut jobs: Vec<Job> = own
-        .chain(files.filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok()))
-        .collect();
+    let mut jobs: Vec<Job> = Vec::new();
+    for value in agent.stored().with_prefix(PREFIX) {
+        match serde_json::from_value(value) {
+            Ok(job) => jobs.push(job),
+            Err(error) => tracing::debug!("a stored job is skipped: {error}"),
+        }
+    }
+    for file in crate::list_folder(&folder(agent)) {
+        if file.extension().is_none_or(|extension| extension != "json") {
+            continue;
+        }
+        match read(&file) {
+            Ok(job) => jobs.push(job),
+            Err(error) => tracing::debug!("the job in {file} is skipped: {error}"),
+        }
+    }
     jobs.sort_by_key(|job| job.due);
     jobs
 }
 
 pub(super) fn save(job: &Job, agent: &Agent) -> io::Result<()> {
-    if !job.durable {
-        agent
-            .stored()
-            .put(format!("{PREFIX}{}", job.id), json!(job));
-        return Ok(());
+    let value = json!(job);
+    if job.durable {
+        return helve_files::write_private(&file(job, agent), value.to_string().as_bytes());
     }
-    helve_files::write_private(&file(job, agent), json!(job).to_string().as_bytes())
+    agent.stored().put(key(job), value);
+    Ok(())
 }
 
 pub(super) fn remove(job: &Job, agent: &Agent) -> io::Result<()> {
     if job.durable {
         return fs::remove_file(file(job, agent));
     }
-    agent
-        .stored()
-        .put(format!("{PREFIX}{}", job.id), Value::Null);
+    agent.stored().put(key(job), Value::Null);
     Ok(())
 }
 
-/// Replaces `job` with `next`. Of several sessions that try, one succeeds, and it is to fire the job.
+/// Replaces `job` with `next`. Of several sessions that try, one succeeds, and it fires the job.
 pub(super) fn claim(job: &Job, next: Option<Job>, agent: &Agent) -> io::Result<bool> {
-    let guard = job.durable.then(|| File::open(folder(agent))).transpose()?;
-    if guard
-        .as_ref()
-        .is_some_and(|folder| !helve_files::try_lock(folder, LockKind::Exclusive))
-        || !all(agent).contains(job)
+    // Other sessions see only durable jobs. The lock lasts until this function returns.
+    let shared_folder = if job.durable {
+        Some(File::open(folder(agent))?)
+    } else {
+        None
+    };
+    if let Some(folder) = &shared_folder
+        && !helve_files::try_lock(folder, LockKind::Exclusive)
     {
         return Ok(false);
     }
-    next.map_or_else(|| remove(job, agent), |next| save(&next, agent))
-        .map(|()| true)
+    if !all(agent).contains(job) {
+        return Ok(false);
+    }
+    match next {
+        Some(next) => save(&next, agent)?,
+        None => remove(job, agent)?,
+    }
+    Ok(true)
+}
+
+fn read(file: &AbsPath) -> io::Result<Job> {
+    Ok(serde_json::from_slice(&fs::read(file)?)?)
+}
+
+fn key(job: &Job) -> String {
+    format!("{PREFIX}{}", job.id)
 }
 
 fn folder(agent: &Agent) -> AbsPath {

@@ -47,35 +47,38 @@ impl Tool for ScheduleWakeup {
     }
 
     async fn plan(&self, input: &Input, _: &Context) -> Result<Plan, ToolError> {
-        Ok(Plan::new(
-            if input.stop { "stop" } else { &input.reason },
-            [],
-        ))
+        let subject = if input.stop { "stop" } else { &input.reason };
+        Ok(Plan::new(subject, []))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let agent = &context.agent;
         if input.stop {
-            let detail =
-                json!({ "stopped": true, "cancelledWakeups": self.0.cancel_wakeups(agent) });
+            let cancelled = self.0.cancel_wakeups(context);
+            let detail = json!({ "stopped": true, "cancelledWakeups": cancelled });
             return Ok(Output::text("The loop has ended.").with_detail(Detail::Json(detail)));
         }
-        let (asked, prompt) = input
-            .delay_seconds
-            .zip(input.prompt)
-            .ok_or("Give `delaySeconds` and `prompt`, or `stop`.")?;
-        let (delay, now) = (asked.clamp(60.0, 3600.0), Timestamp::now());
+        let (Some(asked), Some(prompt)) = (input.delay_seconds, input.prompt) else {
+            return Err("Give `delaySeconds` and `prompt`, or `stop`.".into());
+        };
+        let delay = asked.clamp(60.0, 3600.0);
+        let now = Timestamp::now();
+        let due = now + SignedDuration::from_secs(delay as i64);
         let job = Job {
             recurring: true,
-            ..Job::once(prompt, now, now + SignedDuration::from_secs(delay as i64))
+            ..Job::once(prompt, now, due)
         };
-        self.0.cancel_wakeups(agent);
-        self.0.add(&job, agent)?;
-        let detail = json!({ "scheduledFor": job.due.as_millisecond(), "clampedDelaySeconds": delay, "wasClamped": delay != asked });
-        Ok(Output::text(format!(
+        self.0.cancel_wakeups(context);
+        self.0.add(&job, context)?;
+
+        let text = format!(
             "You will be woken in {delay} seconds, at {}.",
-            local_time(job.due)
-        ))
-        .with_detail(Detail::Json(detail)))
+            local_time(due)
+        );
+        let detail = json!({
+            "scheduledFor": due.as_millisecond(),
+            "clampedDelaySeconds": delay,
+            "wasClamped": delay != asked,
+        });
+        Ok(Output::text(text).with_detail(Detail::Json(detail)))
     }
 }

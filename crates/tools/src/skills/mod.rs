@@ -5,10 +5,10 @@ mod quoting;
 mod skill;
 mod template;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use helve_config::{SkillDefinition, SkillListing};
-use helve_protocol::{AbsPath, CommandInfo, Listing, ListingKind};
+use helve_config::{Config, Plugin, SkillDefinition, SkillListing};
+use helve_protocol::{AbsPath, CommandInfo, Listing, ListingKind, WindowSize};
 use helve_tool_api::{
     Agent, Briefing, CallObserver, Context, Extension, ObservedCall, Output, SlashCommands,
     ToolError, async_trait, clip,
@@ -19,6 +19,7 @@ pub(crate) use skill::Skill;
 use crate::agents::Roster;
 use crate::lock;
 
+const CHARS_PER_TOKEN: f64 = 4.0;
 const MIN_LISTING_CHARS: f64 = 8000.0;
 const MAX_STACKED: usize = 6;
 
@@ -26,12 +27,12 @@ pub(crate) struct Skills {
     roster: Arc<Roster>,
     plugins: Vec<Listing>,
     /// What each conversation has loaded, by agent, to be said again after compaction.
-    in_use: std::sync::Mutex<Vec<invoke::InUse>>,
+    in_use: Mutex<Vec<invoke::InUse>>,
 }
 
 impl Skills {
-    pub(crate) fn new(roster: Arc<Roster>, config: &helve_config::Config) -> Self {
-        let listing = |plugin: &Arc<helve_config::Plugin>| Listing {
+    pub(crate) fn new(roster: Arc<Roster>, config: &Config) -> Self {
+        let listing = |plugin: &Arc<Plugin>| Listing {
             kind: ListingKind::Plugin,
             name: plugin.name.clone(),
             status: plugin.root.to_string(),
@@ -43,7 +44,7 @@ impl Skills {
         Self {
             roster,
             plugins: config.plugins().iter().map(listing).collect(),
-            in_use: Default::default(),
+            in_use: Mutex::default(),
         }
     }
 
@@ -61,40 +62,47 @@ impl Skills {
         let settings = &config.settings().extensions;
         let share = settings.skill_listing_budget_fraction;
         let least = match agent.window_size() {
-            helve_protocol::WindowSize::Small => 0.0,
-            helve_protocol::WindowSize::Usual => MIN_LISTING_CHARS,
+            WindowSize::Small => 0.0,
+            WindowSize::Usual => MIN_LISTING_CHARS,
         };
-        let budget = (agent.model()?.context_window as f64 * 4.0 * share).max(least) as usize;
-        let mut each = settings.skill_listing_max_desc_chars;
-        while each > 0
-            && skills
-                .iter()
-                .map(|skill| skill.description.len().min(each))
-                .sum::<usize>()
-                > budget
-        {
-            each = each * 3 / 4;
-        }
-        let line = |skill: &Arc<SkillDefinition>| match clip(&skill.description, each) {
-            description if description.is_empty() || skill.listing == SkillListing::NameOnly => {
-                format!("\n- {}", skill.name)
+        let window_chars = agent.model()?.context_window as f64 * CHARS_PER_TOKEN;
+        let budget = (window_chars * share).max(least) as usize;
+        let max_chars = description_limit(&skills, settings.skill_listing_max_desc_chars, budget);
+
+        let mut text = "Skills:".to_owned();
+        for skill in &skills {
+            text += &format!("\n- {}", skill.name);
+            let description = clip(&skill.description, max_chars);
+            if !description.is_empty() && skill.listing != SkillListing::NameOnly {
+                text += &format!(": {description}");
             }
-            description => format!("\n- {}: {description}", skill.name),
-        };
-        Some(format!(
-            "Skills:{}",
-            skills.iter().map(line).collect::<String>()
-        ))
+        }
+        Some(text)
     }
+}
+
+/// A length, up to `longest`, at which all the descriptions together fit in `budget`.
+fn description_limit(skills: &[Arc<SkillDefinition>], longest: usize, budget: usize) -> usize {
+    let total_at = |limit: usize| -> usize {
+        skills
+            .iter()
+            .map(|skill| skill.description.len().min(limit))
+            .sum()
+    };
+    let mut limit = longest;
+    while limit > 0 && total_at(limit) > budget {
+        limit = limit * 3 / 4;
+    }
+    limit
 }
 
 #[async_trait]
 impl Extension for Skills {
     fn briefings(&self, agent: &Agent) -> Vec<Briefing> {
-        self.listing(agent)
-            .map(|text| Briefing::new("skills", text))
-            .into_iter()
-            .collect()
+        match self.listing(agent) {
+            Some(text) => vec![Briefing::new("skills", text)],
+            None => Vec::new(),
+        }
     }
 
     fn after_compaction(&self, agent: &Agent) -> Vec<String> {
@@ -118,7 +126,7 @@ impl Extension for Skills {
     }
 
     async fn stop(&self) {
-        self.roster.dismiss();
+        self.roster.clear();
     }
 }
 
@@ -129,9 +137,9 @@ impl CallObserver for Skills {
         call: &ObservedCall<'_>,
         touched: Option<&AbsPath>,
     ) -> Option<String> {
-        let context = call.context;
-
-        self.roster.library.touch(touched?, &context.config());
+        if let Some(file) = touched {
+            self.roster.library.touch(file, &call.context.config());
+        }
         None
     }
 }
@@ -177,16 +185,6 @@ impl SlashCommands for Skills {
             stack.push(skill);
             arguments = rest.trim_start();
         }
-        let mut all = Output::default();
-        for skill in stack {
-            match self
-                .invoke(&skill, arguments, invoke::By::User, context)
-                .await
-            {
-                Ok(output) => all.content.extend(output.content),
-                Err(error) => return Some(Err(error)),
-            }
-        }
-        Some(Ok(all))
+        Some(self.invoke_all(&stack, arguments, context).await)
     }
 }

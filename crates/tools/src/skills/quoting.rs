@@ -4,6 +4,7 @@
 const UNFOLLOWED: [&str; 11] = [
     "<<", "$'", "$[", "((", "case ", "case\t", "\\\n", "@\"", "@'", "<#", "--%",
 ];
+const UNFOLLOWED_IN_DOUBLE: [&str; 3] = ["$[", "$((", "$\\\n"];
 const POWERSHELL_SINGLE_QUOTES: &str = "'‘’‚‛";
 const POWERSHELL_DOUBLE_QUOTES: &str = "\"“”„";
 
@@ -21,31 +22,27 @@ enum Quoting {
 }
 
 impl Shell {
-    /// What to put after `before`: `words` outside quotes, and `text` inside them. `None` if there is no
-    /// telling how the shell would read it.
+    /// What to put after `before`: `words` outside quotes, and `text` inside them. `None` if there
+    /// is no telling how the shell would read it.
     pub(super) fn quote(self, before: &str, text: &str, words: &[&str]) -> Option<String> {
         match self.quoting(before) {
-            Some(Quoting::None) => Some(
-                words
-                    .iter()
-                    .map(|it| self.word(it))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ),
+            Some(Quoting::None) => {
+                let words: Vec<_> = words.iter().map(|word| self.word(word)).collect();
+                Some(words.join(" "))
+            }
             Some(Quoting::Single) => Some(self.in_single(text)),
             Some(Quoting::Double) => Some(self.in_double(text)),
-            None => text
-                .chars()
-                .all(|c| c == ' ' || is_plain(c))
-                .then(|| text.to_owned()),
+            None if text.chars().all(|c| c == ' ' || is_plain(c)) => Some(text.to_owned()),
+            None => None,
         }
     }
 
     /// Plain words stay bare, so that the skill's own `allowed-tools` still match.
     fn word(self, word: &str) -> String {
-        match !word.is_empty() && word.chars().all(is_plain) {
-            true => word.to_owned(),
-            false => format!("'{}'", self.in_single(word)),
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.to_owned()
+        } else {
+            format!("'{}'", self.in_single(word))
         }
     }
 
@@ -67,6 +64,7 @@ impl Shell {
         if self == Self::Bash { '\\' } else { '`' }
     }
 
+    /// PowerShell takes typographic quotes for plain ones.
     fn straightened(self, c: char) -> char {
         match self {
             Self::PowerShell if POWERSHELL_SINGLE_QUOTES.contains(c) => '\'',
@@ -77,7 +75,10 @@ impl Shell {
 
     /// The quotes that are open at the end of `script`, if that can be told.
     fn quoting(self, script: &str) -> Option<Quoting> {
-        let (mut chars, mut open, mut outer) = (script.chars(), Quoting::None, Vec::new());
+        let mut chars = script.chars();
+        let mut open = Quoting::None;
+        // The quoting to go back to at each closing bracket.
+        let mut outer = Vec::new();
         let mut starts_word = true;
         loop {
             let rest = chars.as_str();
@@ -87,15 +88,13 @@ impl Shell {
             match (open, self.straightened(c)) {
                 (Quoting::Single, '\'') | (Quoting::Double, '"') => open = Quoting::None,
                 (Quoting::Single, _) => {}
-                (Quoting::None, _) if UNFOLLOWED.iter().any(|it| rest.starts_with(it)) => {
+                (Quoting::None, _) if starts_with_any(rest, &UNFOLLOWED) => return None,
+                (Quoting::Double, _) if starts_with_any(rest, &UNFOLLOWED_IN_DOUBLE) => {
                     return None;
                 }
-                (Quoting::Double, _)
-                    if ["$[", "$((", "$\\\n"].iter().any(|it| rest.starts_with(it)) =>
-                {
-                    return None;
+                _ if c == self.escape() => {
+                    chars.next()?;
                 }
-                _ if c == self.escape() => drop(chars.next()?),
                 (_, '`') => return None,
                 (_, '$') => match chars.clone().next()? {
                     '{' => {
@@ -106,7 +105,9 @@ impl Shell {
                             .strip_prefix('}')?
                             .chars();
                     }
-                    '$' => drop(chars.next()),
+                    '$' => {
+                        chars.next();
+                    }
                     '(' if open == Quoting::Double => {
                         outer.push(std::mem::replace(&mut open, Quoting::None));
                         chars.next();
@@ -137,9 +138,18 @@ fn is_plain(c: char) -> bool {
     c.is_alphanumeric() || "-_./=:+".contains(c)
 }
 
+fn starts_with_any(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}
+
+/// Puts before each character what `prefix` gives for it.
 fn prefixed(text: &str, prefix: impl Fn(char) -> Option<char>) -> String {
-    text.chars()
-        .flat_map(|c| [prefix(c), Some(c)])
-        .flatten()
-        .collect()
+    let mut result = String::new();
+    for c in text.chars() {
+        if let Some(prefix) = prefix(c) {
+            result.push(prefix);
+        }
+        result.push(c);
+    }
+    result
 }

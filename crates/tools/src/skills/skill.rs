@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Skills;
-use super::invoke::By;
+use super::invoke::InvokedBy;
 
 pub(crate) struct Skill(pub Arc<Skills>);
 
@@ -59,13 +59,9 @@ impl Tool for Skill {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
+        let skill = self.find(&input.skill)?;
         self.0
-            .invoke(
-                self.find(&input.skill)?.as_ref(),
-                &input.args,
-                By::Model,
-                context,
-            )
+            .invoke(&skill, &input.args, InvokedBy::Model, context)
             .await
     }
 }

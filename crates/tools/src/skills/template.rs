@@ -1,5 +1,5 @@
-//! A skill's body as a template. Commands are found before anything is filled in, and what is filled
-//! in is never looked at again, so an argument can only ever be text.
+//! A skill's body as a template. Commands are found before anything is filled in, and what is
+//! filled in is never looked at again, so an argument can only ever be text.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,35 +13,67 @@ pub(super) enum Piece<'a> {
 
 /// Commands are written `` !`command` `` after white space, or in a fence that is tagged `!`.
 pub(super) fn parse(body: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut text_start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut text_start = 0;
     for (at, _) in body.match_indices('!') {
-        let (Some(text), (before, after)) = (body.get(text_start..at), body.split_at(at)) else {
+        // There is no such range for a `!` inside the command that was last found.
+        let Some(text) = body.get(text_start..at) else {
             continue;
         };
-        let fenced = || {
-            let text = text
-                .strip_suffix("```")
-                .filter(|text| text.is_empty() || text.ends_with('\n'))?;
-            Some((text, after.strip_prefix("!\n")?.split_once("\n```")?))
+        let (before, after) = body.split_at(at);
+        let starts_word = before.chars().next_back().is_none_or(char::is_whitespace);
+        let found = if starts_word {
+            inline_command(text, after)
+        } else {
+            fenced_command(text, after)
         };
-        let inline = || {
-            let found = after
-                .strip_prefix("!`")?
-                .split_once('`')
-                .filter(|(command, _)| !command.trim().is_empty())?;
-            before
-                .chars()
-                .next_back()
-                .is_none_or(char::is_whitespace)
-                .then_some((text, found))
-        };
-        if let Some((text, (command, rest))) = fenced().or_else(inline) {
-            pieces.extend([Piece::Text(text), Piece::Command(command)]);
+        if let Some(Found {
+            text,
+            command,
+            rest,
+        }) = found
+        {
+            pieces.push(Piece::Text(text));
+            pieces.push(Piece::Command(command));
             text_start = body.len() - rest.len();
         }
     }
-    pieces.extend(body.get(text_start..).map(Piece::Text));
+    if let Some(text) = body.get(text_start..) {
+        pieces.push(Piece::Text(text));
+    }
     pieces
+}
+
+/// A command, with the text before it and all that follows it.
+struct Found<'a> {
+    text: &'a str,
+    command: &'a str,
+    rest: &'a str,
+}
+
+fn inline_command<'a>(text: &'a str, after: &'a str) -> Option<Found<'a>> {
+    let (command, rest) = after.strip_prefix("!`")?.split_once('`')?;
+    if command.trim().is_empty() {
+        return None;
+    }
+    Some(Found {
+        text,
+        command,
+        rest,
+    })
+}
+
+fn fenced_command<'a>(text: &'a str, after: &'a str) -> Option<Found<'a>> {
+    let text = text.strip_suffix("```")?;
+    if !text.is_empty() && !text.ends_with('\n') {
+        return None;
+    }
+    let (command, rest) = after.strip_prefix("!\n")?.split_once("\n```")?;
+    Some(Found {
+        text,
+        command,
+        rest,
+    })
 }
 
 pub(super) struct Arguments<'a> {
@@ -65,20 +97,26 @@ impl<'a> Arguments<'a> {
         placeholders: Vec<(String, String)>,
     ) -> Self {
         // To a shell, `#12` starts a comment. To a person it is an issue.
-        let words = shlex::split(&raw.replace('#', "\0"))
-            .map(|words| words.iter().map(|it| it.replace('\0', "#")).collect());
-        let words = words.unwrap_or_else(|| raw.split_whitespace().map(str::to_owned).collect());
+        let words = match shlex::split(&raw.replace('#', "\0")) {
+            Some(words) => words.iter().map(|word| word.replace('\0', "#")).collect(),
+            // Prose with an apostrophe has a quote that never closes.
+            None => raw.split_whitespace().map(str::to_owned).collect(),
+        };
         Self {
             raw,
             words,
             names,
             placeholders,
-            is_used: false.into(),
+            is_used: AtomicBool::new(false),
         }
     }
 
+    /// The arguments, if there are any and the template has had no place for them.
     pub(super) fn unused(&self) -> Option<&str> {
-        Some(self.raw).filter(|raw| !raw.trim().is_empty() && !self.is_used.load(Ordering::Relaxed))
+        if self.raw.trim().is_empty() || self.is_used.load(Ordering::Relaxed) {
+            return None;
+        }
+        Some(self.raw)
     }
 
     pub(super) fn fill_text(&self, text: &str) -> String {
@@ -113,8 +151,10 @@ impl<'a> Arguments<'a> {
                     filled.extend(["$", part]);
                 }
                 Some((filling, rest)) => {
-                    self.is_used
-                        .fetch_or(!part.starts_with('{'), Ordering::Relaxed);
+                    // A `${PLACEHOLDER}` is not an argument.
+                    if !part.starts_with('{') {
+                        self.is_used.store(true, Ordering::Relaxed);
+                    }
                     let value = write(filling, &filled)?;
                     filled.extend([&value, rest]);
                 }
@@ -126,36 +166,36 @@ impl<'a> Arguments<'a> {
 
     /// What the text after a `$` starts with, and what follows that.
     fn look_up<'t>(&self, after: &'t str) -> Option<(Filling<'_>, &'t str)> {
-        let by_index =
-            |index: &str| Some(Filling::One(self.words.get(index.parse::<usize>().ok()?)?));
-        if let Some((name, rest)) = after
-            .strip_prefix('{')
-            .and_then(|braced| braced.split_once('}'))
-        {
-            return Some((
-                Filling::One(&self.placeholders.iter().find(|(key, _)| key == name)?.1),
-                rest,
-            ));
-        } else if let Some((index, rest)) = after
-            .strip_prefix("ARGUMENTS[")
-            .and_then(|it| it.split_once(']'))
-        {
-            return Some((by_index(index)?, rest));
+        if let Some(braced) = after.strip_prefix('{') {
+            let (name, rest) = braced.split_once('}')?;
+            let (_, value) = self.placeholders.iter().find(|(key, _)| key == name)?;
+            return Some((Filling::One(value), rest));
         }
-        let (word, rest) = after.split_at(
-            after
-                .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-                .unwrap_or(after.len()),
-        );
-        let by_name = |index: usize| Filling::One(self.words.get(index).map_or("", String::as_str));
-        let named = || self.names.iter().position(|name| name == word).map(by_name);
-        Some((
-            (word == "ARGUMENTS")
-                .then_some(Filling::All)
-                .or_else(|| by_index(word))
-                .or_else(named)?,
-            rest,
-        ))
+        if let Some(indexed) = after.strip_prefix("ARGUMENTS[")
+            && let Some((index, rest)) = indexed.split_once(']')
+        {
+            return Some((Filling::One(self.word_at(index)?), rest));
+        }
+        let end = after
+            .find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .unwrap_or(after.len());
+        let (name, rest) = after.split_at(end);
+        if name == "ARGUMENTS" {
+            return Some((Filling::All, rest));
+        }
+        let word = self.word_at(name).or_else(|| self.word_named(name))?;
+        Some((Filling::One(word), rest))
+    }
+
+    fn word_at(&self, index: &str) -> Option<&str> {
+        let index: usize = index.parse().ok()?;
+        self.words.get(index).map(String::as_str)
+    }
+
+    /// Empty if the skill declares the name, and too few arguments were given.
+    fn word_named(&self, name: &str) -> Option<&str> {
+        let index = self.names.iter().position(|declared| declared == name)?;
+        Some(self.words.get(index).map_or("", String::as_str))
     }
 }
 
@@ -166,15 +206,14 @@ mod tests {
     #[test]
     fn only_marked_commands_are_found() {
         let pieces = parse("Hi!`not this` !`pwd`\n```!\nls\nid\n```\nend!");
-        let expected = ["Hi!`not this` ", "pwd", "\n", "ls\nid", "\nend!"];
-        let expected = expected.iter().enumerate().map(|(i, text)| {
-            if i % 2 == 0 {
-                Piece::Text(text)
-            } else {
-                Piece::Command(text)
-            }
-        });
-        assert_eq!(pieces, expected.collect::<Vec<_>>());
+        let expected = [
+            Piece::Text("Hi!`not this` "),
+            Piece::Command("pwd"),
+            Piece::Text("\n"),
+            Piece::Command("ls\nid"),
+            Piece::Text("\nend!"),
+        ];
+        assert_eq!(pieces, expected);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{List, Status, Task, show, uses_task_tools};
+use super::{List, Task, show, uses_task_tools};
 
 const MAX_TASKS: usize = 1000;
 
@@ -47,16 +47,7 @@ impl Tool for TaskCreate {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (
-            agent,
-            Input {
-                subject,
-                description,
-                active_form,
-                metadata,
-            },
-        ) = (&context.agent, input);
-        let list = List::load(agent);
+        let list = List::load(context);
         if list.live().count() >= MAX_TASKS {
             return Err(
                 format!("The list holds {MAX_TASKS} tasks already. Delete some first.").into(),
@@ -65,22 +56,17 @@ impl Tool for TaskCreate {
         let id = list.0.last().map_or(1, |last| last.id + 1);
         let task = Task {
             id,
-            subject,
-            description,
-            active_form,
-            metadata,
+            subject: input.subject,
+            description: input.description,
+            active_form: input.active_form,
+            metadata: input.metadata,
             ..Task::default()
         };
         // The ID is taken before the hooks are waited for, or another agent could take it too.
-        Task {
-            id,
-            status: Status::Deleted,
-            ..Task::default()
-        }
-        .save(agent);
-        task.announce(HookInput::TaskCreated, agent).await?;
-        task.save(agent);
-        show(agent);
+        Task::deleted(id).save(context);
+        task.run_hooks(HookInput::TaskCreated, context).await?;
+        task.save(context);
+        show(context);
         Ok(Output::text(format!(
             "Created task #{id}: {}",
             task.subject

@@ -1,4 +1,4 @@
-//! The task list, which a session and its subagents share. It lives in the transcript, a task to a key.
+//! The task list, which a session and its subagents share. Each task has a key in the transcript.
 
 mod create;
 mod read;
@@ -63,14 +63,14 @@ struct List(Vec<Task>);
 
 impl List {
     fn load(agent: &Agent) -> Self {
-        Self(
-            agent
-                .stored()
-                .with_prefix(PREFIX)
-                .into_iter()
-                .filter_map(|task| serde_json::from_value(task).ok())
-                .collect(),
-        )
+        let mut tasks = Vec::new();
+        for value in agent.stored().with_prefix(PREFIX) {
+            match serde_json::from_value(value) {
+                Ok(task) => tasks.push(task),
+                Err(error) => tracing::warn!("a stored task is skipped: {error}"),
+            }
+        }
+        Self(tasks)
     }
 
     fn live(&self) -> impl Iterator<Item = &Task> {
@@ -99,17 +99,27 @@ impl List {
             status.as_str().unwrap_or_default(),
             task.subject
         );
-        line.extend(
-            task.owner
-                .as_ref()
-                .map(|owner| format!(" (owner: {owner})")),
-        );
-        line.extend(numbers(&self.open_blockers(task)).map(|ids| format!(" (blocked by {ids})")));
+        if let Some(owner) = &task.owner {
+            line += &format!(" (owner: {owner})");
+        }
+        if let Some(blockers) = numbers(&self.open_blockers(task)) {
+            line += &format!(" (blocked by {blockers})");
+        }
         line
     }
 }
 
 impl Task {
+    /// Holds the place of `id`, and is not shown.
+    fn deleted(id: u32) -> Self {
+        Self {
+            id,
+            status: Status::Deleted,
+            ..Self::default()
+        }
+    }
+
+    /// The ID is padded, so that the keys sort as the numbers do.
     fn save(&self, agent: &Agent) {
         agent
             .stored()
@@ -117,7 +127,7 @@ impl Task {
     }
 
     /// Fails if a hook refuses.
-    async fn announce(
+    async fn run_hooks(
         &self,
         input: fn(ListedTask) -> HookInput,
         agent: &Agent,
@@ -136,13 +146,13 @@ impl Task {
     }
 }
 
+/// As in `#1, #2`. `None` if there are none.
 fn numbers(ids: &[u32]) -> Option<String> {
-    (!ids.is_empty()).then(|| {
-        ids.iter()
-            .map(|id| format!("#{id}"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    })
+    if ids.is_empty() {
+        return None;
+    }
+    let numbers: Vec<_> = ids.iter().map(|id| format!("#{id}")).collect();
+    Some(numbers.join(", "))
 }
 
 fn uses_task_tools(agent: &Agent) -> bool {
@@ -171,19 +181,16 @@ pub(crate) struct Checklist;
 impl Extension for Checklist {
     async fn start(&self, main: &Agent) {
         if !main.stored().with_prefix(PREFIX).is_empty() {
-            show(&main);
+            show(main);
         }
     }
 
     fn after_compaction(&self, agent: &Agent) -> Vec<String> {
         let list = List::load(agent);
-        let lines: String = list
-            .live()
-            .map(|task| format!("\n{}", list.line(task)))
-            .collect();
-        (!lines.is_empty() && agent.is_main())
-            .then(|| format!("The task list:{lines}"))
-            .into_iter()
-            .collect()
+        let lines: Vec<_> = list.live().map(|task| list.line(task)).collect();
+        if lines.is_empty() || !agent.is_main() {
+            return Vec::new();
+        }
+        vec![format!("The task list:\n{}", lines.join("\n"))]
     }
 }

@@ -43,18 +43,20 @@ impl Tool for TaskGet {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let list = List::load(&context.agent);
+        let list = List::load(context);
         let task = list.get(input.task_id)?;
         let blocks: Vec<_> = list
             .live()
             .filter(|other| other.blocked_by.contains(&task.id))
-            .map(|it| it.id)
+            .map(|other| other.id)
             .collect();
         let mut text = format!("{}\n{}", list.line(task), task.description);
-        text.extend(numbers(&blocks).map(|ids| format!("\nBlocks {ids}")));
-        text.extend(
-            (!task.metadata.is_empty()).then(|| format!("\nMetadata: {}", json!(task.metadata))),
-        );
+        if let Some(blocks) = numbers(&blocks) {
+            text += &format!("\nBlocks {blocks}");
+        }
+        if !task.metadata.is_empty() {
+            text += &format!("\nMetadata: {}", json!(task.metadata));
+        }
         Ok(Output::text(text))
     }
 }
@@ -87,12 +89,11 @@ impl Tool for TaskList {
     }
 
     async fn run(&self, _: NoInput, context: &Context) -> Result<Output, ToolError> {
-        let list = List::load(&context.agent);
+        let list = List::load(context);
         let lines: Vec<_> = list.live().map(|task| list.line(task)).collect();
-        Ok(Output::text(if lines.is_empty() {
-            "There are no tasks.".to_owned()
-        } else {
-            lines.join("\n")
-        }))
+        if lines.is_empty() {
+            return Ok(Output::text("There are no tasks."));
+        }
+        Ok(Output::text(lines.join("\n")))
     }
 }

@@ -46,40 +46,30 @@ impl Tool for TodoWrite {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (agent, count) = (&context.agent, input.todos.len());
-        // A subagent's list is its own affair, and must not replace the one that the user is watching.
-        if agent.is_main() {
-            for old in List::load(agent)
-                .live()
-                .filter(|old| old.id as usize > count)
-            {
-                Task {
-                    id: old.id,
-                    status: Status::Deleted,
-                    ..Task::default()
-                }
-                .save(agent);
-            }
-            for (
-                id,
-                Todo {
-                    content,
-                    status,
-                    active_form,
-                },
-            ) in (1..).zip(input.todos)
-            {
-                Task {
-                    id,
-                    subject: content,
-                    status,
-                    active_form,
-                    ..Task::default()
-                }
-                .save(agent);
-            }
-            show(agent);
+        let count = input.todos.len();
+        // A subagent's list is its own, and must not replace the one that the user is watching.
+        if context.is_main() {
+            replace_list(input.todos, context);
         }
         Ok(Output::text(format!("The list now has {count} item(s).")))
     }
+}
+
+fn replace_list(todos: Vec<Todo>, agent: &Agent) {
+    for old in List::load(agent).live() {
+        if old.id as usize > todos.len() {
+            Task::deleted(old.id).save(agent);
+        }
+    }
+    for (id, todo) in (1..).zip(todos) {
+        let task = Task {
+            id,
+            subject: todo.content,
+            status: todo.status,
+            active_form: todo.active_form,
+            ..Task::default()
+        };
+        task.save(agent);
+    }
+    show(agent);
 }

@@ -58,55 +58,52 @@ impl Tool for TaskUpdate {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (agent, id) = (&context.agent, input.task_id);
-        let before = List::load(agent).get(id)?.clone();
+        let id = input.task_id;
+        let before = List::load(context).get(id)?.clone();
         if input.status == Some(Status::Completed) && before.status != Status::Completed {
-            before.announce(HookInput::TaskCompleted, agent).await?;
+            before.run_hooks(HookInput::TaskCompleted, context).await?;
         }
+
         // Nothing is waited for from here on, so no other agent's change can come between.
-        let list = List::load(agent);
-        let mut changed = BTreeMap::from([(id.0, revised(&list, &input, agent)?)]);
-        let links = input.add_blocks.iter().map(|&other| (other, id));
-        for (waiter, blocker) in links.chain(input.add_blocked_by.iter().map(|&other| (id, other)))
-        {
-            let (waiting, _) = (list.get(waiter)?, list.get(blocker)?);
-            if waits_for(blocker.0, waiter.0, &list, &changed) {
-                return Err(format!(
-                    "Nothing changed: #{} and #{} would wait for each other.",
-                    waiter.0, blocker.0
-                )
-                .into());
-            }
-            let blockers = &mut changed
-                .entry(waiter.0)
-                .or_insert_with(|| waiting.clone())
-                .blocked_by;
-            blockers.extend((!blockers.contains(&blocker.0)).then_some(blocker.0));
+        let list = List::load(context);
+        let task = revised(&list, &input, context)?;
+        let mut changes = Changes {
+            list,
+            changed: BTreeMap::from([(task.id, task)]),
+        };
+        for &waiter in &input.add_blocks {
+            changes.make_wait(waiter, id)?;
         }
-        changed.values().for_each(|task| task.save(agent));
-        show(agent);
-        let list = List::load(agent);
-        Ok(Output::text(
-            list.get(id)
-                .map_or(format!("Deleted task #{}.", id.0), |task| list.line(task)),
-        ))
+        for &blocker in &input.add_blocked_by {
+            changes.make_wait(id, blocker)?;
+        }
+        for task in changes.changed.values() {
+            task.save(context);
+        }
+        show(context);
+
+        let list = List::load(context);
+        let text = match list.get(id) {
+            Ok(task) => list.line(task),
+            Err(_) => format!("Deleted task #{}.", id.0),
+        };
+        Ok(Output::text(text))
     }
 }
 
 fn revised(list: &List, input: &Input, agent: &Agent) -> Result<Task, ToolError> {
     let mut task = list.get(input.task_id)?.clone();
-    let teammate = agent.info().and_then(|agent| agent.teammate.clone());
-    let claimant = input
-        .owner
-        .clone()
-        .or(teammate.filter(|_| input.status.is_some()));
+    // A teammate that changes a task's status takes the task on.
+    let claimant = match (&input.owner, agent.info()) {
+        (Some(owner), _) => Some(owner.clone()),
+        (None, Some(info)) if input.status.is_some() => info.teammate.clone(),
+        (None, _) => None,
+    };
     // The main conversation may reassign work. Another agent may only claim what is free.
-    if let (Some(claimant), Some(_)) = (&claimant, agent.info()) {
-        if let Some(owner) = task.owner.as_ref().filter(|owner| *owner != claimant) {
-            return Err(format!("Task #{} is {owner}'s already. Choose another.", task.id).into());
-        } else if let Some(blockers) = numbers(&list.open_blockers(&task)) {
-            return Err(format!("Task #{} waits for {blockers}. Choose another.", task.id).into());
-        }
+    if let Some(claimant) = &claimant
+        && !agent.is_main()
+    {
+        check_is_free(&task, claimant, list)?;
     }
     task.subject = input.subject.clone().unwrap_or(task.subject);
     task.description = input.description.clone().unwrap_or(task.description);
@@ -118,19 +115,60 @@ fn revised(list: &List, input: &Input, agent: &Agent) -> Result<Task, ToolError>
     Ok(task)
 }
 
-/// Whether `from` is `target`, or waits for it through any chain.
-fn waits_for(from: u32, target: u32, list: &List, changed: &BTreeMap<u32, Task>) -> bool {
-    let (mut seen, mut frontier) = (BTreeSet::new(), vec![from]);
-    while let Some(id) = frontier.pop() {
-        if seen.insert(id) {
-            frontier.extend(
-                changed
-                    .get(&id)
-                    .or(list.get(Id(id)).ok())
-                    .into_iter()
-                    .flat_map(|task| &task.blocked_by),
-            );
-        }
+fn check_is_free(task: &Task, claimant: &str, list: &List) -> Result<(), ToolError> {
+    let id = task.id;
+    if let Some(owner) = &task.owner
+        && owner != claimant
+    {
+        return Err(format!("Task #{id} is {owner}'s already. Choose another.").into());
     }
-    seen.contains(&target)
+    if let Some(blockers) = numbers(&list.open_blockers(task)) {
+        return Err(format!("Task #{id} waits for {blockers}. Choose another.").into());
+    }
+    Ok(())
+}
+
+/// Changes that are saved together, once all of them are known to be sound.
+struct Changes {
+    list: List,
+    changed: BTreeMap<u32, Task>,
+}
+
+impl Changes {
+    fn make_wait(&mut self, waiter: Id, blocker: Id) -> Result<(), ToolError> {
+        let waiter = self.list.get(waiter)?;
+        let blocker = self.list.get(blocker)?;
+        if self.waits_for(blocker.id, waiter.id) {
+            return Err(ToolError(format!(
+                "Nothing changed: #{} and #{} would wait for each other.",
+                waiter.id, blocker.id
+            )));
+        }
+        let waiter = self
+            .changed
+            .entry(waiter.id)
+            .or_insert_with(|| waiter.clone());
+        if !waiter.blocked_by.contains(&blocker.id) {
+            waiter.blocked_by.push(blocker.id);
+        }
+        Ok(())
+    }
+
+    /// Whether `from` is `target`, or waits for it through any chain.
+    fn waits_for(&self, from: u32, target: u32) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut to_visit = vec![from];
+        while let Some(id) = to_visit.pop() {
+            if seen.insert(id)
+                && let Some(task) = self.get(id)
+            {
+                to_visit.extend(&task.blocked_by);
+            }
+        }
+        seen.contains(&target)
+    }
+
+    fn get(&self, id: u32) -> Option<&Task> {
+        self.changed.get(&id).or_else(|| self.list.get(Id(id)).ok())
+    }
 }

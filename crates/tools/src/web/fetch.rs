@@ -1,4 +1,3 @@
-use std::fmt::Write as _;
 use std::time::Duration;
 
 use helve_browse::{Fetched, Page, parse_address};
@@ -51,8 +50,8 @@ impl Tool for WebFetch {
         }
     }
 
-    fn suits(&self, host: &Agent) -> bool {
-        !host.workspace().env.is_on("CLAUDE_CODE_DISABLE_WEB_FETCH")
+    fn suits(&self, agent: &Agent) -> bool {
+        !agent.workspace().env.is_on("CLAUDE_CODE_DISABLE_WEB_FETCH")
     }
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
@@ -76,42 +75,34 @@ impl Tool for WebFetch {
 
 impl WebFetch {
     async fn answer(&self, input: &Input, context: &Context) -> Result<Output, ToolError> {
-        let ((url, is_opened), config) = (address(input, context)?, context.config());
+        let (url, is_opened) = address(input, context)?;
+        let config = context.config();
         let millis = |name, usual| Duration::from_millis(config.env.parse(name).unwrap_or(usual));
-        if let Some(page) = self.0.get(
-            &url,
-            millis("CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS", DEFAULT_CACHE_MS),
-        ) {
-            return present(&page, input, &context.agent).await;
+        let lifetime = millis("CLAUDE_CODE_WEBFETCH_CACHE_TTL_MS", DEFAULT_CACHE_MS);
+        if let Some(page) = self.0.get(&url, lifetime) {
+            return present(&page, input, context).await;
         }
-        let deadline = millis("CLAUDE_CODE_WEBFETCH_DEADLINE_MS", DEFAULT_DEADLINE_MS);
-        let deadline = if deadline.is_zero() {
-            Duration::MAX
-        } else {
-            deadline
+        let deadline = match millis("CLAUDE_CODE_WEBFETCH_DEADLINE_MS", DEFAULT_DEADLINE_MS) {
+            deadline if deadline.is_zero() => Duration::MAX,
+            deadline => deadline,
         };
-        let fetched = tokio::time::timeout(
-            deadline,
-            helve_browse::fetch(
-                url.clone(),
-                is_opened,
-                &config.env,
-                &context.workspace().supervisor,
-            ),
-        )
-        .await;
-        let fetched = fetched
-            .unwrap_or_else(|_| Err(format!("it timed out after {} s", deadline.as_secs_f64())));
+        let supervisor = &context.workspace().supervisor;
+        let fetching = helve_browse::fetch(url.clone(), is_opened, &config.env, supervisor);
+        let Ok(fetched) = tokio::time::timeout(deadline, fetching).await else {
+            let seconds = deadline.as_secs_f64();
+            return Err(format!("Cannot fetch {url}: it timed out after {seconds} s.").into());
+        };
         match fetched.map_err(|cause| format!("Cannot fetch {url}: {cause}."))? {
             Fetched::Moved(target) => Ok(Output::text(format!(
-                "{url} redirects to another host, and that was not followed. To go on, fetch {target}"
+                "{url} redirects to another host, and that was not followed. To go on, fetch \
+                 {target}"
             ))),
             Fetched::Page(page) => {
                 // A server that the user is working on changes from one call to the next.
                 if page.picture.is_none() && page.url.scheme() == "https" {
                     self.0.put(url, page.clone());
                 }
-                present(&page, input, &context.agent).await
+                present(&page, input, context).await
             }
         }
     }
@@ -121,63 +112,65 @@ impl WebFetch {
 fn address(input: &Input, context: &Context) -> Result<(Url, bool), ToolError> {
     let refusal = |cause: &str| format!("Cannot fetch {}: {cause}.", clip(&input.url, 200));
     let url = parse_address(&input.url).map_err(|cause| refusal(&cause))?;
-    let is_opened = Domains::of(&context.agent).opens_private(url.host_str().unwrap_or_default());
-    if url
+    let is_opened = Domains::of(context).opens_private(url.host_str().unwrap_or_default());
+    let is_dotless = url
         .domain()
-        .is_some_and(|name| !name.trim_end_matches('.').contains('.'))
-        && !is_opened
-    {
-        return Err(
-            refusal("a host with no dot is not on the web. Use curl for a local server").into(),
-        );
+        .is_some_and(|name| !name.trim_end_matches('.').contains('.'));
+    if is_dotless && !is_opened {
+        let cause = "a host with no dot is not on the web. Use curl for a local server";
+        return Err(refusal(cause).into());
     }
     Ok((url, is_opened))
 }
 
-async fn present(page: &Page, input: &Input, host: &Agent) -> Result<Output, ToolError> {
-    let (url, total) = (&page.url, page.text.chars().count());
-    let part = clip(
-        page.text.split_at(clip(&page.text, input.offset).len()).1,
-        MAX_CHARS,
-    );
-    let part = host
-        .model()
-        .map_or(part, |model| within_tokens(part, model.context_window / 2));
+async fn present(page: &Page, input: &Input, agent: &Agent) -> Result<Output, ToolError> {
+    let url = &page.url;
+    let total = page.text.chars().count();
+    let skipped = clip(&page.text, input.offset);
+    let (_, rest) = page.text.split_at(skipped.len());
+    let mut part = clip(rest, MAX_CHARS);
+    if let Some(model) = agent.model() {
+        part = within_tokens(part, model.context_window / 2);
+    }
+
     let body = if page.text.trim().is_empty() {
         "[The page has no text. It may need scripts to show any.]".to_owned()
     } else if part.is_empty() {
         format!("[The offset is past the end: the page has {total} characters.]")
-    } else if estimate_tokens(part) <= SHORT_PAGE_TOKENS || !host.has_model() {
+    } else if estimate_tokens(part) <= SHORT_PAGE_TOKENS || !agent.has_model() {
         part.to_owned()
     } else {
-        let question = format!(
-            "<page address=\"{url}\">\n{part}\n</page>\n\nThe request: {}",
-            input.prompt
-        );
-        let answer = host
-            .models()
-            .ask(None, include_str!("reader.md"), &question)
-            .await;
-        let answer = answer.map_err(|cause| {
-            format!("{url} was fetched, but the model that reads it failed: {cause}")
-        })?;
-        format!("[A model read the page, and answers:]\n{answer}")
+        ask_about(url, part, &input.prompt, agent).await?
     };
-    let (mut text, end) = (
-        format!("[From {url}]\n{body}"),
-        input.offset.saturating_add(part.chars().count()),
-    );
+    let mut text = format!("[From {url}]\n{body}");
+    let end = input.offset.saturating_add(part.chars().count());
     if end < total {
-        let _ = write!(
-            text,
-            "\n[{} more characters were not read. Go on with offset={end}.]",
-            total - end
-        );
+        let unread = total - end;
+        text += &format!("\n[{unread} more characters were not read. Go on with offset={end}.]");
     }
-    let mut output = Output::text(&text)
-        .with_detail(Detail::Json(json!({ "url": url.as_str(), "result": text })));
-    output.content.extend(page.picture.clone());
+
+    let detail = json!({ "url": url.as_str(), "result": text });
+    let mut output = Output::text(text).with_detail(Detail::Json(detail));
+    if let Some(picture) = &page.picture {
+        output.content.push(picture.clone());
+    }
     Ok(output)
+}
+
+async fn ask_about(
+    url: &Url,
+    text: &str,
+    request: &str,
+    agent: &Agent,
+) -> Result<String, ToolError> {
+    let question = format!("<page address=\"{url}\">\n{text}\n</page>\n\nThe request: {request}");
+    let instructions = include_str!("reader.md");
+    match agent.models().ask(None, instructions, &question).await {
+        Ok(answer) => Ok(format!("[A model read the page, and answers:]\n{answer}")),
+        Err(cause) => Err(ToolError(format!(
+            "{url} was fetched, but the model that reads it failed: {cause}"
+        ))),
+    }
 }
 
 /// A local model's window may be smaller than one call's share of a page.

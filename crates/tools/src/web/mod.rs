@@ -1,3 +1,5 @@
+//! Fetching pages and searching the web.
+
 mod cache;
 mod fetch;
 mod quota;

@@ -9,11 +9,18 @@ use helve_tool_api::{Agent, Attendance, Extension, ToolError, lock};
 const DEFAULT_SEARCHES: u32 = 200;
 const DEFAULT_REFILLS_PER_HOUR: u32 = 100;
 
-/// The searches used, as of the last one.
+/// Holds `None` until the first search.
 #[derive(Default)]
-pub(super) struct Quota(Mutex<Option<(f64, Instant)>>);
+pub(super) struct Quota(Mutex<Option<LastSearch>>);
+
+struct LastSearch {
+    at: Instant,
+    /// How many were used up then. Refills make it a fraction.
+    used: f64,
+}
 
 impl Quota {
+    /// Uses up one search, and returns false if there is none left.
     pub(super) fn take(&self, env: &Env) -> bool {
         let most = env
             .parse("CLAUDE_CODE_MAX_WEB_SEARCHES_PER_SESSION")
@@ -21,14 +28,20 @@ impl Quota {
         let hourly = env
             .parse("CLAUDE_CODE_WEB_SEARCH_REFILLS_PER_HOUR")
             .unwrap_or(DEFAULT_REFILLS_PER_HOUR);
-        let mut state = lock(&self.0);
-        let refilled = |since: Instant| since.elapsed().as_secs_f64() / 3600.0 * f64::from(hourly);
-        let used = state.map_or(0.0, |(used, since)| (used - refilled(since)).max(0.0)) + 1.0;
-        let has_room = used <= f64::from(most);
-        if has_room {
-            *state = Some((used, Instant::now()));
+        let mut last = lock(&self.0);
+        let mut used = 1.0;
+        if let Some(last) = &*last {
+            let hours = last.at.elapsed().as_secs_f64() / 3600.0;
+            used += (last.used - hours * f64::from(hourly)).max(0.0);
         }
-        has_room
+        if used > f64::from(most) {
+            return false;
+        }
+        *last = Some(LastSearch {
+            at: Instant::now(),
+            used,
+        });
+        true
     }
 }
 

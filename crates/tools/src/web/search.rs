@@ -1,4 +1,4 @@
-use std::fmt::Write as _;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use helve_browse::search::{Hit, Query, Sites, anthropic, brave, searxng};
@@ -13,10 +13,14 @@ use super::INTERRUPTED;
 use super::quota::Quota;
 
 const BRAVE_KEY: &str = "BRAVE_API_KEY";
-const SET_UP: &str = r#"No search service is set up for this model. The user can put one of these in their settings:
+const SET_UP: &str = concat!(
+    "No search service is set up for this model. ",
+    r#"The user can put one of these in their settings:
   "webSearch": { "provider": "searxng", "url": "http://localhost:8888" }
   "webSearch": { "provider": "brave" }, with the key in BRAVE_API_KEY
-A Claude model on Anthropic's API needs neither. Until then, WebFetch can read an address that you know."#;
+A Claude model on Anthropic's API needs neither. "#,
+    "Until then, WebFetch can read an address that you know.",
+);
 
 pub(super) struct WebSearch(pub(super) Arc<Quota>);
 
@@ -58,48 +62,45 @@ impl Tool for WebSearch {
 
     async fn plan(&self, input: &Input, context: &Context) -> Result<Plan, ToolError> {
         // Nobody should be asked about a search that cannot be made.
-        Service::of(&context.agent)?;
+        Service::of(context)?;
         Ok(Plan::new(query(input)?.words, [Access::Opaque]))
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let agent = &context.agent;
-        let (service, query) = (Service::of(agent)?, query(&input)?);
-        if !self.0.take(&agent.config().env) {
+        let service = Service::of(context)?;
+        let query = query(&input)?;
+        if !self.0.take(&context.config().env) {
             return Ok(Output::text(
                 "The limit on searches is reached for now. Carry on with what you have.",
             ));
         }
         let hits = context
             .cancel
-            .run_until_cancelled(service.search(&query, agent))
+            .run_until_cancelled(service.search(&query, context))
             .await
-            .ok_or(INTERRUPTED)?;
-        let hits = hits.map_err(|cause| format!("The search failed: {cause}."))?;
-        let mut text = String::from(if hits.is_empty() { "No results." } else { "" });
-        for (
-            Hit {
-                title,
-                url,
-                snippet,
-            },
-            number,
-        ) in hits.iter().zip(1..)
-        {
-            let _ = writeln!(
-                text,
-                "{}",
-                format!("{number}. {title}\n   {url}\n   {snippet}").trim_end()
-            );
-        }
+            .ok_or(INTERRUPTED)??;
         let results: Vec<_> = hits
             .iter()
             .map(|hit| json!({ "title": hit.title, "url": hit.url.as_str() }))
             .collect();
-        Ok(Output::text(text.trim_end()).with_detail(Detail::Json(
-            json!({ "query": query.words, "results": results }),
-        )))
+        let detail = json!({ "query": query.words, "results": results });
+        Ok(Output::text(numbered_list(&hits)).with_detail(Detail::Json(detail)))
     }
+}
+
+fn numbered_list(hits: &[Hit]) -> String {
+    if hits.is_empty() {
+        return "No results.".to_owned();
+    }
+    let mut entries = Vec::new();
+    for (number, hit) in (1..).zip(hits) {
+        let entry = format!(
+            "{number}. {}\n   {}\n   {}",
+            hit.title, hit.url, hit.snippet
+        );
+        entries.push(entry.trim_end().to_owned());
+    }
+    entries.join("\n")
 }
 
 fn query(input: &Input) -> Result<Query, ToolError> {
@@ -115,59 +116,63 @@ fn query(input: &Input) -> Result<Query, ToolError> {
 }
 
 impl Service {
-    fn of(agent: &Agent) -> Result<Self, String> {
+    fn of(agent: &Agent) -> Result<Self, ToolError> {
         let config = agent.config();
         let settings = &config.settings().tools.web_search;
-        let url = |usual: &str| {
-            let url = Url::parse(settings.url.as_deref().unwrap_or(usual).trim()).ok();
-            let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.ok_or("The setting `webSearch.url` must be an address that starts with http:// or https://.")
-        };
-        match settings
-            .provider
-            .as_deref()
-            .map(str::to_lowercase)
-            .as_deref()
-        {
-            None | Some("anthropic") if agent.model().is_some_and(|model| model.searches_web) => {
+        let url = settings.url.as_deref();
+        let provider = settings.provider.as_deref().unwrap_or("anthropic");
+        match provider.to_lowercase().as_str() {
+            "anthropic" if agent.model().is_some_and(|model| model.searches_web) => {
                 Ok(Self::Anthropic)
             }
-            None | Some("anthropic") => Err(SET_UP.to_owned()),
-            Some("searxng") => Ok(Self::Searxng(url("")?)),
-            Some("brave") => {
+            "anthropic" => Err(SET_UP.into()),
+            "searxng" => Ok(Self::Searxng(service_url(url.unwrap_or_default())?)),
+            "brave" => {
                 let variable = settings.api_key_env.as_deref().unwrap_or(BRAVE_KEY);
-                let key = settings
-                    .api_key
-                    .as_deref()
-                    .filter(|key| !key.is_empty())
-                    .or(config.env.get(variable));
-                let key = key.ok_or(format!(
-                    "Brave needs a key, in {variable} or in `webSearch.apiKey`."
-                ))?;
+                let in_settings = settings.api_key.as_deref().filter(|key| !key.is_empty());
+                let Some(key) = in_settings.or(config.env.get(variable)) else {
+                    return Err(ToolError(format!(
+                        "Brave needs a key, in {variable} or in `webSearch.apiKey`."
+                    )));
+                };
                 Ok(Self::Brave {
-                    url: url(brave::ADDRESS)?,
+                    url: service_url(url.unwrap_or(brave::ADDRESS))?,
                     key: key.to_owned(),
                 })
             }
-            Some(other) => Err(format!(
+            other => Err(ToolError(format!(
                 "`webSearch.provider` is {other:?}. It can be anthropic, searxng or brave."
-            )),
+            ))),
         }
     }
 
-    async fn search(self, query: &Query, agent: &Agent) -> Result<Vec<Hit>, String> {
+    async fn search(self, query: &Query, agent: &Agent) -> Result<Vec<Hit>, ToolError> {
         let config = agent.config();
-        match self {
+        let hits = match self {
             Self::Anthropic => {
-                let searches = agent.models().search(
-                    anthropic::tool(query),
-                    anthropic::INSTRUCTION,
-                    &query.words,
-                );
-                anthropic::hits(query, &searches.await.map_err(|error| error.to_string())?)
+                let searches = agent
+                    .models()
+                    .search(anthropic::tool(query), anthropic::INSTRUCTION, &query.words)
+                    .await
+                    .map_err(search_failed)?;
+                anthropic::hits(query, &searches)
             }
             Self::Searxng(url) => searxng::search(url, query, &config.env).await,
             Self::Brave { url, key } => brave::search(url, &key, query, &config.env).await,
-        }
+        };
+        hits.map_err(search_failed)
     }
+}
+
+fn service_url(text: &str) -> Result<Url, ToolError> {
+    match Url::parse(text.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(ToolError::from(
+            "The setting `webSearch.url` must be an address that starts with http:// or https://.",
+        )),
+    }
+}
+
+fn search_failed(cause: impl Display) -> ToolError {
+    format!("The search failed: {cause}.").into()
 }

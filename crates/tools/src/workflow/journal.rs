@@ -1,5 +1,6 @@
 //! What a run keeps on disk, so that no finished agent is paid for twice.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -16,6 +17,7 @@ pub(super) struct RunFolder {
     pub path: AbsPath,
 }
 
+/// What a run was started with.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Launch {
     pub name: String,
@@ -23,7 +25,7 @@ pub(super) struct Launch {
     pub args: Value,
 }
 
-/// Identifies an agent by its prompt and options, since the order of calls depends on who ends first.
+/// Identifies an agent by its prompt and options, since the order of calls varies between runs.
 pub(super) type Key = u64;
 
 #[derive(Serialize, Deserialize)]
@@ -43,33 +45,43 @@ pub(super) struct Journal {
     asked_before_change: Option<HashSet<Key>>,
 }
 
+/// What a journal holds from earlier runs.
+#[derive(Default)]
+struct History {
+    asked: HashSet<Key>,
+    finished: HashMap<Key, VecDeque<Value>>,
+}
+
 impl RunFolder {
     pub(super) fn fresh(agent: &Agent) -> Self {
         Self::named(format!("run-{:08x}", Uuid::new_v4().as_fields().0), agent)
     }
 
     pub(super) fn find(id: &str, agent: &Agent) -> Result<(Self, Launch), ToolError> {
-        let folder = Self::all(agent).into_iter().find(|folder| folder.id == id);
-        let found = folder.and_then(|folder| folder.launch().map(|launch| (folder, launch)));
-        found.ok_or_else(|| format!("This project has no workflow run {}.", clip(id, 100)).into())
+        // Looked for among those there are, so that an id is never taken as a path.
+        if let Some(folder) = Self::all(agent).into_iter().find(|folder| folder.id == id)
+            && let Some(launch) = folder.launch()
+        {
+            return Ok((folder, launch));
+        }
+        Err(format!("This project has no workflow run {}.", clip(id, 100)).into())
     }
 
     /// This project's runs, newest first.
     pub(super) fn all(agent: &Agent) -> Vec<Self> {
-        let mut entries: Vec<_> = fs::read_dir(Self::home(agent))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect();
-        entries.sort_by_cached_key(|entry| {
-            std::cmp::Reverse(entry.metadata().and_then(|it| it.modified()).ok())
+        let mut paths = crate::list_folder(&Self::home(agent));
+        paths.sort_by_cached_key(|path| {
+            let modified = path.metadata().and_then(|metadata| metadata.modified());
+            Reverse(modified.ok())
         });
-        entries
+        paths
             .iter()
-            .map(|entry| Self::named(entry.file_name().to_string_lossy().into(), agent))
+            .filter_map(|path| path.file_name())
+            .map(|id| Self::named(id.to_string_lossy().into_owned(), agent))
             .collect()
     }
 
+    /// `None` if it has not been started, or its record is damaged.
     pub(super) fn launch(&self) -> Option<Launch> {
         serde_json::from_slice(&fs::read(self.path.join("launch.json")).ok()?).ok()
     }
@@ -123,22 +135,11 @@ impl Journal {
         if !helve_files::try_lock(&file, helve_files::LockKind::Exclusive) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let (mut asked, mut finished) = (HashSet::new(), HashMap::<_, VecDeque<_>>::new());
-        for line in BufReader::new(&file).split(b'\n') {
-            match serde_json::from_slice(&line?) {
-                Ok(Line::Asked(key)) => drop(asked.insert(key)),
-                Ok(Line::Finished(key, result)) => {
-                    finished.entry(key).or_default().push_back(result)
-                }
-                // A crash cut it short, and its agent runs again.
-                Err(_) => {}
-            }
-        }
+        let History { asked, finished } = History::read(&file)?;
+        // A crash may have left the last line unfinished.
         file.write_all(b"\n")?;
-        let asked_before_change = folder
-            .launch()
-            .is_some_and(|earlier| earlier != *launch)
-            .then_some(asked);
+        let has_changed = folder.launch().is_some_and(|earlier| earlier != *launch);
+        let asked_before_change = has_changed.then_some(asked);
         helve_files::write_private(
             &folder.path.join("launch.json"),
             json!(launch).to_string().as_bytes(),
@@ -156,17 +157,16 @@ impl Journal {
     /// The result of an earlier run, if it still holds. None does after the first changed prompt,
     /// because that agent may leave different files behind.
     pub(super) fn ask(&mut self, key: Key) -> io::Result<Option<Value>> {
-        if self
-            .asked_before_change
-            .as_ref()
-            .is_some_and(|asked| !asked.contains(&key))
+        if let Some(asked) = &self.asked_before_change
+            && !asked.contains(&key)
         {
             self.finished.clear();
         }
-        match self.finished.get_mut(&key).and_then(VecDeque::pop_front) {
-            Some(result) => Ok(Some(result)),
-            None => self.append(&Line::Asked(key)).map(|()| None),
+        let result = self.finished.get_mut(&key).and_then(VecDeque::pop_front);
+        if result.is_none() {
+            self.append(&Line::Asked(key))?;
         }
+        Ok(result)
     }
 
     pub(super) fn finish(&mut self, key: Key, result: &Value) -> io::Result<()> {
@@ -175,14 +175,37 @@ impl Journal {
 
     pub(super) fn show(&mut self, line: &str) {
         self.progress_lines += 1;
-        if self.progress_lines <= MAX_PROGRESS_LINES {
-            let _ = self
-                .progress
-                .write_all(format!("{}\n", clip(line, 500)).as_bytes());
+        if self.progress_lines > MAX_PROGRESS_LINES {
+            return;
+        }
+        let line = format!("{}\n", clip(line, 500));
+        if let Err(error) = self.progress.write_all(line.as_bytes()) {
+            tracing::warn!("a workflow's progress was not written: {error}");
         }
     }
 
     fn append(&mut self, line: &Line) -> io::Result<()> {
         self.file.write_all(format!("{}\n", json!(line)).as_bytes())
+    }
+}
+
+impl History {
+    fn read(file: &File) -> io::Result<Self> {
+        let mut history = Self::default();
+        for line in BufReader::new(file).split(b'\n') {
+            let line = line?;
+            match serde_json::from_slice(&line) {
+                Ok(Line::Asked(key)) => {
+                    history.asked.insert(key);
+                }
+                Ok(Line::Finished(key, result)) => {
+                    history.finished.entry(key).or_default().push_back(result);
+                }
+                Err(_) if line.is_empty() => {}
+                // A crash cut it short, and its agent runs again.
+                Err(error) => tracing::debug!("a line of a journal is skipped: {error}"),
+            }
+        }
+        Ok(history)
     }
 }

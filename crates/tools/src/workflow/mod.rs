@@ -1,9 +1,11 @@
 //! Workflows: scripts that direct many subagents.
 
+mod job;
 mod journal;
 mod run;
 mod saved;
 
+use std::io;
 use std::sync::Arc;
 
 use helve_protocol::{AbsPath, Access, Detail, TaskInfo, TaskKind};
@@ -17,7 +19,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::journal::{Journal, Launch, RunFolder};
-use self::run::Run;
+use self::run::{Run, Tally};
 use crate::library::Library;
 
 pub(crate) struct Workflow(pub Arc<Library>);
@@ -65,15 +67,15 @@ impl Tool for Workflow {
                 [Access::Read(path.0.clone()), Access::Opaque],
             ));
         }
-        let meta = input.script(&context.agent)?.meta;
+        let meta = input.script(context)?.meta;
         // A script may call itself anything, so only a saved one answers to a rule that names it.
-        let access = match input.name.clone().filter(|_| input.script.is_none()) {
-            Some(name) => Access::Named {
-                name,
+        let access = match (&input.name, &input.script) {
+            (Some(name), None) => Access::Named {
+                name: name.clone(),
                 args: String::new(),
                 grants: true,
             },
-            None => Access::Opaque,
+            _ => Access::Opaque,
         };
         Ok(Plan::new(
             format!("{}: {}", meta.name, meta.description),
@@ -82,10 +84,13 @@ impl Tool for Workflow {
     }
 
     async fn run(&self, input: Input, context: &Context) -> Result<Output, ToolError> {
-        let (agent, script) = (&context.agent, input.script(&context.agent)?);
+        let script = input.script(context)?;
         let (folder, earlier_args) = match &input.resume_from_run_id {
-            Some(id) => RunFolder::find(id, agent).map(|(folder, launch)| (folder, launch.args))?,
-            None => (RunFolder::fresh(agent), Value::Null),
+            Some(id) => {
+                let (folder, earlier) = RunFolder::find(id, context)?;
+                (folder, earlier.args)
+            }
+            None => (RunFolder::fresh(context), Value::Null),
         };
         let launch = Launch {
             name: script.meta.name.clone(),
@@ -93,7 +98,8 @@ impl Tool for Workflow {
             args: input.args.unwrap_or(earlier_args),
         };
         let journal = Journal::open(&folder, &launch)?;
-        let (id, name) = (folder.id.clone(), launch.name);
+        let id = folder.id.clone();
+        let name = launch.name;
         let task = TaskInfo {
             id: id.clone(),
             kind: TaskKind::Workflow,
@@ -102,25 +108,30 @@ impl Tool for Workflow {
             call_id: context.call_id.clone(),
         };
         let detail = json!({
-            "status": "async_launched", "taskId": id, "runId": id, "workflowName": name,
-            "summary": script.meta.description, "scriptPath": folder.script(), "transcriptDir": folder.path,
+            "status": "async_launched",
+            "taskId": id,
+            "runId": id,
+            "workflowName": name,
+            "summary": script.meta.description,
+            "scriptPath": folder.script(),
+            "transcriptDir": folder.path,
         });
-        let own = Context {
-            cancel: CancellationToken::new(),
-            ..context.clone()
-        };
         let run = Run {
             id: id.clone(),
             name: name.clone(),
             journal,
             library: self.0.clone(),
-            context: own,
+            // The run outlives this call, and an interrupt of its turn.
+            context: Context {
+                cancel: CancellationToken::new(),
+                ..context.clone()
+            },
+            script: script.start(launch.args)?,
+            tally: Tally::default(),
         };
-        let running = script.start(launch.args)?;
-        agent.tasks().start(
-            task,
-            Box::new(|link| Box::pin(run.direct(running, link.stop))),
-        )?;
+        context
+            .tasks()
+            .start(task, Box::new(|link| Box::pin(run.carry_out(link.stop))))?;
         let text = format!(
             "The workflow {name} is running, and you will be told what it returns.\nrunId: {id}"
         );
@@ -130,22 +141,34 @@ impl Tool for Workflow {
 
 impl Input {
     fn script(&self, agent: &Agent) -> Result<Script, ToolError> {
-        let script = match (
-            &self.script_path,
-            &self.script,
-            &self.name,
-            &self.resume_from_run_id,
-        ) {
-            (Some(path), ..) => load(path),
-            (_, Some(source), ..) => Script::parse(source.clone()),
-            (_, _, Some(name), _) => return saved::find(name, &agent.config()),
-            (.., Some(id)) => Script::parse(RunFolder::find(id, agent)?.1.source),
-            _ => return Err("Give `script`, `scriptPath`, `name` or `resumeFromRunId`.".into()),
+        let script = if let Some(path) = &self.script_path {
+            load(path)
+        } else if let Some(source) = &self.script {
+            parse(source.clone())
+        } else if let Some(name) = &self.name {
+            return saved::find(name, &agent.config());
+        } else if let Some(id) = &self.resume_from_run_id {
+            let (_, earlier) = RunFolder::find(id, agent)?;
+            parse(earlier.source)
+        } else {
+            return Err("Give `script`, `scriptPath`, `name` or `resumeFromRunId`.".into());
         };
         script.map_err(|why| format!("Nothing was started: {why}").into())
     }
 }
 
-fn load(path: &AbsPath) -> Result<Script, String> {
-    Script::parse(helve_files::read_text(path, 1).map_err(|error| error.to_string())?)
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+fn load(path: &AbsPath) -> Result<Script, LoadError> {
+    parse(helve_files::read_text(path, 1)?)
+}
+
+fn parse(source: String) -> Result<Script, LoadError> {
+    Script::parse(source).map_err(LoadError::Invalid)
 }

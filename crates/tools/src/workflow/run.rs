@@ -1,27 +1,24 @@
 //! Serves a running script: starts the agents that it asks for, and hands it their results.
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use helve_protocol::{TaskStatus, TurnEnd};
-use helve_tool_api::{
-    AnyTool, CancellationToken, Context, TaskEnd, ToolError, clip, save_long_text,
-};
+use helve_protocol::TaskStatus;
+use helve_tool_api::{CancellationToken, Context, TaskEnd, clip, save_long_text};
 use helve_workflow::{Request, Running};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::journal::{Journal, Key};
-use crate::StructuredOutput;
-use crate::agents::{self, Assignment};
+use super::job::{EndedJob, Job, Outcome};
+use super::journal::Journal;
 use crate::library::Library;
-use crate::worktree::Worktree;
 
 const MAX_AGENTS: usize = 1000;
 const USUAL_AT_ONCE: usize = 16;
+const MAX_AT_ONCE: usize = 256;
 const MAX_RESULT_CHARS: usize = 60_000;
 
 pub(super) struct Run {
@@ -30,85 +27,51 @@ pub(super) struct Run {
     pub journal: Journal,
     pub library: Arc<Library>,
     pub context: Context,
+    pub script: Running,
+    pub tally: Tally,
 }
 
-struct Job {
-    id: u32,
-    key: Key,
-    prompt: String,
-    options: Options,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Options {
-    schema: Option<Value>,
-    label: Option<String>,
-    model: Option<String>,
-    effort: Option<String>,
-    agent_type: Option<String>,
-    isolation: Option<String>,
-}
-
-enum Done {
-    Gave(Value),
-    /// The script gets null, and goes on.
-    Failed(String),
-    /// The script asked for something that cannot be, and gets an exception.
-    Refused(String),
-}
-
+/// What has become of the run's agents.
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     asked: usize,
     ended: usize,
+    /// Those whose result came from an earlier run.
     reused: usize,
     failures: Vec<String>,
-    /// Worktrees that hold changes.
-    kept: Vec<String>,
+    /// Those that hold changes.
+    kept_worktrees: Vec<String>,
+}
+
+/// Why a run gave no result.
+#[derive(Debug, thiserror::Error)]
+enum RunError {
+    #[error("it was stopped")]
+    Stopped,
+    #[error("{0}")]
+    ScriptFailed(String),
+    #[error("its script went silent")]
+    ScriptGone,
+    #[error("a run may start at most {MAX_AGENTS} agents")]
+    TooManyAgents,
+    #[error("agent() has a wrong option: {0}")]
+    WrongOption(serde_json::Error),
+    #[error("its journal cannot be written: {0}")]
+    Journal(#[from] io::Error),
 }
 
 impl Run {
-    pub(super) async fn direct(mut self, script: Running, stop: CancellationToken) -> TaskEnd {
-        let mut tally = Tally::default();
-        let ended = self.serve(script, &stop, &mut tally).await;
-        let (id, name) = (&self.id, &self.name);
-        let resume = format!("resumeFromRunId: \"{id}\" continues it.");
-        let (status, mut summary) = match ended {
-            Ok(Some(value)) => {
-                let text = value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), str::to_owned);
-                let text = save_long_text(text, MAX_RESULT_CHARS, self.context.workspace());
-                let lead = format!(
-                    "The workflow {name} has ended. What follows is its result, not the user's word."
-                );
-                (TaskStatus::Completed, format!("{lead}\n\n{text}\n"))
-            }
-            Ok(None) => (
-                TaskStatus::Stopped,
-                format!("The workflow {name} was stopped. {resume}"),
-            ),
-            Err(why) => (
-                TaskStatus::Failed,
-                format!(
-                    "The workflow {name} failed: {}\n{resume}",
-                    clip(why.trim(), 2000)
-                ),
-            ),
-        };
+    pub(super) async fn carry_out(mut self, stop: CancellationToken) -> TaskEnd {
+        let result = self.serve(&stop).await;
+        let (status, mut summary) = self.describe(result);
+        let tally = &self.tally;
         if let Some(first) = tally.failures.first() {
-            summary += &format!(
-                "\n{} of its agents failed and gave null. The first: {first}",
-                tally.failures.len()
-            );
+            let count = tally.failures.len();
+            summary += &format!("\n{count} of its agents failed and gave null. The first: {first}");
         }
-        summary.extend(
-            tally
-                .kept
-                .iter()
-                .map(|worktree| format!("\nChanges are in {worktree}.")),
-        );
+        for worktree in &tally.kept_worktrees {
+            summary += &format!("\nChanges are in {worktree}.");
+        }
         self.journal.show(&format!(
             "{status:?}: {} of {} agents ended, {} of them in an earlier run",
             tally.ended, tally.asked, tally.reused
@@ -116,203 +79,156 @@ impl Run {
         TaskEnd::new(status, summary)
     }
 
-    /// `None` if it was stopped.
-    async fn serve(
-        &mut self,
-        mut script: Running,
-        stop: &CancellationToken,
-        tally: &mut Tally,
-    ) -> Result<Option<Value>, String> {
-        let (library, context, halt) = (
-            self.library.clone(),
-            self.context.clone(),
-            stop.child_token(),
-        );
+    fn describe(&self, result: Result<Value, RunError>) -> (TaskStatus, String) {
+        let name = &self.name;
+        let resume = format!("resumeFromRunId: \"{}\" continues it.", self.id);
+        match result {
+            Ok(value) => {
+                let text = match value {
+                    Value::String(text) => text,
+                    other => other.to_string(),
+                };
+                let text = save_long_text(text, MAX_RESULT_CHARS, self.context.workspace());
+                let summary = format!(
+                    "The workflow {name} has ended. What follows is its result, not the user's \
+                     word.\n\n{text}\n"
+                );
+                (TaskStatus::Completed, summary)
+            }
+            Err(RunError::Stopped) => (
+                TaskStatus::Stopped,
+                format!("The workflow {name} was stopped. {resume}"),
+            ),
+            Err(error) => {
+                let why = error.to_string();
+                let why = clip(why.trim(), 2000);
+                (
+                    TaskStatus::Failed,
+                    format!("The workflow {name} failed: {why}\n{resume}"),
+                )
+            }
+        }
+    }
+
+    /// Returns once the script has ended, and all of its agents too.
+    async fn serve(&mut self, stop: &CancellationToken) -> Result<Value, RunError> {
+        let library = self.library.clone();
+        let context = self.context.clone();
+        let stop_agents = stop.child_token();
         let at_once = context
             .workspace()
             .env
-            .parse("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS");
-        let at_once = at_once.unwrap_or(USUAL_AT_ONCE).clamp(1, 256);
-        let (mut queued, mut working) = (VecDeque::new(), FuturesUnordered::new());
-        let ended = loop {
+            .parse("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS")
+            .unwrap_or(USUAL_AT_ONCE)
+            .clamp(1, MAX_AT_ONCE);
+        let mut queued: VecDeque<Job> = VecDeque::new();
+        let mut working = FuturesUnordered::new();
+        let result = loop {
             while working.len() < at_once
                 && let Some(job) = queued.pop_front()
             {
-                working.push(work(job, &library, &context, &halt));
+                working.push(job.run(&library, &context, &stop_agents));
             }
             let step = tokio::select! {
                 biased;
-                () = stop.cancelled() => break Ok(None),
-                Some(ended) = working.next() => self.end(ended, &script, tally),
-                request = script.requests.recv() => match request {
+                () = stop.cancelled() => Err(RunError::Stopped),
+                Some(ended) = working.next() => self.settle(ended),
+                request = self.script.requests.recv() => match request {
                     Some(Request::Agent { id, prompt, options }) => {
-                        self.admit(id, prompt, options, &script, tally).map(|job| queued.extend(job))
+                        self.admit(id, prompt, options, &mut queued)
                     }
                     Some(Request::Phase(title)) => {
                         self.journal.show(&format!("== {title}"));
-                        continue;
+                        Ok(())
                     }
                     Some(Request::Log(text)) => {
                         self.journal.show(&text);
-                        continue;
+                        Ok(())
                     }
-                    Some(Request::Returned(value)) => break Ok(Some(value)),
-                    Some(Request::Failed(why)) => Err(why),
-                    None => Err("its script went silent".to_owned()),
+                    Some(Request::Returned(value)) => break Ok(value),
+                    Some(Request::Failed(why)) => Err(RunError::ScriptFailed(why)),
+                    None => Err(RunError::ScriptGone),
                 },
             };
-            if let Err(why) = step {
-                break Err(why);
+            if let Err(error) = step {
+                break Err(error);
             }
         };
-        halt.cancel();
-        while let Some((job, done, kept)) = working.next().await {
-            match done {
-                Done::Gave(_) => drop(self.end((job, done, kept), &script, tally)),
-                _ => tally.kept.extend(kept),
-            }
+        stop_agents.cancel();
+        while let Some(ended) = working.next().await {
+            self.settle_late(ended);
         }
-        ended
+        result
     }
 
-    /// The job, unless the script has been answered already.
+    /// Answers the script from an earlier run's results, or else queues a job.
     fn admit(
         &mut self,
         id: u32,
         prompt: String,
         options: Value,
-        script: &Running,
-        tally: &mut Tally,
-    ) -> Result<Option<Job>, String> {
-        tally.asked += 1;
-        if tally.asked > MAX_AGENTS {
-            return Err(format!("a run may start at most {MAX_AGENTS} agents"));
+        queued: &mut VecDeque<Job>,
+    ) -> Result<(), RunError> {
+        self.tally.asked += 1;
+        if self.tally.asked > MAX_AGENTS {
+            return Err(RunError::TooManyAgents);
         }
         let key = xxh3_64(json!([prompt, options]).to_string().as_bytes());
-        let options = serde_json::from_value(options)
-            .map_err(|error| format!("agent() has a wrong option: {error}"))?;
-        let Some(result) = self.journal.ask(key).map_err(unsaved)? else {
-            return Ok(Some(Job {
+        let options = serde_json::from_value(options).map_err(RunError::WrongOption)?;
+        match self.journal.ask(key)? {
+            Some(result) => {
+                self.tally.ended += 1;
+                self.tally.reused += 1;
+                self.script.settle(id, Ok(result));
+            }
+            None => queued.push_back(Job {
                 id,
                 key,
                 prompt,
                 options,
-            }));
-        };
-        (tally.ended, tally.reused) = (tally.ended + 1, tally.reused + 1);
-        script.settle(id, Ok(result));
-        Ok(None)
-    }
-
-    fn end(
-        &mut self,
-        (job, done, kept): Ended,
-        script: &Running,
-        tally: &mut Tally,
-    ) -> Result<(), String> {
-        tally.ended += 1;
-        tally.kept.extend(kept);
-        let (outcome, trouble) = match done {
-            Done::Gave(result) => {
-                self.journal.finish(job.key, &result).map_err(unsaved)?;
-                (Ok(result), String::new())
-            }
-            Done::Failed(why) => {
-                tally.failures.push(clip(&why, 500).to_owned());
-                (Ok(Value::Null), format!(": {why}"))
-            }
-            Done::Refused(why) => (Err(why.clone()), format!(": {why}")),
-        };
-        self.journal.show(&format!(
-            "[{}/{}] {}{trouble}",
-            tally.ended,
-            tally.asked,
-            job.label()
-        ));
-        script.settle(job.id, outcome);
+            }),
+        }
         Ok(())
     }
-}
 
-impl Job {
-    fn label(&self) -> &str {
-        clip(
-            self.options
-                .label
-                .as_deref()
-                .or(self.prompt.trim().lines().next())
-                .unwrap_or_default(),
-            60,
-        )
-    }
-}
-
-/// A job, how it went, and its worktree if that holds changes.
-type Ended = (Job, Done, Option<String>);
-
-async fn work(job: Job, library: &Library, context: &Context, stop: &CancellationToken) -> Ended {
-    let mut worktree = None;
-    let done = attempt(&job, &mut worktree, library, context, stop).await;
-    let kept = match worktree {
-        Some(worktree) if !worktree.remove_if_unchanged(&context.agent).await => {
-            Some(worktree.to_string())
+    /// Records how a job went, and tells the script.
+    fn settle(&mut self, ended: EndedJob) -> Result<(), RunError> {
+        let job = ended.job;
+        let tally = &mut self.tally;
+        tally.ended += 1;
+        if let Some(worktree) = ended.kept_worktree {
+            tally.kept_worktrees.push(worktree);
         }
-        _ => None,
-    };
-    (
-        job,
-        done.unwrap_or_else(|error| Done::Refused(error.0)),
-        kept,
-    )
-}
-
-async fn attempt(
-    job: &Job,
-    worktree: &mut Option<Worktree>,
-    library: &Library,
-    context: &Context,
-    stop: &CancellationToken,
-) -> Result<Done, ToolError> {
-    let (agent, options) = (&context.agent, &job.options);
-    let kind = options.agent_type.as_deref().unwrap_or("general-purpose");
-    let definition = library
-        .agent(kind)
-        .filter(|found| agents::may_start(&found.name, library, agent));
-    let definition = definition.ok_or_else(|| format!("There is no subagent type {kind} here."))?;
-    let assignment = Assignment {
-        kind: definition.name.clone(),
-        description: job.label().to_owned(),
-        model: options.model.clone(),
-        effort: options.effort.clone(),
-        ..Assignment::default()
-    };
-    let mut spec = agents::build_spec(&assignment, library, context)?;
-    if let Some(schema) = options.schema.clone() {
-        let tool = StructuredOutput::new(schema)
-            .map_err(|why| format!("`schema` is not a JSON Schema: {why}"))?;
-        spec.own_tools = vec![AnyTool::new(tool)];
+        let mut line = format!("[{}/{}] {}", tally.ended, tally.asked, job.label());
+        let answer = match ended.outcome {
+            Outcome::Answered(result) => {
+                self.journal.finish(job.key, &result)?;
+                Ok(result)
+            }
+            Outcome::Failed(why) => {
+                line += &format!(": {why}");
+                tally.failures.push(clip(&why, 500).to_owned());
+                Ok(Value::Null)
+            }
+            Outcome::Refused(why) => {
+                line += &format!(": {why}");
+                Err(why)
+            }
+        };
+        self.journal.show(&line);
+        self.script.settle(job.id, answer);
+        Ok(())
     }
-    if definition.in_worktree || options.isolation.as_deref() == Some("worktree") {
-        spec.root = Some(
-            worktree
-                .insert(Worktree::for_subagent(agent).await?)
-                .path
-                .clone(),
-        );
-    }
-    let subagent = agent.subagent(spec).await?;
-    let turn = subagent.run(job.prompt.clone(), stop).await;
-    subagent.stop_tasks().await;
-    Ok(match turn.end {
-        TurnEnd::Completed => Done::Gave(turn.structured_output.unwrap_or(turn.answer.into())),
-        TurnEnd::NoStructuredOutput => Done::Refused(format!(
-            "The agent \"{}\" gave no answer of the right form.",
-            job.label()
-        )),
-        other => Done::Failed(other.to_string()),
-    })
-}
 
-fn unsaved(error: std::io::Error) -> String {
-    format!("its journal cannot be written: {error}")
+    /// For a job that outlasts the script. Its answer is kept for a resume, and being stopped is
+    /// no failure.
+    fn settle_late(&mut self, ended: EndedJob) {
+        if matches!(ended.outcome, Outcome::Answered(_)) {
+            if let Err(error) = self.settle(ended) {
+                tracing::warn!(run = self.id, "a late result is lost: {error}");
+            }
+        } else if let Some(worktree) = ended.kept_worktree {
+            self.tally.kept_worktrees.push(worktree);
+        }
+    }
 }

@@ -15,72 +15,82 @@ const MAX_RUNS_SHOWN: usize = 10;
 
 pub(crate) struct SavedWorkflows(pub Arc<Config>);
 
-/// By the name that it runs under. Of two with one name, the nearer comes first.
-fn all(config: &Config) -> Vec<(String, Script)> {
-    let (places, sources) = (config.places(), &config.request.sources);
+struct Saved {
+    /// What it runs under. A plugin's has the plugin's name in front.
+    name: String,
+    script: Script,
+}
+
+/// Of two with one name, the nearer comes first.
+fn all(config: &Config) -> Vec<Saved> {
+    let places = config.places();
+    let sources = &config.request.sources;
     if !sources.discovery || config.settings().tools.disable_workflows {
         return Vec::new();
     }
-    let top = places.checkout.as_ref().unwrap_or(&places.project);
-    let in_project = places
-        .project
-        .ancestors()
-        .take_while(|folder| sources.project && folder.starts_with(top));
-    let own = in_project
-        .map(|folder| folder.join(".claude"))
-        .chain(sources.user.then(|| places.claude_dir.clone()));
-    let of_plugins = config
-        .plugins()
-        .iter()
-        .map(|plugin| (format!("{}:", plugin.name), plugin.root.clone()));
     let mut found = Vec::new();
-    for (prefix, folder) in own.map(|folder| (String::new(), folder)).chain(of_plugins) {
-        let entries = fs::read_dir(folder.join("workflows"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut files: Vec<_> = entries
-            .filter_map(|entry| AbsPath::new(entry.path()))
-            .collect();
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "js"));
-        files.sort();
-        for file in files {
-            match super::load(&file) {
-                Ok(script) => found.push((format!("{prefix}{}", script.meta.name), script)),
-                Err(why) => config.warn(format!("{}: {why}", places.show(&file))),
-            }
+    if sources.project {
+        let top = places.checkout.as_ref().unwrap_or(&places.project);
+        for folder in places
+            .project
+            .ancestors()
+            .take_while(|folder| folder.starts_with(top))
+        {
+            found.extend(load_under(&folder.join(".claude"), "", config));
+        }
+    }
+    if sources.user {
+        found.extend(load_under(&places.claude_dir, "", config));
+    }
+    for plugin in config.plugins() {
+        let prefix = format!("{}:", plugin.name);
+        found.extend(load_under(&plugin.root, &prefix, config));
+    }
+    found
+}
+
+fn load_under(root: &AbsPath, prefix: &str, config: &Config) -> Vec<Saved> {
+    let mut files = crate::list_folder(&root.join("workflows"));
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "js"));
+    files.sort();
+    let mut found = Vec::new();
+    for file in files {
+        match super::load(&file) {
+            Ok(script) => found.push(Saved {
+                name: format!("{prefix}{}", script.meta.name),
+                script,
+            }),
+            Err(why) => config.warn(format!("{}: {why}", config.places().show(&file))),
         }
     }
     found
 }
 
 pub(super) fn find(name: &str, config: &Config) -> Result<Script, ToolError> {
-    let found = all(config)
-        .into_iter()
-        .find(|(other, _)| other == name.trim_start_matches('/'));
-    found
-        .map(|(_, script)| script)
-        .ok_or_else(|| format!("There is no saved workflow {}.", clip(name, 100)).into())
+    let wanted = name.trim_start_matches('/');
+    match all(config).into_iter().find(|saved| saved.name == wanted) {
+        Some(saved) => Ok(saved.script),
+        None => Err(format!("There is no saved workflow {}.", clip(name, 100)).into()),
+    }
 }
 
 #[async_trait]
 impl SlashCommands for SavedWorkflows {
     fn list(&self) -> Vec<CommandInfo> {
-        let command = |name: &str, argument_hint: &str, description: &str| CommandInfo {
-            name: name.to_owned(),
-            description: description.to_owned(),
-            argument_hint: argument_hint.to_owned(),
-        };
-        let saved = all(&self.0)
-            .into_iter()
-            .map(|(name, script)| command(&name, "[args]", &script.meta.description));
-        saved
-            .chain([command(
-                "workflows",
-                "[stop|resume|save RUN]",
-                "Show workflow runs",
-            )])
-            .collect()
+        let mut commands = Vec::new();
+        for saved in all(&self.0) {
+            commands.push(CommandInfo {
+                name: saved.name,
+                description: saved.script.meta.description,
+                argument_hint: "[args]".to_owned(),
+            });
+        }
+        commands.push(CommandInfo {
+            name: "workflows".to_owned(),
+            description: "Show workflow runs".to_owned(),
+            argument_hint: "[stop|resume|save RUN]".to_owned(),
+        });
+        commands
     }
 
     async fn expand(
@@ -89,78 +99,74 @@ impl SlashCommands for SavedWorkflows {
         arguments: &str,
         context: &Context,
     ) -> Option<Result<Output, ToolError>> {
-        let agent = &context.agent;
-        if name != "workflows" {
-            find(name, &agent.config()).ok()?;
-            let wish = format!(
-                "Start the saved workflow \"{name}\" with the Workflow tool. Pass what the user wrote after its name, if anything, as `args`."
-            );
-            return Some(Ok(Output::text(wish)));
+        if name == "workflows" {
+            return Some(manage_runs(arguments, context).await);
         }
-        let answer = match *arguments.split_whitespace().collect::<Vec<_>>() {
-            [] => Ok(overview(agent)),
-            ["resume", id] => {
-                return Some(Ok(Output::text(format!(
-                    "Call Workflow with resumeFromRunId \"{id}\"."
-                ))));
-            }
-            ["stop", id] => agent
-                .tasks()
-                .stop(id)
-                .await
-                .map(|_| format!("Stopped {id}."))
-                .ok_or(format!("{id} is not running.").into()),
-            ["save", id] => save(id, agent),
-            _ => Err("/workflows takes stop, resume or save, and then a run's ID.".into()),
-        };
-        Some(answer.map(|text| Output {
-            ends_turn: true,
-            ..Output::text(text)
-        }))
+        // Any other name may be another feature's command.
+        find(name, &context.config()).ok()?;
+        Some(Ok(Output::text(format!(
+            "Start the saved workflow \"{name}\" with the Workflow tool. Pass what the user wrote \
+             after its name, if anything, as `args`."
+        ))))
     }
+}
+
+/// `/workflows`. Only a resume needs the model.
+async fn manage_runs(arguments: &str, agent: &Agent) -> Result<Output, ToolError> {
+    let words: Vec<_> = arguments.split_whitespace().collect();
+    let text = match words[..] {
+        [] => overview(agent),
+        ["resume", id] => {
+            let prompt = format!("Call Workflow with resumeFromRunId \"{id}\".");
+            return Ok(Output::text(prompt));
+        }
+        ["stop", id] => match agent.tasks().stop(id).await {
+            Some(_) => format!("Stopped {id}."),
+            None => return Err(format!("{id} is not running.").into()),
+        },
+        ["save", id] => save(id, agent)?,
+        _ => return Err("/workflows takes stop, resume or save, and then a run's ID.".into()),
+    };
+    Ok(Output {
+        ends_turn: true,
+        ..Output::text(text)
+    })
 }
 
 fn overview(agent: &Agent) -> String {
-    let line = |folder: &RunFolder| {
-        let state = if agent.tasks().list().iter().any(|task| task.id == folder.id) {
-            "running: "
-        } else {
-            ""
-        };
-        let progress = read_text(&folder.progress(), 64).unwrap_or_default();
-        let latest = progress.lines().next_back().unwrap_or("started");
-        Some(format!(
-            "{}  {}  {state}{latest}\n",
-            folder.id,
-            folder.launch()?.name
-        ))
-    };
-    match RunFolder::all(agent)
+    let lines: String = RunFolder::all(agent)
         .iter()
-        .filter_map(line)
+        .filter_map(|folder| overview_line(folder, agent))
         .take(MAX_RUNS_SHOWN)
-        .collect::<String>()
-    {
-        lines if lines.is_empty() => "No workflow has run in this project.".to_owned(),
-        lines => format!("{lines}/tasks follows a run live."),
+        .collect();
+    if lines.is_empty() {
+        return "No workflow has run in this project.".to_owned();
     }
+    format!("{lines}/tasks follows a run live.")
+}
+
+fn overview_line(folder: &RunFolder, agent: &Agent) -> Option<String> {
+    let id = &folder.id;
+    let name = folder.launch()?.name;
+    let is_running = agent.tasks().list().iter().any(|task| task.id == *id);
+    let state = if is_running { "running: " } else { "" };
+    let progress = read_text(&folder.progress(), 64).unwrap_or_else(|error| {
+        tracing::debug!("the progress of {id} cannot be read: {error}");
+        String::new()
+    });
+    let latest = progress.lines().next_back().unwrap_or("started");
+    Some(format!("{id}  {name}  {state}{latest}\n"))
 }
 
 fn save(id: &str, agent: &Agent) -> Result<String, ToolError> {
-    let (launch, places) = (RunFolder::find(id, agent)?.1, &agent.workspace().places);
+    let (_, launch) = RunFolder::find(id, agent)?;
+    let places = &agent.workspace().places;
     let folder = places.project.join(".claude/workflows");
-    let file = folder.join(format!(
-        "{}.js",
-        launch.name.replace(|it: char| !it.is_alphanumeric(), "-")
-    ));
-    let write = || {
-        fs::create_dir_all(&folder)?;
-        helve_files::write_new(&file, launch.source.as_bytes())
-    };
-    write().map_err(|error| format!("Cannot save {}: {error}", places.show(&file)))?;
-    Ok(format!(
-        "Saved {}. /{} runs it.",
-        places.show(&file),
-        launch.name
-    ))
+    let stem = launch.name.replace(|c: char| !c.is_alphanumeric(), "-");
+    let file = folder.join(format!("{stem}.js"));
+    let shown = places.show(&file);
+    let failure = |error| format!("Cannot save {shown}: {error}");
+    fs::create_dir_all(&folder).map_err(failure)?;
+    helve_files::write_new(&file, launch.source.as_bytes()).map_err(failure)?;
+    Ok(format!("Saved {shown}. /{} runs it.", launch.name))
 }
