@@ -171,7 +171,9 @@ def attempt(options: argparse.Namespace, url: str, project: Path, task: Task) ->
         print("   ", json.dumps(block)[:400], file=sys.stderr)
     calls = ", ".join(block["name"] for block in blocks if block["type"] == "tool_use") or "no calls"
     answer = "".join(event.get("result") or "" for event in events if event["type"] == "result")
-    verdict = "done" if task.is_done(project, answer) else "failed"
+    # With no call that worked, the right words in an answer are only a guess.
+    has_looked = any(block["type"] == "tool_result" and not block["is_error"] for block in blocks)
+    verdict = "done" if has_looked and task.is_done(project, answer) else "failed"
     return f"{verdict} | {calls} | {ending} | {took:.0f} s"
 
 
