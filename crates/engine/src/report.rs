@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use helve_config::{Instructions, OutputStyle};
+use helve_config::{Config, Instructions, OutputStyle};
 use helve_policy::{Behavior, Policy};
 use helve_protocol::{
-    Block, CommandInfo, Listing, Report, Role, RuleBehavior, SessionInfo, ToolSpec, estimate_tokens,
+    Block, CommandInfo, Destination, Listing, ModelChoice, Report, Role, RuleBehavior, RuleInfo,
+    SessionInfo, ToolSpec, estimate_tokens,
 };
+use helve_state::SESSION_RULES;
 
 use crate::actor::Actor;
 use crate::compaction;
@@ -43,14 +45,17 @@ pub(crate) fn report(main: &Actor) -> Report {
     Report {
         model: main.model(),
         model_choices: choices
-            .map(|choice| (choice.name, choice.description))
+            .map(|choice| ModelChoice {
+                name: choice.name,
+                description: choice.description,
+            })
             .collect(),
         mode: policy.mode(),
         output_style: output_style(main),
         output_styles: OutputStyle::names(&main.config()),
         cwd: main.cwd(),
         working_dirs: policy.working_dirs().to_vec(),
-        rules: rules(&policy),
+        rules: rules(&policy, &main.config()),
         hooks: main.parts.hooks.all().describe(),
         instruction_files: instruction_files
             .into_iter()
@@ -66,7 +71,7 @@ pub(crate) fn report(main: &Actor) -> Report {
     }
 }
 
-fn rules(policy: &Policy) -> Vec<(RuleBehavior, String, String)> {
+fn rules(policy: &Policy, config: &Config) -> Vec<RuleInfo> {
     let mut rules = Vec::new();
     for list in policy.rules() {
         let behavior = match list.behavior {
@@ -74,11 +79,35 @@ fn rules(policy: &Policy) -> Vec<(RuleBehavior, String, String)> {
             Behavior::Ask => RuleBehavior::Ask,
             Behavior::Deny => RuleBehavior::Deny,
         };
+        let origin = origin_of(&list.source.label, config);
         for rule in &list.rules {
-            rules.push((behavior, rule.clone(), list.source.label.clone()));
+            rules.push(RuleInfo {
+                behavior,
+                rule: rule.clone(),
+                source: list.source.label.clone(),
+                origin,
+            });
         }
     }
     rules
+}
+
+/// Where updates reach the rules whose source has this label.
+fn origin_of(label: &str, config: &Config) -> Option<Destination> {
+    let Some(layer) = config.layers().iter().find(|layer| layer.label == label) else {
+        return (label == SESSION_RULES).then_some(Destination::Session);
+    };
+    let places = config.places();
+    let file = layer.file.as_ref()?;
+    if *file == places.local_settings_file() {
+        Some(Destination::LocalSettings)
+    } else if *file == places.project.join(".claude/settings.json") {
+        Some(Destination::ProjectSettings)
+    } else if *file == places.settings_file() {
+        Some(Destination::UserSettings)
+    } else {
+        None
+    }
 }
 
 fn output_style(main: &Actor) -> String {

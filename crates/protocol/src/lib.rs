@@ -43,7 +43,7 @@ pub use message::{
 pub use model::{Failure, FailureKind, ModelInfo, Retry, Spending, WindowSize, total_cost};
 pub use path::AbsPath;
 pub use permission::*;
-pub use report::{CommandInfo, Listing, ListingKind, Report};
+pub use report::{CommandInfo, Listing, ListingKind, ModelChoice, Report, RuleInfo};
 pub use response::{Refusal, Response, ServerStatus};
 pub use secrets::Secrets;
 pub use seen::Seen;

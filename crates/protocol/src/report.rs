@@ -2,21 +2,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AbsPath, ModelInfo, PermissionMode, RuleBehavior, Spending, TaskInfo};
+use crate::{AbsPath, Destination, ModelInfo, PermissionMode, RuleBehavior, Spending, TaskInfo};
 
 /// A session as it stands, for `/context`, `/status` and their like.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub model: Option<ModelInfo>,
-    /// The models worth offering, each with a description.
-    pub model_choices: Vec<(String, String)>,
+    /// The models worth offering.
+    pub model_choices: Vec<ModelChoice>,
     pub mode: PermissionMode,
     pub output_style: String,
     pub output_styles: Vec<String>,
     pub cwd: AbsPath,
     pub working_dirs: Vec<AbsPath>,
-    /// Each with the name of its file or flag.
-    pub rules: Vec<(RuleBehavior, String, String)>,
+    /// The permission rules in force.
+    pub rules: Vec<RuleInfo>,
     /// A line for each.
     pub hooks: Vec<String>,
     pub instruction_files: Vec<AbsPath>,
@@ -31,6 +31,28 @@ pub struct Report {
     pub spending: BTreeMap<String, Spending>,
     /// What extensions hold, such as skills or servers.
     pub listings: Vec<Listing>,
+}
+
+/// A model that a client may offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    /// What `--model` takes.
+    pub name: String,
+    /// A line about it.
+    pub description: String,
+}
+
+/// A permission rule, and where it comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleInfo {
+    /// What happens to a call that it matches.
+    pub behavior: RuleBehavior,
+    /// As it was written, such as `Bash(npm test *)`.
+    pub rule: String,
+    /// Its file or flag, as messages name it.
+    pub source: String,
+    /// Where an update must go to remove it. `None` if helve does not change its source.
+    pub origin: Option<Destination>,
 }
 
 /// A `/name` that a prompt may start with.

@@ -17,7 +17,7 @@ pub use directories::Directories;
 pub use inbox::Inbox;
 pub use log::{Log, LogError, reminder};
 pub use panics::{Panic, catch_panic};
-pub use permissions::{PermissionError, PermissionSetup, Permissions};
+pub use permissions::{PermissionError, PermissionSetup, Permissions, SESSION_RULES};
 pub use settings::LiveSettings;
 pub use stored::Stored;
 pub use tasks::{TaskEnd, TaskLink, TaskWork, Tasks, TooManyTasks};

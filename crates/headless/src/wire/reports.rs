@@ -86,14 +86,11 @@ pub(crate) fn capabilities(report: Report) -> Capabilities {
             name: agent.name,
             description: agent.description,
         });
-    let models = report
-        .model_choices
-        .into_iter()
-        .map(|(name, description)| Model {
-            value: name.clone(),
-            display_name: name,
-            description,
-        });
+    let models = report.model_choices.into_iter().map(|choice| Model {
+        value: choice.name.clone(),
+        display_name: choice.name,
+        description: choice.description,
+    });
     Capabilities {
         commands: report.commands,
         agents: agents.collect(),

@@ -14,6 +14,9 @@ use helve_transcript::Entry;
 use self::rules::SessionRules;
 use crate::{Directories, LiveSettings, Log, Workspace};
 
+/// How messages name the source of rules that were granted for the session alone.
+pub const SESSION_RULES: &str = "this session";
+
 /// What flags and a resumed log say of permissions.
 #[derive(Clone, Debug, Default)]
 pub struct PermissionSetup {

@@ -188,7 +188,7 @@ fn build(setup: &mut PolicySetup, config: &Config, granted: &Map<String, Value>)
     }
     if !only_managed {
         let source = RuleSource {
-            label: "this session".to_owned(),
+            label: super::SESSION_RULES.to_owned(),
             anchor: places.project.clone(),
         };
         setup.rules.extend(rule_lists(&granted, &source));

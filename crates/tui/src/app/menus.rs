@@ -2,7 +2,8 @@
 
 use crossterm::event::KeyModifiers;
 use helve_protocol::{
-    Command, Destination, PermissionChange, PermissionUpdate, Report, RuleBehavior, TaskKind,
+    Command, Destination, PermissionChange, PermissionUpdate, Report, RuleBehavior, RuleInfo,
+    TaskKind,
 };
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
@@ -11,12 +12,6 @@ use crate::action::{Action, Edit};
 use crate::composer::Draft;
 use crate::dialog::{Field, Item, Pager, Picker};
 use crate::text::{Line, format};
-
-const BEHAVIORS: [(RuleBehavior, &str); 3] = [
-    (RuleBehavior::Allow, "allow"),
-    (RuleBehavior::Ask, "ask"),
-    (RuleBehavior::Deny, "deny"),
-];
 
 impl App {
     pub(super) fn pick_effort(&mut self) {
@@ -156,70 +151,72 @@ impl App {
     }
 
     pub(super) fn pick_rule(&mut self, report: &Report) {
-        let update = |change, destination| {
-            let update = PermissionUpdate {
-                change,
-                destination,
+        let known = report.rules.iter().map(rule_item);
+        let new = [RuleBehavior::Allow, RuleBehavior::Ask, RuleBehavior::Deny].map(new_rule_item);
+        self.open(Picker::new("Permission rules", known.chain(new)).searchable());
+    }
+}
+
+fn rule_item(info: &RuleInfo) -> Item {
+    let RuleInfo {
+        behavior,
+        rule,
+        source,
+        origin,
+    } = info;
+    let label = format!("{} {rule}", verb(*behavior));
+    let action = match *origin {
+        Some(destination) => {
+            let change = PermissionChange::RemoveRules {
+                rules: vec![rule.as_str().into()],
+                behavior: *behavior,
             };
-            let list_again = Box::new(Action::Run("permissions".to_owned()));
-            vec![Action::SendThen(
-                Command::UpdatePermissions(update),
-                list_again,
-            )]
+            let choices = [
+                Item::new("Remove it", [update_rules(change, destination)]),
+                Item::new("Keep it", []),
+            ];
+            Action::open(Picker::new(format!("{label}, from {source}"), choices))
+        }
+        None => Action::error(format!(
+            "{rule} comes from {source}, which helve does not change."
+        )),
+    };
+    Item::new(label, [action]).note(source)
+}
+
+fn new_rule_item(behavior: RuleBehavior) -> Item {
+    let verb = verb(behavior);
+    let title = format!(
+        "A rule to {verb}, such as Bash(npm test *). It goes in .claude/settings.local.json."
+    );
+    let add = move |rule: String| {
+        if rule.is_empty() {
+            return Vec::new();
+        }
+        let change = PermissionChange::AddRules {
+            rules: vec![rule.as_str().into()],
+            behavior,
         };
-        let new = BEHAVIORS.map(|(behavior, word)| {
-            let title = format!(
-                "A rule to {word}, such as Bash(npm test *). It goes in .claude/settings.local.json."
-            );
-            let add = move |rule: String| match rule.as_str() {
-                "" => Vec::new(),
-                rule => update(
-                    PermissionChange::AddRules { rules: vec![rule.into()], behavior },
-                    Destination::LocalSettings,
-                ),
-            };
-            Item::new(format!("New {word} rule…"), [Action::open(Field::new(&title, "", add))])
-        });
-        let places = self.options.config.places();
-        let files = [
-            (places.local_settings_file(), Destination::LocalSettings),
-            (
-                places.project.join(".claude/settings.json"),
-                Destination::ProjectSettings,
-            ),
-            (places.settings_file(), Destination::UserSettings),
-        ];
-        let known = report.rules.iter().map(|(behavior, rule, source)| {
-            let word = BEHAVIORS
-                .iter()
-                .find(|(known, _)| known == behavior)
-                .map_or("", |(_, word)| word);
-            let file = files
-                .iter()
-                .find(|(file, _)| places.show(file) == *source)
-                .map(|(_, destination)| *destination);
-            let action = match file.or(source.contains("session").then_some(Destination::Session)) {
-                Some(destination) => {
-                    let change = PermissionChange::RemoveRules {
-                        rules: vec![rule.as_str().into()],
-                        behavior: *behavior,
-                    };
-                    let choices = [
-                        Item::new("Remove it", update(change, destination)),
-                        Item::new("Keep it", []),
-                    ];
-                    Action::open(Picker::new(
-                        format!("{word} {rule}, from {source}"),
-                        choices,
-                    ))
-                }
-                None => Action::error(format!(
-                    "{rule} comes from {source}, which helve does not change."
-                )),
-            };
-            Item::new(format!("{word} {rule}"), [action]).note(source)
-        });
-        let items: Vec<_> = known.chain(new).collect();
-        self.open(Picker::new("Permission rules", items).searchable());
+        vec![update_rules(change, Destination::LocalSettings)]
+    };
+    let field = Field::new(&title, "", add);
+    Item::new(format!("New {verb} rule…"), [Action::open(field)])
+}
+
+/// Makes the change, and then opens the list again.
+fn update_rules(change: PermissionChange, destination: Destination) -> Action {
+    let update = PermissionUpdate {
+        change,
+        destination,
+    };
+    let list_again = Action::Run("permissions".to_owned());
+    Action::SendThen(Command::UpdatePermissions(update), Box::new(list_again))
+}
+
+fn verb(behavior: RuleBehavior) -> &'static str {
+    match behavior {
+        RuleBehavior::Allow => "allow",
+        RuleBehavior::Ask => "ask",
+        RuleBehavior::Deny => "deny",
     }
 }

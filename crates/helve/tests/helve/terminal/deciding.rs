@@ -265,3 +265,13 @@ fn rules_are_added_and_removed_in_place() {
         &["Bash(rm *)"],
     );
 }
+
+#[test]
+fn a_rule_from_a_flag_is_not_offered_for_removal_whatever_its_file_is_called() {
+    let project = Project::new();
+    let settings = json!({ "permissions": { "deny": ["Bash(rm *)"] } });
+    project.write("session.json", settings.to_string());
+    let mut tty = Tty::open(&project, &["--settings", "session.json"]);
+    tty.expect("/permissions\r", "› deny Bash(rm *)");
+    tty.expect("\r", "session.json, which helve does not change.");
+}
