@@ -4,9 +4,11 @@ use helve_protocol::{AbsPath, Block, Command, RestorePoint, Uuid};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use crate::Reply;
 use crate::cell::Cell;
 use crate::composer::Draft;
 use crate::dialog::Dialog;
+use crate::text::Line;
 
 pub(crate) enum Action {
     Send(Command),
@@ -39,14 +41,14 @@ pub(crate) enum Action {
     Rewind(Rewind),
     Quit,
     /// The answer to one of an interview's questions.
-    Reply(crate::Reply),
+    Reply(Reply),
     /// What an interview wants shown next, or `None` at its end.
     FromInterview {
         action: Option<Box<Action>>,
         rest: UnboundedReceiver<Action>,
     },
     FilesListed(Vec<String>),
-    StatusLine(Vec<crate::text::Line>),
+    StatusLine(Vec<Line>),
 }
 
 /// What to open in the user's editor.
@@ -68,6 +70,10 @@ pub(crate) struct Rewind {
 impl Action {
     pub(crate) fn open(dialog: impl Dialog + 'static) -> Self {
         Self::Open(Box::new(dialog))
+    }
+
+    pub(crate) fn info(text: impl Into<String>) -> Self {
+        Self::Print(Cell::Info(text.into()))
     }
 
     pub(crate) fn error(text: impl Into<String>) -> Self {

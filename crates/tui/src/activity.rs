@@ -14,6 +14,9 @@ use crate::text::{Line, format};
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// A wait of this length is no mere retry, and the user may rather go on with another model.
 const LONG_WAIT: Duration = Duration::from_secs(300);
+const BYTES_PER_TOKEN: u64 = 4;
+/// A smaller count would only flicker past.
+const MIN_SHOWN_TOKENS: u64 = 100;
 const TAIL_ROWS: usize = 5;
 const MAX_HEADING_ROWS: usize = 3;
 const CHECKLIST_ROWS: usize = 6;
@@ -31,7 +34,7 @@ pub(crate) struct Activity {
     pub retry: Option<(Retry, Instant)>,
     pub hooks: Vec<HookRun>,
     pub is_compacting: bool,
-    calls: Vec<Running>,
+    calls: Vec<RunningCall>,
 }
 
 struct Started(Instant);
@@ -42,7 +45,7 @@ impl Default for Started {
     }
 }
 
-struct Running {
+struct RunningCall {
     id: String,
     tool: String,
     subject: String,
@@ -66,7 +69,7 @@ impl Activity {
     }
 
     pub(crate) fn start_call(&mut self, id: String, tool: String, subject: String) {
-        self.calls.push(Running {
+        self.calls.push(RunningCall {
             id,
             tool,
             subject,
@@ -75,23 +78,14 @@ impl Activity {
     }
 
     pub(crate) fn set_tail(&mut self, id: &str, tail: &str) {
-        let last_state = |line: &str| {
-            line.trim_end_matches('\r')
-                .rsplit('\r')
-                .next()
-                .unwrap_or_default()
-                .to_owned()
+        let Some(call) = self.calls.iter_mut().find(|call| call.id == id) else {
+            return;
         };
-        if let Some(call) = self.calls.iter_mut().find(|call| call.id == id) {
-            call.tail = tail
-                .trim_end()
-                .lines()
-                .rev()
-                .take(TAIL_ROWS)
-                .map(last_state)
-                .collect();
-            call.tail.reverse();
-        }
+        let last_lines = tail.trim_end().lines().rev().take(TAIL_ROWS);
+        call.tail = last_lines
+            .map(|line| format::last_redraw(line).to_owned())
+            .collect();
+        call.tail.reverse();
     }
 
     pub(crate) fn end_call(&mut self, id: &str) {
@@ -110,30 +104,21 @@ impl Activity {
 
     /// The unfinished text and the running calls.
     pub(crate) fn work(&self, root: &AbsPath, width: usize) -> Vec<Line> {
-        let mut lines: Vec<_> = self
-            .stream
-            .unsettled(width)
-            .iter()
-            .flat_map(|line| line.chopped(width))
-            .collect();
-        lines.extend((!self.calls.is_empty()).then(Line::default));
-        for Running {
-            tool,
-            subject,
-            tail,
-            ..
-        } in &self.calls
-        {
-            let heading = heading(
-                Line::new("○ ", ACCENT),
-                tool,
-                subject,
-                Line::default(),
-                root,
-                width,
-            );
+        let mut lines = Vec::new();
+        for line in self.stream.unsettled(width) {
+            lines.extend(line.chopped(width));
+        }
+        if !self.calls.is_empty() {
+            lines.push(Line::default());
+        }
+        for call in &self.calls {
+            let bullet = Line::new("○ ", ACCENT);
+            let note = Line::default();
+            let heading = heading(bullet, &call.tool, &call.subject, note, root, width);
             lines.extend(heading.into_iter().take(MAX_HEADING_ROWS));
-            lines.extend(tail.iter().map(|line| Line::dim("  │ ").and(line, DIM)));
+            for line in &call.tail {
+                lines.push(Line::dim("  │ ").and(line, DIM));
+            }
         }
         lines
     }
@@ -147,94 +132,85 @@ impl Activity {
     pub(crate) fn status(&self, checklist: &[ChecklistItem], width: usize) -> Line {
         let elapsed = self.started.0.elapsed();
         let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
-        if let Some((
-            Retry {
-                attempt,
-                max_retries,
-                delay,
-                cause,
-                ..
-            },
-            since,
-        )) = &self.retry
-        {
-            let left = delay.saturating_sub(since.elapsed());
-            let when = if self.is_in_long_wait() {
-                format!(" · going on in {}", format::duration(left))
-            } else {
-                let seconds = left.as_secs_f32().ceil();
-                format!(" · retry {attempt}/{max_retries} in {seconds}s")
-            };
-            let when = Line::new(when, WARNING);
-            return Line::new(format!("{spinner} {cause}"), WARNING)
-                .clipped(width.saturating_sub(when.width()))
-                .then(when);
+        if let Some((retry, since)) = &self.retry {
+            let countdown = Line::new(self.countdown(retry, *since), WARNING);
+            return Line::new(format!("{spinner} {}", retry.cause), WARNING)
+                .clipped(width.saturating_sub(countdown.width()))
+                .then(countdown);
         }
-        let active = checklist
+
+        let mut notes = vec![format::duration(elapsed)];
+        let tokens = self.streamed_bytes as u64 / BYTES_PER_TOKEN;
+        if tokens >= MIN_SHOWN_TOKENS {
+            notes.push(format!("~{} tokens", format::tokens(tokens)));
+        }
+        notes.push("esc to stop".to_owned());
+        if self.calls.iter().any(|call| call.tool == "Bash") {
+            notes.push("ctrl+b to background".to_owned());
+        }
+        let doing = self.doing(checklist);
+        Line::new(format!("{spinner} {doing}…"), ACCENT).and(format!(" {}", notes.join(" · ")), DIM)
+    }
+
+    fn countdown(&self, retry: &Retry, since: Instant) -> String {
+        let left = retry.delay.saturating_sub(since.elapsed());
+        if self.is_in_long_wait() {
+            return format!(" · going on in {}", format::duration(left));
+        }
+        let seconds = left.as_secs_f32().ceil();
+        format!(
+            " · retry {}/{} in {seconds}s",
+            retry.attempt, retry.max_retries
+        )
+    }
+
+    /// The most particular thing that can be said.
+    fn doing(&self, checklist: &[ChecklistItem]) -> String {
+        if let Some(hook) = self.hooks.last() {
+            return match &hook.status_message {
+                Some(message) => message.clone(),
+                None => format!("Running the {} hook", hook.name),
+            };
+        }
+        if self.is_compacting {
+            return "Compacting".to_owned();
+        }
+        if let Some(tool) = &self.drafting {
+            return format!("Preparing {tool}");
+        }
+        if !self.thinking.is_empty() {
+            return "Thinking".to_owned();
+        }
+        match checklist
             .iter()
-            .find(|item| item.status == Progress::InProgress);
-        let doing = match (self.hooks.last(), &self.drafting) {
-            (Some(hook), _) => hook
-                .status_message
-                .clone()
-                .unwrap_or_else(|| format!("Running the {} hook", hook.name)),
-            _ if self.is_compacting => "Compacting".to_owned(),
-            (_, Some(tool)) => format!("Preparing {tool}"),
-            _ if !self.thinking.is_empty() => "Thinking".to_owned(),
-            _ => active
-                .map_or("Working", |item| {
-                    item.active_form.as_deref().unwrap_or(&item.subject)
-                })
-                .to_owned(),
-        };
-        let tokens = (self.streamed_bytes >= 400).then(|| {
-            format!(
-                " · ~{} tokens",
-                format::tokens(self.streamed_bytes as u64 / 4)
-            )
-        });
-        let detach = self
-            .calls
-            .iter()
-            .any(|call| call.tool == "Bash")
-            .then_some(" · ctrl+b to background");
-        let notes = format!(
-            " {}{} · esc to stop{}",
-            format::duration(elapsed),
-            tokens.unwrap_or_default(),
-            detach.unwrap_or_default()
-        );
-        Line::new(format!("{spinner} {doing}…"), ACCENT).and(notes, DIM)
+            .find(|item| item.status == Progress::InProgress)
+        {
+            Some(item) => item.active_form.as_ref().unwrap_or(&item.subject).clone(),
+            None => "Working".to_owned(),
+        }
     }
 }
 
 /// The items around the first that is not done.
 pub(crate) fn checklist(items: &[ChecklistItem]) -> Vec<Line> {
-    let Some(next) = items
-        .iter()
-        .position(|item| item.status != Progress::Completed)
-    else {
+    let is_done = |item: &ChecklistItem| item.status == Progress::Completed;
+    let Some(next) = items.iter().position(|item| !is_done(item)) else {
         return Vec::new();
     };
     let first = next
         .saturating_sub(1)
         .min(items.len().saturating_sub(CHECKLIST_ROWS));
-    let row = |item: &ChecklistItem| match item.status {
-        Progress::Completed => Line::new("  ✓ ", GOOD).and(&item.subject, DIM),
-        Progress::InProgress => Line::new("  ▸ ", ACCENT).and(&item.subject, BOLD),
-        Progress::Pending => Line::dim("  ☐ ").and(&item.subject, PLAIN),
-    };
-    let done = items
-        .iter()
-        .filter(|item| item.status == Progress::Completed)
-        .count();
-    let total = (items.len() > CHECKLIST_ROWS)
-        .then(|| Line::dim(format!("  {done} of {} done", items.len())));
-    items
-        .iter()
-        .skip(first)
-        .take(CHECKLIST_ROWS)
-        .map(row)
-        .chain(total)
-        .collect()
+    let mut lines = Vec::new();
+    for item in items.iter().skip(first).take(CHECKLIST_ROWS) {
+        lines.push(match item.status {
+            Progress::Completed => Line::new("  ✓ ", GOOD).and(&item.subject, DIM),
+            Progress::InProgress => Line::new("  ▸ ", ACCENT).and(&item.subject, BOLD),
+            Progress::Pending => Line::dim("  ☐ ").and(&item.subject, PLAIN),
+        });
+    }
+    if items.len() > CHECKLIST_ROWS {
+        let done = items.iter().filter(|item| is_done(item)).count();
+        lines.push(Line::dim(format!("  {done} of {} done", items.len())));
+    }
+    lines
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use helve_process::{Exit, Git, GitError};
 use helve_protocol::{AbsPath, Change, ChangeKind, Hunk};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_BYTES: usize = 8 << 20;
 const MAX_NEW_FILES: usize = 200;
 
@@ -19,20 +19,29 @@ const DIFF: [&str; 6] = [
     "--dst-prefix=b/",
 ];
 
-pub(crate) async fn changes(git: Git) -> Result<Vec<Change>, String> {
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DiffError {
+    #[error("git gave no diff: {0}")]
+    Git(GitError),
+    #[error("git gave no diff: it took too long")]
+    TimedOut,
+}
+
+pub(crate) async fn changes(git: Git) -> Result<Vec<Change>, DiffError> {
     // Without the second setting, git would write to the index.
     let git = git
         .with_setting("core.quotePath=false")
         .with_setting("diff.autoRefreshIndex=false");
-    match tokio::time::timeout(PATIENCE, patch(&git)).await {
+    match tokio::time::timeout(TIMEOUT, patch(&git)).await {
         Ok(Ok(patch)) => Ok(parse(&patch, git.folder())),
-        Ok(Err(error)) => Err(format!("git gave no diff: {error}")),
-        Err(_) => Err("git gave no diff: it took too long".to_owned()),
+        Ok(Err(error)) => Err(DiffError::Git(error)),
+        Err(_) => Err(DiffError::TimedOut),
     }
 }
 
 /// Tracked files, then the first new ones.
 async fn patch(git: &Git) -> Result<String, GitError> {
+    // Outside a repository, this fails with the clearest message.
     git.run(&["rev-parse", "--git-dir"]).await?;
     let base = match git.run(&["rev-parse", "--quiet", "--verify", "HEAD"]).await {
         Ok(head) => head,
@@ -81,7 +90,7 @@ fn parse(patch: &str, root: &AbsPath) -> Vec<Change> {
             continue;
         };
         match change.structured_patch.last_mut() {
-            _ if line.starts_with("@@ ") => change.structured_patch.extend(hunk(line)),
+            _ if let Some(hunk) = parse_hunk_header(line) => change.structured_patch.push(hunk),
             Some(hunk) if line.starts_with([' ', '+', '-']) => hunk.lines.push(line.to_owned()),
             None if line.starts_with("new file") => change.r#type = ChangeKind::Create,
             None if line.starts_with("deleted file") => change.r#type = ChangeKind::Delete,
@@ -91,13 +100,16 @@ fn parse(patch: &str, root: &AbsPath) -> Vec<Change> {
     changes
 }
 
-fn hunk(header: &str) -> Option<Hunk> {
+/// A line such as `@@ -3,2 +3 @@`, in which a length of 1 is left out.
+fn parse_hunk_header(line: &str) -> Option<Hunk> {
+    let header = line.strip_prefix("@@ ")?;
     let range = |sign| {
         let range = header.split(' ').find_map(|word| word.strip_prefix(sign))?;
         let (start, lines) = range.split_once(',').unwrap_or((range, "1"));
         start.parse().ok().zip(lines.parse().ok())
     };
-    let ((old_start, old_lines), (new_start, new_lines)) = (range('-')?, range('+')?);
+    let (old_start, old_lines) = range('-')?;
+    let (new_start, new_lines) = range('+')?;
     Some(Hunk {
         old_start,
         old_lines,

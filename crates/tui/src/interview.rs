@@ -79,9 +79,7 @@ impl Interview {
                 frame.push(Line::default());
                 frame.append(dialog.view(room));
             }
-            terminal
-                .screen
-                .draw(&std::mem::take(&mut log.unprinted), frame)?;
+            terminal.screen.draw(&log.take_unprinted(), frame)?;
             if actions.is_empty()
                 && let Some(outcome) = outcome.take()
             {
@@ -168,8 +166,10 @@ impl Interview {
     }
 
     fn send(&self, action: Action) {
-        // If nobody is left to show it, its question is dropped, which reads as backing out.
-        let _ = self.0.send(action);
+        // Its question is then dropped, which reads as backing out.
+        if self.0.send(action).is_err() {
+            tracing::debug!("nobody is left to show an interview");
+        }
     }
 }
 
@@ -180,9 +180,9 @@ impl<D: Dialog> Question<D> {
         };
         if let Some(asker) = self.asker.take()
             && let Some(Action::Reply(reply)) = actions.pop()
+            && asker.send(reply).is_err()
         {
-            // The asker may have moved on at this very moment.
-            let _ = asker.send(reply);
+            tracing::debug!("a reply came just as its asker moved on");
         }
         Reaction::Close(Vec::new())
     }

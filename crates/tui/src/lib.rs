@@ -14,7 +14,6 @@ mod editor;
 mod git_diff;
 mod interview;
 mod markdown;
-
 mod status;
 mod term;
 mod text;
@@ -28,15 +27,19 @@ use helve_process::Supervisor;
 use helve_protocol::{Client, PermissionMode, SavedSession, Uuid};
 pub use interview::{Choice, Interview, Reply, Search};
 
+/// Why the program around the terminal could not do something. The terminal only shows it.
+pub type SessionsError = Box<dyn std::error::Error + Send + Sync>;
+
 /// What the terminal needs from the program around it.
 pub trait Sessions {
-    fn start(&self, target: &Target, carried: &Carried) -> Result<Client, String>;
+    /// Opens a conversation, and joins it.
+    fn start(&self, target: &Target, kept: &KeptChoices) -> Result<Client, SessionsError>;
 
     /// The latest first.
     fn list(&self, everywhere: bool) -> LocalBoxFuture<'static, Vec<SavedSession>>;
 
     /// For a conversation that is not open.
-    fn rename(&self, id: Uuid, title: &str) -> Result<(), String>;
+    fn rename(&self, id: Uuid, title: &str) -> Result<(), SessionsError>;
 
     /// A report on the set-up.
     fn doctor(&self) -> LocalBoxFuture<'static, String>;
@@ -58,6 +61,7 @@ pub enum Topic {
     Logout,
 }
 
+/// Which conversation to open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     /// Whatever the command line asked for.
@@ -73,11 +77,12 @@ pub enum Target {
 
 /// The user's choices that outlast a change of conversation.
 #[derive(Clone, Debug, Default)]
-pub struct Carried {
+pub struct KeptChoices {
     pub model: Option<String>,
     pub mode: Option<PermissionMode>,
 }
 
+/// How the terminal starts.
 pub struct Options {
     pub config: Arc<Config>,
     pub supervisor: Supervisor,

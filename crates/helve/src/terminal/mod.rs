@@ -13,7 +13,7 @@ use helve::launch::{Answerer, Launcher, SessionOptions};
 use helve_protocol::{Client, PermissionMode, SavedSession, Uuid};
 use helve_tool_api::Attendance;
 use helve_transcript::Store;
-use helve_tui::{Carried, Interview, Options, Sessions, Target, Topic};
+use helve_tui::{Interview, KeptChoices, Options, Sessions, SessionsError, Target, Topic};
 
 use crate::models::menu;
 
@@ -34,7 +34,7 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Resul
         piped,
         picks_session: launcher.options.conversation.resume == Some(None),
     };
-    helve_tui::run(Rc::new(Starter(launcher)), options).await?;
+    helve_tui::run(Rc::new(LocalSessions { launcher }), options).await?;
     Ok(0)
 }
 
@@ -50,30 +50,34 @@ fn read_piped_text() -> Result<String> {
     }
 }
 
-struct Starter(Launcher);
+/// Sessions that run in this process.
+struct LocalSessions {
+    launcher: Launcher,
+}
 
-impl Starter {
+impl LocalSessions {
     fn store(&self) -> Store {
-        Store::new(&self.0.places)
+        Store::new(&self.launcher.places)
     }
 
-    fn launch(&self, target: Target, carried: &Carried) -> Result<Client> {
-        let mut launcher = self.0.clone();
+    fn launch(&self, target: Target, kept: &KeptChoices) -> Result<Client> {
+        let mut launcher = self.launcher.clone();
         let options = &mut launcher.options;
         options.attendance = Attendance::Person;
         options.answerer = Answerer::Client;
         if target != Target::Launch {
             retarget(options, target);
         }
-        if let Some(model) = &carried.model {
+        if let Some(model) = &kept.model {
             options.conversation.model = Some(model.clone());
         }
-        if let Some(mode) = carried.mode {
+        if let Some(mode) = kept.mode {
             let flags = &mut options.flags;
             // Whoever launched in that mode may go back to it.
-            flags.allow_dangerously_skip_permissions |=
-                std::mem::take(&mut flags.dangerously_skip_permissions)
-                    || flags.permission_mode == Some(PermissionMode::BypassPermissions);
+            let began_bypassing = flags.dangerously_skip_permissions
+                || flags.permission_mode == Some(PermissionMode::BypassPermissions);
+            flags.allow_dangerously_skip_permissions |= began_bypassing;
+            flags.dangerously_skip_permissions = false;
             flags.permission_mode = Some(mode);
         }
         Ok(launcher.launch()?.client)
@@ -99,25 +103,24 @@ fn retarget(options: &mut SessionOptions, target: Target) {
     }
 }
 
-impl Sessions for Starter {
-    fn start(&self, target: &Target, carried: &Carried) -> Result<Client, String> {
-        self.launch(*target, carried)
-            .map_err(|error| format!("{error:#}"))
+impl Sessions for LocalSessions {
+    fn start(&self, target: &Target, kept: &KeptChoices) -> Result<Client, SessionsError> {
+        Ok(self.launch(*target, kept)?)
     }
 
     fn list(&self, everywhere: bool) -> Pin<Box<dyn Future<Output = Vec<SavedSession>>>> {
         let store = self.store();
         Box::pin(async move {
-            tokio::task::spawn_blocking(move || store.list(everywhere))
-                .await
-                .unwrap_or_default()
+            let listing = tokio::task::spawn_blocking(move || store.list(everywhere));
+            listing.await.unwrap_or_else(|error| {
+                tracing::warn!("the conversations were not listed: {error}");
+                Vec::new()
+            })
         })
     }
 
-    fn rename(&self, id: Uuid, title: &str) -> Result<(), String> {
-        self.store()
-            .rename(id, title)
-            .map_err(|error| error.to_string())
+    fn rename(&self, id: Uuid, title: &str) -> Result<(), SessionsError> {
+        Ok(self.store().rename(id, title)?)
     }
 
     fn interview(
@@ -126,7 +129,7 @@ impl Sessions for Starter {
         current: Option<String>,
         interview: Interview,
     ) -> Pin<Box<dyn Future<Output = Option<String>>>> {
-        let config = self.0.config();
+        let config = self.launcher.config();
         Box::pin(async move {
             let chosen = match config {
                 Ok(config) => menu::run(topic, current.as_deref(), &interview, &config).await,
@@ -140,7 +143,7 @@ impl Sessions for Starter {
     }
 
     fn doctor(&self) -> Pin<Box<dyn Future<Output = String>>> {
-        let launcher = self.0.clone();
+        let launcher = self.launcher.clone();
         Box::pin(async move { doctor::examine(launcher).await.to_string() })
     }
 }

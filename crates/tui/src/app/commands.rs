@@ -1,21 +1,22 @@
 //! The slash commands that the terminal carries out itself.
 
+use helve_process::Git;
 use helve_protocol::{
     Command, CommandInfo, Delivery, ListingKind, PermissionChange, PermissionMode, Response,
     ServerChange, Uuid,
 };
-use serde_json::{Value, json};
 
 use super::App;
-use crate::action::{Action, Edit};
+use crate::action::Action;
 use crate::cell::Cell;
 use crate::composer::Draft;
 use crate::dialog::{Field, Pager, changes_as_lines};
+use crate::text::Line;
 use crate::{Target, Topic, git_diff};
 
 const EXPORT_WIDTH: usize = 120;
 
-struct Own {
+struct OwnCommand {
     name: &'static str,
     arguments: &'static str,
     description: &'static str,
@@ -27,8 +28,8 @@ const fn own(
     arguments: &'static str,
     description: &'static str,
     run: fn(&mut App, &str),
-) -> Own {
-    Own {
+) -> OwnCommand {
+    OwnCommand {
         name,
         arguments,
         description,
@@ -36,41 +37,75 @@ const fn own(
     }
 }
 
+/// In the order of the menu.
 #[rustfmt::skip]
-const OWN: &[Own] = &[
-    own("help", "", "List the commands and keys", |app, _| app.show_help()),
-    own("clear", "", "Start a new conversation", App::clear),
-    own("compact", "[focus]", "Summarise the conversation to free its context", App::compact),
-    own("context", "", "Show where the tokens go", |app, _| app.inspect(App::show_context)),
-    own("resume", "[name]", "Go on with an earlier conversation", App::resume_command),
-    own("rewind", "", "Restore earlier files, conversation or both", |app, _| app.list_checkpoints()),
-    own("model", "[name]", "Choose the model", App::model),
-    own("login", "", "Add a provider's key", |app, _| app.interview(Topic::Login)),
-    own("logout", "", "Remove a saved key", |app, _| app.interview(Topic::Logout)),
-    own("effort", "[level]", "Choose how hard the model thinks", App::effort),
-    own("plan", "[task]", "Plan before changing anything", App::plan),
-    own("diff", "", "Show what has changed since the last commit", App::diff),
-    own("tasks", "", "See or stop what runs in the background", |app, _| app.pick_task()),
-    own("copy", "[n]", "Copy the latest reply, or the nth latest", App::copy),
-    own("export", "[file]", "Save the conversation as text", App::export),
-    own("rename", "[name]", "Name this conversation", App::rename),
-    own("branch", "[name]", "Go on in a copy of this conversation", App::branch),
-    own("add-dir", "<folder>", "Open another folder to the model", App::add_dir),
-    own("permissions", "", "See, add or remove permission rules", |app, _| app.inspect(App::pick_rule)),
-    own("memory", "", "Edit the instruction files", |app, _| app.inspect(App::pick_instructions)),
-    own("status", "", "Show the session, model and folders", |app, _| app.inspect(App::show_status)),
-    own("usage", "", "Show tokens and cost by model", |app, _| app.inspect(App::show_usage)),
-    own("hooks", "", "List the hooks", |app, _| app.inspect(App::show_hooks)),
-    own("agents", "", "List the agents", |app, _| app.inspect(|app, report| app.show_listings(report, ListingKind::Agent))),
-    own("skills", "", "List the skills", |app, _| app.inspect(|app, report| app.show_listings(report, ListingKind::Skill))),
-    own("plugin", "", "List the plugins", |app, _| app.inspect(|app, report| app.show_listings(report, ListingKind::Plugin))),
-    own("mcp", "[reconnect|enable|disable server]", "List the MCP servers, or change one", App::mcp),
-    own("config", "", "Edit your settings", App::config),
-    own("theme", "", "Choose the tints for diffs", |app, _| app.pick_theme()),
-    own("statusline", "[command|off]", "Show a command's output under the prompt", App::statusline),
-    own("sandbox", "[on|off]", "Confine commands in this project", App::sandbox),
-    own("doctor", "", "Check the set-up", App::doctor),
-    own("exit", "", "Quit", |app, _| app.ask_to_quit()),
+const OWN: &[OwnCommand] = &[
+    own("help", "", "List the commands and keys",
+        |app, _| app.show_help()),
+    own("clear", "", "Start a new conversation",
+        App::clear),
+    own("compact", "[focus]", "Summarise the conversation to free its context",
+        App::compact),
+    own("context", "", "Show where the tokens go",
+        |app, _| app.inspect(App::show_context)),
+    own("resume", "[name]", "Go on with an earlier conversation",
+        App::resume_command),
+    own("rewind", "", "Restore earlier files, conversation or both",
+        |app, _| app.list_checkpoints()),
+    own("model", "[name]", "Choose the model",
+        App::model),
+    own("login", "", "Add a provider's key",
+        |app, _| app.interview(Topic::Login)),
+    own("logout", "", "Remove a saved key",
+        |app, _| app.interview(Topic::Logout)),
+    own("effort", "[level]", "Choose how hard the model thinks",
+        App::effort),
+    own("plan", "[task]", "Plan before changing anything",
+        App::plan),
+    own("diff", "", "Show what has changed since the last commit",
+        App::diff),
+    own("tasks", "", "See or stop what runs in the background",
+        |app, _| app.pick_task()),
+    own("copy", "[n]", "Copy the latest reply, or the nth latest",
+        App::copy),
+    own("export", "[file]", "Save the conversation as text",
+        App::export),
+    own("rename", "[name]", "Name this conversation",
+        App::rename),
+    own("branch", "[name]", "Go on in a copy of this conversation",
+        App::branch),
+    own("add-dir", "<folder>", "Open another folder to the model",
+        App::add_dir),
+    own("permissions", "", "See, add or remove permission rules",
+        |app, _| app.inspect(App::pick_rule)),
+    own("memory", "", "Edit the instruction files",
+        |app, _| app.inspect(App::pick_instructions)),
+    own("status", "", "Show the session, model and folders",
+        |app, _| app.inspect(App::show_status)),
+    own("usage", "", "Show tokens and cost by model",
+        |app, _| app.inspect(App::show_usage)),
+    own("hooks", "", "List the hooks",
+        |app, _| app.inspect(App::show_hooks)),
+    own("agents", "", "List the agents",
+        |app, _| app.list(ListingKind::Agent)),
+    own("skills", "", "List the skills",
+        |app, _| app.list(ListingKind::Skill)),
+    own("plugin", "", "List the plugins",
+        |app, _| app.list(ListingKind::Plugin)),
+    own("mcp", "[reconnect|enable|disable server]", "List the MCP servers, or change one",
+        App::mcp),
+    own("config", "", "Edit your settings",
+        App::edit_config),
+    own("theme", "", "Choose the tints for diffs",
+        |app, _| app.pick_theme()),
+    own("statusline", "[command|off]", "Show a command's output under the prompt",
+        App::statusline),
+    own("sandbox", "[on|off]", "Confine commands in this project",
+        App::sandbox),
+    own("doctor", "", "Check the set-up",
+        App::doctor),
+    own("exit", "", "Quit",
+        |app, _| app.ask_to_quit()),
 ];
 
 /// Other names that Claude Code users type.
@@ -92,7 +127,7 @@ const ALIASES: &[(&str, &str)] = &[
 /// The terminal's own commands, then those of `others` whose names are free.
 pub(super) fn with_own(mut others: Vec<CommandInfo>) -> Vec<CommandInfo> {
     others.retain(|other| OWN.iter().all(|own| own.name != other.name));
-    let info = |own: &Own| CommandInfo {
+    let info = |own: &OwnCommand| CommandInfo {
         name: own.name.into(),
         description: own.description.into(),
         argument_hint: own.arguments.into(),
@@ -103,35 +138,33 @@ pub(super) fn with_own(mut others: Vec<CommandInfo>) -> Vec<CommandInfo> {
 impl App {
     /// `line` has no slash. Returns whether it names one of the terminal's own commands.
     pub(super) fn run_command(&mut self, line: &str) -> bool {
-        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let is_taken = self
-            .composer
-            .commands
-            .iter()
-            .any(|command| command.name == name);
-        let name = ALIASES
-            .iter()
-            .find(|(alias, _)| *alias == name && !is_taken)
-            .map_or(name, |(_, name)| name);
-        OWN.iter()
-            .find(|own| own.name == name)
-            .map(|own| (own.run)(self, arguments.trim()))
-            .is_some()
+        let (mut name, arguments) = split_first_word(line);
+        // A skill or command of the user's outranks an alias.
+        if !self.composer.has_command(name)
+            && let Some((_, meant)) = ALIASES.iter().find(|(alias, _)| *alias == name)
+        {
+            name = meant;
+        }
+        let Some(command) = OWN.iter().find(|own| own.name == name) else {
+            return false;
+        };
+        (command.run)(self, arguments);
+        true
+    }
+
+    fn list(&mut self, kind: ListingKind) {
+        self.inspect(move |app, report| app.show_listings(report, kind));
     }
 
     fn clear(&mut self, _: &str) {
-        self.switch(
-            Target::New,
-            vec![Action::Print(Cell::Info(
-                "A new conversation. The last is in /resume.".to_owned(),
-            ))],
-        );
+        let note = Action::info("A new conversation. The last is in /resume.");
+        self.switch(Target::New, vec![note]);
     }
 
     fn compact(&mut self, focus: &str) {
         let command = Command::Compact {
             id: Uuid::new_v4(),
-            focus: Some(focus.to_owned()).filter(|focus| !focus.is_empty()),
+            focus: (!focus.is_empty()).then(|| focus.to_owned()),
         };
         self.enqueue(Draft::new(format!("/compact {focus}")), command);
     }
@@ -153,14 +186,9 @@ impl App {
     }
 
     fn mcp(&mut self, arguments: &str) {
-        let (verb, name) = arguments
-            .split_once(char::is_whitespace)
-            .unwrap_or((arguments, ""));
+        let (verb, name) = split_first_word(arguments);
         let change = match verb {
-            "" => {
-                return self
-                    .inspect(|app, report| app.show_listings(report, ListingKind::McpServer));
-            }
+            "" => return self.list(ListingKind::McpServer),
             "reconnect" => ServerChange::Reconnect,
             "enable" => ServerChange::Enable,
             "disable" => ServerChange::Disable,
@@ -168,20 +196,16 @@ impl App {
                 return self.error("/mcp takes reconnect, enable or disable, and a server's name.");
             }
         };
-        let name = name.trim().to_owned();
-        self.request(
-            Command::ChangeServer {
-                name: name.clone(),
-                change,
-            },
-            move |app, outcome| match outcome {
-                Ok(Response::Server(status)) => {
-                    app.info(format!("The MCP server {name} is {status}."))
-                }
-                Ok(_) => {}
-                Err(refusal) => app.refused(&refusal),
-            },
-        );
+        let name = name.to_owned();
+        let command = Command::ChangeServer {
+            name: name.clone(),
+            change,
+        };
+        self.request(command, move |app, outcome| match outcome {
+            Ok(Response::Server(status)) => app.info(format!("The MCP server {name} is {status}.")),
+            Ok(_) => {}
+            Err(refusal) => app.refused(&refusal),
+        });
     }
 
     fn effort(&mut self, level: &str) {
@@ -204,17 +228,17 @@ impl App {
     fn diff(&mut self, _: &str) {
         let root = self.status.root.clone();
         let config = &self.options.config;
-        let git = helve_process::Git::new(&root, &config.env, &self.options.supervisor);
+        let git = Git::new(&root, &config.env, &self.options.supervisor);
         let changes = git_diff::changes(git.trusted(config.trust().project));
         self.spawn(async move {
             match changes.await {
-                Ok(changes) if changes.is_empty() => Action::Print(Cell::Info(
-                    "Nothing has changed since the last commit.".to_owned(),
-                )),
+                Ok(changes) if changes.is_empty() => {
+                    Action::info("Nothing has changed since the last commit.")
+                }
                 Ok(changes) => Action::open(Pager::new("Changes", move |width| {
                     changes_as_lines(&changes, &root, width)
                 })),
-                Err(failure) => Action::error(failure),
+                Err(error) => Action::error(error.to_string()),
             }
         });
     }
@@ -232,18 +256,15 @@ impl App {
     }
 
     fn export(&mut self, name: &str) {
-        let usual = format!(
-            "helve-{:.8}.txt",
-            self.status.id.unwrap_or_default().to_string()
-        );
+        let id = self.status.id.unwrap_or_default().to_string();
+        let default_name = format!("helve-{id:.8}.txt");
+        let name = if name.is_empty() { &default_name } else { name };
         let places = self.options.config.places();
-        let path = places
-            .project
-            .join_typed(if name.is_empty() { &usual } else { name }, &places.home);
-        let text: String = self.log.whole()(EXPORT_WIDTH)
-            .iter()
-            .map(|line| format!("{line}\n"))
-            .collect();
+        let path = places.project.join_typed(name, &places.home);
+
+        let lay_out = self.log.whole();
+        let lines = lay_out(EXPORT_WIDTH);
+        let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         match helve_files::write_new(&path, text.as_bytes()) {
             Ok(()) => self.info(format!("Saved the conversation in {}.", places.show(&path))),
             Err(error) => self.error(format!("Nothing was saved: {error}.")),
@@ -252,17 +273,11 @@ impl App {
 
     fn rename(&mut self, title: &str) {
         if title.is_empty() {
-            let rename = |title: String| {
-                Vec::from_iter((!title.is_empty()).then(|| Action::Run(format!("rename {title}"))))
-            };
-            return self.open(Field::new(
-                "Name this conversation",
-                self.status.title.as_deref().unwrap_or_default(),
-                rename,
-            ));
+            let current = self.status.title.as_deref().unwrap_or_default();
+            let field = Field::new("Name this conversation", current, |title| rename_to(&title));
+            return self.open(field);
         }
         self.send(Command::Rename(title.to_owned()));
-
         self.info(format!("This conversation is now named {title}."));
     }
 
@@ -270,14 +285,9 @@ impl App {
         let Some(of) = self.saved_id() else {
             return self.error("There is no saved conversation to branch from.");
         };
-        let note = Action::Print(Cell::Info(
-            "This is a copy. The original is in /resume.".to_owned(),
-        ));
-        let rename = (!title.is_empty()).then(|| Action::Run(format!("rename {title}")));
-        self.switch(
-            Target::Fork { of, before: None },
-            [note].into_iter().chain(rename).collect(),
-        );
+        let mut then = vec![Action::info("This is a copy. The original is in /resume.")];
+        then.extend(rename_to(title));
+        self.switch(Target::Fork { of, before: None }, then);
     }
 
     fn add_dir(&mut self, typed: &str) {
@@ -297,59 +307,28 @@ impl App {
         self.info(format!("{folder} is open to the model for this session."));
     }
 
-    fn config(&mut self, _: &str) {
-        let file = self.options.config.places().settings_file();
-        let exists = file.exists();
-        let open = Action::Edit(Edit::File(file));
-        if exists {
-            self.act(open);
-        } else {
-            // Made here, so that it is private and valid.
-            self.save_setting("theme", Value::Null, Some(open));
-        }
-    }
-
-    fn statusline(&mut self, command: &str) {
-        match (command, &self.options.config.settings().interface.status_line) {
-            ("", Some(setting)) => self.info(format!("The status line runs: {}", setting.command)),
-            ("", None) => self.info(
-                "/statusline COMMAND shows what COMMAND prints. It gets the session as JSON on its input.",
-            ),
-            ("off", _) => self.save_setting("statusLine", Value::Null, None),
-            (command, _) => { let setting = json!({ "type": "command", "command": command });
-self.save_setting("statusLine", setting, None); }
-        }
-    }
-
-    fn sandbox(&mut self, state: &str) {
-        if !matches!(state, "on" | "off") {
-            return self.pick_sandbox();
-        }
-        let is_on = state == "on";
-        let saved = format!("Saved in .claude/settings.local.json: sandbox {state}.");
-        self.change_settings(Some(Action::Print(Cell::Info(saved))), move |places| {
-            helve_config::edit_local_settings(places, |settings| {
-                let mut sandbox = settings
-                    .get("sandbox")
-                    .and_then(Value::as_object)
-                    .cloned()
-                    .unwrap_or_default();
-                sandbox.insert("enabled".to_owned(), is_on.into());
-                settings.insert("sandbox".to_owned(), sandbox.into());
-            })
-        });
-    }
-
     fn doctor(&mut self, _: &str) {
-        let (report, width) = (self.sessions.doctor(), self.log.width);
+        let report = self.sessions.doctor();
+        let width = self.log.width;
         self.spawn(async move {
-            Action::Print(Cell::Lines(
-                report
-                    .await
-                    .lines()
-                    .flat_map(|line| crate::text::Line::plain(line).wrapped(width))
-                    .collect(),
-            ))
+            let report = report.await;
+            let rows = report
+                .lines()
+                .flat_map(|line| Line::plain(line).wrapped(width));
+            Action::Print(Cell::Lines(rows.collect()))
         });
     }
+}
+
+fn split_first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim())
+}
+
+/// An empty title changes nothing.
+fn rename_to(title: &str) -> Vec<Action> {
+    if title.is_empty() {
+        return Vec::new();
+    }
+    vec![Action::Run(format!("rename {title}"))]
 }

@@ -3,32 +3,37 @@
 use std::time::{Duration, Instant};
 
 use helve_protocol::{
-    Block, Command, Delta, Detail, Event, FinishedCall, Input, Level, Notice, Prompt, Question,
-    StreamEvent, TaskInfo, TaskKind, TaskStatus, TurnEnd, TurnSummary, text_of,
+    Command, Detail, Event, FinishedCall, Input, Level, Prompt, Question, TaskInfo, TaskKind,
+    TaskStatus, TurnEnd, TurnSummary, text_of,
 };
 
 use super::{App, Effect, commands};
 use crate::activity::Activity;
 use crate::cell::{Cell, call, diff};
 use crate::composer::Draft;
-use crate::dialog::{self, Circumstances};
+use crate::dialog::{self, QuestionContext};
 use crate::text::{Line, format};
 
 /// Someone who has waited this long for a turn has probably looked away.
 const LONG_TURN: Duration = Duration::from_secs(30);
 const MAX_TITLE_CHARS: usize = 80;
+const BELL: &str = "\x07";
 
 impl App {
     pub(super) fn take_event(&mut self, event: Event) {
+        // Before the view forgets what had that id.
         if let Event::Dequeued { id, why } = event {
-            let is_it = |input: &Input| matches!(input, Input::Prompt(prompt) if prompt.id == id);
-            self.note_dequeued(id, why, self.session.view.queue.iter().any(is_it));
+            let mut queue = self.session.view.queue.iter();
+            let was_prompt = queue.any(|input| matches!(input, Input::Prompt(it) if it.id == id));
+            self.note_dequeued(id, why, was_prompt);
         }
         self.session.view.apply(&event);
-        if !matches!(
+        // These come by the thousand, and change nothing that the status holds.
+        let is_progress = matches!(
             event,
             Event::Stream(_) | Event::CallProgress { .. } | Event::Subagent { .. }
-        ) {
+        );
+        if !is_progress {
             self.status.follow(&self.session.view);
         }
         self.show(event);
@@ -67,23 +72,22 @@ impl App {
             }
             Event::ModeChanged(_) => self.status_line.is_stale = true,
             Event::ModelChanged(_) => {
-                if let Some(activity) = self.activity.as_mut().filter(|it| it.is_in_long_wait()) {
+                // The wait was for the other model's limit.
+                if let Some(activity) = &mut self.activity
+                    && activity.is_in_long_wait()
+                {
                     activity.retry = None;
                 }
                 self.status_line.is_stale = true;
             }
             Event::TaskEnded { task, status, .. } => self.end_task(&task, status),
-            Event::Notice(Notice {
-                level: Level::Info,
-                text,
-            }) => self.info(text),
-            Event::Notice(Notice {
-                level: Level::Warning,
-                text,
-            }) => self.log.print(Cell::Warning(text)),
-            Event::TerminalSequence(sequence) => self.effects.push(Effect::Pass(sequence)),
+            Event::Notice(notice) => match notice.level {
+                Level::Info => self.info(notice.text),
+                Level::Warning => self.warn(notice.text),
+            },
+            Event::TerminalSequence(sequence) => self.effects.push(Effect::WriteSequence(sequence)),
             Event::Subagent { agent, event } => match *event {
-                // What a subagent changes is as much the user's business as what its parent does.
+                // A subagent's changes are as much the user's business as its parent's.
                 Event::CallFinished(call) if matches!(call.detail, Detail::Change(_)) => {
                     self.finish_call(call)
                 }
@@ -127,9 +131,7 @@ impl App {
         match status {
             TaskStatus::Completed => self.info(format!("Task finished: {what}")),
             TaskStatus::Stopped => self.info(format!("Task stopped: {what}")),
-            TaskStatus::Failed => self
-                .log
-                .print(Cell::Warning(format!("Task failed: {what}"))),
+            TaskStatus::Failed => self.warn(format!("Task failed: {what}")),
         }
     }
 
@@ -142,88 +144,28 @@ impl App {
         self.prompts.push((prompt.id, draft));
     }
 
-    fn stream(&mut self, event: StreamEvent) {
-        if let Some(activity) = &mut self.activity {
-            activity.retry = None;
-        }
-        match event {
-            StreamEvent::ContentBlockDelta { delta, .. } => self.extend_block(delta),
-            StreamEvent::ContentBlockStart { content_block, .. } => self.start_block(content_block),
-            _ => self.end_block(),
-        }
-    }
-
-    pub(super) fn start_block(&mut self, block: Block) {
-        self.end_block();
-        match (block, &mut self.activity) {
-            (Block::ToolUse(call), Some(activity)) => activity.drafting = Some(call.name),
-            (Block::Text { text }, _) => self.extend_block(Delta::Text { text }),
-            (Block::Thinking { thinking, .. }, _) => {
-                self.extend_block(Delta::Thinking { thinking })
-            }
-            _ => {}
-        }
-    }
-
-    fn extend_block(&mut self, delta: Delta) {
-        let Some(activity) = &mut self.activity else {
-            return;
-        };
-        match delta {
-            Delta::Text { text } => {
-                activity.streamed_bytes += text.len();
-                activity.text += &text;
-                activity.stream.push(&text);
-            }
-            Delta::Thinking { thinking } => {
-                activity.streamed_bytes += thinking.len();
-                activity.thinking += &thinking;
-            }
-            Delta::InputJson { partial_json } => activity.streamed_bytes += partial_json.len(),
-            Delta::Signature { .. } => {}
-        }
-    }
-
-    /// Prints what is left of the text that was arriving.
-    pub(super) fn end_block(&mut self) {
-        let Some(activity) = &mut self.activity else {
-            return;
-        };
-        activity.drafting = None;
-        self.log
-            .unprinted
-            .extend(std::mem::take(&mut activity.stream).finish(self.log.width));
-        let [thinking, text] = [&mut activity.thinking, &mut activity.text].map(std::mem::take);
-        if !thinking.trim().is_empty() {
-            self.log.keep(Cell::Thinking(thinking));
-        }
-        if !text.trim().is_empty() {
-            self.log.keep(Cell::Reply(text));
-        }
-    }
-
     fn finish_call(&mut self, call: Box<FinishedCall>) {
-        self.activity
-            .iter_mut()
-            .for_each(|activity| activity.end_call(&call.call.id));
-        if let Detail::Change(change) = &call.detail {
-            let (added, removed) = diff::counts(change);
-            self.status.lines_added += added;
-            self.status.lines_removed += removed;
+        if let Some(activity) = &mut self.activity {
+            activity.end_call(&call.call.id);
         }
-        if let Some(plan) = call::approved_plan(&call).filter(|_| self.status.title.is_none()) {
-            let title: String = format::first_line(plan)
-                .trim_start_matches(['#', ' '])
-                .chars()
-                .take(MAX_TITLE_CHARS)
-                .collect();
+        if let Detail::Change(change) = &call.detail {
+            let counts = diff::counts(change);
+            self.status.lines_added += counts.added;
+            self.status.lines_removed += counts.removed;
+        }
+        if self.status.title.is_none()
+            && let Some(plan) = call::approved_plan(&call)
+        {
+            let heading = format::first_line(plan).trim_start_matches(['#', ' ']);
+            let title = heading.chars().take(MAX_TITLE_CHARS).collect();
             self.send(Command::Rename(title));
         }
-        self.log.print(if call.by_client {
+        let cell = if call.by_client {
             Cell::OwnCall(call)
         } else {
             Cell::Call(call)
-        });
+        };
+        self.log.print(cell);
     }
 
     pub(super) fn ask(&mut self, question: Question) {
@@ -231,14 +173,14 @@ impl App {
             self.disarm();
             self.notify(&format!("helve is asking about {}", question.call.name));
         }
-        let (root, may_bypass) = (&self.status.root, self.status.may_bypass);
-        let circumstances = Circumstances {
-            root,
-            may_bypass,
-            question_timeout: self.options.config.settings().interface.question_timeout(),
+        let context = QuestionContext {
+            root: &self.status.root,
+            may_bypass: self.status.may_bypass,
+            question_timeout: self.settings().question_timeout(),
         };
-        self.questions
-            .push_back((question.id, dialog::for_question(question, &circumstances)));
+        let id = question.id;
+        let dialog = dialog::for_question(question, &context);
+        self.questions.push_back((id, dialog));
     }
 
     fn end_turn(&mut self, summary: TurnSummary) {
@@ -248,13 +190,11 @@ impl App {
         match summary.end {
             TurnEnd::Completed => {}
             TurnEnd::Interrupted if self.next.is_some() => {}
-            TurnEnd::Interrupted => self.log.print(Cell::Warning("Interrupted.".to_owned())),
+            TurnEnd::Interrupted => self.warn("Interrupted."),
             end => self.error(end.to_string()),
         }
-        if !is_interrupted
-            && self.sent.is_empty()
-            && (summary.duration >= LONG_TURN || self.has_focus == Some(false))
-        {
+        let may_be_away = summary.duration >= LONG_TURN || self.has_focus == Some(false);
+        if may_be_away && !is_interrupted && self.sent.is_empty() {
             self.notify("helve has finished");
         }
         self.status.api_duration += summary.api_duration;
@@ -264,26 +204,22 @@ impl App {
     }
 
     fn notify(&mut self, text: &str) {
-        let (env, text) = (&self.options.config.env, Line::plain(text));
+        if self.has_focus == Some(true) {
+            return;
+        }
+        let env = &self.options.config.env;
         let has_banners = matches!(
             env.get("TERM_PROGRAM"),
             Some("iTerm.app" | "ghostty" | "WezTerm")
         ) || env.get("TERM") == Some("xterm-kitty");
-        let sequence = match self
-            .options
-            .config
-            .settings()
-            .interface
-            .preferred_notif_channel
-            .as_deref()
-            .unwrap_or("auto")
-        {
-            _ if self.has_focus == Some(true) => return,
+        let channel = self.settings().preferred_notif_channel.as_deref();
+        let sequence = match channel.unwrap_or("auto") {
             "notifications_disabled" => return,
-            "terminal_bell" => "\x07".to_owned(),
-            "auto" if !has_banners => "\x07".to_owned(),
-            _ => format!("\x1b]9;{text}\x07"),
+            "terminal_bell" => BELL.to_owned(),
+            "auto" if !has_banners => BELL.to_owned(),
+            // A line holds no control character, so a tool's name cannot end the sequence.
+            _ => format!("\x1b]9;{}\x07", Line::plain(text)),
         };
-        self.effects.push(Effect::Pass(sequence));
+        self.effects.push(Effect::WriteSequence(sequence));
     }
 }

@@ -57,7 +57,7 @@ impl App {
         }
     }
 
-    /// Subscribes again, as after an editor has had the terminal for long, and shows the difference.
+    /// Subscribes again, as after an editor has had the terminal for long, and shows what is new.
     pub(super) fn catch_up(&mut self) {
         let (view, events) = self
             .session

@@ -4,6 +4,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use helve_protocol::{Command, Delivery, PermissionChange, TaskKind};
 
 use super::{App, Effect};
+use crate::Topic;
 use crate::action::{Action, Edit};
 use crate::dialog::{Dialog, Pager, Reaction};
 use crate::term::clipboard;
@@ -30,15 +31,22 @@ pub(super) const KEYS: &[(&str, &str)] = &[
 impl App {
     pub(super) fn take_input(&mut self, input: Event) {
         match input {
-            Event::FocusGained | Event::FocusLost => {
-                self.has_focus = Some(input == Event::FocusGained)
+            Event::FocusGained => self.has_focus = Some(true),
+            Event::FocusLost => self.has_focus = Some(false),
+            Event::Key(key) if key.modifiers == CONTROL && key.code == KeyCode::Char('z') => {
+                self.effects.push(Effect::Suspend);
             }
-            Event::Key(key) if (key.modifiers, key.code) == (CONTROL, KeyCode::Char('z')) => {
-                self.effects.push(Effect::Suspend)
+            Event::Key(key) => {
+                let is_taken = self.offer_to_dialog(|dialog| dialog.key(key));
+                if !is_taken {
+                    self.take_key(key);
+                }
             }
-            Event::Key(key) if !self.offer(|dialog| dialog.key(key)) => self.take_key(key),
-            Event::Paste(text) if !self.offer(|dialog| dialog.paste(&text)) => {
-                self.composer.paste(&text)
+            Event::Paste(text) => {
+                let is_taken = self.offer_to_dialog(|dialog| dialog.paste(&text));
+                if !is_taken {
+                    self.composer.paste(&text);
+                }
             }
             _ => {}
         }
@@ -46,44 +54,43 @@ impl App {
 
     pub(super) fn tick(&mut self) {
         let has_focus = self.has_focus == Some(true);
-        self.offer(|dialog| dialog.tick(has_focus));
+        self.offer_to_dialog(|dialog| dialog.tick(has_focus));
     }
 
     /// Lets the dialog that has the keyboard react. Returns whether it did.
-    fn offer(&mut self, react: impl FnOnce(&mut dyn Dialog) -> Reaction) -> bool {
-        let (is_question, is_asking) = (self.dialogs.is_empty(), self.is_asking());
-        let question = self
-            .questions
-            .front_mut()
-            .filter(|_| is_asking)
-            .map(|(_, dialog)| dialog);
-        let Some(dialog) = self.dialogs.last_mut().or(question) else {
-            return false;
+    fn offer_to_dialog(&mut self, react: impl FnOnce(&mut dyn Dialog) -> Reaction) -> bool {
+        let is_question = self.dialogs.is_empty();
+        let is_asking = self.is_asking();
+        let dialog = match (self.dialogs.last_mut(), self.questions.front_mut()) {
+            (Some(dialog), _) => dialog,
+            (None, Some((_, question))) if is_asking => question,
+            (None, _) => return false,
         };
         let actions = match react(dialog.as_mut()) {
+            // The user may go on typing a message while a question waits.
             Reaction::Ignored => return !is_question,
             Reaction::Stay(actions) => actions,
             Reaction::Close(actions) => {
                 if is_question {
-                    drop(self.questions.pop_front())
+                    self.questions.pop_front();
                 } else {
-                    drop(self.dialogs.pop())
+                    self.dialogs.pop();
                 }
                 self.disarm();
                 actions
             }
         };
-        actions.into_iter().for_each(|action| self.act(action));
+        for action in actions {
+            self.act(action);
+        }
         true
     }
 
     fn take_key(&mut self, key: KeyEvent) {
         use KeyCode::{BackTab, Char, Esc, Tab, Up};
 
-        let (is_empty, was_showing_keys) = (
-            self.composer.is_empty(),
-            std::mem::take(&mut self.shows_keys),
-        );
+        let is_empty = self.composer.is_empty();
+        let was_showing_keys = std::mem::take(&mut self.shows_keys);
         if std::mem::take(&mut self.is_in_chord) {
             return self.finish_chord(key);
         }
@@ -107,13 +114,7 @@ impl App {
                 }
             }
             (CONTROL, Char('d')) if is_empty => self.ask_to_quit(),
-            (_, BackTab) => {
-                // Set here too, so that a second press need not wait for the session's word.
-                self.status.mode = self.status.next_mode();
-                self.change_permissions(PermissionChange::SetMode {
-                    mode: self.status.mode,
-                });
-            }
+            (_, BackTab) => self.cycle_mode(),
             (_, Char('?' | '？')) if is_empty => self.shows_keys = !was_showing_keys,
             (CONTROL, Char('b')) if is_empty && self.is_busy() => self.send(Command::Detach),
             (CONTROL, Char('g')) => self.act(Action::Edit(Edit::Draft)),
@@ -121,28 +122,18 @@ impl App {
             (CONTROL, Char('o')) => self.open(Pager::new("Transcript", self.log.whole()).at_end()),
             (CONTROL, Char('r')) => self.search_history(),
             (CONTROL, Char('t')) => self.hides_checklist = !self.hides_checklist,
-            (CONTROL | ALT, Char('v')) => {
-                let image = clipboard::read_image(
-                    self.options.supervisor.clone(),
-                    self.options.config.env.clone(),
-                );
-                self.spawn(async { image.await.map_or_else(Action::error, Action::Attach) });
-            }
+            (CONTROL | ALT, Char('v')) => self.paste_image(),
             (CONTROL, Char('x')) => self.is_in_chord = true,
-            (ALT, Char('p')) => self.interview(crate::Topic::Model),
+            (ALT, Char('p')) => self.interview(Topic::Model),
             (NONE, Up) if is_empty && self.withdraw() => {}
             (NONE, Tab) if self.is_busy() && !self.composer.has_menu() => {
-                self.composer
-                    .send()
-                    .into_iter()
-                    .for_each(|draft| self.submit(draft, Delivery::OwnTurn));
+                self.submit_draft(Delivery::OwnTurn);
             }
             _ => {
                 self.hint = None;
-                self.composer
-                    .key(key)
-                    .into_iter()
-                    .for_each(|draft| self.submit(draft, Delivery::Soonest));
+                if let Some(draft) = self.composer.key(key) {
+                    self.submit(draft, Delivery::Soonest);
+                }
             }
         }
         if !is_empty {
@@ -150,6 +141,25 @@ impl App {
         }
     }
 
+    fn cycle_mode(&mut self) {
+        let mode = self.status.next_mode();
+        // Set here too, so that a second press need not wait for the session's word.
+        self.status.mode = mode;
+        self.change_permissions(PermissionChange::SetMode { mode });
+    }
+
+    fn paste_image(&mut self) {
+        let supervisor = self.options.supervisor.clone();
+        let env = self.options.config.env.clone();
+        self.spawn(async {
+            match clipboard::read_image(supervisor, env).await {
+                Ok(image) => Action::Attach(image),
+                Err(error) => Action::error(error.to_string()),
+            }
+        });
+    }
+
+    /// Takes the key that follows Ctrl+X.
     fn finish_chord(&mut self, key: KeyEvent) {
         match key.code.as_char() {
             Some('e') => self.act(Action::Edit(Edit::Draft)),
@@ -158,10 +168,7 @@ impl App {
                 if self.activity.is_some() && !(self.composer.is_empty() && self.sent.is_empty()) {
                     self.send(Command::Interrupt);
                 }
-                self.composer
-                    .send()
-                    .into_iter()
-                    .for_each(|draft| self.submit(draft, Delivery::OwnTurn));
+                self.submit_draft(Delivery::OwnTurn);
             }
             Some('k') if self.is_second_press("ctrl+x ctrl+k again to stop all agents") => {
                 for task in self.status.tasks.clone() {

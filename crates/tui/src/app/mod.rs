@@ -8,12 +8,17 @@ mod keys;
 mod menus;
 mod models;
 mod queue;
+mod reply;
 mod reports;
+mod resume;
 mod rewind;
+mod rules;
+mod settings;
 mod switch;
 mod view;
 
 use std::collections::VecDeque;
+use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -21,26 +26,26 @@ pub use drive::run;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
-use helve_config::{ConfigError, Places, edit_settings, folder_name};
+use helve_config::folder_name;
+use helve_config::settings::InterfaceSettings;
 use helve_protocol::{
-    Client, Command, Destination, PermissionChange, PermissionUpdate, Refusal, Report, Response,
-    Uuid,
+    Client, Command, Delivery, Destination, PermissionChange, PermissionUpdate, Refusal, Report,
+    Response, Uuid,
 };
 use queue::SentDrafts;
-use serde_json::Value;
 
 use crate::action::{Action, Edit};
 use crate::activity::Activity;
 use crate::cell::{Cell, Log};
 use crate::composer::{Composer, Draft, History};
 use crate::dialog::Dialog;
-
 use crate::status::{Status, StatusLine};
 use crate::term::clipboard;
+use crate::text::format;
 use crate::{Options, Sessions};
 
-/// A question takes no keys for this long after it appears, or after the last key that went to the
-/// draft, so that typing cannot answer it by accident.
+/// A question takes no keys for this long after it appears, or after the last key that went to
+/// the draft, so that typing cannot answer it by accident.
 const ARMING_DELAY: Duration = Duration::from_millis(400);
 /// How long a hint stays, and so how soon the second of two presses must come.
 const HINT_TIME: Duration = Duration::from_millis(1500);
@@ -65,8 +70,9 @@ struct App {
     dialogs: Vec<Box<dyn Dialog>>,
     /// What the session is asking, the first in front.
     questions: VecDeque<(u64, Box<dyn Dialog>)>,
+    /// When the question in front begins to take keys.
     armed_at: Instant,
-    hint: Option<(&'static str, Instant)>,
+    hint: Option<Hint>,
     /// Ctrl+X was the last key.
     is_in_chord: bool,
     /// `None` until the terminal reports it.
@@ -78,14 +84,22 @@ struct App {
     effects: Vec<Effect>,
 }
 
+/// What a second press of the last key would do.
+#[derive(Clone, Copy)]
+struct Hint {
+    text: &'static str,
+    until: Instant,
+}
+
 type Continuation = Box<dyn FnOnce(&mut App)>;
 
 enum Effect {
     Edit(Edit),
     Suspend,
     Redraw,
-    Pass(String),
-    Exit(Result<(), String>),
+    /// Sends a control sequence to the terminal.
+    WriteSequence(String),
+    Exit(io::Result<()>),
 }
 
 impl App {
@@ -95,9 +109,8 @@ impl App {
             .state_dir
             .join("history")
             .join(format!("{}.jsonl", folder_name(&places.project)));
-        let history = History::new(
-            (!options.config.env.is_on("CLAUDE_CODE_SKIP_PROMPT_HISTORY")).then_some(file),
-        );
+        let saves_history = !options.config.env.is_on("CLAUDE_CODE_SKIP_PROMPT_HISTORY");
+        let history = History::new(saves_history.then_some(file));
         Self {
             status: Status::new(places.project.clone()),
             log: Log::new(places.project.clone(), width),
@@ -133,27 +146,19 @@ impl App {
                 }
                 app.act(*then);
             }),
-            Action::Prompt(draft) => self.prompt(draft, helve_protocol::Delivery::Soonest),
-            Action::Run(line) => drop(self.run_command(&line)),
+            Action::Prompt(draft) => self.prompt(draft, Delivery::Soonest),
+            Action::Run(line) => {
+                self.run_command(&line);
+            }
             Action::Print(cell) => self.log.print(cell),
             Action::Open(dialog) => self.dialogs.push(dialog),
             Action::Edit(edit) => self.effects.push(Effect::Edit(edit)),
-            Action::Copy(text) => {
-                self.effects
-                    .push(Effect::Pass(clipboard::copy_sequence(&text)));
-                self.info(format!(
-                    "Copied {}.",
-                    crate::text::format::count(text.lines().count(), "line")
-                ));
-                self.jobs.push(Box::pin(
-                    clipboard::copy_locally(text, self.options.config.env.clone()).map(|()| None),
-                ));
-            }
+            Action::Copy(text) => self.copy_to_clipboard(text),
             Action::GiveBack(draft) => self.composer.give_back(draft),
             Action::Attach(image) => self.composer.attach(image),
             Action::Set(key, value) => {
-                let saved = Cell::Info(format!("Saved {key} in your settings."));
-                self.save_setting(key, value, Some(Action::Print(saved)));
+                let saved = Action::info(format!("Saved {key} in your settings."));
+                self.save_setting(key, value, Some(saved));
             }
             Action::SettingsSaved(then) => {
                 self.reload_settings();
@@ -169,12 +174,24 @@ impl App {
             Action::Rewind(rewind) => self.rewind(rewind),
             Action::Quit => self.quit(),
             Action::FilesListed(files) => self.composer.set_files(files),
-            Action::StatusLine(rows) => {
-                (self.status_line.rows, self.status_line.is_running) = (rows, false)
-            }
+            Action::StatusLine(rows) => self.status_line.finish(rows),
             Action::FromInterview { action, rest } => self.show_question(action, rest),
+            // The interview's own dialog takes these out before they get here.
             Action::Reply(_) => {}
         }
+    }
+
+    fn copy_to_clipboard(&mut self, text: String) {
+        self.effects
+            .push(Effect::WriteSequence(clipboard::copy_sequence(&text)));
+        let lines = format::count(text.lines().count(), "line");
+        self.info(format!("Copied {lines}."));
+        let copying = clipboard::copy_locally(text, self.options.config.env.clone());
+        self.jobs.push(Box::pin(copying.map(|()| None)));
+    }
+
+    fn settings(&self) -> &InterfaceSettings {
+        &self.options.config.settings().interface
     }
 
     /// For a command of which only a refusal needs showing.
@@ -221,20 +238,20 @@ impl App {
         }));
     }
 
-    fn inspect(&mut self, reader: fn(&mut Self, &Report)) {
-        self.when(
-            self.session.handle.inspect(),
-            move |app, report| match report {
-                Ok(report) => {
-                    // A report also counts the tools before any request has, and the footer must agree.
-                    app.session.view.context_tokens = report.context_tokens;
-                    app.status.follow(&app.session.view);
-                    app.composer.commands = commands::with_own(report.commands.clone());
-                    reader(app, &report);
-                }
-                Err(refusal) => app.refused(&refusal),
-            },
-        );
+    /// Asks the session for a report, and hands it to `then`.
+    fn inspect(&mut self, then: impl FnOnce(&mut Self, &Report) + 'static) {
+        let report = self.session.handle.inspect();
+        self.when(report, |app, report| {
+            let report = match report {
+                Ok(report) => report,
+                Err(refusal) => return app.refused(&refusal),
+            };
+            // A report counts the tools before any request has, and the footer must agree.
+            app.session.view.context_tokens = report.context_tokens;
+            app.status.follow(&app.session.view);
+            app.composer.commands = commands::with_own(report.commands.clone());
+            then(app, &report);
+        });
     }
 
     fn open(&mut self, dialog: impl Dialog + 'static) {
@@ -253,6 +270,10 @@ impl App {
         self.log.print(Cell::Error(text.into()));
     }
 
+    fn warn(&mut self, text: impl Into<String>) {
+        self.log.print(Cell::Warning(text.into()));
+    }
+
     fn is_busy(&self) -> bool {
         self.activity.is_some() || !self.sent.is_empty()
     }
@@ -266,48 +287,17 @@ impl App {
         !self.questions.is_empty() && self.composer.is_empty() && Instant::now() >= self.armed_at
     }
 
-    /// Shows `hint`, and returns whether it was showing already.
-    fn is_second_press(&mut self, hint: &'static str) -> bool {
-        let is_second = self
-            .hint
-            .take()
-            .is_some_and(|(shown, until)| shown == hint && Instant::now() < until);
-        self.hint = (!is_second).then(|| (hint, Instant::now() + HINT_TIME));
-        is_second
-    }
-
-    fn save_setting(&mut self, key: &'static str, value: Value, then: Option<Action>) {
-        self.change_settings(then, move |places| {
-            edit_settings(&places.settings_file(), places, |settings| match value {
-                Value::Null => drop(settings.shift_remove(key)),
-                value => drop(settings.insert(key.to_owned(), value)),
-            })
-        });
-    }
-
-    /// `edit` may wait for a lock, so it runs off the thread that reads keys.
-    fn change_settings(
-        &mut self,
-        then: Option<Action>,
-        edit: impl FnOnce(&Places) -> Result<(), ConfigError> + Send + 'static,
-    ) {
-        let places = self.options.config.places().clone();
-        let saving = tokio::task::spawn_blocking(move || edit(&places));
-        self.spawn(async move {
-            match saving.await {
-                Ok(Ok(())) => Action::SettingsSaved(then.map(Box::new)),
-                Ok(Err(error)) => Action::error(error.to_string()),
-                Err(error) => Action::error(error.to_string()),
-            }
-        });
-    }
-
-    fn reload_settings(&mut self) {
-        match self.options.config.reload(&[]) {
-            Ok(config) => self.options.config = config.into(),
-            Err(error) => self.error(error.to_string()),
+    /// Shows the hint `text`, and returns whether it was showing already.
+    fn is_second_press(&mut self, text: &'static str) -> bool {
+        let now = Instant::now();
+        let shown = self.hint.take();
+        if shown.is_some_and(|hint| hint.text == text && now < hint.until) {
+            return true;
         }
-        (self.status_line.rows, self.status_line.is_stale) = (Vec::new(), true);
-        self.effects.push(Effect::Redraw);
+        self.hint = Some(Hint {
+            text,
+            until: now + HINT_TIME,
+        });
+        false
     }
 }

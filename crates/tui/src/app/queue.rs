@@ -74,12 +74,7 @@ impl App {
             return;
         }
         // Until the session has started, its commands are not known.
-        let is_known = self
-            .composer
-            .commands
-            .iter()
-            .any(|command| command.name == name);
-        if is_known || self.session.view.info.is_none() {
+        if self.composer.has_command(name) || self.session.view.info.is_none() {
             return self.prompt(draft, Delivery::OwnTurn);
         }
         let edit = Item::new("Edit it", [Action::GiveBack(draft.clone())]);
@@ -88,6 +83,13 @@ impl App {
             format!("There is no command /{name}."),
             [edit, send],
         ));
+    }
+
+    /// Submits what is in the editor, unless that is blank.
+    pub(super) fn submit_draft(&mut self, delivery: Delivery) {
+        if let Some(draft) = self.composer.send() {
+            self.submit(draft, delivery);
+        }
     }
 
     pub(super) fn prompt(&mut self, draft: Draft, delivery: Delivery) {

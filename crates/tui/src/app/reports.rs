@@ -1,79 +1,58 @@
 //! What commands print about the session.
 
-use helve_protocol::{ListingKind, Report, Usage, total_cost};
+use helve_protocol::{AbsPath, ListingKind, Report, Usage, total_cost};
 
 use super::App;
 use super::view::key_table;
 use crate::cell::Cell;
+use crate::status::total_usage;
 use crate::text::style::{ACCENT, BOLD, DIM, PLAIN};
-use crate::text::{Line, format, paragraph};
+use crate::text::{Line, format, indented, paragraph};
 
-const BAR_WIDTH: u64 = 20;
+const MAX_BAR_WIDTH: usize = 20;
+const MAX_SOURCE_WIDTH: usize = 24;
+/// The count and the percentage before a bar.
+const FIGURES_WIDTH: usize = 13;
+const PART_CELLS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+
+/// Names, each with a value beside it.
+struct Table {
+    title: &'static str,
+    rows: Vec<(String, String)>,
+}
 
 impl App {
     pub(super) fn show_help(&mut self) {
-        let commands = self.composer.commands.iter().map(|it| {
-            (
-                format!("/{}", it.name),
-                format::first_line(&it.description).to_owned(),
-            )
-        });
-        self.print_table("Commands", commands.collect());
-        self.log.print(Cell::Lines(
-            [vec![Line::new("Keys", BOLD)], key_table(self.log.width)].concat(),
-        ));
+        let mut table = Table::new("Commands");
+        for command in &self.composer.commands {
+            table.add(
+                format!("/{}", command.name),
+                format::first_line(&command.description),
+            );
+        }
+        self.print_table(&table);
+        let mut keys = vec![Line::new("Keys", BOLD)];
+        keys.extend(key_table(self.log.width));
+        self.log.print(Cell::Lines(keys));
     }
 
     pub(super) fn show_context(&mut self, report: &Report) {
-        let (used, window) = (
-            report.context_tokens,
-            report
-                .model
-                .as_ref()
-                .map_or(0, |model| model.context_window),
-        );
+        let width = self.log.width;
+        let used = report.context_tokens;
+        let window = report
+            .model
+            .as_ref()
+            .map_or(0, |model| model.context_window);
         let heading = format!(
             "Context: {} of {} tokens ({}%)",
             format::tokens(used),
             format::tokens(window),
             format::percent(used, window)
         );
-        let mut lines = Line::new(heading, BOLD).wrapped(self.log.width);
-        let column = report
-            .tokens_by_source
-            .iter()
-            .map(|(name, _)| Line::plain(name).width())
-            .max()
-            .unwrap_or(0)
-            .min(24)
-            + 2;
-        let bar_width = BAR_WIDTH.min(self.log.width.saturating_sub(column + 13) as u64);
-        lines.extend(report.tokens_by_source.iter().map(|(name, tokens)| {
-            let eighths = (tokens * bar_width * 8)
-                .div_ceil(used.max(1))
-                .min(bar_width * 8) as usize;
-            let bar =
-                "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
-            let figures = format!(
-                "{:>7} {:>3}% ",
-                format::tokens(*tokens),
-                format::percent(*tokens, used)
-            );
-            Line::plain(format!("  {name}"))
-                .clipped(column)
-                .padded(column)
-                .and(figures, PLAIN)
-                .and(bar, ACCENT)
-        }));
-        let mut total = Usage::default();
-        report
-            .spending
-            .values()
-            .for_each(|spent| total += spent.usage);
         let cache = match self.status.last_usage {
             Some(last) => format!(
                 "Cache hit rate: {}% this session, {}% in the last request.",
-                hit_rate(total),
+                hit_rate(total_usage(&report.spending)),
                 hit_rate(last)
             ),
             None => "Cache hit rate: no requests yet.".to_owned(),
@@ -82,164 +61,166 @@ impl App {
             "{cache}\nIt is compacted at {} tokens. The split is an estimate.",
             format::tokens(report.compacts_at)
         );
-        lines.extend(paragraph(&Line::plain("  "), &notes, DIM, self.log.width));
+
+        let mut lines = Line::new(heading, BOLD).wrapped(width);
+        lines.extend(token_chart(&report.tokens_by_source, used, width));
+        lines.extend(indented(&notes, DIM, width));
         self.log.print(Cell::Lines(lines));
     }
 
     pub(super) fn show_status(&mut self, report: &Report) {
-        let (config, model) = (&self.options.config, report.model.as_ref());
-        let paths = |paths: &[_]| {
-            paths
-                .iter()
-                .map(|path| config.places().show(path))
-                .collect::<Vec<_>>()
-                .join("\n")
+        let config = &self.options.config;
+        let paths = |paths: &[AbsPath]| {
+            let shown = paths.iter().map(|path| config.places().show(path));
+            format::join(shown, "\n")
         };
-        let rows = [
-            ("Version", self.options.version.to_owned()),
-            (
-                "Session",
-                self.status.id.map(|id| id.to_string()).unwrap_or_default(),
-            ),
-            ("Name", self.status.title.clone().unwrap_or_default()),
-            (
-                "Model",
-                model.map(|model| model.name.clone()).unwrap_or_default(),
-            ),
-            (
-                "Key",
-                model
-                    .map(|model| model.key_source.clone())
-                    .unwrap_or_default(),
-            ),
-            ("Mode", report.mode.to_string()),
-            ("Folders", paths(&report.working_dirs)),
-            (
-                "Settings",
-                config
-                    .layers()
-                    .iter()
-                    .map(|layer| layer.label.as_str())
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ),
-            ("Instructions", paths(&report.instruction_files)),
-            ("Transcript", paths(self.status.transcript.as_slice())),
-        ];
-        let rows = rows
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| (name.to_owned(), value));
-        self.print_table("Status", rows.collect());
+        let layers = config.layers().iter().map(|layer| &layer.label);
+
+        let mut table = Table::new("Status");
+        table.add("Version", self.options.version);
+        if let Some(id) = self.status.id {
+            table.add("Session", id.to_string());
+        }
+        if let Some(title) = &self.status.title {
+            table.add("Name", title);
+        }
+        if let Some(model) = &report.model {
+            table.add("Model", &model.name);
+            table.add("Key", &model.key_source);
+        }
+        table.add("Mode", report.mode.to_string());
+        table.add("Folders", paths(&report.working_dirs));
+        table.add("Settings", format::join(layers, "\n"));
+        table.add("Instructions", paths(&report.instruction_files));
+        table.add("Transcript", paths(self.status.transcript.as_slice()));
+        table.rows.retain(|(_, value)| !value.is_empty());
+        self.print_table(&table);
     }
 
     pub(super) fn show_usage(&mut self, report: &Report) {
-        let dollars = |cost: Option<f64>| {
-            cost.map_or("price unknown".to_owned(), |cost| format!("${cost:.4}"))
-        };
-        let models = report.spending.iter().map(|(name, spent)| {
-            let (read, written) = (
-                format::tokens(spent.usage.prompt_tokens()),
-                format::tokens(spent.usage.output_tokens),
+        let mut table = Table::new("Usage");
+        for (model, spent) in &report.spending {
+            let read = format::tokens(spent.usage.prompt_tokens());
+            let cached = hit_rate(spent.usage);
+            let written = format::tokens(spent.usage.output_tokens);
+            let cost = dollars(spent.cost_usd);
+            table.add(
+                model,
+                format!("{read} in ({cached}% cached), {written} out, {cost}"),
             );
-            (
-                name.clone(),
-                format!(
-                    "{read} in ({}% cached), {written} out, {}",
-                    hit_rate(spent.usage),
-                    dollars(spent.cost_usd)
-                ),
-            )
-        });
-        let status = &self.status;
-        let totals = [
-            ("Cost", dollars(total_cost(&report.spending).map(f64::abs))),
-            (
-                "Time",
-                format!(
-                    "{}, {} of it in requests",
-                    format::duration(status.started.elapsed()),
-                    format::duration(status.api_duration)
-                ),
-            ),
-            (
-                "Lines",
-                format!(
-                    "{} added, {} removed",
-                    status.lines_added, status.lines_removed
-                ),
-            ),
-        ];
-        self.print_table(
-            "Usage",
-            models
-                .chain(totals.map(|(name, value)| (name.to_owned(), value)))
-                .collect(),
+        }
+        // The sum of no floats is -0.0, which would be printed with its sign.
+        table.add("Cost", dollars(total_cost(&report.spending).map(f64::abs)));
+
+        let elapsed = format::duration(self.status.started.elapsed());
+        let in_requests = format::duration(self.status.api_duration);
+        table.add(
+            "Time",
+            format!("{elapsed}, {in_requests} of it in requests"),
         );
+        let added = self.status.lines_added;
+        let removed = self.status.lines_removed;
+        table.add("Lines", format!("{added} added, {removed} removed"));
+        self.print_table(&table);
     }
 
     pub(super) fn show_hooks(&mut self, report: &Report) {
-        self.print_table(
-            "Hooks",
-            report
-                .hooks
-                .iter()
-                .map(|hook| ("•".to_owned(), hook.clone()))
-                .collect(),
-        );
+        let mut table = Table::new("Hooks");
+        for hook in &report.hooks {
+            table.add("•", hook);
+        }
+        self.print_table(&table);
     }
 
     pub(super) fn show_listings(&mut self, report: &Report, kind: ListingKind) {
-        let title = match kind {
+        let mut table = Table::new(match kind {
             ListingKind::Agent => "Agents",
             ListingKind::Skill => "Skills",
             ListingKind::Plugin => "Plugins",
             ListingKind::McpServer => "MCP servers",
-        };
-        let rows = report
-            .listings
-            .iter()
-            .filter(|listing| listing.kind == kind)
-            .map(|listing| {
-                let parts = [
-                    listing.status.as_str(),
-                    format::first_line(&listing.description),
-                ];
-                (
-                    listing.name.clone(),
-                    parts
-                        .into_iter()
-                        .filter(|part| !part.is_empty())
-                        .collect::<Vec<_>>()
-                        .join(" · "),
-                )
-            });
-        self.print_table(title, rows.collect());
+        });
+        for listing in report.listings.iter().filter(|it| it.kind == kind) {
+            let mut parts = vec![
+                listing.status.as_str(),
+                format::first_line(&listing.description),
+            ];
+            parts.retain(|part| !part.is_empty());
+            table.add(&listing.name, parts.join(" · "));
+        }
+        self.print_table(&table);
+    }
+
+    fn print_table(&mut self, table: &Table) {
+        self.log.print(Cell::Lines(table.render(self.log.width)));
+    }
+}
+
+impl Table {
+    fn new(title: &'static str) -> Self {
+        Self {
+            title,
+            rows: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.rows.push((name.into(), value.into()));
     }
 
     /// A name that is too long for its column gets a row of its own.
-    fn print_table(&mut self, title: &str, rows: Vec<(String, String)>) {
-        let width = self.log.width;
-        let names = rows.iter().map(|(name, _)| Line::plain(name).width() + 4);
-        let column = names
+    fn render(&self, width: usize) -> Vec<Line> {
+        let column = self
+            .rows
+            .iter()
+            .map(|(name, _)| Line::plain(name).width() + 4)
             .filter(|&column| column <= width * 2 / 5)
             .max()
             .unwrap_or(4);
-        let mut lines = vec![Line::new(title, BOLD)];
-        for (name, value) in &rows {
+        let mut lines = vec![Line::new(self.title, BOLD)];
+        for (name, value) in &self.rows {
             let mut name = Line::new(format!("  {name}"), ACCENT);
             if name.width() + 2 > column {
                 lines.push(std::mem::take(&mut name));
             }
-            lines.extend(paragraph(
-                &name.padded(column),
-                if value.is_empty() { " " } else { value },
-                PLAIN,
-                width,
-            ));
+            // An empty paragraph has no row to carry the name.
+            let value = if value.is_empty() { " " } else { value };
+            lines.extend(paragraph(&name.padded(column), value, PLAIN, width));
         }
-        lines.extend(rows.is_empty().then(|| Line::dim("  There are none.")));
-        self.log.print(Cell::Lines(lines));
+        if self.rows.is_empty() {
+            lines.push(Line::dim("  There are none."));
+        }
+        lines
+    }
+}
+
+/// A row for each source, with a bar for its share of `total`.
+fn token_chart(sources: &[(String, u64)], total: u64, width: usize) -> Vec<Line> {
+    let name_widths = sources.iter().map(|(name, _)| Line::plain(name).width());
+    let column = name_widths.max().unwrap_or(0).min(MAX_SOURCE_WIDTH) + 2;
+    let bar_width = MAX_BAR_WIDTH.min(width.saturating_sub(column + FIGURES_WIDTH));
+    let row = |(name, tokens): &(String, u64)| {
+        let share = format::percent(*tokens, total);
+        let figures = format!("{:>7} {share:>3}% ", format::tokens(*tokens));
+        Line::plain(format!("  {name}"))
+            .clipped(column)
+            .padded(column)
+            .and(figures, PLAIN)
+            .and(bar(*tokens, total, bar_width), ACCENT)
+    };
+    sources.iter().map(row).collect()
+}
+
+/// Rounded up to an eighth of a cell, so that a small part still shows.
+fn bar(part: u64, whole: u64, width: usize) -> String {
+    let full = width as u64 * 8;
+    let eighths = (part * full).div_ceil(whole.max(1)).min(full) as usize;
+    "█".repeat(eighths / 8) + PART_CELLS[eighths % 8]
+}
+
+fn dollars(cost: Option<f64>) -> String {
+    match cost {
+        Some(cost) => format!("${cost:.4}"),
+        None => "price unknown".to_owned(),
     }
 }
 

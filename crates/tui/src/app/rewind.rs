@@ -1,15 +1,17 @@
 //! Going back to before a prompt: pick it, see what would change, then restore.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use helve_protocol::{
-    CheckpointReport, CheckpointRequest, Command, Response, RestorePoint, RestorePreview, Uuid,
+    AbsPath, CheckpointReport, CheckpointRequest, Command, Response, RestorePoint, RestorePreview,
+    Uuid,
 };
 
 use super::App;
 use crate::Target;
 use crate::action::{Action, Rewind};
-use crate::cell::{Cell, diff};
+use crate::cell::diff;
 use crate::dialog::{Item, Pager, Picker, changes_as_lines};
 use crate::text::style::{PLAIN, WARNING};
 use crate::text::{Line, format};
@@ -37,14 +39,12 @@ impl App {
         let undone = ids
             .skip_while(|&id| point != RestorePoint::BeforePrompt(id))
             .collect();
-        self.ask_checkpoints(
-            CheckpointRequest::Preview { point, undone },
-            |app, report| {
-                if let CheckpointReport::Preview(preview) = report {
-                    app.offer_restore(preview);
-                }
-            },
-        );
+        let request = CheckpointRequest::Preview { point, undone };
+        self.ask_checkpoints(request, |app, report| {
+            if let CheckpointReport::Preview(preview) = report {
+                app.offer_restore(preview);
+            }
+        });
     }
 
     fn ask_checkpoints(
@@ -61,26 +61,24 @@ impl App {
 
     /// The rest of the rewind follows only if this is not refused.
     fn restore_files(&mut self, rewind: Rewind) {
-        self.ask_checkpoints(
-            CheckpointRequest::Restore(rewind.point),
-            move |app, report| {
-                let CheckpointReport::Restored {
-                    files, failures, ..
-                } = report
-                else {
-                    return;
-                };
-                let files = format::count(files, "file");
-                app.info(format!("Restored {files}. /rewind can undo this."));
-                for failure in failures {
-                    app.error(failure);
-                }
-                app.rewind(Rewind {
-                    files: false,
-                    ..rewind
-                });
-            },
-        );
+        let request = CheckpointRequest::Restore(rewind.point);
+        self.ask_checkpoints(request, move |app, report| {
+            let CheckpointReport::Restored {
+                files, failures, ..
+            } = report
+            else {
+                return;
+            };
+            let files = format::count(files, "file");
+            app.info(format!("Restored {files}. /rewind can undo this."));
+            for failure in failures {
+                app.error(failure);
+            }
+            app.rewind(Rewind {
+                files: false,
+                ..rewind
+            });
+        });
     }
 
     pub(super) fn rewind(&mut self, rewind: Rewind) {
@@ -90,103 +88,57 @@ impl App {
         let RestorePoint::BeforePrompt(prompt) = rewind.point else {
             return;
         };
-        let draft = self
-            .prompts
-            .iter()
-            .find(|(id, _)| *id == prompt)
-            .map(|(_, draft)| draft.clone());
-        match (self.saved_id(), draft.filter(|_| rewind.conversation)) {
-            (_, None) => {}
-            (None, Some(_)) => {
-                self.error("This conversation is not being saved, so it cannot be rewound.")
-            }
-            (Some(of), Some(draft)) => {
-                let note =
-                    Cell::Info("Rewound. The conversation as it was is in /resume.".to_owned());
-                let summary = rewind.summarises.then(|| Action::Run("compact".to_owned()));
-                let then = [Action::Print(note), Action::GiveBack(draft)]
-                    .into_iter()
-                    .chain(summary)
-                    .collect();
-                self.switch(
-                    Target::Fork {
-                        of,
-                        before: Some(prompt),
-                    },
-                    then,
-                );
-            }
+        if !rewind.conversation {
+            return;
         }
+        let Some((_, draft)) = self.prompts.iter().find(|(id, _)| *id == prompt) else {
+            return;
+        };
+        let Some(of) = self.saved_id() else {
+            return self.error("This conversation is not being saved, so it cannot be rewound.");
+        };
+        let mut then = vec![
+            Action::info("Rewound. The conversation as it was is in /resume."),
+            Action::GiveBack(draft.clone()),
+        ];
+        if rewind.summarises {
+            then.push(Action::Run("compact".to_owned()));
+        }
+        let before = Some(prompt);
+        self.switch(Target::Fork { of, before }, then);
     }
 
+    /// `turns` has the files that each prompt's turn changed, where a checkpoint was taken.
     fn pick_point(&mut self, mut turns: HashMap<Uuid, Option<Vec<String>>>, can_undo: bool) {
-        let items = self.prompts.iter().map(|(id, draft)| {
-            let point = RestorePoint::BeforePrompt(*id);
-            let Some(files) = turns.remove(id).flatten() else {
-                let picker = Picker::new(
-                    "No files were saved at that point.",
-                    conversation_choices(point),
-                );
-                return Item::new(&draft.text, [Action::open(picker)]).note("no checkpoint");
-            };
-            let note = if files.is_empty() {
-                "no changes".to_owned()
-            } else {
-                format::some_of(&files, 3)
-            };
-            Item::new(&draft.text, [Action::OfferRewind(point)]).note(note)
-        });
-        let undo = Item::new(
-            "Undo the last rewind of files",
-            [Action::OfferRewind(RestorePoint::BeforeLastRewind)],
-        );
-        let items: Vec<_> = items.chain(can_undo.then_some(undo)).collect();
+        let mut items = Vec::new();
+        for (id, draft) in &self.prompts {
+            let changed = turns.remove(id).flatten();
+            items.push(point_item(
+                RestorePoint::BeforePrompt(*id),
+                &draft.text,
+                changed,
+            ));
+        }
+        if can_undo {
+            let undo = Action::OfferRewind(RestorePoint::BeforeLastRewind);
+            items.push(Item::new("Undo the last rewind of files", [undo]));
+        }
         if items.is_empty() {
             return self.info("There is nothing to rewind yet.");
         }
-        self.open(
-            Picker::new("Rewind to before…", items).select(self.prompts.len().saturating_sub(1)),
-        );
+        let latest = self.prompts.len().saturating_sub(1);
+        self.open(Picker::new("Rewind to before…", items).select(latest));
     }
 
     fn offer_restore(&mut self, preview: RestorePreview) {
-        let RestorePreview {
-            point,
-            changes,
-            hand_edited,
-            left_out,
-        } = preview;
         let root = self.status.root.clone();
-        let names = changes.iter().take(LISTED_FILES).map(|change| {
-            Line::new(
-                format!("  {}", change.file_path.shown_from(&root).display()),
-                PLAIN,
-            )
-            .then(diff::summary(change))
-        });
-        let mut intro: Vec<_> = names.collect();
-        intro.extend(
-            (changes.len() > LISTED_FILES)
-                .then(|| Line::dim(format!("  and {} more", changes.len() - LISTED_FILES))),
-        );
-        if !hand_edited.is_empty() {
-            intro.push(Line::new(
-                format!(
-                    "Changed outside helve's turns: {}",
-                    format::some_of(&hand_edited, 5)
-                ),
-                WARNING,
-            ));
-        }
-        if !left_out.is_empty() {
-            intro.push(Line::dim(format!(
-                "Left as they are (ignored or too large): {}",
-                format::some_of(&left_out, 5)
-            )));
-        }
-        intro.push(Line::default());
-
-        let rewind = |conversation| {
+        let intro = describe(&preview, &root);
+        let RestorePreview { point, changes, .. } = preview;
+        let title = match changes.len() {
+            0 => "No files would change.".to_owned(),
+            count => format!("This would change {}:", format::count(count, "file")),
+        };
+        let restore = |conversation| {
             Action::Rewind(Rewind {
                 point,
                 files: true,
@@ -194,40 +146,74 @@ impl App {
                 summarises: false,
             })
         };
-        let (is_undo, has_changes) = (point == RestorePoint::BeforeLastRewind, !changes.is_empty());
-        let title = if has_changes {
-            format!(
-                "This would change {}:",
-                format::count(changes.len(), "file")
-            )
-        } else {
-            "No files would change.".to_owned()
-        };
-        let changes = std::rc::Rc::new(changes);
-        let pager = move || {
-            let (changes, root) = (changes.clone(), root.clone());
-            Action::open(Pager::new("What would change", move |width| {
-                changes_as_lines(&changes, &root, width)
-            }))
-        };
-        let items = [
-            (has_changes && !is_undo)
-                .then(|| Item::new("Restore the files and the conversation", [rewind(true)])),
-            has_changes.then(|| Item::new("Restore the files", [rewind(false)])),
-        ];
-        let items = items
-            .into_iter()
-            .flatten()
-            .chain(conversation_choices(point).into_iter().filter(|_| !is_undo));
-        let diff = has_changes.then(|| Item::aside("See the diff", pager));
-        self.open(
-            Picker::new(
-                title,
-                items.chain(diff).chain([Item::new("Never mind", [])]),
-            )
-            .intro(intro),
-        );
+        let is_undo = point == RestorePoint::BeforeLastRewind;
+        let has_changes = !changes.is_empty();
+
+        let mut items = Vec::new();
+        if has_changes && !is_undo {
+            items.push(Item::new(
+                "Restore the files and the conversation",
+                [restore(true)],
+            ));
+        }
+        if has_changes {
+            items.push(Item::new("Restore the files", [restore(false)]));
+        }
+        if !is_undo {
+            items.extend(conversation_choices(point));
+        }
+        if has_changes {
+            let lay_out = Rc::new(move |width| changes_as_lines(&changes, &root, width));
+            items.push(Item::staying_open("See the diff", move || {
+                let lay_out = Rc::clone(&lay_out);
+                Action::open(Pager::new("What would change", move |width| lay_out(width)))
+            }));
+        }
+        items.push(Item::new("Never mind", []));
+        self.open(Picker::new(title, items).intro(intro));
     }
+}
+
+fn point_item(point: RestorePoint, prompt: &str, changed: Option<Vec<String>>) -> Item {
+    let Some(files) = changed else {
+        let title = "No files were saved at that point.";
+        let picker = Picker::new(title, conversation_choices(point));
+        return Item::new(prompt, [Action::open(picker)]).note("no checkpoint");
+    };
+    let note = if files.is_empty() {
+        "no changes".to_owned()
+    } else {
+        format::some_of(&files, 3)
+    };
+    Item::new(prompt, [Action::OfferRewind(point)]).note(note)
+}
+
+/// The files that would change, and those that the user should know about.
+fn describe(preview: &RestorePreview, root: &AbsPath) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for change in preview.changes.iter().take(LISTED_FILES) {
+        let name = change.file_path.shown_from(root).display();
+        lines.push(Line::new(format!("  {name}"), PLAIN).then(diff::summary(change)));
+    }
+    let unlisted = preview.changes.len().saturating_sub(LISTED_FILES);
+    if unlisted > 0 {
+        lines.push(Line::dim(format!("  and {unlisted} more")));
+    }
+    if !preview.hand_edited.is_empty() {
+        let files = format::some_of(&preview.hand_edited, 5);
+        lines.push(Line::new(
+            format!("Changed outside helve's turns: {files}"),
+            WARNING,
+        ));
+    }
+    if !preview.left_out.is_empty() {
+        let files = format::some_of(&preview.left_out, 5);
+        lines.push(Line::dim(format!(
+            "Left as they are (ignored or too large): {files}"
+        )));
+    }
+    lines.push(Line::default());
+    lines
 }
 
 fn conversation_choices(point: RestorePoint) -> [Item; 2] {

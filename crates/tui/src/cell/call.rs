@@ -1,12 +1,13 @@
 //! A finished tool call. Reads and searches take one line; commands, diffs and errors are shown.
 
 use anstyle::Style;
-use helve_protocol::{AbsPath, Detail, FinishedCall, text_of};
-use serde_json::Value;
+use helve_protocol::{AbsPath, Change, Detail, FinishedCall, text_of};
+use serde_json::{Map, Value};
 
 use super::{Depth, diff, hidden};
+use crate::markdown;
 use crate::text::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
-use crate::text::{Line, format, hang, paragraph};
+use crate::text::{Line, format, hang, indented, paragraph};
 
 const OUTPUT_HEAD: usize = 3;
 const OUTPUT_TAIL: usize = 7;
@@ -19,7 +20,7 @@ const MAX_SUBJECT_ROWS: usize = 12;
 const MAX_ROWS_PER_LINE: usize = 3;
 
 /// Reads, searches, and the upkeep of the task list, which is shown above the prompt.
-const GLANCES: &[&str] = &[
+const BRIEF_TOOLS: &[&str] = &[
     "Read",
     "Glob",
     "Grep",
@@ -31,8 +32,9 @@ const GLANCES: &[&str] = &[
     "TodoWrite",
 ];
 
-pub(super) fn is_glance(call: &FinishedCall) -> bool {
-    !call.result.is_error && GLANCES.contains(&call.call.name.as_str())
+/// Whether it takes one line, with no gap between it and its like.
+pub(super) fn is_brief(call: &FinishedCall) -> bool {
+    !call.result.is_error && BRIEF_TOOLS.contains(&call.call.name.as_str())
 }
 
 /// A call's name and main argument, with paths inside `root` made short.
@@ -44,104 +46,102 @@ pub(crate) fn heading(
     root: &AbsPath,
     width: usize,
 ) -> Vec<Line> {
-    let subject = AbsPath::new(subject)
-        .filter(|path| path.to_string() == subject)
-        .map_or(subject.to_owned(), |path| {
-            path.shown_from(root).display().to_string()
-        });
-    let mut lines: Vec<_> = subject.lines().map(Line::plain).collect();
-    match lines.first_mut() {
-        Some(first) => {
-            *first = Line::new(tool, BOLD)
-                .and(" ", PLAIN)
-                .then(std::mem::take(first))
-        }
-        None => lines.push(Line::new(tool, BOLD)),
+    let subject = match AbsPath::new(subject) {
+        Some(path) if path.to_string() == subject => path.shown_from(root).display().to_string(),
+        _ => subject.to_owned(),
+    };
+    let mut subject_lines = subject.lines();
+    let mut first = Line::new(tool, BOLD);
+    if let Some(text) = subject_lines.next() {
+        first.push(&format!(" {text}"), PLAIN);
     }
-    lines
-        .last_mut()
-        .into_iter()
-        .for_each(|last| *last = std::mem::take(last).then(note.clone()));
-    hang(
-        &bullet,
-        lines
-            .iter()
-            .flat_map(|line| line.wrapped(width.saturating_sub(bullet.width()))),
-    )
+    let mut lines = vec![first];
+    lines.extend(subject_lines.map(Line::plain));
+    if let Some(last) = lines.last_mut() {
+        last.append(note);
+    }
+    let room = width.saturating_sub(bullet.width());
+    hang(&bullet, lines.iter().flat_map(|line| line.wrapped(room)))
 }
 
 pub(super) fn render(call: &FinishedCall, root: &AbsPath, width: usize, depth: Depth) -> Vec<Line> {
-    let text = text_of(&call.result.content);
-    let is_whole = depth == Depth::Whole;
-    let (note, body) = match &call.detail {
-        Detail::Change(change) => {
-            let limit = if diff::counts(change).1 == 0 {
-                MAX_NEW_FILE_LINES
-            } else {
-                MAX_DIFF_LINES
-            };
-            let (mut rows, left) = diff::render(
-                &change.structured_patch,
-                width,
-                if is_whole { usize::MAX } else { limit },
-            );
-            rows.extend((left > 0).then(|| Line::plain("  ").then(hidden(left))));
-            (diff::summary(change), rows)
-        }
-        Detail::Command(command) => {
-            let note = match command.exit_code {
-                _ if command.background_task_id.is_some() => Line::dim(" · in the background"),
-                _ if command.interrupted => Line::new(" · stopped", WARNING),
-                Some(code) if code != 0 => Line::new(format!(" · exit {code}"), BAD),
-                _ => Line::default(),
-            };
-            (
-                note,
-                output(
-                    &command.stdout,
-                    if call.result.is_error { PLAIN } else { DIM },
-                    width,
-                    depth,
-                ),
-            )
-        }
-        _ if call.result.is_error => (
-            Line::default(),
-            output(&text, if call.denied { WARNING } else { BAD }, width, depth),
-        ),
-        Detail::View { file, .. } => (
-            Line::dim(format!(
-                " · {}",
-                format::count(file.num_lines as usize, "line")
-            )),
-            Vec::new(),
-        ),
-        Detail::Search(search) => {
-            let found = output(if is_whole { &text } else { "" }, DIM, width, depth);
-            (
-                Line::dim(format!(" · {}", format::count(search.num_files, "file"))),
-                found,
-            )
-        }
-        _ if is_glance(call) && !is_whole => (Line::default(), Vec::new()),
-        Detail::None | Detail::Json(_) => (
-            Line::default(),
-            for_people(call, width).unwrap_or_else(|| output(&text, DIM, width, depth)),
-        ),
-    };
-    let colour = match () {
-        () if call.denied => WARNING,
-        () if call.result.is_error => BAD,
-        () if is_glance(call) => DIM,
-        () => GOOD,
-    };
-    let bullet = Line::new(if call.result.is_error { "✗ " } else { "● " }, colour);
-    let mut lines = heading(bullet, &call.call.name, &call.subject, note, root, width);
-    if !is_whole && lines.len() > MAX_SUBJECT_ROWS {
+    let mut lines = heading(
+        bullet(call),
+        &call.call.name,
+        &call.subject,
+        note(call),
+        root,
+        width,
+    );
+    if depth == Depth::Folded && lines.len() > MAX_SUBJECT_ROWS {
+        // The last row stays, since it has the note.
         let cut = MAX_SUBJECT_ROWS - 2..lines.len() - 1;
         lines.splice(cut.clone(), [Line::plain("  ").then(hidden(cut.len()))]);
     }
-    [lines, body].concat()
+    lines.extend(body(call, width, depth));
+    lines
+}
+
+fn bullet(call: &FinishedCall) -> Line {
+    let colour = if call.denied {
+        WARNING
+    } else if call.result.is_error {
+        BAD
+    } else if is_brief(call) {
+        DIM
+    } else {
+        GOOD
+    };
+    Line::new(if call.result.is_error { "✗ " } else { "● " }, colour)
+}
+
+/// The outcome in a few words, to follow the subject.
+fn note(call: &FinishedCall) -> Line {
+    let counted = |number, noun| Line::dim(format!(" · {}", format::count(number, noun)));
+    match &call.detail {
+        Detail::Change(change) => diff::summary(change),
+        Detail::Command(command) => match command.exit_code {
+            _ if command.background_task_id.is_some() => Line::dim(" · in the background"),
+            _ if command.interrupted => Line::new(" · stopped", WARNING),
+            Some(code) if code != 0 => Line::new(format!(" · exit {code}"), BAD),
+            _ => Line::default(),
+        },
+        _ if call.result.is_error => Line::default(),
+        Detail::View { file, .. } => counted(file.num_lines as usize, "line"),
+        Detail::Search(search) => counted(search.num_files, "file"),
+        Detail::None | Detail::Json(_) => Line::default(),
+    }
+}
+
+fn body(call: &FinishedCall, width: usize, depth: Depth) -> Vec<Line> {
+    let result = |style| output(&text_of(&call.result.content), style, width, depth);
+    let is_error = call.result.is_error;
+    match &call.detail {
+        Detail::Change(change) => change_rows(change, width, depth),
+        Detail::Command(command) => {
+            let style = if is_error { PLAIN } else { DIM };
+            output(&command.stdout, style, width, depth)
+        }
+        _ if is_error => result(if call.denied { WARNING } else { BAD }),
+        Detail::View { .. } => Vec::new(),
+        Detail::Search(_) if depth == Depth::Folded => Vec::new(),
+        Detail::Search(_) => result(DIM),
+        _ if is_brief(call) && depth == Depth::Folded => Vec::new(),
+        Detail::None | Detail::Json(_) => for_people(call, width).unwrap_or_else(|| result(DIM)),
+    }
+}
+
+fn change_rows(change: &Change, width: usize, depth: Depth) -> Vec<Line> {
+    let limit = match depth {
+        Depth::Whole => usize::MAX,
+        Depth::Folded if diff::counts(change).removed == 0 => MAX_NEW_FILE_LINES,
+        Depth::Folded => MAX_DIFF_LINES,
+    };
+    let (mut rows, left_out) = diff::render(&change.structured_patch, width, limit);
+    if left_out > 0 {
+        rows.push(Line::plain("  ").then(hidden(left_out)));
+    }
+    rows
 }
 
 /// Output behind a bar. When it is folded, its start and its end are kept: errors come last.
@@ -155,100 +155,77 @@ pub(crate) fn output(text: &str, style: Style, width: usize, depth: Depth) -> Ve
     } else {
         OUTPUT_HEAD..OUTPUT_HEAD + excess
     };
-    let rows = lines.iter().enumerate().flat_map(|(index, line)| {
-        // A progress bar redraws its line, and only its last state matters.
-        let line = Line::new(
-            line.trim_end_matches('\r')
-                .rsplit('\r')
-                .next()
-                .unwrap_or_default(),
-            style,
-        );
-        match depth {
-            _ if folded.contains(&index) => {
-                Vec::from_iter((index == folded.start).then(|| hidden(excess)))
+    let mut rows = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        if folded.contains(&index) {
+            if index == folded.start {
+                rows.push(hidden(excess));
             }
-            Depth::Whole => line.wrapped(room),
-            Depth::Folded => line.clipped(room * MAX_ROWS_PER_LINE).wrapped(room),
+            continue;
         }
-    });
-    rows.map(|row| bar.clone().then(row)).collect()
+        let mut line = Line::new(format::last_redraw(line), style);
+        if depth == Depth::Folded {
+            line = line.clipped(room * MAX_ROWS_PER_LINE);
+        }
+        rows.extend(line.wrapped(room));
+    }
+    rows.into_iter().map(|row| bar.clone().then(row)).collect()
 }
 
 pub(crate) fn approved_plan(call: &FinishedCall) -> Option<&str> {
-    let Detail::Json(detail) = &call.detail else {
-        return None;
-    };
-    detail
-        .get("plan")?
-        .as_str()
-        .filter(|_| call.call.name == "ExitPlanMode")
+    match &call.detail {
+        Detail::Json(detail) if call.call.name == "ExitPlanMode" => detail["plan"].as_str(),
+        _ => None,
+    }
 }
 
 /// Calls whose point is something that the user reads: their own answers, a plan, or findings.
 fn for_people(call: &FinishedCall, width: usize) -> Option<Vec<Line>> {
     if let Detail::Json(detail) = &call.detail
-        && let Some(answers) = detail.get("answers").and_then(Value::as_object)
+        && let Some(answers) = detail["answers"].as_object()
     {
-        let pairs = answers.iter().flat_map(|(question, answer)| {
-            let answer = paragraph(
-                &Line::plain("    → "),
-                answer.as_str().unwrap_or_default(),
-                ACCENT,
-                width,
-            );
-            [
-                paragraph(&Line::plain("  "), question, PLAIN, width),
-                answer,
-            ]
-            .concat()
-        });
-        return Some(pairs.collect());
+        return Some(answer_rows(answers, width));
     }
     if let Some(plan) = approved_plan(call) {
-        return Some(hang(
-            &Line::plain("  "),
-            crate::markdown::render(plan, width.saturating_sub(2)),
-        ));
+        let rows = markdown::render(plan, width.saturating_sub(2));
+        return Some(hang(&Line::plain("  "), rows));
     }
-    let findings = call
-        .call
-        .input
-        .get("findings")
-        .and_then(Value::as_array)
-        .filter(|_| call.call.name == "ReportFindings")?;
-    let rows = findings.iter().enumerate().flat_map(|(index, finding)| {
-        let field = |name| finding.get(name).and_then(Value::as_str);
-        let line = finding
-            .get("line")
-            .and_then(Value::as_u64)
-            .map(|line| format!(":{line}"))
-            .unwrap_or_default();
-        let labels: Vec<_> = [field("severity"), field("category")]
-            .into_iter()
-            .flatten()
-            .collect();
-        let place = Line::new(
-            format!("{}{line}", field("file").unwrap_or_default()),
-            ACCENT,
-        );
+    if call.call.name != "ReportFindings" {
+        return None;
+    }
+    let mut rows = Vec::new();
+    for (index, finding) in call.call.input["findings"].as_array()?.iter().enumerate() {
         let lead = Line::plain(format!("  {}. ", index + 1));
         let room = width.saturating_sub(lead.width());
-        let text = |name, style| {
-            paragraph(
-                &Line::default(),
-                field(name).unwrap_or_default(),
-                style,
-                room,
-            )
-        };
-        let place = place
-            .and(format!("  {}", labels.join(" · ")), WARNING)
-            .wrapped(room);
-        hang(
-            &lead,
-            [place, text("summary", PLAIN), text("failure_scenario", DIM)].concat(),
-        )
-    });
-    Some(rows.collect())
+        rows.extend(hang(&lead, finding_rows(finding, room)));
+    }
+    Some(rows)
+}
+
+fn answer_rows(answers: &Map<String, Value>, width: usize) -> Vec<Line> {
+    let mut rows = Vec::new();
+    for (question, answer) in answers {
+        let answer = answer.as_str().unwrap_or_default();
+        rows.extend(indented(question, PLAIN, width));
+        rows.extend(paragraph(&Line::plain("    → "), answer, ACCENT, width));
+    }
+    rows
+}
+
+/// A finding is as the model wrote it, so any field may be missing.
+fn finding_rows(finding: &Value, width: usize) -> Vec<Line> {
+    let field = |name: &str| finding[name].as_str();
+    let mut place = Line::new(field("file").unwrap_or_default(), ACCENT);
+    if let Some(line) = finding["line"].as_u64() {
+        place.push(&format!(":{line}"), ACCENT);
+    }
+    let labels = ["severity", "category"].into_iter().filter_map(field);
+    place.push(&format!("  {}", format::join(labels, " · ")), WARNING);
+
+    let mut rows = place.wrapped(width);
+    for (name, style) in [("summary", PLAIN), ("failure_scenario", DIM)] {
+        let text = field(name).unwrap_or_default();
+        rows.extend(paragraph(&Line::default(), text, style, width));
+    }
+    rows
 }

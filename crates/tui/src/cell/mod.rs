@@ -44,17 +44,10 @@ pub(crate) struct Log {
 
 impl Cell {
     fn render(&self, root: &AbsPath, width: usize, depth: Depth) -> Vec<Line> {
-        let fold = |mut rows: Vec<Line>, limit: usize| {
-            if depth == Depth::Folded && rows.len() > limit + 1 {
-                let left = rows.drain(limit..).len();
-                rows.push(Line::plain("  ").then(hidden(left)));
-            }
-            rows
-        };
         match self {
             Self::Prompt(text) => {
                 let rows = paragraph(&Line::new("❯ ", ACCENT.bold()), text, BOLD, width);
-                fold(rows, MAX_PROMPT_ROWS)
+                fold(rows, MAX_PROMPT_ROWS, depth)
                     .into_iter()
                     .map(|row| row.tinted(Tint::Prompt))
                     .collect()
@@ -64,33 +57,7 @@ impl Cell {
             Self::Thinking(text) => paragraph(&Line::dim("∴ "), text.trim(), DIM.italic(), width),
             Self::Call(call) => call::render(call, root, width, depth),
             Self::OwnCall(call) => call::render(call, root, width, Depth::Whole),
-            Self::Compacted(Compaction {
-                tokens_before,
-                tokens_after,
-                summary,
-                ..
-            }) => {
-                let (before, after) = (
-                    format::tokens(*tokens_before),
-                    format::tokens(*tokens_after),
-                );
-                let sizes = if *tokens_before == 0 {
-                    String::new()
-                } else {
-                    format!(" from {before} to {after} tokens")
-                };
-                let summary = hang(
-                    &Line::plain("  "),
-                    markdown::render(summary, width.saturating_sub(2)),
-                );
-                let heading = paragraph(
-                    &Line::new("● ", ACCENT),
-                    &format!("Compacted{sizes}"),
-                    BOLD,
-                    width,
-                );
-                [heading, fold(summary, MAX_SUMMARY_ROWS)].concat()
-            }
+            Self::Compacted(compaction) => render_compaction(compaction, width, depth),
             Self::Info(text) => paragraph(&Line::dim("· "), text, DIM, width),
             Self::Warning(text) => paragraph(&Line::new("! ", WARNING), text, WARNING, width),
             Self::Error(text) => paragraph(&Line::new("✗ ", BAD), text, BAD, width),
@@ -98,8 +65,8 @@ impl Cell {
         }
     }
 
-    fn is_glance(&self) -> bool {
-        matches!(self, Self::Call(call) if call::is_glance(call))
+    fn is_brief(&self) -> bool {
+        matches!(self, Self::Call(call) if call::is_brief(call))
     }
 }
 
@@ -120,14 +87,16 @@ impl Log {
             .iter()
             .rev()
             .find(|cell| !matches!(cell, Cell::Thinking(_)));
-        let is_joined = cell.is_glance() && previous.is_some_and(Cell::is_glance);
-        self.unprinted.extend(
-            (!lines.is_empty() && !is_joined)
-                .then(Line::default)
-                .into_iter()
-                .chain(lines),
-        );
+        let is_joined = cell.is_brief() && previous.is_some_and(Cell::is_brief);
+        if !lines.is_empty() && !is_joined {
+            self.unprinted.push(Line::default());
+        }
+        self.unprinted.extend(lines);
         self.keep(cell);
+    }
+
+    pub(crate) fn take_unprinted(&mut self) -> Vec<Line> {
+        std::mem::take(&mut self.unprinted)
     }
 
     /// For what was printed as it streamed, or is too old to print.
@@ -146,18 +115,16 @@ impl Log {
 
     /// The source of each reply, the latest first.
     pub(crate) fn replies(&self) -> impl Iterator<Item = &String> {
-        self.cells.iter().rev().filter_map(|cell| {
-            if let Cell::Reply(text) = cell {
-                Some(text)
-            } else {
-                None
-            }
+        self.cells.iter().rev().filter_map(|cell| match cell {
+            Cell::Reply(text) => Some(text),
+            _ => None,
         })
     }
 
     /// Everything so far, with nothing folded, to be laid out for any width.
     pub(crate) fn whole(&self) -> impl Fn(usize) -> Vec<Line> + use<> {
-        let (cells, root) = (self.cells.clone(), self.root.clone());
+        let cells = self.cells.clone();
+        let root = self.root.clone();
         move |width| {
             let blocks = cells
                 .iter()
@@ -168,6 +135,31 @@ impl Log {
                 .join(&Line::default())
         }
     }
+}
+
+fn render_compaction(compaction: &Compaction, width: usize, depth: Depth) -> Vec<Line> {
+    let heading = if compaction.tokens_before == 0 {
+        "Compacted".to_owned()
+    } else {
+        let before = format::tokens(compaction.tokens_before);
+        let after = format::tokens(compaction.tokens_after);
+        format!("Compacted from {before} to {after} tokens")
+    };
+    let summary = markdown::render(&compaction.summary, width.saturating_sub(2));
+    let summary = hang(&Line::plain("  "), summary);
+    let mut lines = paragraph(&Line::new("● ", ACCENT), &heading, BOLD, width);
+    lines.extend(fold(summary, MAX_SUMMARY_ROWS, depth));
+    lines
+}
+
+/// Hides the rows past `limit`, unless the note that says so would take as much room.
+fn fold(mut rows: Vec<Line>, limit: usize, depth: Depth) -> Vec<Line> {
+    if depth == Depth::Folded && rows.len() > limit + 1 {
+        let left_out = rows.len() - limit;
+        rows.truncate(limit);
+        rows.push(Line::plain("  ").then(hidden(left_out)));
+    }
+    rows
 }
 
 fn hidden(lines: usize) -> Line {

@@ -24,24 +24,25 @@ impl Draft {
 
     /// With each paste in its marker's place.
     pub(crate) fn unfolded(&self) -> String {
-        let pastes = self
-            .folds
-            .iter()
-            .filter_map(|fold| Some((&fold.marker, fold.content.as_text()?)));
+        let mut text = self.text.clone();
         // The earliest first, so that an earlier marker quoted inside a paste is left as it is.
-        pastes.fold(self.text.clone(), |text, (marker, paste)| {
-            text.replace(marker, paste)
-        })
+        for fold in &self.folds {
+            if let Some(paste) = fold.content.as_text() {
+                text = text.replace(&fold.marker, paste);
+            }
+        }
+        text
     }
 
+    /// The images whose markers are still there, and then the text.
     pub(crate) fn content(&self) -> Vec<Block> {
-        let images = self
-            .folds
-            .iter()
-            .filter(|fold| fold.content.as_text().is_none() && self.text.contains(&fold.marker));
-        images
-            .map(|fold| fold.content.clone())
-            .chain([Block::text(self.unfolded())])
-            .collect()
+        let mut blocks = Vec::new();
+        for fold in &self.folds {
+            if fold.content.as_text().is_none() && self.text.contains(&fold.marker) {
+                blocks.push(fold.content.clone());
+            }
+        }
+        blocks.push(Block::text(self.unfolded()));
+        blocks
     }
 }

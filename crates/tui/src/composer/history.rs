@@ -33,7 +33,11 @@ impl History {
         }
         self.entries().push(text.to_owned());
         // It is still there for this session, and the prompt itself is in the transcript.
-        let _ = self.file.as_ref().map(|file| append(file, text));
+        if let Some(file) = &self.file
+            && let Err(error) = append(file, text)
+        {
+            tracing::warn!("a prompt was not added to the history: {error}");
+        }
     }
 
     /// 0 is the latest.
@@ -43,17 +47,21 @@ impl History {
 
     pub(super) fn entries(&mut self) -> &mut Vec<String> {
         self.entries.get_or_insert_with(|| {
-            self.file
-                .as_ref()
-                .and_then(|file| read(file).ok())
-                .unwrap_or_default()
+            let Some(file) = &self.file else {
+                return Vec::new();
+            };
+            read(file).unwrap_or_else(|error| {
+                tracing::debug!("there is no history of prompts: {error}");
+                Vec::new()
+            })
         })
     }
 }
 
 fn append(path: &AbsPath, text: &str) -> io::Result<()> {
-    path.parent()
-        .map_or(Ok(()), |folder| helve_files::create_private_dir(&folder))?;
+    if let Some(folder) = path.parent() {
+        helve_files::create_private_dir(&folder)?;
+    }
     let mut file = fs_err::OpenOptions::new()
         .create(true)
         .append(true)
@@ -64,9 +72,9 @@ fn append(path: &AbsPath, text: &str) -> io::Result<()> {
 
 fn read(path: &AbsPath) -> io::Result<Vec<String>> {
     let (mut file, metadata) = helve_files::open_regular(path)?;
-    file.seek(SeekFrom::Start(
-        metadata.len().saturating_sub(MAX_READ_BYTES),
-    ))?;
+    let start = metadata.len().saturating_sub(MAX_READ_BYTES);
+    file.seek(SeekFrom::Start(start))?;
+    // A line that does not parse was cut, by that seek or by a kill.
     let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
     Ok(lines
         .filter_map(|line| serde_json::from_slice(&line).ok())

@@ -33,7 +33,9 @@ pub(crate) fn as_keys(text: &str) -> String {
                 continue;
             }
         };
-        keys.extend(table.split(' ').nth(c as usize - first));
+        if let Some(pressed) = table.split(' ').nth(c as usize - first) {
+            keys.push_str(pressed);
+        }
     }
     keys
 }

@@ -1,15 +1,14 @@
 //! The completions under the editor: commands after `/`, files after `@`.
 
-use helve_protocol::{AbsPath, CommandInfo};
+use helve_protocol::CommandInfo;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 use unicode_normalization::UnicodeNormalization;
 
 use super::ime::{as_keys, narrow};
-use crate::text::Line;
 use crate::text::style::{ACCENT, DIM, PLAIN};
+use crate::text::{Line, format};
 
-const MAX_FILES: usize = 200_000;
 const MAX_MATCHES: usize = 100;
 const VISIBLE_ROWS: usize = 8;
 
@@ -28,31 +27,40 @@ pub(super) struct Entry {
     pub runs: bool,
 }
 
+/// How a command's name fits what was typed, the best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Exact,
+    Start,
+    Inside,
+}
+
 impl Menu {
     pub(super) fn of_commands(before: &str, commands: &[CommandInfo]) -> Option<Self> {
         let typed = before
             .strip_prefix(['/', '／'])
             .filter(|name| !name.contains(char::is_whitespace))?;
         let keys = as_keys(typed).to_lowercase();
-        let rank = |command: &CommandInfo| {
+        let mut found = Vec::new();
+        for command in commands {
             let name = command.name.to_lowercase();
-            let fits = [
-                name == keys,
-                name.starts_with(&keys) || name.starts_with(typed),
-                name.contains(&keys),
-            ];
-            fits.iter().position(|&fits| fits)
-        };
-        let mut found: Vec<_> = commands
-            .iter()
-            .filter_map(|command| Some((rank(command)?, command)))
-            .collect();
-        found.sort_by_key(|&(rank, _)| rank);
-        let entries = found.into_iter().map(|(rank, command)| Entry {
-            replacement: format!("/{} ", command.name),
-            label: format!("/{} {}", command.name, command.argument_hint),
-            description: crate::text::format::first_line(&command.description).to_owned(),
-            runs: rank == 0 || !command.argument_hint.starts_with('<'),
+            if name == keys {
+                found.push((Fit::Exact, command));
+            } else if name.starts_with(&keys) || name.starts_with(typed) {
+                found.push((Fit::Start, command));
+            } else if name.contains(&keys) {
+                found.push((Fit::Inside, command));
+            }
+        }
+        found.sort_by_key(|&(fit, _)| fit);
+        let entries = found.into_iter().map(|(fit, command)| {
+            let needs_argument = command.argument_hint.starts_with('<');
+            Entry {
+                replacement: format!("/{} ", command.name),
+                label: format!("/{} {}", command.name, command.argument_hint),
+                description: format::first_line(&command.description).to_owned(),
+                runs: fit == Fit::Exact || !needs_argument,
+            }
         });
         Self::new(before, entries.collect())
     }
@@ -73,10 +81,13 @@ impl Menu {
         let mut found = pattern.match_list(files, &mut Matcher::new(Config::DEFAULT.match_paths()));
         found.sort_by_key(|&(path, score)| (std::cmp::Reverse(score), path.len()));
         let entries = found.into_iter().take(MAX_MATCHES).map(|(path, _)| {
-            let replacement = match (path.contains(char::is_whitespace), path.ends_with('/')) {
-                (true, _) => format!("@\"{path}\" "),
-                (false, true) => format!("@{path}"),
-                (false, false) => format!("@{path} "),
+            let replacement = if path.contains(char::is_whitespace) {
+                format!("@\"{path}\" ")
+            } else if path.ends_with('/') {
+                // With no space after it, the menu goes on into the folder.
+                format!("@{path}")
+            } else {
+                format!("@{path} ")
             };
             Entry {
                 replacement,
@@ -85,12 +96,8 @@ impl Menu {
                 runs: false,
             }
         });
-        Self::new(
-            mention,
-            entries
-                .filter(|entry| entry.replacement != mention)
-                .collect(),
-        )
+        let entries = entries.filter(|entry| entry.replacement != mention);
+        Self::new(mention, entries.collect())
     }
 
     fn new(typed: &str, entries: Vec<Entry>) -> Option<Self> {
@@ -137,26 +144,10 @@ pub(super) fn mention(before: &str) -> Option<&str> {
         Some(quoted) => !quoted.contains(['"', '\n']),
         None => !path.contains(char::is_whitespace),
     };
-    (is_open && earlier.chars().next_back().is_none_or(char::is_whitespace)).then_some(mention)
+    (is_open && is_at_word_start(earlier)).then_some(mention)
 }
 
-/// The files and folders under `root`, relative to it.
-pub(crate) fn list_files(root: &AbsPath, respects_gitignore: bool) -> Vec<String> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.standard_filters(respects_gitignore)
-        .hidden(false)
-        .require_git(false);
-    let entries = walk
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build()
-        .flatten()
-        .skip(1);
-    let name = |entry: ignore::DirEntry| {
-        let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
-        Some(format!(
-            "{}{slash}",
-            entry.path().strip_prefix(root).ok()?.to_str()?
-        ))
-    };
-    entries.filter_map(name).take(MAX_FILES).collect()
+/// Whether what follows `before` begins a word.
+pub(super) fn is_at_word_start(before: &str) -> bool {
+    before.chars().next_back().is_none_or(char::is_whitespace)
 }

@@ -1,6 +1,7 @@
 //! The prompt: an editor with history, completion and folded pastes.
 
 mod draft;
+mod files;
 mod history;
 pub(crate) mod ime;
 mod menu;
@@ -8,11 +9,12 @@ mod menu;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 pub(crate) use draft::Draft;
 use draft::Fold;
+pub(crate) use files::list_files;
 use helve_protocol::{Block, CommandInfo};
 pub(crate) use history::History;
 use menu::Menu;
-pub(crate) use menu::list_files;
 
+use crate::dialog::cycle;
 use crate::editor::Editor;
 use crate::text::style::{ACCENT, DIM, SPECIAL};
 use crate::text::{Frame, Line, Size, format};
@@ -27,8 +29,7 @@ pub(crate) struct Composer {
     folds: Vec<Fold>,
     folds_made: usize,
     history: History,
-    /// How far back in history the editor is, and the draft that was there before.
-    browsing: Option<(usize, String)>,
+    browsing: Option<Browsing>,
     stash: Option<Draft>,
     menu: Option<Menu>,
     files: Vec<String>,
@@ -40,25 +41,35 @@ pub(crate) struct Composer {
     width: usize,
 }
 
+/// The editor shows an entry of the history.
+struct Browsing {
+    /// 1 for the latest.
+    depth: usize,
+    /// What the editor held before.
+    draft: String,
+}
+
 impl Composer {
     pub(crate) fn new(history: History, commands: Vec<CommandInfo>) -> Self {
-        let (editor, folds, folds_made, browsing, stash, menu, files) = Default::default();
-        let (is_in_mention, wants_files, is_menu_stale) = Default::default();
         Self {
             commands,
-            editor,
-            folds,
-            folds_made,
+            editor: Editor::default(),
+            folds: Vec::new(),
+            folds_made: 0,
             history,
-            browsing,
-            stash,
-            menu,
-            files,
-            is_in_mention,
-            wants_files,
-            is_menu_stale,
+            browsing: None,
+            stash: None,
+            menu: None,
+            files: Vec::new(),
+            is_in_mention: false,
+            wants_files: false,
+            is_menu_stale: false,
             width: 80,
         }
+    }
+
+    pub(crate) fn has_command(&self, name: &str) -> bool {
+        self.commands.iter().any(|command| command.name == name)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -81,7 +92,8 @@ impl Composer {
         let draft = self.draft();
         self.history.add(&draft.unfolded());
         self.set("");
-        (self.folds, self.browsing) = Default::default();
+        self.folds.clear();
+        self.browsing = None;
         draft
     }
 
@@ -98,7 +110,8 @@ impl Composer {
 
     pub(crate) fn set(&mut self, text: &str) {
         self.editor.set(text);
-        (self.menu, self.is_menu_stale) = (None, false);
+        self.menu = None;
+        self.is_menu_stale = false;
     }
 
     /// The latest first.
@@ -106,7 +119,7 @@ impl Composer {
         self.history.entries().iter().rev().cloned().collect()
     }
 
-    pub(crate) fn take_wish_for_files(&mut self) -> bool {
+    pub(crate) fn take_file_request(&mut self) -> bool {
         self.refresh_menu();
         std::mem::take(&mut self.wants_files)
     }
@@ -129,38 +142,39 @@ impl Composer {
 
     pub(crate) fn paste(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let repeated = self
-            .folds
-            .iter()
-            .find(|fold| fold.content.as_text() == Some(&text));
-        if repeated.is_some_and(|fold| self.editor.replace_before(&fold.marker, &text)) {
+        // Pasting the same text again unfolds it.
+        let is_same = |fold: &&Fold| fold.content.as_text() == Some(&text);
+        if let Some(fold) = self.folds.iter().find(is_same)
+            && self.editor.replace_before(&fold.marker, &text)
+        {
             return;
         }
-        match text.lines().count() {
-            ..=MAX_UNFOLDED_LINES if text.len() <= MAX_UNFOLDED_BYTES => self.editor.insert(&text),
-            lines => self.fold(
-                "Pasted text",
-                &format!(", {}", format::count(lines, "line")),
-                Block::text(text),
-            ),
+        if text.lines().count() <= MAX_UNFOLDED_LINES && text.len() <= MAX_UNFOLDED_BYTES {
+            self.editor.insert(&text);
+        } else {
+            self.fold_text("Pasted text", &text);
         }
         self.menu = None;
     }
 
     /// Folded however short it is, so that nothing in it counts as a command or a mention.
     pub(crate) fn append_folded(&mut self, text: &str) {
-        if !text.trim().is_empty() {
-            self.editor.insert(if self.is_empty() { "" } else { "\n" });
-            self.fold(
-                "Piped text",
-                &format!(", {}", format::count(text.lines().count(), "line")),
-                Block::text(text),
-            );
+        if text.trim().is_empty() {
+            return;
         }
+        if !self.is_empty() {
+            self.editor.insert("\n");
+        }
+        self.fold_text("Piped text", text);
     }
 
     pub(crate) fn attach(&mut self, image: Block) {
         self.fold("Image", "", image);
+    }
+
+    fn fold_text(&mut self, kind: &str, text: &str) {
+        let size = format!(", {}", format::count(text.lines().count(), "line"));
+        self.fold(kind, &size, Block::text(text));
     }
 
     fn fold(&mut self, kind: &str, size: &str, content: Block) {
@@ -185,24 +199,22 @@ impl Composer {
             }
             (NONE, Enter) => return self.send(),
             (_, Enter) | (CONTROL, Char('j')) => self.editor.insert("\n"),
-            (NONE, Up) | (CONTROL, Char('p')) => return self.step(-1).and(None),
-            (NONE, Down) | (CONTROL, Char('n')) => return self.step(1).and(None),
+            // These two leave the menu as it is, or it would lose its selection.
+            (NONE, Up) | (CONTROL, Char('p')) => {
+                self.step(-1);
+                return None;
+            }
+            (NONE, Down) | (CONTROL, Char('n')) => {
+                self.step(1);
+                return None;
+            }
             (CONTROL, Char('s')) => self.swap_stash(),
-            (NONE, Backspace)
-                if self
-                    .folds
-                    .iter()
-                    .any(|fold| self.editor.replace_before(&fold.marker, "")) => {}
-            (_, Char('／' | '！')) if self.is_empty() => self.type_narrow(key),
-            (_, Char('＠'))
-                if self
-                    .editor
-                    .before()
-                    .chars()
-                    .next_back()
-                    .is_none_or(char::is_whitespace) =>
-            {
-                self.type_narrow(key);
+            (NONE, Backspace) if self.erase_marker() => {}
+            // An input method that is still on gives these in their full width.
+            (_, Char('／')) if self.is_empty() => self.editor.insert("/"),
+            (_, Char('！')) if self.is_empty() => self.editor.insert("!"),
+            (_, Char('＠')) if menu::is_at_word_start(self.editor.before()) => {
+                self.editor.insert("@")
             }
             _ if self.editor.key(key) => {}
             _ => return None,
@@ -217,29 +229,31 @@ impl Composer {
             return None;
         }
         let draft = self.take();
-        self.stash
-            .take()
-            .into_iter()
-            .for_each(|stashed| self.give_back(stashed));
+        if let Some(stashed) = self.stash.take() {
+            self.give_back(stashed);
+        }
         Some(draft)
     }
 
-    fn type_narrow(&mut self, key: KeyEvent) {
-        self.editor.insert(
-            &key.code
-                .as_char()
-                .map(ime::narrow)
-                .into_iter()
-                .collect::<String>(),
-        );
+    /// Erases the whole of a marker that ends at the caret. Returns whether one does.
+    fn erase_marker(&mut self) -> bool {
+        for fold in &self.folds {
+            if self.editor.replace_before(&fold.marker, "") {
+                return true;
+            }
+        }
+        false
     }
 
     fn swap_stash(&mut self) {
-        let draft = Some(self.draft()).filter(|draft| !draft.text.is_empty());
+        let stashed = self.stash.take();
+        if !self.is_empty() {
+            self.stash = Some(self.draft());
+        }
         self.set("");
-        std::mem::replace(&mut self.stash, draft)
-            .into_iter()
-            .for_each(|stashed| self.give_back(stashed));
+        if let Some(stashed) = stashed {
+            self.give_back(stashed);
+        }
     }
 
     /// Takes the menu's choice. Returns whether it may run as it stands.
@@ -254,31 +268,35 @@ impl Composer {
     }
 
     /// Up or down in the menu, or else in the text, or else in history.
-    fn step(&mut self, step: isize) -> Option<()> {
+    fn step(&mut self, step: isize) {
         self.refresh_menu();
         if let Some(menu) = &mut self.menu {
-            menu.selected = crate::dialog::cycle(menu.selected, step, menu.entries.len());
-        } else if !self
-            .editor
-            .move_rows(step, self.width.saturating_sub(LEAD_WIDTH))
-        {
-            let depth = self
-                .browsing
-                .as_ref()
-                .map_or(0, |(depth, _)| *depth)
-                .checked_add_signed(-step)?;
-            let text = match depth.checked_sub(1) {
-                Some(steps) => self.history.back(steps)?.to_owned(),
-                None => self.browsing.take()?.1,
-            };
-            if depth > 0 {
-                self.browsing
-                    .get_or_insert_with(|| (0, self.editor.text().to_owned()))
-                    .0 = depth;
-            }
-            self.set(&text);
+            menu.selected = cycle(menu.selected, step, menu.entries.len());
+            return;
         }
-        Some(())
+        let width = self.width.saturating_sub(LEAD_WIDTH);
+        if !self.editor.move_rows(step, width) {
+            self.browse(step);
+        }
+    }
+
+    fn browse(&mut self, step: isize) {
+        let current = self.browsing.as_ref().map_or(0, |browsing| browsing.depth);
+        let Some(depth) = current.checked_add_signed(-step) else {
+            return;
+        };
+        if depth == 0 {
+            if let Some(browsing) = self.browsing.take() {
+                self.set(&browsing.draft);
+            }
+        } else if let Some(entry) = self.history.back(depth - 1).map(str::to_owned) {
+            let draft = match self.browsing.take() {
+                Some(browsing) => browsing.draft,
+                None => self.editor.text().to_owned(),
+            };
+            self.browsing = Some(Browsing { depth, draft });
+            self.set(&entry);
+        }
     }
 
     fn refresh_menu(&mut self) {
@@ -295,14 +313,9 @@ impl Composer {
     pub(crate) fn view(&mut self, room: Size, placeholder: &str) -> (Frame, Option<Vec<Line>>) {
         self.width = room.width;
         self.refresh_menu();
-        let lead = Line::new(
-            "❯ ",
-            if self.editor.text().starts_with('!') {
-                SPECIAL.bold()
-            } else {
-                ACCENT.bold()
-            },
-        );
+        let is_shell = self.editor.text().starts_with('!');
+        let colour = if is_shell { SPECIAL } else { ACCENT };
+        let lead = Line::new("❯ ", colour.bold());
         let mut frame = self.editor.view(&lead, room.width, room.height);
         if self.is_empty() {
             frame.lines = vec![lead.and(placeholder, DIM)];

@@ -1,17 +1,21 @@
 //! Approving a call or a plan: all of what is asked, then a few numbered answers.
 
 use crossterm::event::{KeyCode, KeyEvent};
-use helve_protocol::{AbsPath, Answer, Destination, Detail, PermissionChange, PermissionMode};
-use helve_protocol::{PermissionUpdate, Question, RuleParts};
+use helve_protocol::{
+    AbsPath, Answer, Destination, Detail, PermissionChange, PermissionMode, PermissionUpdate,
+    Question, RuleParts,
+};
 use serde_json::{Value, json};
 
-use super::{Circumstances, Dialog, Reaction, answer, choices, cycle, hints};
+use super::{Dialog, QuestionContext, Reaction, answer, choices, cycle, hints};
 use crate::action::{Action, Edit};
 use crate::cell::diff;
 use crate::editor::Editor;
 use crate::markdown;
 use crate::text::style::{BOLD, DIM, PLAIN, WARNING};
-use crate::text::{Frame, Line, Size, format, hang, paragraph};
+use crate::text::{Frame, Line, Size, format, hang, indented, paragraph};
+
+const MAX_FIELD_ROWS: usize = 5;
 
 pub(super) struct Approval {
     question: Question,
@@ -23,9 +27,17 @@ pub(super) struct Approval {
     selected: usize,
     /// A note for the model, or the rules that "always" saves, one to a line.
     field: Option<Editor>,
-    /// The body as it was laid out, and for what width.
-    body: (usize, Vec<Line>),
+    body: Body,
+}
+
+/// What is asked, as it was laid out. It scrolls if it is long.
+#[derive(Default)]
+struct Body {
+    rows: Vec<Line>,
+    /// What `rows` were laid out for. Zero if they are yet to be.
+    width: usize,
     scroll: usize,
+    /// How many rows were last shown.
     page: usize,
 }
 
@@ -37,38 +49,59 @@ enum Reply {
     No,
 }
 
+impl Body {
+    fn view(&mut self, height: usize) -> Vec<Line> {
+        if self.rows.len() <= height {
+            self.page = self.rows.len();
+        } else {
+            // The last row says how many more there are.
+            self.page = height.saturating_sub(1).max(1);
+        }
+        let hidden = self.rows.len() - self.page;
+        self.scroll = self.scroll.min(hidden);
+        let shown = self.rows.iter().skip(self.scroll).take(self.page);
+        let mut lines: Vec<_> = shown.cloned().collect();
+        if hidden > 0 {
+            let below = format::count(hidden - self.scroll, "more row");
+            lines.push(Line::new(format!("  … {below} · pgdn, pgup"), WARNING));
+        }
+        lines
+    }
+
+    fn page_down(&mut self) {
+        self.scroll += self.page;
+    }
+
+    fn page_up(&mut self) {
+        self.scroll = self.scroll.saturating_sub(self.page);
+    }
+}
+
 impl Approval {
-    pub(super) fn of_call(question: Question, circumstances: &Circumstances) -> Self {
-        let always = Some(question.suggestions.clone())
-            .filter(|updates| !updates.is_empty())
-            .map(Reply::Always);
-        let replies = [Some(Reply::Yes), always, Some(Reply::No)]
-            .into_iter()
-            .flatten()
-            .collect();
-        let (plan, is_plan_edited, selected, field, body, scroll, page) = Default::default();
+    pub(super) fn of_call(question: Question, context: &QuestionContext) -> Self {
+        let mut replies = vec![Reply::Yes];
+        if !question.suggestions.is_empty() {
+            replies.push(Reply::Always(question.suggestions.clone()));
+        }
+        replies.push(Reply::No);
         Self {
             question,
-            root: circumstances.root.clone(),
+            root: context.root.clone(),
+            plan: None,
+            is_plan_edited: false,
             replies,
-            plan,
-            is_plan_edited,
-            selected,
-            field,
-            body,
-            scroll,
-            page,
+            selected: 0,
+            field: None,
+            body: Body::default(),
         }
     }
 
-    pub(super) fn of_plan(question: Question, circumstances: &Circumstances) -> Self {
-        let plan = if let Detail::Json(preview) = &question.preview {
-            preview["plan"].as_str()
-        } else {
-            None
+    pub(super) fn of_plan(question: Question, context: &QuestionContext) -> Self {
+        let plan = match &question.preview {
+            Detail::Json(preview) => preview["plan"].as_str().unwrap_or_default(),
+            _ => "",
         };
-        let plan = Some(plan.unwrap_or_default().to_owned());
-        let loosest = if circumstances.may_bypass {
+        let loosest = if context.may_bypass {
             PermissionMode::BypassPermissions
         } else {
             PermissionMode::AcceptEdits
@@ -80,9 +113,9 @@ impl Approval {
             Reply::CarryOutAfresh,
         ];
         Self {
-            plan,
+            plan: Some(plan.to_owned()),
             replies,
-            ..Self::of_call(question, circumstances)
+            ..Self::of_call(question, context)
         }
     }
 
@@ -101,67 +134,72 @@ impl Approval {
             }
             _ => Line::new(format!("Allow {}?", call.name), BOLD),
         };
-        let asker = agent.as_ref().map(|agent| {
-            format!(
-                "  asked by the {} agent ({})",
-                agent.kind, agent.description
-            )
-        });
-        title.and(asker.unwrap_or_default(), WARNING)
+        let Some(agent) = agent else {
+            return title;
+        };
+        let asker = format!(
+            "  asked by the {} agent ({})",
+            agent.kind, agent.description
+        );
+        title.and(asker, WARNING)
     }
 
     fn lay_out_body(&self, width: usize) -> Vec<Line> {
-        let Question {
-            call,
-            subject,
-            preview,
-            ..
-        } = &self.question;
-        let indented = |text: &str, style| {
-            hang(
-                &Line::plain("  "),
-                text.lines()
-                    .flat_map(|line| Line::new(line, style).chopped(width.saturating_sub(2))),
-            )
+        if let Some(plan) = &self.plan {
+            let lines = markdown::render(plan, width);
+            return lines.iter().flat_map(|line| line.chopped(width)).collect();
+        }
+        if let Detail::Change(change) = &self.question.preview {
+            return diff::render_whole(&change.structured_patch, width);
+        }
+        // Chopped and not wrapped, so that no space of a command is dropped.
+        let verbatim = |text: &str, style| {
+            let room = width.saturating_sub(2);
+            let rows = text
+                .lines()
+                .flat_map(|line| Line::new(line, style).chopped(room));
+            hang(&Line::plain("  "), rows)
         };
-        match (&self.plan, preview) {
-            (Some(plan), _) => markdown::render(plan, width)
-                .iter()
-                .flat_map(|line| line.chopped(width))
-                .collect(),
-            (_, Detail::Change(change)) => {
-                diff::render(&change.structured_patch, width, usize::MAX).0
-            }
-            _ => {
-                // Every argument is shown, since the subject need not be all that matters.
-                let others = call
-                    .input
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .filter(|(_, value)| value.as_str() != Some(subject));
-                let others = others.flat_map(|(name, value)| match value {
-                    Value::String(text) if name == "description" => indented(text, DIM),
-                    Value::String(text) => indented(&format!("{name}: {text}"), DIM),
-                    other => indented(&format!("{name}: {other}"), DIM),
-                });
-                indented(subject, PLAIN).into_iter().chain(others).collect()
+        let Question { call, subject, .. } = &self.question;
+        let mut lines = verbatim(subject, PLAIN);
+        // Every argument is shown, since the subject need not be all that matters.
+        for (name, value) in call.input.as_object().into_iter().flatten() {
+            let text = match value {
+                Value::String(text) if text == subject => continue,
+                Value::String(text) if name == "description" => text.clone(),
+                Value::String(text) => format!("{name}: {text}"),
+                other => format!("{name}: {other}"),
+            };
+            lines.extend(verbatim(&text, DIM));
+        }
+        lines
+    }
+
+    /// The reason for asking, the replies and the keys.
+    fn foot(&mut self, width: usize) -> Frame {
+        let mut foot = Frame::default();
+        foot.gap();
+        if self.plan.is_none() {
+            foot.extend(indented(&self.question.reason, DIM, width));
+        }
+        for (index, reply) in self.replies.iter().enumerate() {
+            let is_selected = index == self.selected;
+            let (lead, style) = choices::lead(Some(index), is_selected);
+            foot.extend(paragraph(&lead, &self.label(reply), style, width));
+            if is_selected && let Some(field) = &self.field {
+                foot.append(field.view(&Line::dim("     ❯ "), width, MAX_FIELD_ROWS));
             }
         }
+        foot.extend(hints(self.hint(), width));
+        foot
     }
 
     fn label(&self, reply: &Reply) -> String {
         match reply {
             Reply::Yes => "Yes".to_owned(),
             Reply::Always(updates) => {
-                format!(
-                    "Yes, and {}",
-                    updates
-                        .iter()
-                        .map(describe)
-                        .collect::<Vec<_>>()
-                        .join(", and ")
-                )
+                let effects = format::join(updates.iter().map(describe), ", and ");
+                format!("Yes, and {effects}")
             }
             Reply::CarryOut(PermissionMode::Default) => "Yes, and ask before each edit".to_owned(),
             Reply::CarryOut(PermissionMode::BypassPermissions) => {
@@ -188,36 +226,39 @@ impl Approval {
     }
 
     fn open_field(&mut self) {
-        let rules = self.rules().map(|(rules, _)| {
-            rules
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join("\n")
-        });
-        self.field = Some(Editor::with(&rules.unwrap_or_default()));
+        let text = match self.rules() {
+            Some((rules, _)) => format::join(rules, "\n"),
+            None => String::new(),
+        };
+        self.field = Some(Editor::with(&text));
+    }
+
+    /// Closes the field. If it held rules, they replace the suggested ones. If not, it is a note.
+    fn take_note(&mut self) -> Option<String> {
+        let text = self.field.take()?.text().trim().to_owned();
+        let Some((rules, _)) = self.rules() else {
+            return Some(text);
+        };
+        let edited = text.lines().map(str::trim).filter(|rule| !rule.is_empty());
+        *rules = edited.map(RuleParts::from).collect();
+        None
+    }
+
+    fn toggle_destination(&mut self) {
+        if let Some((_, destination)) = self.rules() {
+            *destination = match destination {
+                Destination::Session => Destination::LocalSettings,
+                _ => Destination::Session,
+            };
+        }
+    }
+
+    fn edited_plan(&self) -> Option<&String> {
+        self.plan.as_ref().filter(|_| self.is_plan_edited)
     }
 
     fn choose(&mut self) -> Reaction {
-        let mut note = self
-            .field
-            .take()
-            .map(|field| field.text().trim().to_owned());
-        if let Some((rules, _)) = self.rules()
-            && let Some(edited) = note.take()
-        {
-            *rules = edited
-                .lines()
-                .map(str::trim)
-                .filter(|rule| !rule.is_empty())
-                .map(RuleParts::from)
-                .collect();
-        }
-        let updated_input = self
-            .plan
-            .as_ref()
-            .filter(|_| self.is_plan_edited)
-            .map(|plan| json!({ "plan": plan }));
+        let note = self.take_note();
         let updated_permissions = match self.replies.get(self.selected) {
             Some(Reply::Yes) => Vec::new(),
             Some(Reply::Always(updates)) => updates.clone(),
@@ -235,24 +276,24 @@ impl Approval {
                 );
                 return Reaction::Close(vec![Action::StartAfresh(prompt.trim_end().to_owned())]);
             }
+            // To keep planning, the model needs to hear what is wrong.
             Some(Reply::No) if self.plan.is_some() && note.is_none() => {
                 self.open_field();
                 return Reaction::HANDLED;
             }
             Some(Reply::No) | None => return self.decline(note.unwrap_or_default()),
         };
-        let note = note.filter(|note| !note.is_empty());
         self.close(Answer::Allow {
-            updated_input,
+            updated_input: self.edited_plan().map(|plan| json!({ "plan": plan })),
             updated_permissions,
-            note,
+            note: note.filter(|note| !note.is_empty()),
         })
     }
 
     /// With nothing to go on, the model is stopped, so that the user can say what they want.
     fn decline(&self, mut message: String) -> Reaction {
         let interrupt = message.is_empty();
-        if let Some(plan) = self.plan.as_ref().filter(|_| self.is_plan_edited) {
+        if let Some(plan) = self.edited_plan() {
             message += &format!("\n\nThe user has rewritten the plan as:\n{plan}");
         }
         self.close(Answer::Deny { message, interrupt })
@@ -263,98 +304,59 @@ impl Approval {
     }
 
     fn hint(&mut self) -> &'static str {
-        match (
-            self.field.is_some(),
-            self.rules().is_some(),
-            self.plan.is_some(),
-        ) {
-            (true, true, _) => {
-                "enter to save · tab for this session or this project · esc to go back"
-            }
-            (true, false, _) => "enter to send · esc to go back",
-            (false, true, _) => "enter to choose · tab to edit the rule · esc to decline",
-            (false, false, true) => {
-                "enter to choose · tab to add a note · ctrl+g to edit the plan · esc to stop"
-            }
-            (false, false, false) => "enter to choose · tab to add a note · esc to decline",
+        let is_writing = self.field.is_some();
+        let has_rules = self.rules().is_some();
+        if is_writing && has_rules {
+            "enter to save · tab for this session or this project · esc to go back"
+        } else if is_writing {
+            "enter to send · esc to go back"
+        } else if has_rules {
+            "enter to choose · tab to edit the rule · esc to decline"
+        } else if self.plan.is_some() {
+            "enter to choose · tab to add a note · ctrl+g to edit the plan · esc to stop"
+        } else {
+            "enter to choose · tab to add a note · esc to decline"
         }
     }
 }
 
 impl Dialog for Approval {
     fn view(&mut self, room: Size) -> Frame {
-        let mut foot = Frame::from(vec![Line::default()]);
-        if self.plan.is_none() {
-            foot.lines.extend(paragraph(
-                &Line::plain("  "),
-                &self.question.reason,
-                DIM,
-                room.width,
-            ));
+        if self.body.width != room.width {
+            self.body.rows = self.lay_out_body(room.width);
+            self.body.width = room.width;
         }
-        for (index, reply) in self.replies.iter().enumerate() {
-            let (lead, style) = choices::lead(Some(index), index == self.selected);
-            foot.lines
-                .extend(paragraph(&lead, &self.label(reply), style, room.width));
-            if let Some(field) = self.field.as_ref().filter(|_| index == self.selected) {
-                foot.append(field.view(&Line::dim("     ❯ "), room.width, 5));
-            }
-        }
-        foot.lines.extend(hints(self.hint(), room.width));
-
-        if self.body.0 != room.width {
-            self.body = (room.width, self.lay_out_body(room.width));
-        }
-        let mut frame = Frame::from(hang(
-            &Line::new("? ", WARNING.bold()),
-            self.title().wrapped(room.width.saturating_sub(2)),
-        ));
-        let (body, space) = (
-            &self.body.1,
-            room.height
-                .saturating_sub(frame.lines.len() + foot.lines.len()),
-        );
-        self.page = if body.len() > space {
-            space.saturating_sub(1).max(1)
-        } else {
-            body.len()
-        };
-        self.scroll = self.scroll.min(body.len().saturating_sub(self.page));
-        frame
-            .lines
-            .extend(body.iter().skip(self.scroll).take(self.page).cloned());
-        if body.len() > self.page {
-            let below = format::count(body.len() - self.scroll - self.page, "more row");
-            frame.push(Line::new(format!("  … {below} · pgdn, pgup"), WARNING));
-        }
+        let title = self.title().wrapped(room.width.saturating_sub(2));
+        let mut frame = Frame::from(hang(&Line::new("? ", WARNING.bold()), title));
+        let foot = self.foot(room.width);
+        let taken = frame.lines.len() + foot.lines.len();
+        frame.extend(self.body.view(room.height.saturating_sub(taken)));
         frame.append(foot);
         frame
     }
 
     fn key(&mut self, key: KeyEvent) -> Reaction {
         match key.code {
-            _ if choices::is_cancel(key) && self.field.take().is_none() => {
-                return self.decline(String::new());
-            }
-            _ if choices::is_cancel(key) => {}
-            KeyCode::Enter => return self.choose(),
-            KeyCode::PageDown => self.scroll += self.page,
-            KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(self.page),
-            KeyCode::Tab if self.field.is_none() => self.open_field(),
-            KeyCode::Tab => {
-                if let Some((_, place)) = self.rules() {
-                    *place = if *place == Destination::Session {
-                        Destination::LocalSettings
-                    } else {
-                        Destination::Session
-                    };
+            _ if choices::is_cancel(key) => {
+                if self.field.is_none() {
+                    return self.decline(String::new());
                 }
+                self.field = None;
             }
-            _ if let Some(field) = &mut self.field => match choices::step(key) {
-                Some(step) => drop(field.move_rows(step, usize::MAX)),
-                None => drop(field.key(key)),
-            },
-            _ if let Some(plan) = self.plan.as_ref().filter(|_| choices::is_control(key, 'g')) => {
+            KeyCode::Enter => return self.choose(),
+            KeyCode::PageDown => self.body.page_down(),
+            KeyCode::PageUp => self.body.page_up(),
+            KeyCode::Tab if self.field.is_none() => self.open_field(),
+            KeyCode::Tab => self.toggle_destination(),
+            _ if let Some(field) = &mut self.field => {
+                match choices::step(key) {
+                    Some(step) => field.move_rows(step, usize::MAX),
+                    None => field.key(key),
+                };
+            }
+            _ if choices::is_control(key, 'g')
+                && let Some(plan) = &self.plan =>
+            {
                 return Reaction::Stay(vec![Action::Edit(Edit::ForQuestion(plan.clone()))]);
             }
             _ if let Some(step) = choices::step(key) => {
@@ -370,17 +372,17 @@ impl Dialog for Approval {
     }
 
     fn paste(&mut self, text: &str) -> Reaction {
-        Reaction::handled_if(
-            self.field
-                .as_mut()
-                .map(|field| field.insert(&text.replace('\r', "\n")))
-                .is_some(),
-        )
+        let Some(field) = &mut self.field else {
+            return Reaction::Ignored;
+        };
+        field.insert(&text.replace('\r', "\n"));
+        Reaction::HANDLED
     }
 
     fn edited(&mut self, text: String) {
         self.is_plan_edited |= self.plan.as_deref().map(str::trim) != Some(text.trim());
-        (self.plan, self.body) = (Some(text), Default::default());
+        self.plan = Some(text);
+        self.body.width = 0;
     }
 }
 
@@ -393,14 +395,7 @@ fn describe(update: &PermissionUpdate) -> String {
     };
     match &update.change {
         PermissionChange::AddRules { rules, .. } => {
-            format!(
-                "always allow {} {place}",
-                rules
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            format!("always allow {} {place}", format::join(rules, ", "))
         }
         PermissionChange::SetMode {
             mode: PermissionMode::AcceptEdits,

@@ -17,10 +17,11 @@ pub(super) fn step(key: KeyEvent) -> Option<isize> {
 
 /// The index that a digit picks, in either width.
 pub(super) fn digit(key: KeyEvent, length: usize) -> Option<usize> {
-    let digit = narrow(key.code.as_char().filter(|_| key.modifiers.is_empty())?).to_digit(10)?;
-    (digit as usize)
-        .checked_sub(1)
-        .filter(|&index| index < length)
+    if !key.modifiers.is_empty() {
+        return None;
+    }
+    let number = narrow(key.code.as_char()?).to_digit(10)? as usize;
+    (1..=length).contains(&number).then(|| number - 1)
 }
 
 pub(super) fn is_cancel(key: KeyEvent) -> bool {

@@ -6,6 +6,9 @@ use crate::editor::Editor;
 use crate::text::style::{ACCENT, BOLD};
 use crate::text::{Frame, Line, Size, paragraph};
 
+const MAX_ROWS: usize = 5;
+const MAX_MASK_LENGTH: usize = 24;
+
 /// Asks for one line of text.
 pub(crate) struct Field {
     title: String,
@@ -36,15 +39,14 @@ impl Field {
 impl Dialog for Field {
     fn view(&mut self, room: Size) -> Frame {
         let mut frame = Frame::from(paragraph(&Line::default(), &self.title, BOLD, room.width));
-        let mask = self
-            .is_secret
-            .then(|| Editor::with(&"•".repeat(self.editor.text().chars().count().min(24))));
-        frame.append(mask.as_ref().unwrap_or(&self.editor).view(
-            &Line::new("❯ ", ACCENT),
-            room.width,
-            5,
-        ));
-        frame.append(hints("enter to confirm · esc to go back", room.width).into());
+        let editor = if self.is_secret {
+            let length = self.editor.text().chars().count().min(MAX_MASK_LENGTH);
+            &Editor::with(&"•".repeat(length))
+        } else {
+            &self.editor
+        };
+        frame.append(editor.view(&Line::new("❯ ", ACCENT), room.width, MAX_ROWS));
+        frame.extend(hints("enter to confirm · esc to go back", room.width));
         frame
     }
 

@@ -21,7 +21,7 @@ pub(crate) use waiting::Waiting;
 
 use crate::action::Action;
 use crate::text::style::DIM;
-use crate::text::{Frame, Line, Size, paragraph};
+use crate::text::{Frame, Line, Size, indented};
 
 pub(crate) trait Dialog {
     fn view(&mut self, room: Size) -> Frame;
@@ -42,8 +42,8 @@ pub(crate) trait Dialog {
         false
     }
 
-    /// It changes with time, so it must be ticked.
-    fn is_restless(&self) -> bool {
+    /// Whether it changes with time.
+    fn needs_ticks(&self) -> bool {
         false
     }
 
@@ -55,8 +55,10 @@ pub(crate) trait Dialog {
     fn edited(&mut self, _text: String) {}
 }
 
+/// What a dialog makes of a key, a paste or a tick.
 pub(crate) enum Reaction {
     Ignored,
+    /// The dialog stays open, and these follow.
     Stay(Vec<Action>),
     Close(Vec<Action>),
 }
@@ -74,19 +76,19 @@ impl Reaction {
 }
 
 /// What the dialog for a question must know of the session and its settings.
-pub(crate) struct Circumstances<'a> {
+pub(crate) struct QuestionContext<'a> {
     pub root: &'a AbsPath,
     pub may_bypass: bool,
     pub question_timeout: Option<Duration>,
 }
 
-pub(crate) fn for_question(question: Question, circumstances: &Circumstances) -> Box<dyn Dialog> {
+pub(crate) fn for_question(question: Question, context: &QuestionContext) -> Box<dyn Dialog> {
     match question.call.name.as_str() {
-        "ExitPlanMode" => Box::new(Approval::of_plan(question, circumstances)),
-        "AskUserQuestion" if let Some(dialog) = Questions::new(&question, circumstances) => {
+        "ExitPlanMode" => Box::new(Approval::of_plan(question, context)),
+        "AskUserQuestion" if let Some(dialog) = Questions::new(&question, context) => {
             Box::new(dialog)
         }
-        _ => Box::new(Approval::of_call(question, circumstances)),
+        _ => Box::new(Approval::of_call(question, context)),
     }
 }
 
@@ -103,9 +105,7 @@ fn answer(question: u64, answer: Answer) -> Action {
 }
 
 fn hints(text: &str, width: usize) -> Vec<Line> {
-    [
-        vec![Line::default()],
-        paragraph(&Line::plain("  "), text, DIM, width),
-    ]
-    .concat()
+    let mut lines = vec![Line::default()];
+    lines.extend(indented(text, DIM, width));
+    lines
 }

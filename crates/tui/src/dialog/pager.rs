@@ -1,6 +1,6 @@
 //! Long text on the alternate screen, with search.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use helve_protocol::{AbsPath, Change};
@@ -14,14 +14,18 @@ use crate::text::{Frame, Line, Size};
 /// How much of a followed file's end is shown.
 const FOLLOWED_BYTES: u64 = 64 << 10;
 
+/// As the top row, this keeps to the end however the text grows.
+const END: usize = usize::MAX;
+
 pub(crate) struct Pager {
     title: String,
     /// Lays the text out for a width.
     source: Box<dyn Fn(usize) -> Vec<Line>>,
     rows: Vec<Line>,
     room: Size,
-    /// `usize::MAX` keeps to the end.
+    /// The first row shown, or [`END`].
     top: usize,
+    /// The source is read again at each tick.
     is_live: bool,
     query: Editor,
     is_typing: bool,
@@ -32,47 +36,33 @@ impl Pager {
         title: impl Into<String>,
         source: impl Fn(usize) -> Vec<Line> + 'static,
     ) -> Self {
-        let (rows, top, is_live, query, is_typing) = Default::default();
-        let room = Size {
-            width: 0,
-            height: 0,
-        };
         Self {
             title: title.into(),
             source: Box::new(source),
-            room,
-            rows,
-            top,
-            is_live,
-            query,
-            is_typing,
+            rows: Vec::new(),
+            room: Size {
+                width: 0,
+                height: 0,
+            },
+            top: 0,
+            is_live: false,
+            query: Editor::default(),
+            is_typing: false,
         }
     }
 
     pub(crate) fn at_end(self) -> Self {
-        Self {
-            top: usize::MAX,
-            ..self
-        }
+        Self { top: END, ..self }
     }
 
     /// The end of a file that is still being written.
     pub(crate) fn following(title: impl Into<String>, path: AbsPath) -> Self {
-        let read = move || {
-            let (mut file, metadata) = helve_files::open_regular(&path)?;
-            file.seek(SeekFrom::Start(
-                metadata.len().saturating_sub(FOLLOWED_BYTES),
-            ))?;
-            let mut bytes = Vec::new();
-            file.take(FOLLOWED_BYTES).read_to_end(&mut bytes)?;
-            std::io::Result::Ok(
-                String::from_utf8_lossy(&bytes)
-                    .lines()
-                    .map(Line::plain)
-                    .collect(),
-            )
+        let source = move |_| {
+            read_end(&path).unwrap_or_else(|error| {
+                tracing::debug!("a followed file cannot be read: {error}");
+                vec![Line::dim("No output yet.")]
+            })
         };
-        let source = move |_| read().unwrap_or_else(|_| vec![Line::dim("No output yet.")]);
         Self {
             is_live: true,
             ..Self::new(title, source).at_end()
@@ -89,11 +79,7 @@ impl Pager {
 
     fn scroll(&mut self, rows: isize) {
         let top = self.top.min(self.last_top()).saturating_add_signed(rows);
-        self.top = if top >= self.last_top() {
-            usize::MAX
-        } else {
-            top
-        };
+        self.top = if top >= self.last_top() { END } else { top };
     }
 
     fn matches(&self, row: &Line) -> bool {
@@ -106,15 +92,32 @@ impl Pager {
 
     /// Goes to the next match after the top row, or the one before it, going round at the ends.
     fn find(&mut self, is_forward: bool) {
-        let (top, length) = (
-            self.top.min(self.rows.len().saturating_sub(1)),
-            self.rows.len(),
-        );
-        let mut order =
-            (1..=length).map(|step| (top + if is_forward { step } else { length - step }) % length);
-        self.top = order
-            .find(|&index| self.rows.get(index).is_some_and(|row| self.matches(row)))
-            .unwrap_or(self.top);
+        let length = self.rows.len();
+        let top = self.top.min(length.saturating_sub(1));
+        for distance in 1..=length {
+            let step = if is_forward {
+                distance
+            } else {
+                length - distance
+            };
+            let index = (top + step) % length;
+            if self.rows.get(index).is_some_and(|row| self.matches(row)) {
+                self.top = index;
+                return;
+            }
+        }
+    }
+
+    fn type_query(&mut self, key: KeyEvent) {
+        if choices::is_cancel(key) {
+            self.query = Editor::default();
+            self.is_typing = false;
+        } else if key.code == KeyCode::Enter {
+            self.is_typing = false;
+            self.find(true);
+        } else {
+            self.query.key(key);
+        }
     }
 
     fn lay_out(&mut self) {
@@ -139,14 +142,8 @@ impl Dialog for Pager {
                 row.clone()
             }
         };
-        let mut frame = Frame::from(
-            self.rows
-                .iter()
-                .skip(top)
-                .take(self.page())
-                .map(mark)
-                .collect::<Vec<_>>(),
-        );
+        let mut frame = Frame::default();
+        frame.extend(self.rows.iter().skip(top).take(self.page()).map(mark));
         let place = format!(
             " {}/{} · q to close · / to search, n for the next",
             top + frame.lines.len(),
@@ -166,29 +163,25 @@ impl Dialog for Pager {
     fn key(&mut self, key: KeyEvent) -> Reaction {
         use KeyCode::{Char, Down, End, Enter, Home, PageDown, PageUp, Up};
 
+        if self.is_typing {
+            self.type_query(key);
+            return Reaction::HANDLED;
+        }
+        if key.code == Char('q') || choices::is_cancel(key) || choices::is_control(key, 'o') {
+            return Reaction::Close(Vec::new());
+        }
         let page = self.page().cast_signed();
         match key.code {
-            _ if self.is_typing && choices::is_cancel(key) => {
-                (self.query, self.is_typing) = Default::default()
-            }
-            Enter if self.is_typing => {
-                self.is_typing = false;
-                self.find(true);
-            }
-            _ if self.is_typing => drop(self.query.key(key)),
-            code if code == Char('q')
-                || choices::is_cancel(key)
-                || choices::is_control(key, 'o') =>
-            {
-                return Reaction::Close(Vec::new());
-            }
             Up | Char('k') => self.scroll(-1),
             Down | Char('j') | Enter => self.scroll(1),
             PageUp | Char('b' | 'u') => self.scroll(-page),
             PageDown | Char(' ' | 'f' | 'd') => self.scroll(page),
             Home | Char('g') => self.top = 0,
-            End | Char('G') => self.top = usize::MAX,
-            Char('/') => (self.query, self.is_typing) = (Editor::default(), true),
+            End | Char('G') => self.top = END,
+            Char('/') => {
+                self.query = Editor::default();
+                self.is_typing = true;
+            }
             Char(letter @ ('n' | 'N')) => self.find(letter == 'n'),
             _ => {}
         }
@@ -199,7 +192,7 @@ impl Dialog for Pager {
         true
     }
 
-    fn is_restless(&self) -> bool {
+    fn needs_ticks(&self) -> bool {
         self.is_live
     }
 
@@ -211,20 +204,26 @@ impl Dialog for Pager {
     }
 }
 
+fn read_end(path: &AbsPath) -> io::Result<Vec<Line>> {
+    let (mut file, metadata) = helve_files::open_regular(path)?;
+    let start = metadata.len().saturating_sub(FOLLOWED_BYTES);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(FOLLOWED_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.lines().map(Line::plain).collect())
+}
+
 /// Each file's name and whole diff.
 pub(crate) fn changes_as_lines(changes: &[Change], root: &AbsPath, width: usize) -> Vec<Line> {
-    let file = |change: &Change| {
-        let name = Line::new(change.file_path.shown_from(root).to_string_lossy(), BOLD)
-            .then(diff::summary(change));
-        [
-            vec![name],
-            diff::render(&change.structured_patch, width, usize::MAX).0,
-        ]
-        .concat()
-    };
-    changes
-        .iter()
-        .map(file)
-        .collect::<Vec<_>>()
-        .join(&Line::default())
+    let mut lines = Vec::new();
+    for change in changes {
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
+        let name = change.file_path.shown_from(root).to_string_lossy();
+        lines.push(Line::new(name, BOLD).then(diff::summary(change)));
+        lines.extend(diff::render_whole(&change.structured_patch, width));
+    }
+    lines
 }

@@ -39,7 +39,8 @@ pub(crate) struct Item {
     note: String,
     preview: String,
     actions: Vec<Action>,
-    aside: Option<Box<dyn Fn() -> Action>>,
+    /// Takes the place of `actions` in an item that can be chosen again and again.
+    repeatable: Option<Box<dyn Fn() -> Action>>,
     keys: Vec<(KeyEvent, Action)>,
 }
 
@@ -53,9 +54,12 @@ impl Item {
     }
 
     /// Choosing it leaves the list open.
-    pub(crate) fn aside(label: impl Into<String>, action: impl Fn() -> Action + 'static) -> Self {
+    pub(crate) fn staying_open(
+        label: impl Into<String>,
+        action: impl Fn() -> Action + 'static,
+    ) -> Self {
         Self {
-            aside: Some(Box::new(action)),
+            repeatable: Some(Box::new(action)),
             ..Self::new(label, [])
         }
     }
@@ -81,18 +85,17 @@ impl Item {
 impl Picker {
     pub(crate) fn new(title: impl Into<String>, items: impl IntoIterator<Item = Item>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        let (intro, hint, selected, query, keys) = Default::default();
         Self {
             title: title.into(),
+            intro: Vec::new(),
+            hint: "",
             shown: (0..items.len()).collect(),
-            given: items.len(),
+            selected: 0,
+            query: None,
             typed: None,
+            given: items.len(),
             items,
-            intro,
-            hint,
-            selected,
-            query,
-            keys,
+            keys: Vec::new(),
         }
     }
 
@@ -163,7 +166,7 @@ impl Picker {
     fn choose(&mut self, position: usize) -> Reaction {
         match self.item(position) {
             Some(Item {
-                aside: Some(action),
+                repeatable: Some(action),
                 ..
             }) => Reaction::Stay(vec![action()]),
             Some(item) => Reaction::Close(std::mem::take(&mut item.actions)),
@@ -171,13 +174,58 @@ impl Picker {
         }
     }
 
+    /// The action that the list, or else the selected item, has for `key`.
     fn take_bound(&mut self, key: KeyEvent) -> Option<Action> {
         let take = |keys: &mut Vec<(KeyEvent, Action)>| {
-            keys.iter()
-                .position(|(bound, _)| *bound == key)
-                .map(|index| keys.remove(index).1)
+            let index = keys.iter().position(|(bound, _)| *bound == key)?;
+            let (_, action) = keys.remove(index);
+            Some(action)
         };
         take(&mut self.keys).or_else(|| take(&mut self.item(self.selected)?.keys))
+    }
+
+    fn shown_items(&self) -> impl Iterator<Item = &Item> {
+        self.shown.iter().filter_map(|&index| self.items.get(index))
+    }
+
+    /// As much of the list as fits in `height` with the selected item in sight.
+    fn list(&self, width: usize, height: usize) -> Vec<Line> {
+        let first = (self.selected + 1).saturating_sub(MAX_VISIBLE);
+        let mut lines = Vec::new();
+        for (position, item) in self.shown_items().enumerate().skip(first).take(MAX_VISIBLE) {
+            lines.extend(self.rows(position, item, width));
+            if position == self.selected {
+                lines.drain(..lines.len().saturating_sub(height));
+            }
+        }
+        lines.truncate(height);
+        if lines.is_empty() {
+            lines.push(Line::dim("  Nothing here."));
+        }
+        lines
+    }
+
+    /// The selected item's preview, and the keys.
+    fn foot(&self, room: Size) -> Vec<Line> {
+        let mut lines = Vec::new();
+        if let Some(item) = self.shown_items().nth(self.selected) {
+            let rows = paragraph(
+                &Line::default(),
+                &item.preview,
+                DIM,
+                room.width.saturating_sub(2),
+            );
+            for row in rows.into_iter().take(PREVIEW_ROWS.min(room.height / 4)) {
+                lines.push(Line::dim("│ ").then(row));
+            }
+        }
+        let mut keys = format!("enter to choose · {}esc to close", self.hint);
+        if !self.is_numbered() {
+            let count = self.shown.len();
+            keys = format!("{}/{count} · {keys}", count.min(self.selected + 1));
+        }
+        lines.extend(hints(&keys, room.width));
+        lines
     }
 
     fn is_numbered(&self) -> bool {
@@ -214,68 +262,40 @@ impl Picker {
 impl Dialog for Picker {
     fn view(&mut self, room: Size) -> Frame {
         let mut frame = Frame::from(paragraph(&Line::default(), &self.title, BOLD, room.width));
-        frame
-            .lines
-            .extend(self.intro.iter().flat_map(|line| line.wrapped(room.width)));
-        self.query
-            .iter()
-            .for_each(|query| frame.append(query.view(&Line::dim("Search: "), room.width, 1)));
-
-        let shown = || self.shown.iter().filter_map(|&index| self.items.get(index));
-        let preview = shown().nth(self.selected).map_or("", |item| &item.preview);
-        let mut foot = paragraph(&Line::default(), preview, DIM, room.width.saturating_sub(2));
-        foot.truncate(PREVIEW_ROWS.min(room.height / 4));
-        let mut foot: Vec<_> = foot
-            .into_iter()
-            .map(|row| Line::dim("│ ").then(row))
-            .collect();
-        let place = if self.is_numbered() {
-            String::new()
-        } else {
-            format!(
-                "{}/{} · ",
-                self.shown.len().min(self.selected + 1),
-                self.shown.len()
-            )
-        };
-        foot.extend(hints(
-            &format!("{place}enter to choose · {}esc to close", self.hint),
-            room.width,
-        ));
-
-        let space = room
-            .height
-            .saturating_sub(frame.lines.len() + foot.len())
-            .max(2);
-        let first = (self.selected + 1).saturating_sub(MAX_VISIBLE);
-        let mut list = Vec::new();
-        for (position, item) in shown().enumerate().skip(first).take(MAX_VISIBLE) {
-            list.extend(self.rows(position, item, room.width));
-            if position == self.selected {
-                list.drain(..list.len().saturating_sub(space));
-            }
+        frame.extend(self.intro.iter().flat_map(|line| line.wrapped(room.width)));
+        if let Some(query) = &self.query {
+            frame.append(query.view(&Line::dim("Search: "), room.width, 1));
         }
-        list.truncate(space);
-        list.extend(list.is_empty().then(|| Line::dim("  Nothing here.")));
-        frame.lines.extend(list.into_iter().chain(foot));
+        let foot = self.foot(room);
+        let space = room.height.saturating_sub(frame.lines.len() + foot.len());
+        frame.extend(self.list(room.width, space.max(2)));
+        frame.extend(foot);
         frame
     }
 
     fn key(&mut self, key: KeyEvent) -> Reaction {
         if choices::is_cancel(key) {
             return Reaction::Close(Vec::new());
-        } else if let Some(action) = self.take_bound(key) {
+        }
+        if let Some(action) = self.take_bound(key) {
             return Reaction::Close(vec![action]);
-        } else if let Some(step) = choices::step(key).or(choices::is_control(key, 'r').then_some(1))
-        {
-            self.selected = cycle(self.selected, step, self.shown.len());
-        } else if matches!(key.code, KeyCode::Enter | KeyCode::Tab) {
+        }
+        if matches!(key.code, KeyCode::Enter | KeyCode::Tab) {
             return self.choose(self.selected);
-        } else if let Some(position) =
-            choices::digit(key, self.shown.len()).filter(|_| self.is_numbered())
+        }
+        if self.is_numbered()
+            && let Some(position) = choices::digit(key, self.shown.len())
         {
             return self.choose(position);
-        } else if self.query.as_mut().is_some_and(|query| query.key(key)) {
+        }
+        if let Some(step) = choices::step(key) {
+            self.selected = cycle(self.selected, step, self.shown.len());
+        } else if choices::is_control(key, 'r') {
+            // As in a shell's search of its history.
+            self.selected = cycle(self.selected, 1, self.shown.len());
+        } else if let Some(query) = &mut self.query
+            && query.key(key)
+        {
             self.filter();
         }
         Reaction::HANDLED

@@ -7,11 +7,12 @@ use helve_protocol::{Answer, Question};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Circumstances, Dialog, Reaction, answer, choices, cycle, hints};
+use super::{Dialog, QuestionContext, Reaction, answer, choices, cycle, hints};
 use crate::editor::Editor;
 use crate::text::style::{ACCENT, BOLD, DIM, PLAIN, WARNING};
-use crate::text::{Frame, Line, Size, paragraph};
+use crate::text::{Frame, Line, Size, indented, paragraph};
 
+/// How long before a timeout the user is warned of it.
 const COUNTDOWN: Duration = Duration::from_secs(20);
 
 pub(super) struct Questions {
@@ -52,16 +53,11 @@ struct Choice {
 
 impl Tab {
     fn answer(&self) -> String {
-        let picked = self
-            .options
-            .iter()
-            .filter(|choice| choice.is_picked)
-            .map(|choice| choice.label.as_str());
-        picked
-            .chain([self.own_words.text().trim()])
-            .filter(|text| !text.is_empty())
-            .collect::<Vec<_>>()
-            .join(", ")
+        let picked = self.options.iter().filter(|choice| choice.is_picked);
+        let mut parts: Vec<_> = picked.map(|choice| choice.label.as_str()).collect();
+        parts.push(self.own_words.text().trim());
+        parts.retain(|part| !part.is_empty());
+        parts.join(", ")
     }
 
     fn is_on_own_words(&self) -> bool {
@@ -70,11 +66,11 @@ impl Tab {
 
     fn pick(&mut self) {
         for (index, choice) in self.options.iter_mut().enumerate() {
-            choice.is_picked = if self.multi_select {
-                choice.is_picked != (index == self.row)
-            } else {
-                index == self.row
-            };
+            if !self.multi_select {
+                choice.is_picked = index == self.row;
+            } else if index == self.row {
+                choice.is_picked = !choice.is_picked;
+            }
         }
     }
 
@@ -93,18 +89,10 @@ impl Tab {
                 (false, true) => "✓ ",
                 (false, false) => "",
             };
-            frame.lines.extend(paragraph(
-                &lead.and(mark, style),
-                &choice.label,
-                style,
-                room.width,
-            ));
-            frame.lines.extend(paragraph(
-                &Line::plain("     "),
-                &choice.description,
-                DIM,
-                room.width,
-            ));
+            let lead = lead.and(mark, style);
+            frame.extend(paragraph(&lead, &choice.label, style, room.width));
+            let indent = Line::plain("     ");
+            frame.extend(paragraph(&indent, &choice.description, DIM, room.width));
         }
         let (lead, _) = choices::lead(Some(self.options.len()), self.is_on_own_words());
         let mut own = self.own_words.view(&lead, room.width, 3);
@@ -113,32 +101,31 @@ impl Tab {
             own.lines = vec![lead.and("Something else, or a note…", DIM)];
         }
         frame.append(own);
-        let preview = self
-            .options
-            .get(self.row)
-            .and_then(|choice| choice.preview.as_deref())
-            .unwrap_or_default();
-        let space = room.height.saturating_sub(frame.lines.len());
-        frame.lines.extend(
-            preview
-                .lines()
-                .take(space)
-                .map(|line| Line::dim("  │ ").and(line, PLAIN)),
-        );
+        if let Some(choice) = self.options.get(self.row)
+            && let Some(preview) = &choice.preview
+        {
+            let space = room.height.saturating_sub(frame.lines.len());
+            for line in preview.lines().take(space) {
+                frame.push(Line::dim("  │ ").and(line, PLAIN));
+            }
+        }
         frame
     }
 }
 
 impl Questions {
-    pub(super) fn new(question: &Question, circumstances: &Circumstances) -> Option<Self> {
-        let (input, timeout) = (question.call.input.clone(), circumstances.question_timeout);
-        let tabs = Vec::deserialize(input.get("questions")?).ok()?;
+    /// `None` if the call's input has no questions that can be shown.
+    pub(super) fn new(question: &Question, context: &QuestionContext) -> Option<Self> {
+        let input = &question.call.input;
+        let tabs = Vec::deserialize(input.get("questions")?)
+            .inspect_err(|error| tracing::debug!("the questions cannot be shown: {error}"))
+            .ok()?;
         Some(Self {
             id: question.id,
-            input,
+            input: input.clone(),
             tabs,
             current: 0,
-            timeout,
+            timeout: context.question_timeout,
             last_seen: Instant::now(),
         })
     }
@@ -154,14 +141,13 @@ impl Questions {
     }
 
     fn submit(&self, note: Option<&str>) -> Reaction {
-        let answers = self
-            .tabs
-            .iter()
-            .map(|tab| (tab.question.clone(), tab.answer()));
-        let answers: Map<_, _> = answers
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(key, text)| (key, text.into()))
-            .collect();
+        let mut answers = Map::new();
+        for tab in &self.tabs {
+            let text = tab.answer();
+            if !text.is_empty() {
+                answers.insert(tab.question.clone(), text.into());
+            }
+        }
         let mut input = self.input.clone();
         input["answers"] = answers.into();
         let allow = Answer::Allow {
@@ -177,30 +163,52 @@ impl Questions {
     }
 
     fn tab_bar(&self) -> Line {
-        let names = self.tabs.iter().map(|tab| {
-            format!(
-                "{} {}",
-                if tab.answer().is_empty() {
-                    "☐"
-                } else {
-                    "☑"
-                },
-                tab.header
-            )
-        });
-        let names = names.chain((self.tabs.len() > 1).then(|| "Send".to_owned()));
-        names
-            .enumerate()
-            .fold(Line::new("?", WARNING.bold()), |bar, (index, name)| {
-                bar.and(" ", PLAIN).and(
-                    format!(" {name} "),
-                    if index == self.current {
-                        ACCENT.invert()
-                    } else {
-                        DIM
-                    },
-                )
-            })
+        let mut names = Vec::new();
+        for tab in &self.tabs {
+            let mark = if tab.answer().is_empty() {
+                "☐"
+            } else {
+                "☑"
+            };
+            names.push(format!("{mark} {}", tab.header));
+        }
+        if self.tabs.len() > 1 {
+            names.push("Send".to_owned());
+        }
+        let mut bar = Line::new("?", WARNING.bold());
+        for (index, name) in names.iter().enumerate() {
+            let style = if index == self.current {
+                ACCENT.invert()
+            } else {
+                DIM
+            };
+            bar.push(" ", PLAIN);
+            bar.push(&format!(" {name} "), style);
+        }
+        bar
+    }
+
+    fn review(&self, width: usize) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for tab in &self.tabs {
+            let answer = tab.answer();
+            let answer = if answer.is_empty() {
+                "no answer"
+            } else {
+                &answer
+            };
+            lines.extend(indented(&tab.question, PLAIN, width));
+            lines.extend(paragraph(&Line::plain("    → "), answer, ACCENT, width));
+        }
+        lines
+    }
+
+    fn decline(&self) -> Reaction {
+        let deny = Answer::Deny {
+            message: String::new(),
+            interrupt: true,
+        };
+        Reaction::Close(vec![answer(self.id, deny)])
     }
 }
 
@@ -219,57 +227,31 @@ impl Dialog for Questions {
                 "enter to choose"
             }
         } else {
-            for tab in &self.tabs {
-                let answer = Some(tab.answer()).filter(|text| !text.is_empty());
-                frame.lines.extend(paragraph(
-                    &Line::plain("  "),
-                    &tab.question,
-                    PLAIN,
-                    room.width,
-                ));
-                frame.lines.extend(paragraph(
-                    &Line::plain("    → "),
-                    answer.as_deref().unwrap_or("no answer"),
-                    ACCENT,
-                    room.width,
-                ));
-            }
+            frame.extend(self.review(room.width));
             "enter to send these"
         };
-        frame.lines.extend(hints(
-            &format!("{hint} · tab to switch · esc to decline"),
-            room.width,
-        ));
-        let countdown = self.time_left().filter(|left| *left <= COUNTDOWN);
-        frame.lines.extend(countdown.map(|left| {
-            Line::new(
-                format!("Going on without you in {}s", left.as_secs()),
-                WARNING,
-            )
-        }));
+        let keys = format!("{hint} · tab to switch · esc to decline");
+        frame.extend(hints(&keys, room.width));
+        if let Some(left) = self.time_left()
+            && left <= COUNTDOWN
+        {
+            let warning = format!("Going on without you in {}s", left.as_secs());
+            frame.push(Line::new(warning, WARNING));
+        }
         frame
     }
 
     fn key(&mut self, key: KeyEvent) -> Reaction {
         self.last_seen = Instant::now();
-        let (pages, tab) = (self.tabs.len() + 1, self.tabs.get_mut(self.current));
+        let pages = self.tabs.len() + 1;
+        let tab = self.tabs.get_mut(self.current);
         let is_writing = tab.as_ref().is_some_and(|tab| tab.is_on_own_words());
         match (key.code, tab) {
-            _ if choices::is_cancel(key) => {
-                return Reaction::Close(vec![answer(
-                    self.id,
-                    Answer::Deny {
-                        message: String::new(),
-                        interrupt: true,
-                    },
-                )]);
-            }
-            (code, _) if code == KeyCode::Tab || (code == KeyCode::Right && !is_writing) => {
-                self.current = cycle(self.current, 1, pages)
-            }
-            (code, _) if code == KeyCode::BackTab || (code == KeyCode::Left && !is_writing) => {
-                self.current = cycle(self.current, -1, pages)
-            }
+            _ if choices::is_cancel(key) => return self.decline(),
+            (KeyCode::Tab, _) => self.current = cycle(self.current, 1, pages),
+            (KeyCode::BackTab, _) => self.current = cycle(self.current, -1, pages),
+            (KeyCode::Right, _) if !is_writing => self.current = cycle(self.current, 1, pages),
+            (KeyCode::Left, _) if !is_writing => self.current = cycle(self.current, -1, pages),
             (KeyCode::Enter, None) => return self.submit(None),
             (KeyCode::Enter, Some(tab)) => {
                 if !is_writing && (!tab.multi_select || tab.answer().is_empty()) {
@@ -282,7 +264,9 @@ impl Dialog for Questions {
             (_, Some(tab)) if let Some(step) = choices::step(key) => {
                 tab.row = cycle(tab.row, step, tab.options.len() + 1)
             }
-            (_, Some(tab)) if is_writing => drop(tab.own_words.key(key)),
+            (_, Some(tab)) if is_writing => {
+                tab.own_words.key(key);
+            }
             (KeyCode::Char(' ' | '\u{3000}'), Some(tab)) => tab.pick(),
             (_, Some(tab)) if let Some(row) = choices::digit(key, tab.options.len() + 1) => {
                 tab.row = row;
@@ -299,17 +283,16 @@ impl Dialog for Questions {
     }
 
     fn paste(&mut self, text: &str) -> Reaction {
-        let tab = self
-            .tabs
-            .get_mut(self.current)
-            .filter(|tab| tab.is_on_own_words());
-        Reaction::handled_if(
-            tab.map(|tab| tab.own_words.insert(&text.replace('\r', "\n")))
-                .is_some(),
-        )
+        match self.tabs.get_mut(self.current) {
+            Some(tab) if tab.is_on_own_words() => {
+                tab.own_words.insert(&text.replace('\r', "\n"));
+                Reaction::HANDLED
+            }
+            _ => Reaction::Ignored,
+        }
     }
 
-    fn is_restless(&self) -> bool {
+    fn needs_ticks(&self) -> bool {
         self.timeout.is_some()
     }
 

@@ -43,14 +43,20 @@ impl Editor {
             .get(index + 1)
             .is_some_and(|next| next.start == start + text.len());
         let mut used = 0;
-        let past_column = text.grapheme_indices(true).find(|(offset, grapheme)| {
+        let mut caret = start;
+        for grapheme in text.graphemes(true) {
             used += cells(grapheme);
-            used > column || (is_wrapped && offset + grapheme.len() == text.len())
-        });
-        self.go(start + past_column.map_or(text.len(), |(offset, _)| offset));
+            let next = caret + grapheme.len();
+            if used > column || (is_wrapped && next == start + text.len()) {
+                break;
+            }
+            caret = next;
+        }
+        self.go(caret);
         true
     }
 
+    /// The caret's row and column.
     fn position(&self, rows: &[Row]) -> (usize, usize) {
         let index = rows
             .iter()
@@ -64,12 +70,14 @@ impl Editor {
 
     /// Wrapped after spaces where possible. Every byte but the line ends is in a row.
     fn rows(&self, width: usize) -> Vec<Row<'_>> {
-        let (mut rows, mut start) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut start = 0;
         for mut rest in self.text.split('\n') {
             while let Some(end) = row_end(rest, width) {
                 let (text, next) = rest.split_at(end);
                 rows.push(Row { start, text });
-                (start, rest) = (start + end, next);
+                start += end;
+                rest = next;
             }
             rows.push(Row { start, text: rest });
             start += rest.len() + 1;
@@ -81,18 +89,17 @@ impl Editor {
 /// `None` if all of `text` fits.
 fn row_end(text: &str, width: usize) -> Option<usize> {
     let mut used = 0;
-    let (overflow, _) = text.grapheme_indices(true).find(|(offset, grapheme)| {
+    for (offset, grapheme) in text.grapheme_indices(true) {
         used += cells(grapheme);
-        used > width && *offset > 0
-    })?;
-    Some(
-        text.split_at(overflow)
-            .0
-            .rfind(' ')
-            .map_or(overflow, |space| space + 1),
-    )
+        if used > width && offset > 0 {
+            let (fitting, _) = text.split_at(offset);
+            return Some(fitting.rfind(' ').map_or(offset, |space| space + 1));
+        }
+    }
+    None
 }
 
+/// How wide `text` is drawn. Printable ASCII, which is nearly all, needs no line to be made.
 fn cells(text: &str) -> usize {
     if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         text.len()

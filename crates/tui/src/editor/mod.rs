@@ -14,9 +14,11 @@ pub(crate) struct Editor {
     text: String,
     /// A byte offset, always on a character boundary.
     caret: usize,
+    /// Earlier texts, each with its caret.
     undo: Vec<(String, usize)>,
     /// A run of letters is undone as one.
     is_mid_word: bool,
+    /// What Ctrl+Y puts back.
     killed: String,
 }
 
@@ -53,12 +55,13 @@ impl Editor {
         self.replace(self.caret..self.caret, text);
     }
 
-    /// Replaces `old`, if that is what comes before the caret.
+    /// Replaces `old`, if that is what comes before the caret. Returns whether it is.
     pub(crate) fn replace_before(&mut self, old: &str, new: &str) -> bool {
-        let start = self.before().strip_suffix(old).map(str::len);
-        start
-            .map(|start| self.replace(start..self.caret, new))
-            .is_some()
+        let Some(kept) = self.before().strip_suffix(old) else {
+            return false;
+        };
+        self.replace(kept.len()..self.caret, new);
+        true
     }
 
     /// Returns whether it is one of the editor's keys.
@@ -117,10 +120,8 @@ impl Editor {
     }
 
     fn kill(&mut self, range: Range<usize>) {
-        if let Some(killed) = self
-            .text
-            .get(range.clone())
-            .filter(|killed| !killed.is_empty())
+        if let Some(killed) = self.text.get(range.clone())
+            && !killed.is_empty()
         {
             self.killed = killed.to_owned();
             self.replace(range, "");
@@ -135,16 +136,13 @@ impl Editor {
     }
 
     fn go(&mut self, caret: usize) {
-        (self.caret, self.is_mid_word) = (caret, false);
+        self.caret = caret;
+        self.is_mid_word = false;
     }
 
     fn previous(&self) -> usize {
-        self.caret
-            - self
-                .before()
-                .graphemes(true)
-                .next_back()
-                .map_or(0, str::len)
+        let grapheme = self.before().graphemes(true).next_back();
+        self.caret - grapheme.map_or(0, str::len)
     }
 
     fn next(&self) -> usize {
@@ -173,13 +171,17 @@ fn word_length<'a>(
     graphemes: impl Iterator<Item = &'a str>,
     is_word: impl Fn(char) -> bool,
 ) -> usize {
-    let mut has_begun = false;
-    let through_word = graphemes.take_while(|grapheme| {
-        let is_word = grapheme.starts_with(&is_word);
-        has_begun |= is_word;
-        is_word || !has_begun
-    });
-    through_word.map(str::len).sum()
+    let mut length = 0;
+    let mut is_in_word = false;
+    for grapheme in graphemes {
+        if grapheme.starts_with(&is_word) {
+            is_in_word = true;
+        } else if is_in_word {
+            break;
+        }
+        length += grapheme.len();
+    }
+    length
 }
 
 #[cfg(test)]

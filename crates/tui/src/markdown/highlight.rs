@@ -1,4 +1,5 @@
-//! Syntax colours, from the terminal's own palette. The grammars load with the first block of code.
+//! Syntax colours, from the terminal's own palette. The grammars load with the first block of
+//! code.
 
 use std::sync::LazyLock;
 
@@ -45,21 +46,14 @@ pub(crate) struct Highlighter(Option<(ParseState, ScopeStack)>);
 impl Highlighter {
     /// `info` is what follows a fence: a language's name or extension, and perhaps more.
     pub(crate) fn new(info: &str) -> Self {
-        let name = match info
-            .trim()
-            .split([' ', ',', '{', ':'])
-            .next()
-            .unwrap_or_default()
-        {
+        let first_word = info.trim().split([' ', ',', '{', ':']).next();
+        let name = match first_word.unwrap_or_default() {
             "" | "text" | "txt" => return Self(None),
             "shell" | "console" => "bash",
             name => name,
         };
-        Self(
-            SYNTAXES
-                .find_syntax_by_token(name)
-                .map(|syntax| (ParseState::new(syntax), ScopeStack::new())),
-        )
+        let syntax = SYNTAXES.find_syntax_by_token(name);
+        Self(syntax.map(|syntax| (ParseState::new(syntax), ScopeStack::new())))
     }
 
     pub(crate) fn line(&mut self, text: &str) -> Line {
@@ -68,8 +62,13 @@ impl Highlighter {
 
     fn parse(&mut self, text: &str) -> Option<Line> {
         let (state, stack) = self.0.as_mut().filter(|_| text.len() <= MAX_LINE_BYTES)?;
-        let (mut line, mut start) = (Line::default(), 0);
-        for (offset, operation) in state.parse_line(&format!("{text}\n"), &SYNTAXES).ok()? {
+        let operations = state
+            .parse_line(&format!("{text}\n"), &SYNTAXES)
+            .inspect_err(|error| tracing::debug!("a line of code is left plain: {error}"))
+            .ok()?;
+        let mut line = Line::default();
+        let mut start = 0;
+        for (offset, operation) in operations {
             let end = offset.min(text.len());
             line.push(text.get(start..end)?, style_of(stack));
             stack.apply(&operation).ok()?;
@@ -79,17 +78,12 @@ impl Highlighter {
     }
 }
 
+/// That of the innermost scope that has one.
 fn style_of(stack: &ScopeStack) -> Style {
-    let style = |scope: &Scope| {
-        PALETTE
-            .iter()
-            .find(|(known, _)| known.is_prefix_of(*scope))
-            .map(|(_, style)| *style)
-    };
-    stack
-        .as_slice()
-        .iter()
-        .rev()
-        .find_map(style)
-        .unwrap_or_default()
+    for scope in stack.as_slice().iter().rev() {
+        if let Some((_, style)) = PALETTE.iter().find(|(known, _)| known.is_prefix_of(*scope)) {
+            return *style;
+        }
+    }
+    PLAIN
 }

@@ -28,7 +28,9 @@ pub(crate) fn render(source: &str, width: usize) -> Vec<Line> {
         width,
         ..Renderer::default()
     };
-    Parser::new_ext(&loosen_emphasis(source), OPTIONS).for_each(|event| renderer.take(event));
+    for event in Parser::new_ext(&loosen_emphasis(source), OPTIONS) {
+        renderer.take(event);
+    }
     renderer.end_line();
     renderer.lines
 }
@@ -38,17 +40,24 @@ pub(crate) fn render(source: &str, width: usize) -> Vec<Line> {
 fn loosen_emphasis(source: &str) -> String {
     let is_mark = |c: char| !c.is_alphanumeric() && !c.is_whitespace();
     let is_wide_letter = |c: char| c.is_alphanumeric() && c.width() == Some(2);
-    let (mut loosened, mut before, mut stars) = (String::with_capacity(source.len()), ' ', 0);
+    let mut loosened = String::with_capacity(source.len());
+    let mut before = ' ';
+    let mut stars = 0;
     for c in source.chars() {
         if c == '*' {
             stars += 1;
             continue;
         }
-        loosened.extend((stars > 0 && is_wide_letter(before) && is_mark(c)).then_some(SHIM));
+        if stars > 0 && is_wide_letter(before) && is_mark(c) {
+            loosened.push(SHIM);
+        }
         loosened.extend(std::iter::repeat_n('*', stars));
-        loosened.extend((stars > 0 && is_mark(before) && is_wide_letter(c)).then_some(SHIM));
+        if stars > 0 && is_mark(before) && is_wide_letter(c) {
+            loosened.push(SHIM);
+        }
         loosened.push(c);
-        (before, stars) = (c, 0);
+        before = c;
+        stars = 0;
     }
     loosened + &"*".repeat(stars)
 }
@@ -59,15 +68,27 @@ struct Renderer {
     lines: Vec<Line>,
     line: Line,
     styles: Vec<Style>,
-    /// For each open quote or item, what goes before its next row and before those after.
-    indents: Vec<(Line, Line)>,
+    /// One for each open quote or item.
+    indents: Vec<Indent>,
     /// For each open list, its next number.
     lists: Vec<Option<u64>>,
-    /// Each open link's address, and its text so far.
-    links: Vec<(String, String)>,
+    links: Vec<Link>,
     code: Option<(Highlighter, String)>,
     table: Option<Table>,
-    owes_gap: bool,
+    /// A blank row goes before the next, if there is a next.
+    needs_gap: bool,
+}
+
+/// What goes before the rows of a quote or an item.
+struct Indent {
+    /// An item's marker, until a row has used it.
+    next: Line,
+    later: Line,
+}
+
+struct Link {
+    address: String,
+    text: String,
 }
 
 impl Renderer {
@@ -101,36 +122,31 @@ impl Renderer {
             Tag::Emphasis => self.styles.push(self.style().italic()),
             Tag::Strikethrough => self.styles.push(self.style().strikethrough()),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push((dest_url.into_string(), String::new()));
+                self.links.push(Link {
+                    address: dest_url.into_string(),
+                    text: String::new(),
+                });
                 self.styles.push(self.style().underline());
             }
             Tag::BlockQuote(_) => {
                 self.end_line();
-                self.pay_gap();
-                self.indents.push((Line::dim("│ "), Line::dim("│ ")));
+                self.put_gap();
+                self.indents.push(Indent {
+                    next: Line::dim("│ "),
+                    later: Line::dim("│ "),
+                });
             }
             Tag::List(first) => {
                 self.end_line();
-                self.pay_gap();
+                self.put_gap();
                 self.lists.push(first);
             }
-            Tag::Item => {
-                self.owes_gap = false;
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(|next| next.replace((*next)? + 1));
-                let marker =
-                    Line::plain(number.map_or("• ".to_owned(), |number| format!("{number}. ")));
-                self.indents
-                    .push((marker.clone(), Line::default().padded(marker.width())));
-            }
+            Tag::Item => self.open_item(),
             Tag::CodeBlock(kind) => {
                 self.end_line();
-                let language = if let CodeBlockKind::Fenced(info) = &kind {
-                    info
-                } else {
-                    ""
+                let language = match &kind {
+                    CodeBlockKind::Fenced(info) => info.as_ref(),
+                    CodeBlockKind::Indented => "",
                 };
                 self.code = Some((Highlighter::new(language), String::new()));
             }
@@ -139,66 +155,80 @@ impl Renderer {
         }
     }
 
+    fn open_item(&mut self) {
+        self.needs_gap = false;
+        let marker = match self.lists.last_mut() {
+            Some(Some(number)) => {
+                let marker = Line::plain(format!("{number}. "));
+                *number += 1;
+                marker
+            }
+            _ => Line::plain("• "),
+        };
+        self.indents.push(Indent {
+            later: Line::default().padded(marker.width()),
+            next: marker,
+        });
+    }
+
     fn close(&mut self, tag: TagEnd) {
-        if let TagEnd::Heading(_)
-        | TagEnd::Strong
-        | TagEnd::TableHead
-        | TagEnd::Emphasis
-        | TagEnd::Strikethrough = tag
-        {
-            self.styles.pop();
-        }
         match tag {
-            TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),
+            TagEnd::Strong | TagEnd::TableHead | TagEnd::Emphasis | TagEnd::Strikethrough => {
+                self.styles.pop();
+            }
+            TagEnd::Heading(_) => {
+                self.styles.pop();
+                self.end_block();
+            }
+            TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
-                if let Some((address, _)) =
-                    self.links.pop().filter(|(address, text)| address != text)
+                if let Some(link) = self.links.pop()
+                    && link.address != link.text
                 {
-                    self.write(&format!(" ({address})"), DIM);
+                    self.write(&format!(" ({})", link.address), DIM);
                 }
             }
             TagEnd::BlockQuote(_) | TagEnd::Item => {
                 self.end_line();
-                if self
-                    .indents
-                    .last()
-                    .is_some_and(|(first, rest)| first != rest)
-                {
+                // An empty item still shows its marker.
+                if self.indents.last().is_some_and(|it| it.next != it.later) {
                     self.put(Line::default());
                 }
                 self.indents.pop();
             }
             TagEnd::List(_) => {
                 self.lists.pop();
-                self.owes_gap |= self.lists.is_empty();
+                self.needs_gap |= self.lists.is_empty();
             }
-            TagEnd::CodeBlock => {
-                let Some((mut highlighter, code)) = self.code.take() else {
-                    return;
-                };
-                self.pay_gap();
-                self.lines
-                    .extend(code.lines().map(|line| highlighter.line(line)));
-                self.owes_gap = true;
-            }
+            TagEnd::CodeBlock => self.close_code(),
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.line);
-                self.table
-                    .iter_mut()
-                    .for_each(|table| table.push(cell.clone()));
+                if let Some(table) = &mut self.table {
+                    table.push(cell);
+                }
             }
             TagEnd::Table => {
-                let rows = self
-                    .table
-                    .take()
-                    .map(|table| table.render(self.room()))
-                    .unwrap_or_default();
-                rows.into_iter().for_each(|row| self.put(row));
-                self.owes_gap = true;
+                if let Some(table) = self.table.take() {
+                    for row in table.render(self.room()) {
+                        self.put(row);
+                    }
+                }
+                self.needs_gap = true;
             }
             _ => {}
         }
+    }
+
+    fn close_code(&mut self) {
+        let Some((mut highlighter, code)) = self.code.take() else {
+            return;
+        };
+        self.put_gap();
+        for line in code.lines() {
+            self.lines.push(highlighter.line(line));
+        }
+        self.needs_gap = true;
     }
 
     fn style(&self) -> Style {
@@ -206,13 +236,9 @@ impl Renderer {
     }
 
     fn room(&self) -> usize {
-        self.width.saturating_sub(
-            self.indents
-                .iter()
-                .take(MAX_INDENTS)
-                .map(|(_, rest)| rest.width())
-                .sum(),
-        )
+        let indents = self.indents.iter().take(MAX_INDENTS);
+        let taken = indents.map(|indent| indent.later.width()).sum();
+        self.width.saturating_sub(taken)
     }
 
     fn write(&mut self, text: &str, style: Style) {
@@ -220,10 +246,9 @@ impl Renderer {
         if let Some((_, code)) = &mut self.code {
             return code.push_str(&text);
         }
-        self.links
-            .last_mut()
-            .into_iter()
-            .for_each(|(_, label)| label.push_str(&text));
+        if let Some(link) = self.links.last_mut() {
+            link.text.push_str(&text);
+        }
         for (index, part) in text.split('\n').enumerate() {
             if index > 0 {
                 self.end_line();
@@ -233,33 +258,32 @@ impl Renderer {
     }
 
     fn end_line(&mut self) {
-        if !self.line.is_empty() {
-            std::mem::take(&mut self.line)
-                .wrapped(self.room())
-                .into_iter()
-                .for_each(|row| self.put(row));
+        if self.line.is_empty() {
+            return;
+        }
+        let line = std::mem::take(&mut self.line);
+        for row in line.wrapped(self.room()) {
+            self.put(row);
         }
     }
 
     fn end_block(&mut self) {
         self.end_line();
-        self.owes_gap = true;
+        self.needs_gap = true;
     }
 
-    fn pay_gap(&mut self) {
-        if std::mem::take(&mut self.owes_gap) {
+    fn put_gap(&mut self) {
+        if std::mem::take(&mut self.needs_gap) {
             self.lines.push(Line::default());
         }
     }
 
     fn put(&mut self, row: Line) {
-        self.pay_gap();
-        let leads = self
-            .indents
-            .iter_mut()
-            .take(MAX_INDENTS)
-            .map(|(first, rest)| std::mem::replace(first, rest.clone()));
-        let lead = leads.fold(Line::default(), Line::then);
+        self.put_gap();
+        let mut lead = Line::default();
+        for indent in self.indents.iter_mut().take(MAX_INDENTS) {
+            lead.append(std::mem::replace(&mut indent.next, indent.later.clone()));
+        }
         self.lines.push(lead.then(row));
     }
 }

@@ -1,5 +1,5 @@
-//! Markdown that is still arriving. What can no longer change is given up for printing, so the part
-//! that is parsed again for each frame stays small.
+//! Markdown that is still arriving. What can no longer change is given up for printing, so the
+//! part that is parsed again for each frame stays small.
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
@@ -31,6 +31,16 @@ struct Cut {
     is_fence: bool,
 }
 
+impl Fence {
+    fn is_closed_by(&self, line: &str) -> bool {
+        let Some(rest) = line.trim().strip_prefix(&self.marker) else {
+            return false;
+        };
+        // A closing fence may be longer than the opening one, but not indented as code is.
+        !line.starts_with("    ") && rest.chars().all(|c| self.marker.starts_with(c))
+    }
+}
+
 impl Stream {
     pub(crate) fn push(&mut self, text: &str) {
         self.pending += text;
@@ -40,12 +50,12 @@ impl Stream {
     /// The lines that are final.
     pub(crate) fn settle(&mut self, width: usize) -> Vec<Line> {
         let mut lines = Vec::new();
-        if std::mem::take(&mut self.has_new_line) {
-            while if self.fence.is_some() {
-                self.settle_code(&mut lines)
-            } else {
-                self.settle_prose(width, &mut lines)
-            } {}
+        let mut may_settle = std::mem::take(&mut self.has_new_line);
+        while may_settle {
+            may_settle = match self.fence {
+                Some(_) => self.settle_code(&mut lines),
+                None => self.settle_prose(width, &mut lines),
+            };
         }
         lines
     }
@@ -53,6 +63,7 @@ impl Stream {
     /// The rest, as it now stands.
     pub(crate) fn unsettled(&self, width: usize) -> Vec<Line> {
         let lines = match &self.fence {
+            // This may yet become the closing fence.
             Some(fence) if fence.marker.starts_with(self.pending.trim()) => Vec::new(),
             Some(fence) => vec![fence.highlighter.clone().line(&self.pending)],
             None => render(&self.pending, width),
@@ -69,88 +80,82 @@ impl Stream {
         let Some(fence) = &mut self.fence else {
             return false;
         };
-        let (mut used, mut is_closed, mut code) = (0, false, Vec::new());
-        for line in self
-            .pending
-            .split_inclusive('\n')
-            .take_while(|line| line.ends_with('\n'))
-        {
+        let mut code = Vec::new();
+        let mut used = 0;
+        let mut is_closed = false;
+        for line in whole_lines(&self.pending).split_inclusive('\n') {
             used += line.len();
-            let rest = line
-                .trim()
-                .strip_prefix(&fence.marker)
-                .filter(|_| !line.starts_with("    "));
-            is_closed = rest.is_some_and(|rest| rest.chars().all(|c| fence.marker.starts_with(c)));
+            is_closed = fence.is_closed_by(line);
             if is_closed {
                 break;
             }
             code.push(fence.highlighter.line(line.trim_end_matches(['\n', '\r'])));
         }
-        let continues = !is_closed && (self.continues || !code.is_empty());
-        lines.extend(spaced(
-            code,
-            std::mem::replace(&mut self.continues, continues),
-        ));
+        let has_printed = self.continues || !code.is_empty();
+        lines.extend(spaced(code, self.continues));
+        self.continues = has_printed && !is_closed;
         self.pending.drain(..used);
-        self.fence.take_if(|_| is_closed);
+        if is_closed {
+            self.fence = None;
+        }
         is_closed
     }
 
     /// Returns whether a fence has opened.
     fn settle_prose(&mut self, width: usize, lines: &mut Vec<Line>) -> bool {
-        let whole_lines = self
-            .pending
-            .split_at(self.pending.rfind('\n').map_or(0, |end| end + 1))
-            .0;
-        let cut = last_cut(whole_lines);
-        let offset = whole_lines
-            .split_at(cut.offset)
-            .0
-            .rfind('\n')
-            .map_or(0, |end| end + 1);
-        let settled = render(self.pending.drain(..offset).as_str(), width);
+        let source = whole_lines(&self.pending);
+        let cut = last_cut(source);
+        let (before_cut, _) = source.split_at(cut.offset);
+        let length = whole_lines(before_cut).len();
+        let settled = render(self.pending.drain(..length).as_str(), width);
         if !settled.is_empty() {
-            lines.extend(spaced(
-                settled,
-                std::mem::replace(&mut self.continues, cut.is_in_list),
-            ));
+            lines.extend(spaced(settled, self.continues));
+            self.continues = cut.is_in_list;
         }
-        // The item now heads a list of its own, which must count on from the printed one.
         if let Some(number) = cut.number {
-            let start = self.pending.len() - self.pending.trim_start().len();
-            let digits = self
-                .pending
-                .trim_start()
-                .chars()
-                .take_while(char::is_ascii_digit)
-                .count();
-            if digits == number.to_string().len() {
-                self.pending
-                    .replace_range(start..start + digits, &number.to_string());
-            }
+            self.renumber(number);
         }
         if cut.is_fence {
-            let opening: String = self
-                .pending
-                .drain(..self.pending.find('\n').map_or(0, |end| end + 1))
-                .collect();
-            let info = opening.trim().trim_start_matches(['`', '~']);
-            let marker = opening
-                .trim()
-                .strip_suffix(info)
-                .unwrap_or("```")
-                .to_owned();
-            self.fence = Some(Fence {
-                marker,
-                highlighter: Highlighter::new(info),
-            });
+            self.open_fence();
         }
         cut.is_fence
     }
+
+    /// The pending item now heads a list of its own, which must count on from the printed one.
+    fn renumber(&mut self, number: u64) {
+        let item = self.pending.trim_start();
+        let start = self.pending.len() - item.len();
+        let digits = item.chars().take_while(char::is_ascii_digit).count();
+        let number = number.to_string();
+        // A marker of another width would change how far the item's later lines are indented.
+        if digits == number.len() {
+            self.pending.replace_range(start..start + digits, &number);
+        }
+    }
+
+    /// Takes the first pending line as the start of a block of code.
+    fn open_fence(&mut self) {
+        let length = self.pending.find('\n').map_or(0, |end| end + 1);
+        let line: String = self.pending.drain(..length).collect();
+        let opening = line.trim();
+        let info = opening.trim_start_matches(['`', '~']);
+        self.fence = Some(Fence {
+            marker: opening.strip_suffix(info).unwrap_or("```").to_owned(),
+            highlighter: Highlighter::new(info),
+        });
+    }
+}
+
+/// Up to and with the last line end.
+fn whole_lines(text: &str) -> &str {
+    text.trim_end_matches(|c| c != '\n')
 }
 
 fn last_cut(source: &str) -> Cut {
-    let (mut cut, mut depth, mut items, mut first_number) = (Cut::default(), 0, 0, None);
+    let mut cut = Cut::default();
+    let mut depth = 0;
+    let mut items = 0;
+    let mut first_number = None;
     for (event, range) in Parser::new_ext(source, OPTIONS).into_offset_iter() {
         match &event {
             Event::Start(tag) if depth == 0 => {
@@ -160,14 +165,11 @@ fn last_cut(source: &str) -> Cut {
                     is_fence,
                     ..Cut::default()
                 };
-                (items, first_number) = (
-                    0,
-                    if let Tag::List(first) = tag {
-                        *first
-                    } else {
-                        None
-                    },
-                );
+                items = 0;
+                first_number = match tag {
+                    Tag::List(first) => *first,
+                    _ => None,
+                };
             }
             Event::Start(Tag::Item) if depth == 1 => {
                 let number = first_number.map(|first| first + items);
@@ -181,8 +183,11 @@ fn last_cut(source: &str) -> Cut {
             }
             _ => {}
         }
-        depth +=
-            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
     }
     cut
 }
@@ -202,14 +207,22 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn no_word_is_lost_or_doubled_in_broken_markdown(
-            chunks in prop::collection::vec("(語|\n|\n\n|\r\n|- |1\\. |> |    |\n```\n|\\*\\*|#|\t){1,4}", 0..20),
+            chunks in prop::collection::vec(
+                "(語|\n|\n\n|\r\n|- |1\\. |> |    |\n```\n|\\*\\*|#|\t){1,4}",
+                0..20,
+            ),
             width in 0..30_usize,
         ) {
-            let (mut stream, mut printed) = (Stream::default(), Vec::new());
+            let mut stream = Stream::default();
+            let mut printed = Vec::new();
             for chunk in &chunks {
                 stream.push(chunk);
                 printed.extend(stream.settle(width));
@@ -222,11 +235,13 @@ mod tests {
 
     #[test]
     fn any_chunking_prints_what_the_whole_text_renders_as() {
-        let source = "Intro\nline\n\nTitle\n===\n\n1. a\n1. b\n   - c\n1. d\n\n```rust\nfn f() {}\n\n// ```\n```\n\
+        let source = "Intro\nline\n\nTitle\n===\n\n1. a\n1. b\n   - c\n1. d\n\n\
+                      ```rust\nfn f() {}\n\n// ```\n```\n\
                       after\n\n|a|b|\n|-|-|\n|1|22|\n\n- x\n\n- y\n\n> quote\n\n~~~\nlast\n~~~";
         let whole = spaced(render(source, 30), false);
         for size in 1..=source.len() {
-            let (mut stream, mut printed) = (Stream::default(), Vec::new());
+            let mut stream = Stream::default();
+            let mut printed = Vec::new();
             for chunk in source.as_bytes().chunks(size) {
                 stream.push(str::from_utf8(chunk).unwrap());
                 printed.extend(stream.settle(30));

@@ -1,7 +1,11 @@
+//! Tables: in columns where they fit, and as records where they do not.
+
+use std::iter::zip;
+
 use pulldown_cmark::Alignment;
 
-use crate::text::Line;
 use crate::text::style::{DIM, PLAIN};
+use crate::text::{Line, format};
 
 const DIVIDER: &str = " │ ";
 const DIVIDER_WIDTH: usize = 3;
@@ -30,32 +34,29 @@ impl Table {
         };
         let mut lines = Vec::new();
         for (index, row) in self.rows().enumerate() {
-            let cells: Vec<_> = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, &width)| cell.wrapped(width))
-                .collect();
-            let height = cells.iter().map(Vec::len).max().unwrap_or(0);
-            lines.extend((0..height).filter_map(|level| {
-                let parts = cells.iter().zip(&widths).zip(&self.alignments).map(
-                    |((cell, &width), &alignment)| {
-                        align(
-                            cell.get(level).cloned().unwrap_or_default(),
-                            width,
-                            alignment,
-                        )
-                    },
-                );
-                parts.reduce(|left, right| left.and(DIVIDER, DIM).then(right))
-            }));
+            lines.extend(self.render_row(row, &widths));
             if index == 0 {
-                lines.push(Line::dim(
-                    widths
-                        .iter()
-                        .map(|&width| "─".repeat(width))
-                        .collect::<Vec<_>>()
-                        .join("─┼─"),
-                ));
+                let rules = widths.iter().map(|&width| "─".repeat(width));
+                lines.push(Line::dim(format::join(rules, "─┼─")));
+            }
+        }
+        lines
+    }
+
+    /// As many lines as its tallest cell takes.
+    fn render_row(&self, row: &[Line], widths: &[usize]) -> Vec<Line> {
+        let cells: Vec<_> = zip(row, widths)
+            .map(|(cell, &width)| cell.wrapped(width))
+            .collect();
+        let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+        let mut lines = vec![Line::default(); height];
+        for (column, cell) in cells.iter().enumerate() {
+            for (level, line) in lines.iter_mut().enumerate() {
+                if column > 0 {
+                    line.push(DIVIDER, DIM);
+                }
+                let part = cell.get(level).cloned().unwrap_or_default();
+                line.append(align(part, widths[column], self.alignments[column]));
             }
         }
         lines
@@ -70,20 +71,16 @@ impl Table {
         let columns = self.alignments.len();
         let measure = |size: fn(&Line) -> usize| -> Vec<usize> {
             let widest = |column| {
-                self.cells
-                    .iter()
-                    .skip(column)
-                    .step_by(columns)
-                    .map(size)
-                    .max()
-                    .unwrap_or(0)
+                let cells = self.cells.iter().skip(column).step_by(columns);
+                cells.map(size).max().unwrap_or(0)
             };
             (0..columns).map(widest).collect()
         };
-        let (mut widths, wanted) = (measure(Line::longest_word), measure(Line::width));
-        let spare = width.checked_sub(
-            widths.iter().sum::<usize>() + DIVIDER_WIDTH * columns.saturating_sub(1),
-        )?;
+        let mut widths = measure(Line::longest_word);
+        let wanted = measure(Line::width);
+        let dividers = DIVIDER_WIDTH * columns.saturating_sub(1);
+        let spare = width.checked_sub(widths.iter().sum::<usize>() + dividers)?;
+        // Each spare cell goes to the narrowest column that can use it.
         for _ in 0..spare {
             let cramped = widths
                 .iter_mut()
@@ -107,13 +104,11 @@ impl Table {
                 .map(|(name, value)| name.clone().and(": ", PLAIN).then(value.clone()));
             fields.flat_map(|field| field.wrapped(width)).collect()
         };
-        match self.rows().skip(1).map(record).collect::<Vec<_>>() {
-            records if records.is_empty() => headings
-                .iter()
-                .flat_map(|heading| heading.wrapped(width))
-                .collect(),
-            records => records.join(&Line::default()),
+        let records: Vec<_> = self.rows().skip(1).map(record).collect();
+        if records.is_empty() {
+            return headings.iter().flat_map(|it| it.wrapped(width)).collect();
         }
+        records.join(&Line::default())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where the session stands, as the footer and the user's `statusLine` show it.
 
+mod ansi;
+mod input;
 mod line;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,11 @@ pub(crate) use line::StatusLine;
 use crate::text::style::{ACCENT, BAD, DIM, GOOD, SPECIAL, WARNING};
 use crate::text::{Line, format};
 
+/// From this share of the context window on, the footer warns.
+const CROWDED_PERCENT: u64 = 80;
+const SEPARATOR: &str = " · ";
+
+/// What [`Status::follow`] copies from the session's view, and this terminal's own tallies.
 pub(crate) struct Status {
     /// `None` until the session has started.
     pub id: Option<Uuid>,
@@ -38,27 +45,23 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) fn new(root: AbsPath) -> Self {
-        let (id, transcript, title, model, mode, may_bypass, added_dirs, context_tokens) =
-            Default::default();
-        let (last_usage, spending, turn_cost, tasks, lines_added, lines_removed, api_duration) =
-            Default::default();
         Self {
-            id,
+            id: None,
             root,
-            transcript,
-            title,
-            model,
-            mode,
-            may_bypass,
-            added_dirs,
-            context_tokens,
-            last_usage,
-            spending,
-            turn_cost,
-            tasks,
-            lines_added,
-            lines_removed,
-            api_duration,
+            transcript: None,
+            title: None,
+            model: None,
+            mode: PermissionMode::default(),
+            may_bypass: false,
+            added_dirs: Vec::new(),
+            context_tokens: 0,
+            last_usage: None,
+            spending: BTreeMap::new(),
+            turn_cost: 0.0,
+            tasks: Vec::new(),
+            lines_added: 0,
+            lines_removed: 0,
+            api_duration: Duration::ZERO,
             started: Instant::now(),
         }
     }
@@ -102,6 +105,20 @@ impl Status {
 
     /// In a narrow window, it takes a second row.
     pub(crate) fn footer(&self, has_stash: bool, width: usize) -> Vec<Line> {
+        let separator = Line::dim(SEPARATOR);
+        let mut rows: Vec<Line> = Vec::new();
+        for part in self.footer_parts(has_stash) {
+            match rows.last_mut() {
+                Some(row) if row.width() + separator.width() + part.width() <= width => {
+                    row.append(separator.clone().then(part));
+                }
+                _ => rows.push(Line::plain("  ").then(part)),
+            }
+        }
+        rows
+    }
+
+    fn footer_parts(&self, has_stash: bool) -> Vec<Line> {
         let (mode, style) = match self.mode {
             PermissionMode::Default => ("manual", DIM),
             PermissionMode::AcceptEdits => ("accept edits", GOOD),
@@ -112,37 +129,39 @@ impl Status {
         };
         let mut parts = vec![Line::new(mode, style)];
         if let Some(model) = &self.model {
-            let effort = model
-                .effort
-                .as_ref()
-                .map(|effort| format!(" ({effort})"))
-                .unwrap_or_default();
+            parts.push(match &model.effort {
+                Some(effort) => Line::dim(format!("{} ({effort})", model.name)),
+                None => Line::dim(&model.name),
+            });
             let used = format::percent(self.context_tokens, model.context_window);
-            parts.push(Line::dim(format!("{}{effort}", model.name)));
-            parts.push(Line::new(
-                format!("{used}% context"),
-                if used >= 80 { WARNING } else { DIM },
-            ));
+            let style = if used >= CROWDED_PERCENT {
+                WARNING
+            } else {
+                DIM
+            };
+            parts.push(Line::new(format!("{used}% context"), style));
         }
-        parts.extend(
-            self.cost()
-                .filter(|&cost| cost > 0.0)
-                .map(|cost| Line::dim(format!("${cost:.2}"))),
-        );
-        let tasks = Some(self.running_tasks().count()).filter(|&count| count > 0);
-        parts.extend(tasks.map(|count| Line::new(format::count(count, "task"), ACCENT)));
-        parts.extend(has_stash.then(|| Line::dim("draft stashed")));
-
-        let mut rows: Vec<Line> = Vec::new();
-        for part in parts {
-            match rows
-                .last_mut()
-                .filter(|row| row.width() + 3 + part.width() <= width)
-            {
-                Some(row) => *row = std::mem::take(row).and(" · ", DIM).then(part),
-                None => rows.push(Line::plain("  ").then(part)),
-            }
+        if let Some(cost) = self.cost()
+            && cost > 0.0
+        {
+            parts.push(Line::dim(format!("${cost:.2}")));
         }
-        rows
+        let tasks = self.running_tasks().count();
+        if tasks > 0 {
+            parts.push(Line::new(format::count(tasks, "task"), ACCENT));
+        }
+        if has_stash {
+            parts.push(Line::dim("draft stashed"));
+        }
+        parts
     }
+}
+
+/// The tokens of all models together.
+pub(crate) fn total_usage(spending: &BTreeMap<String, Spending>) -> Usage {
+    let mut total = Usage::default();
+    for spent in spending.values() {
+        total += spent.usage;
+    }
+    total
 }

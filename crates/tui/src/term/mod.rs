@@ -5,10 +5,10 @@ mod panics;
 mod screen;
 
 use std::io::{self, Write};
-
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crossterm::event::{Event, EventStream, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, EventStream, KeyCode, KeyModifiers};
 use futures_util::StreamExt;
 use futures_util::stream::ReadyChunks;
 use helve_protocol::{AbsPath, Env};
@@ -24,6 +24,11 @@ const ENTER: &str = "\x1b[?2004h\x1b[?1004h\x1b[>1u\x1b[22;0t";
 /// The same undone, with wrapping and the cursor back on.
 const LEAVE: &str = "\x1b[?2026l\x1b[?2004l\x1b[?1004l\x1b[<u\x1b[23;0t\x1b[?7h\x1b[?25h\x1b[0m";
 const MAX_BURST: usize = 1 << 20;
+/// For a terminal that does not say.
+const USUAL_SIZE: Size = Size {
+    width: 80,
+    height: 24,
+};
 
 /// The terminal belongs to the process, and a panic hook must be able to tell its state.
 static IS_RAW: AtomicBool = AtomicBool::new(false);
@@ -50,22 +55,15 @@ impl Terminal {
         let events = self
             .events
             .get_or_insert_with(|| EventStream::new().ready_chunks(MAX_BURST));
-        let mut burst = events
-            .next()
-            .await?
-            .into_iter()
-            .collect::<io::Result<Vec<_>>>()
+        let burst: io::Result<Vec<_>> = events.next().await?.into_iter().collect();
+        let mut burst = burst
+            .inspect_err(|error| tracing::debug!("the terminal cannot be read: {error}"))
             .ok()?;
-        burst.retain(|event| {
-            !matches!(
-                event,
-                Event::Key(KeyEvent {
-                    kind: KeyEventKind::Release,
-                    ..
-                })
-            )
-        });
-        Some(as_paste(&burst).map_or(burst, |text| vec![Event::Paste(text)]))
+        burst.retain(|event| !event.is_key_release());
+        match as_paste(&burst) {
+            Some(text) => Some(vec![Event::Paste(text)]),
+            None => Some(burst),
+        }
     }
 
     /// Call before each frame: the window may have changed ahead of its signal, and a task's panic
@@ -78,17 +76,13 @@ impl Terminal {
 
     pub(crate) fn suspend(&mut self) -> io::Result<()> {
         self.lend()?;
+        // The whole process group, as the terminal's own Ctrl+Z would. This returns on `fg`.
         kill(Pid::from_raw(0), Signal::SIGTSTP)?;
         enter_raw_mode()
     }
 
     /// Opens the user's editor on `file`, and waits for it.
-    pub(crate) async fn edit(
-        &mut self,
-        file: &std::path::Path,
-        cwd: &AbsPath,
-        env: &Env,
-    ) -> io::Result<()> {
+    pub(crate) async fn edit(&mut self, file: &Path, cwd: &AbsPath, env: &Env) -> io::Result<()> {
         let editor = env.get("VISUAL").or(env.get("EDITOR")).unwrap_or("vi");
         // Not through the supervisor, whose children have no terminal.
         let mut command = tokio::process::Command::new("/bin/sh");
@@ -113,6 +107,7 @@ impl Terminal {
         }
     }
 
+    /// Leaves the terminal as another program expects to find it.
     fn lend(&mut self) -> io::Result<()> {
         self.events = None;
         self.screen.release()?;
@@ -135,11 +130,13 @@ impl Drop for Terminal {
 }
 
 fn size() -> Size {
-    let known = crossterm::terminal::window_size()
-        .ok()
-        .filter(|size| size.columns > 0 && size.rows > 0);
-    let (width, height) = known.map_or((80, 24), |size| (size.columns.into(), size.rows.into()));
-    Size { width, height }
+    match crossterm::terminal::window_size() {
+        Ok(size) if size.columns > 0 && size.rows > 0 => Size {
+            width: size.columns.into(),
+            height: size.rows.into(),
+        },
+        _ => USUAL_SIZE,
+    }
 }
 
 fn enter_raw_mode() -> io::Result<()> {
@@ -151,9 +148,14 @@ fn enter_raw_mode() -> io::Result<()> {
 }
 
 fn leave_raw_mode() {
-    if IS_RAW.swap(false, Ordering::Relaxed) {
-        let _ = send(LEAVE);
-        let _ = crossterm::terminal::disable_raw_mode();
+    if !IS_RAW.swap(false, Ordering::Relaxed) {
+        return;
+    }
+    if let Err(error) = send(LEAVE) {
+        tracing::debug!("the terminal's modes were not put back: {error}");
+    }
+    if let Err(error) = crossterm::terminal::disable_raw_mode() {
+        tracing::debug!("the terminal is left raw: {error}");
     }
 }
 
@@ -166,16 +168,18 @@ fn send(bytes: &str) -> io::Result<()> {
 /// Where paste is not bracketed, it arrives as keys, faster than anyone types. Its line ends must
 /// not send it.
 fn as_paste(burst: &[Event]) -> Option<String> {
-    let as_char = |event: &Event| match event
-        .as_key_event()
-        .map(|key| (key.code, key.modifiers - KeyModifiers::SHIFT))?
-    {
+    let text: String = burst.iter().map(as_char).collect::<Option<_>>()?;
+    text.trim().contains('\r').then_some(text)
+}
+
+/// The character of a paste that would arrive as this event.
+fn as_char(event: &Event) -> Option<char> {
+    let key = event.as_key_event()?;
+    match (key.code, key.modifiers - KeyModifiers::SHIFT) {
         (KeyCode::Char(c), KeyModifiers::NONE) => Some(c),
         (KeyCode::Char('j'), KeyModifiers::CONTROL) => Some('\n'),
         (KeyCode::Enter, KeyModifiers::NONE) => Some('\r'),
         (KeyCode::Tab, KeyModifiers::NONE) => Some('\t'),
         _ => None,
-    };
-    let text: String = burst.iter().map(as_char).collect::<Option<_>>()?;
-    text.trim().contains('\r').then_some(text)
+    }
 }

@@ -1,5 +1,5 @@
-//! Panics while the terminal is raw. A session catches most, and then the screen must be left as it
-//! is. So a report is held, and printed only if its panic does unwind the terminal.
+//! Panics while the terminal is raw. A session catches most, and then the screen must be left as
+//! it is. So a report is held, and printed only if its panic does unwind the terminal.
 
 use std::io::{self, Write};
 use std::sync::atomic::Ordering;

@@ -1,7 +1,6 @@
 //! Drawing inline. Finished lines are printed once and become the terminal's own scrollback. Under
 //! them is a live strip, in which only the rows that changed are redrawn.
 
-use std::fmt::Write;
 use std::io;
 
 use helve_protocol::Env;
@@ -9,6 +8,18 @@ use helve_protocol::Env;
 use super::send;
 use crate::text::style::{PLAIN, Theme};
 use crate::text::{Frame, Line, Size};
+
+/// Between these two, a terminal that can holds its picture still.
+const BEGIN_UPDATE: &str = "\x1b[?2026h";
+const END_UPDATE: &str = "\x1b[?2026l";
+const HIDE_CURSOR: &str = "\x1b[?25l";
+const SHOW_CURSOR: &str = "\x1b[?25h";
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
+const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
+const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+const CLEAR_ROW: &str = "\x1b[2K";
 
 pub(crate) struct Screen {
     pub theme: Theme,
@@ -19,6 +30,7 @@ pub(crate) struct Screen {
     /// Whether the terminal rewraps its rows when the window narrows.
     reflows: bool,
     title: String,
+    /// What goes out with the next frame, in one write.
     out: String,
 }
 
@@ -48,7 +60,7 @@ impl Screen {
         }
     }
 
-    /// What may be drawn in. The last column stays empty, since terminals differ on what follows it.
+    /// What may be drawn in. The last column stays empty: terminals differ on what follows it.
     pub(crate) fn room(&self) -> Size {
         Size {
             width: self.size.width.saturating_sub(1).max(2),
@@ -64,27 +76,27 @@ impl Screen {
 
     pub(crate) fn invalidate(&mut self) {
         self.strip.is_stale = true;
-        self.covered
-            .iter_mut()
-            .for_each(|strip| strip.is_stale = true);
+        if let Some(strip) = &mut self.covered {
+            strip.is_stale = true;
+        }
     }
 
     /// Sends a sequence that leaves the cursor where it is, with the next frame.
-    pub(crate) fn pass(&mut self, sequence: &str) {
+    pub(crate) fn write_sequence(&mut self, sequence: &str) {
         self.out += sequence;
     }
 
     pub(crate) fn set_title(&mut self, title: &Line) {
         let title = title.to_string();
         if title != self.title {
-            let _ = write!(self.out, "\x1b]0;{title}\x07");
+            self.out += &format!("\x1b]0;{title}\x07");
             self.title = title;
         }
     }
 
     pub(crate) fn draw(&mut self, finished: &[Line], live: Frame) -> io::Result<()> {
         if let Some(strip) = self.covered.take() {
-            self.out += "\x1b[?1049l";
+            self.out += LEAVE_ALTERNATE_SCREEN;
             self.strip = Strip {
                 is_stale: true,
                 ..strip
@@ -95,14 +107,13 @@ impl Screen {
 
     /// Draws on the alternate screen, until the next [`Screen::draw`].
     pub(crate) fn cover(&mut self, view: Frame) -> io::Result<()> {
-        if self.covered.is_none() || self.strip.is_stale {
-            let strip = std::mem::take(&mut self.strip);
-            self.out += if self.covered.is_none() {
-                "\x1b[?1049h\x1b[H\x1b[J"
-            } else {
-                "\x1b[H\x1b[J"
-            };
-            self.covered.get_or_insert(strip);
+        if self.covered.is_none() {
+            self.covered = Some(std::mem::take(&mut self.strip));
+            self.out += ENTER_ALTERNATE_SCREEN;
+            self.out += CLEAR_SCREEN;
+        } else if self.strip.is_stale {
+            self.strip = Strip::default();
+            self.out += CLEAR_SCREEN;
         }
         self.update(&[], view)
     }
@@ -123,12 +134,15 @@ impl Screen {
             .map(|line| line.clipped(room.width))
             .collect();
         let (row, column) = live.caret.unwrap_or((rows.len().saturating_sub(1), 0));
-        let (old, shows_caret) = (&self.strip, live.caret.is_some());
+        let shows_caret = live.caret.is_some();
+        let old = &self.strip;
         let is_same = old.rows == rows
             && (old.row, old.column, old.shows_caret) == (row, column, shows_caret);
-        if !is_same || old.is_stale || !finished.is_empty() {
-            self.out += "\x1b[?2026h\x1b[?25l";
-            if self.strip.is_stale || !finished.is_empty() {
+        let must_erase = old.is_stale || !finished.is_empty();
+        if must_erase || !is_same {
+            self.out += BEGIN_UPDATE;
+            self.out += HIDE_CURSOR;
+            if must_erase {
                 self.erase();
             }
             for line in finished {
@@ -136,25 +150,29 @@ impl Screen {
                 self.out += "\r\n";
             }
             self.repaint(rows);
-            self.go_to(row);
-            (self.strip.column, self.strip.shows_caret) = (column, shows_caret);
-            let _ = write!(
-                self.out,
-                "\x1b[{}G{}\x1b[?2026l",
-                column + 1,
-                if shows_caret { "\x1b[?25h" } else { "" }
-            );
+            self.place_cursor(row, column, shows_caret);
+            self.out += END_UPDATE;
         }
         send(&std::mem::take(&mut self.out))
     }
 
+    fn place_cursor(&mut self, row: usize, column: usize, shows_caret: bool) {
+        self.go_to(row);
+        self.out += &format!("\x1b[{}G", column + 1);
+        if shows_caret {
+            self.out += SHOW_CURSOR;
+        }
+        self.strip.column = column;
+        self.strip.shows_caret = shows_caret;
+    }
+
     fn repaint(&mut self, rows: Vec<Line>) {
         // If the terminal thinks a row wider than helve does, it must cut it and not wrap it.
-        self.out += "\x1b[?7l";
+        self.out += WRAP_OFF;
         for (index, line) in rows.iter().enumerate() {
             if self.strip.rows.get(index) != Some(line) {
                 self.go_to(index);
-                self.out += "\x1b[2K";
+                self.out += CLEAR_ROW;
                 self.paint(line);
             }
         }
@@ -162,11 +180,12 @@ impl Screen {
             self.go_to(rows.len());
             self.erase_below();
         }
-        self.out += "\x1b[?7h";
+        self.out += WRAP_ON;
         self.strip.rows = rows;
     }
 
     fn erase(&mut self) {
+        // The terminal has rewrapped the old rows, so the cursor is further from the first.
         if self.strip.is_stale && self.reflows {
             let Strip {
                 rows, row, column, ..
@@ -193,7 +212,7 @@ impl Screen {
     fn go_to(&mut self, row: usize) {
         let from = std::mem::replace(&mut self.strip.row, row);
         if row < from {
-            let _ = write!(self.out, "\x1b[{}A", from - row);
+            self.out += &format!("\x1b[{}A", from - row);
         }
         self.out += "\r";
         self.out += &"\n".repeat(row.saturating_sub(from));
@@ -202,11 +221,11 @@ impl Screen {
     fn paint(&mut self, line: &Line) {
         let background = self.theme.apply(PLAIN, line.tint);
         if background != PLAIN {
-            let _ = write!(self.out, "{background}\x1b[K{background:#}");
+            self.out += &format!("{background}\x1b[K{background:#}");
         }
         for (text, style) in line.spans() {
             let style = self.theme.apply(style, line.tint);
-            let _ = write!(self.out, "{style}{text}{style:#}");
+            self.out += &format!("{style}{text}{style:#}");
         }
     }
 }

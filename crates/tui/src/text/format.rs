@@ -1,5 +1,6 @@
-//! Numbers as people read them.
+//! Numbers, lists and scraps of text, as people read them.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 pub(crate) fn tokens(count: u64) -> String {
@@ -11,6 +12,7 @@ pub(crate) fn tokens(count: u64) -> String {
     }
 }
 
+/// To the nearest, and 0 if there is no whole.
 pub(crate) fn percent(part: u64, whole: u64) -> u64 {
     part.saturating_mul(100)
         .saturating_add(whole / 2)
@@ -42,12 +44,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 
 /// The first few of `names`, and how many more there are.
 pub(crate) fn some_of(names: &[String], shown: usize) -> String {
-    let listed = names
-        .iter()
-        .take(shown)
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(", ");
+    let listed = join(names.iter().take(shown), ", ");
     match names.len().saturating_sub(shown) {
         0 => listed,
         more => format!("{listed} and {more} more"),
@@ -56,4 +53,15 @@ pub(crate) fn some_of(names: &[String], shown: usize) -> String {
 
 pub(crate) fn first_line(text: &str) -> &str {
     text.trim_start().lines().next().unwrap_or_default()
+}
+
+pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    let texts: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(separator)
+}
+
+/// A progress bar redraws its line after each carriage return, and only its last state matters.
+pub(crate) fn last_redraw(line: &str) -> &str {
+    let line = line.trim_end_matches('\r');
+    line.rsplit('\r').next().unwrap_or(line)
 }

@@ -1,5 +1,5 @@
-//! Styled text. A [`Line`] cannot hold a control character, so nothing that is drawn can command the
-//! terminal.
+//! Styled text. A [`Line`] cannot hold a control character, so nothing that is drawn can command
+//! the terminal.
 
 pub(crate) mod format;
 pub(crate) mod style;
@@ -12,6 +12,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 const TAB_WIDTH: usize = 4;
+/// Unicode has a picture of each ASCII control character, in the same order from here.
+const CONTROL_PICTURES: u32 = 0x2400;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Line {
@@ -51,11 +53,13 @@ impl Line {
     }
 
     pub(crate) fn then(mut self, rest: Self) -> Self {
+        self.append(rest);
+        self
+    }
+
+    pub(crate) fn append(&mut self, rest: Self) {
         self.spans.extend(rest.spans);
-        Self {
-            spans: self.spans,
-            tint: self.tint.or(rest.tint),
-        }
+        self.tint = self.tint.or(rest.tint);
     }
 
     pub(crate) fn tinted(self, tint: style::Tint) -> Self {
@@ -78,7 +82,10 @@ impl Line {
         for c in text.chars() {
             match c {
                 '\t' => span.extend([' '; TAB_WIDTH]),
-                '\0'..='\x1f' => span.extend(char::from_u32(0x2400 + u32::from(c))),
+                '\0'..='\x1f' => {
+                    let picture = char::from_u32(CONTROL_PICTURES + u32::from(c));
+                    span.push(picture.unwrap_or(char::REPLACEMENT_CHARACTER));
+                }
                 // These reorder what follows them, which could disguise a command.
                 '\x7f'..='\u{9f}'
                 | '\u{202a}'..='\u{202e}'
@@ -120,13 +127,11 @@ impl Line {
 
     /// Ends in an ellipsis if it is wider than `width`.
     pub(crate) fn clipped(self, width: usize) -> Self {
-        let (mut kept, mut used) = (
-            Self {
-                spans: Vec::new(),
-                tint: self.tint,
-            },
-            0,
-        );
+        let mut kept = Self {
+            spans: Vec::new(),
+            tint: self.tint,
+        };
+        let mut used = 0;
         for (grapheme, style) in self.graphemes() {
             used += grapheme.width();
             if used > width {
@@ -141,7 +146,10 @@ impl Line {
 
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.spans().try_for_each(|(text, _)| f.write_str(text))
+        for (text, _) in self.spans() {
+            f.write_str(text)?;
+        }
+        Ok(())
     }
 }
 
@@ -150,16 +158,19 @@ impl Frame {
         self.lines.push(line);
     }
 
+    pub(crate) fn extend(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.lines.extend(lines);
+    }
+
     pub(crate) fn gap(&mut self) {
         self.push(Line::default());
     }
 
     /// The caret of `below` wins.
     pub(crate) fn append(&mut self, below: Self) {
-        self.caret = below
-            .caret
-            .map(|(row, column)| (row + self.lines.len(), column))
-            .or(self.caret);
+        if let Some((row, column)) = below.caret {
+            self.caret = Some((row + self.lines.len(), column));
+        }
         self.lines.extend(below.lines);
     }
 
@@ -182,11 +193,15 @@ impl From<Vec<Line>> for Frame {
 /// Each line of `text` wrapped at words, the first after `lead` and the others under it.
 pub(crate) fn paragraph(lead: &Line, text: &str, style: Style, width: usize) -> Vec<Line> {
     let room = width.saturating_sub(lead.width());
-    hang(
-        lead,
-        text.lines()
-            .flat_map(|line| Line::new(line, style).wrapped(room)),
-    )
+    let rows = text
+        .lines()
+        .flat_map(|line| Line::new(line, style).wrapped(room));
+    hang(lead, rows)
+}
+
+/// A paragraph two cells in, under a bullet or a pointer.
+pub(crate) fn indented(text: &str, style: Style, width: usize) -> Vec<Line> {
+    paragraph(&Line::plain("  "), text, style, width)
 }
 
 /// Puts `lead` before the first of `lines`, and as many spaces before the others.

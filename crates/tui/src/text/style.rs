@@ -32,6 +32,7 @@ pub(crate) enum Theme {
 
 impl Theme {
     pub(crate) fn choose(setting: Option<&str>, env: &Env) -> Self {
+        // Some terminals give their colours' places in the palette, as in `15;0`.
         let background = || env.get("COLORFGBG")?.rsplit(';').next()?.parse::<u8>().ok();
         match setting {
             _ if env.get_os("NO_COLOR").is_some() => Self::Colourless,

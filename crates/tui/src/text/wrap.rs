@@ -16,19 +16,18 @@ impl Line {
         let mut rows = Rows::new(self, width);
         for word in self.words() {
             let is_space = word.iter().all(|(grapheme, _)| *grapheme == " ");
-            let needed: usize = word.iter().map(|(grapheme, _)| grapheme.width()).sum();
-            if rows.used > 0
-                && rows.used + needed > rows.width
-                && (is_space || needed <= rows.width)
-            {
+            let needed = word_width(&word);
+            let overflows = rows.used > 0 && rows.used + needed > rows.width;
+            if overflows && (is_space || needed <= rows.width) {
                 rows.trim_end();
                 rows.next();
                 if is_space {
                     continue;
                 }
             }
-            word.into_iter()
-                .for_each(|(grapheme, style)| rows.put(grapheme, style));
+            for (grapheme, style) in word {
+                rows.put(grapheme, style);
+            }
         }
         rows.finish()
     }
@@ -36,18 +35,16 @@ impl Line {
     /// Breaks at the last cell and drops nothing, as code needs.
     pub(crate) fn chopped(&self, width: usize) -> Vec<Self> {
         let mut rows = Rows::new(self, width);
-        self.graphemes()
-            .for_each(|(grapheme, style)| rows.put(grapheme, style));
+        for (grapheme, style) in self.graphemes() {
+            rows.put(grapheme, style);
+        }
         rows.finish()
     }
 
     /// The narrowest width at which [`Line::wrapped`] splits no word.
     pub(crate) fn longest_word(&self) -> usize {
-        self.words()
-            .iter()
-            .map(|word| word.iter().map(|(grapheme, _)| grapheme.width()).sum())
-            .max()
-            .unwrap_or(0)
+        let words = self.words();
+        words.iter().map(|word| word_width(word)).max().unwrap_or(0)
     }
 
     fn words(&self) -> Vec<Vec<(&str, Style)>> {
@@ -64,6 +61,11 @@ impl Line {
     }
 }
 
+fn word_width(word: &[(&str, Style)]) -> usize {
+    word.iter().map(|(grapheme, _)| grapheme.width()).sum()
+}
+
+/// Rows as they are being filled.
 struct Rows {
     done: Vec<Line>,
     row: Line,
@@ -123,10 +125,17 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn rows_fit_lose_only_spaces_and_hold_no_control(text in "[a-c 語한。é\u{1b}\u{9b}\t]{0,60}", width in 2..30_usize) {
+        fn rows_fit_lose_only_spaces_and_hold_no_control(
+            text in "[a-c 語한。é\u{1b}\u{9b}\t]{0,60}",
+            width in 2..30_usize,
+        ) {
             let line = Line::plain(&text);
             for rows in [line.wrapped(width), line.chopped(width)] {
                 let joined: String = rows.iter().map(Line::to_string).collect();
