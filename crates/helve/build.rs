@@ -16,21 +16,20 @@ fn main() {
     if glibc >= FIRST_GLIBC_WITH_PACKING {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
-    if let (Ok("release"), Ok(folder)) = (var("PROFILE").as_deref(), var("CARGO_MANIFEST_DIR")) {
+    if var("PROFILE").as_deref() == Ok("release")
+        && let Ok(folder) = var("CARGO_MANIFEST_DIR")
+    {
         println!("cargo::rustc-link-arg-bins=-T{folder}/hot.ld");
     }
 }
 
+/// `None` with any other C library.
 fn glibc_version() -> Option<(u32, u32)> {
-    let said = Command::new("getconf")
+    let output = Command::new("getconf")
         .arg("GNU_LIBC_VERSION")
         .output()
-        .ok()?
-        .stdout;
-    let (major, minor) = str::from_utf8(&said)
-        .ok()?
-        .trim()
-        .strip_prefix("glibc ")?
-        .split_once('.')?;
+        .ok()?;
+    let text = str::from_utf8(&output.stdout).ok()?;
+    let (major, minor) = text.trim().strip_prefix("glibc ")?.split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }

@@ -92,7 +92,8 @@ pub(crate) struct Logging {
     #[arg(long, value_name = "FILE")]
     pub debug_file: Option<PathBuf>,
     // These ask for what helve does anyway.
-    #[arg(long, hide = true, aliases = ["exclude-dynamic-system-prompt-sections", "await-initialize", "no-chrome"])]
+    #[arg(long, hide = true, alias = "exclude-dynamic-system-prompt-sections")]
+    #[arg(aliases = ["await-initialize", "no-chrome"])]
     verbose: bool,
     #[arg(long, hide = true)]
     thinking_display: Option<String>,
@@ -101,8 +102,9 @@ pub(crate) struct Logging {
 /// Claude Code's flags for what helve lacks. They get a clear refusal, never silence.
 #[derive(Args)]
 pub(crate) struct Unsupported {
-    #[arg(long, hide = true, aliases = ["bg", "background", "tmux", "cloud", "remote", "remote-control", "teleport"])]
-    #[arg(aliases = ["chrome", "ide", "advisor", "plugin-url", "prompt-suggestions", "session-mirror", "restricted"])]
+    #[arg(long, hide = true, aliases = ["bg", "background", "tmux", "cloud", "remote"])]
+    #[arg(aliases = ["remote-control", "teleport", "chrome", "ide", "advisor", "plugin-url"])]
+    #[arg(aliases = ["prompt-suggestions", "session-mirror", "restricted"])]
     #[arg(aliases = ["task-budget", "resume-session-at", "resume-drops-turn", "teammate-mode"])]
     from_pr: Option<Option<String>>,
 }
@@ -112,17 +114,23 @@ impl Unsupported {
         if self.from_pr.is_none() {
             return Ok(());
         }
-        let command = <Self as Args>::augment_args(clap::Command::new(""));
-        let names = command
-            .get_arguments()
-            .flat_map(|arg| arg.get_all_aliases().unwrap_or_default());
-        let flags: Vec<_> = names
-            .chain(["from-pr"])
-            .map(|name| format!("--{name}"))
-            .collect();
-        let given = std::env::args_os()
-            .map(|arg| arg.to_string_lossy().split('=').take(1).collect::<String>());
-        let given: Vec<_> = given.filter(|arg| flags.contains(arg)).collect();
+        // clap does not say which alias was used, so the arguments are searched for them.
+        let command = Self::augment_args(clap::Command::new(""));
+        let mut names = vec!["from-pr"];
+        for argument in command.get_arguments() {
+            names.extend(argument.get_all_aliases().unwrap_or_default());
+        }
+        let mut given = Vec::new();
+        for argument in std::env::args_os() {
+            let argument = argument.to_string_lossy();
+            let flag = argument.split('=').next().unwrap_or_default();
+            if flag
+                .strip_prefix("--")
+                .is_some_and(|it| names.contains(&it))
+            {
+                given.push(flag.to_owned());
+            }
+        }
         bail!(
             "{} is not supported; docs/claude-code.md lists what differs",
             given.join(", ")

@@ -5,7 +5,8 @@ use helve::launch::{Answerer, Launched, Launcher, Purpose};
 use helve_mcp::{Mcp, McpError, Scope};
 use helve_protocol::{Client, Command, Event, ListingKind, SessionInfo};
 use helve_tool_api::Attendance;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{say, warn};
 
@@ -64,6 +65,23 @@ pub(crate) enum Place {
     User,
 }
 
+/// A server as `.mcp.json` has it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Entry<'a> {
+    Command {
+        r#type: &'a str,
+        command: &'a str,
+        args: &'a [String],
+        env: Map<String, Value>,
+    },
+    Address {
+        r#type: &'a str,
+        url: &'a str,
+        headers: Map<String, Value>,
+    },
+}
+
 impl From<Place> for Scope {
     fn from(place: Place) -> Self {
         match place {
@@ -75,51 +93,14 @@ impl From<Place> for Scope {
 }
 
 pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
-    let add = |name: &str, entry, place: Place| {
-        let file = helve_mcp::add_server(name, entry, place.into(), launcher.config()?.as_ref())
-            .map_err(|why| anyhow!(why))?;
-        anyhow::Ok(format!("Added {name} to {}.", launcher.places.show(&file)))
-    };
     let report = match action {
-        Action::Add(args) => add(&args.name, args.entry()?, args.scope)?,
-        Action::AddJson { name, json, scope } => add(
-            &name,
-            serde_json::from_str(&json).context("that is not JSON")?,
-            scope,
-        )?,
-        Action::Remove { name, scope } => {
-            let scopes = scope.map_or(vec![Scope::Local, Scope::Project, Scope::User], |place| {
-                vec![place.into()]
-            });
-            let files = helve_mcp::remove_server(&name, &scopes, &launcher.places)
-                .map_err(|why| anyhow!(why))?;
-            let files: Vec<_> = files
-                .iter()
-                .map(|file| launcher.places.show(file))
-                .collect();
-            if files.is_empty() {
-                bail!(
-                    "neither helve nor this project holds a server named {name}; helve never changes ~/.claude.json"
-                );
-            }
-            format!("Removed {name} from {}.", files.join(" and "))
+        Action::Add(args) => add(&args.name, args.entry()?, args.scope, launcher)?,
+        Action::AddJson { name, json, scope } => {
+            let entry = serde_json::from_str(&json).context("that is not JSON")?;
+            add(&name, entry, scope, launcher)?
         }
-        Action::List => {
-            let (launched, info) = connect(launcher, None).await?;
-            let listings = info
-                .listings
-                .into_iter()
-                .filter(|it| it.kind == ListingKind::McpServer);
-            let lines: Vec<_> = listings
-                .map(|it| format!("{}\t{}\t{}", it.name, it.status, it.description))
-                .collect();
-            end(launched.client).await?;
-            if lines.is_empty() {
-                "There are no servers. Add one with `helve mcp add`.".to_owned()
-            } else {
-                lines.join("\n")
-            }
-        }
+        Action::Remove { name, scope } => remove(&name, scope, launcher)?,
+        Action::List => list(launcher).await?,
         Action::Login { name } => {
             with_server(launcher, &name, async |mcp| mcp.sign_in(&name).await).await?
         }
@@ -127,12 +108,7 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
             with_server(launcher, &name, async |mcp| mcp.sign_out(&name).await).await?
         }
         Action::Serve => {
-            // Among the project's servers there may be this very one.
-            let mut launcher = launcher.only_for(Purpose::Calls).with_servers(|_| false);
-            launcher.options.attendance = Attendance::Program;
-            launcher.options.answerer = Answerer::Client;
-            let Launched { client, tools, .. } = launcher.launch()?;
-            helve_mcp::serve(client, &tools, warn).await?;
+            serve(launcher).await?;
             return Ok(0);
         }
     };
@@ -140,17 +116,58 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
     Ok(0)
 }
 
+fn add(name: &str, entry: Value, place: Place, launcher: &Launcher) -> Result<String> {
+    let config = launcher.config()?;
+    let file =
+        helve_mcp::add_server(name, entry, place.into(), &config).map_err(|why| anyhow!(why))?;
+    Ok(format!("Added {name} to {}.", launcher.places.show(&file)))
+}
+
+/// From one place, or else from all.
+fn remove(name: &str, place: Option<Place>, launcher: &Launcher) -> Result<String> {
+    let scopes = match place {
+        Some(place) => vec![place.into()],
+        None => vec![Scope::Local, Scope::Project, Scope::User],
+    };
+    let places = &launcher.places;
+    let files = helve_mcp::remove_server(name, &scopes, places).map_err(|why| anyhow!(why))?;
+    if files.is_empty() {
+        bail!(
+            "neither helve nor this project holds a server named {name}; \
+             helve never changes ~/.claude.json"
+        );
+    }
+    let files: Vec<_> = files.iter().map(|file| places.show(file)).collect();
+    Ok(format!("Removed {name} from {}.", files.join(" and ")))
+}
+
+async fn list(launcher: &Launcher) -> Result<String> {
+    let (launched, info) = connect(launcher, None).await?;
+    end(launched.client).await?;
+    let lines: Vec<_> = info
+        .listings
+        .iter()
+        .filter(|it| it.kind == ListingKind::McpServer)
+        .map(|it| format!("{}\t{}\t{}", it.name, it.status, it.description))
+        .collect();
+    if lines.is_empty() {
+        return Ok("There are no servers. Add one with `helve mcp add`.".to_owned());
+    }
+    Ok(lines.join("\n"))
+}
+
+async fn serve(launcher: &Launcher) -> Result<()> {
+    // Among the project's servers there may be this very one.
+    let mut launcher = launcher.only_for(Purpose::Calls).with_servers(|_| false);
+    launcher.options.attendance = Attendance::Program;
+    launcher.options.answerer = Answerer::Client;
+    let Launched { client, tools, .. } = launcher.launch()?;
+    helve_mcp::serve(client, &tools, warn).await?;
+    Ok(())
+}
+
 impl Add {
     fn entry(&self) -> Result<Value> {
-        let pairs = |given: &[String], separator: char| {
-            let pair = |text: &String| {
-                let (name, value) = text
-                    .split_once(separator)
-                    .with_context(|| format!("`{text}` has no `{separator}`"))?;
-                Ok((name.trim().to_owned(), value.trim_start().into()))
-            };
-            given.iter().map(pair).collect::<Result<Map<_, _>>>()
-        };
         let (first, args) = self
             .target
             .split_first()
@@ -160,13 +177,32 @@ impl Add {
             Some(_) => "http",
             None => "stdio",
         };
-        Ok(match self.transport.as_deref().unwrap_or(implied) {
-            "stdio" => {
-                json!({ "type": "stdio", "command": first, "args": args, "env": pairs(&self.env, '=')? })
-            }
-            kind => json!({ "type": kind, "url": first, "headers": pairs(&self.header, ':')? }),
-        })
+        let entry = match self.transport.as_deref().unwrap_or(implied) {
+            r#type @ "stdio" => Entry::Command {
+                r#type,
+                command: first,
+                args,
+                env: split_pairs(&self.env, '=')?,
+            },
+            r#type => Entry::Address {
+                r#type,
+                url: first,
+                headers: split_pairs(&self.header, ':')?,
+            },
+        };
+        Ok(serde_json::to_value(entry)?)
     }
+}
+
+fn split_pairs(texts: &[String], separator: char) -> Result<Map<String, Value>> {
+    let mut pairs = Map::new();
+    for text in texts {
+        let Some((name, value)) = text.split_once(separator) else {
+            bail!("`{text}` has no `{separator}`");
+        };
+        pairs.insert(name.trim().to_owned(), value.trim_start().into());
+    }
+    Ok(pairs)
 }
 
 /// Connects to the one server, or to all, and returns once they have settled.
@@ -200,19 +236,18 @@ async fn end(mut client: Client) -> Result<()> {
     }
 }
 
+/// Does `act` while only that server is connected, and prints what the session says meanwhile.
 async fn with_server(
     launcher: &Launcher,
     name: &str,
     act: impl AsyncFnOnce(&Mcp) -> Result<String, McpError>,
 ) -> Result<String> {
-    let (
-        Launched {
-            mut client,
-            servers,
-            ..
-        },
-        _,
-    ) = connect(launcher, Some(name.to_owned())).await?;
+    let (launched, _) = connect(launcher, Some(name.to_owned())).await?;
+    let Launched {
+        mut client,
+        servers,
+        ..
+    } = launched;
     let mut act = std::pin::pin!(act(&servers));
     let outcome = loop {
         tokio::select! {

@@ -11,9 +11,13 @@ mod tool;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use clap::CommandFactory;
 use helve::launch::Launcher;
 use helve_config::{Trust, grant_trust};
 use helve_protocol::printable;
+
+use crate::cli::Cli;
+use crate::terminal::doctor;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Subcommand {
@@ -49,6 +53,7 @@ pub(crate) enum Subcommand {
     },
 }
 
+/// Gives the exit status.
 pub(crate) async fn run(command: Subcommand, launcher: &Launcher) -> Result<u8> {
     match command {
         Subcommand::Models(args) => models::run(args, launcher).await,
@@ -57,43 +62,46 @@ pub(crate) async fn run(command: Subcommand, launcher: &Launcher) -> Result<u8> 
         Subcommand::Mcp(action) => mcp::run(action, launcher).await,
         Subcommand::Acp => acp::run(launcher).await,
         Subcommand::Serve(args) => serve::run(args, launcher).await,
-        Subcommand::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut <crate::cli::Cli as clap::CommandFactory>::command(),
-                "helve",
-                &mut script,
-            );
-            io::stdout().write_all(&script)?;
-            Ok(0)
-        }
+        Subcommand::Completions { shell } => print_completions(shell),
         Subcommand::Plugin(action) => plugin::run(action, launcher),
         Subcommand::Doctor => {
-            let findings = crate::terminal::doctor::examine(launcher.clone()).await;
+            let findings = doctor::examine(launcher.clone()).await;
             say(&findings.to_string())?;
-            Ok((!findings.is_healthy()).into())
+            Ok(if findings.is_healthy() { 0 } else { 1 })
         }
         Subcommand::Trust {
             outside_imports,
             revoke,
         } => {
-            grant_trust(
-                &launcher.places,
-                Trust {
-                    project: !revoke,
-                    outside_imports,
-                },
-            )?;
-            let state = match (revoke, launcher.config()?.trust().project) {
-                (true, true) => "is still trusted, through Claude Code's own record",
-                (_, true) => "is trusted",
-                (_, false) => "is not trusted",
+            let trust = Trust {
+                project: !revoke,
+                outside_imports,
             };
-            say(&format!("{} {state}.", launcher.places.trust_root()))?;
-            Ok(0)
+            set_trust(trust, launcher)
         }
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<u8> {
+    // Not straight to standard output, since the generator panics at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "helve", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(0)
+}
+
+fn set_trust(trust: Trust, launcher: &Launcher) -> Result<u8> {
+    let is_revoked = !trust.project;
+    grant_trust(&launcher.places, trust)?;
+    let state = if !launcher.config()?.trust().project {
+        "is not trusted"
+    } else if is_revoked {
+        "is still trusted, through Claude Code's own record"
+    } else {
+        "is trusted"
+    };
+    say(&format!("{} {state}.", launcher.places.trust_root()))?;
+    Ok(0)
 }
 
 pub(crate) fn say(text: &str) -> io::Result<()> {
@@ -101,5 +109,6 @@ pub(crate) fn say(text: &str) -> io::Result<()> {
 }
 
 pub(crate) fn warn(text: &str) {
+    // If this fails, there is nowhere else to say it.
     let _ = writeln!(io::stderr(), "helve: {}", printable(text));
 }

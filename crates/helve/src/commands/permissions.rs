@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 use helve::launch::{Launcher, Purpose};
+use helve_engine::Explanation;
 use helve_policy::{Rule, Verdict};
 use helve_protocol::ToolUse;
 use helve_tool_api::AnyTool;
 use serde_json::{Map, Value, json};
 
 use super::{say, warn};
-use helve_engine::Explanation;
 
 /// The parameters that a rule's specifier can stand for, the likeliest first.
 const SUBJECTS: &[&str] = &[
@@ -34,14 +34,7 @@ pub(crate) enum Action {
 }
 
 pub(super) async fn run(Action::Check { call }: Action, launcher: &Launcher) -> Result<u8> {
-    let (name, specifier) = match call
-        .trim()
-        .strip_suffix(')')
-        .and_then(|open| open.split_once('('))
-    {
-        Some((name, specifier)) => (name.trim(), Some(specifier)),
-        None => (Rule::parse(&call).map(|_| call.trim())?, None),
-    };
+    let (name, specifier) = split_call(&call)?;
     let setup = launcher.only_for(Purpose::Calls).setup()?;
     let input = match setup.kit.tools.iter().find(|tool| tool.answers_to(name)) {
         Some(tool) => input_for(tool, specifier)?,
@@ -65,42 +58,52 @@ pub(super) async fn run(Action::Check { call }: Action, launcher: &Launcher) -> 
     Ok(0)
 }
 
+/// The tool's name, and what follows it in brackets.
+fn split_call(call: &str) -> Result<(&str, Option<&str>)> {
+    if let Some(unclosed) = call.trim().strip_suffix(')')
+        && let Some((name, specifier)) = unclosed.split_once('(')
+    {
+        return Ok((name.trim(), Some(specifier)));
+    }
+    // For its message about a bracket that is out of place.
+    Rule::parse(call)?;
+    Ok((call.trim(), None))
+}
+
 /// The least input that makes a valid call about `specifier`.
 fn input_for(tool: &AnyTool, specifier: Option<&str>) -> Result<Value> {
     let schema = tool.spec().input_schema;
-    let placeholder = |name: &str| {
-        let property = &schema["properties"][name];
-        match property["type"].as_str() {
-            _ if property["enum"].is_array() => property["enum"][0].clone(),
-            Some("integer" | "number") => json!(1),
-            Some("array") => json!([]),
-            _ => json!(name),
-        }
+    let properties = &schema["properties"];
+    let mut input = Map::new();
+    let required = schema["required"].as_array().into_iter().flatten();
+    for name in required.filter_map(Value::as_str) {
+        input.insert(name.to_owned(), placeholder(name, &properties[name]));
+    }
+
+    let mut subjects = SUBJECTS.iter().copied();
+    let Some(subject) = subjects.find(|name| properties.get(name).is_some()) else {
+        return Ok(input.into());
     };
-    let required = schema["required"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str);
-    let mut input: Map<_, _> = required
-        .map(|name| (name.to_owned(), placeholder(name)))
-        .collect();
-    let subject = SUBJECTS
-        .iter()
-        .find(|&&name| schema["properties"].get(name).is_some());
-    match (subject, specifier) {
-        (Some(&subject), Some(text)) => {
-            let host = text.strip_prefix("domain:").filter(|_| subject == "url");
-            input.insert(
-                subject.to_owned(),
-                host.map_or(text.to_owned(), |host| format!("https://{host}/"))
-                    .into(),
-            );
-        }
-        (Some(&subject), None) if input.contains_key(subject) => {
-            bail!("say which call: {}({subject})", tool.name())
-        }
-        _ => {}
+    if let Some(specifier) = specifier {
+        let value = match specifier.strip_prefix("domain:") {
+            Some(host) if subject == "url" => format!("https://{host}/"),
+            _ => specifier.to_owned(),
+        };
+        input.insert(subject.to_owned(), value.into());
+    } else if input.contains_key(subject) {
+        bail!("say which call: {}({subject})", tool.name());
     }
     Ok(input.into())
+}
+
+/// Any value that fits the property's schema.
+fn placeholder(name: &str, property: &Value) -> Value {
+    if property["enum"].is_array() {
+        return property["enum"][0].clone();
+    }
+    match property["type"].as_str() {
+        Some("integer" | "number") => json!(1),
+        Some("array") => json!([]),
+        _ => json!(name),
+    }
 }

@@ -26,11 +26,13 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
         say(&helve_serve::sign_in_link(&launcher.places)?)?;
         return Ok(0);
     }
-    let (config, supervisor) = (launcher.config()?, launcher.supervisor.clone());
+    let config = launcher.config()?;
+    let supervisor = launcher.supervisor.clone();
     let server = Server::bind(args.listen, args.url.as_deref(), config, supervisor).await?;
     say(&format!(
         "Serving at {}\n`helve serve --link` prints the link that signs a browser in.",
         server.url()
     ))?;
-    server.run().await.map(|()| 0)
+    server.run().await?;
+    Ok(0)
 }

@@ -31,18 +31,12 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
     let launcher = launcher.only_for(Purpose::Calls);
     let Some(name) = args.name else {
         let tools = launcher.setup()?.kit.tools;
-        let names = || {
-            tools
-                .iter()
-                .map(|tool| tool.name())
-                .collect::<Vec<_>>()
-                .join("\n")
-        };
-        say(&if args.list {
-            names()
+        if args.list {
+            let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
+            say(&names.join("\n"))?;
         } else {
-            helve_tools::reference(&tools)
-        })?;
+            say(&helve_tools::reference(&tools))?;
+        }
         return Ok(0);
     };
     let input = if args.input == "-" {
@@ -52,17 +46,19 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
     };
     let input = serde_json::from_str(&input)
         .context(r#"the input is not valid JSON, such as '{"file_path": "a.txt"}'"#)?;
+    call(ToolUse::new(name, input), launcher).await
+}
+
+async fn call(call: ToolUse, launcher: Launcher) -> Result<u8> {
     // Only the server that the call is for is started, or all of them for a tool that spans them.
-    let called = name.clone();
+    let called = call.name.clone();
     let launcher = launcher.with_servers(move |server| {
         called.contains("Mcp") || called.starts_with(&mcp_name(server, ""))
     });
     let mut client = launcher.launch()?.client;
     // Rules and hooks judge it as they would a model's.
     let caller = client.handle.with_role(ClientRole::Agent);
-    caller
-        .request(Command::call(ToolUse::new(name, input), false))
-        .await?;
+    caller.request(Command::call(call, false)).await?;
     client.handle.send(Command::Finish);
 
     let mut failed = true;
@@ -83,6 +79,7 @@ pub(super) async fn run(args: Args, launcher: &Launcher) -> Result<u8> {
     Ok(failed.into())
 }
 
+/// Text for a pipe goes as it is. For a terminal, its control characters are made harmless.
 fn show(block: &Block) -> io::Result<()> {
     match block {
         Block::Text { text } if io::stdout().is_terminal() => say(text),

@@ -85,10 +85,12 @@ pub struct SessionFlags {
     #[arg(long, global = true, num_args = 1.., value_name = "NAMES")]
     pub tools: Option<Vec<String>>,
     /// Allow rules, such as Edit or "Bash(git *)"
-    #[arg(long = "allowedTools", alias = "allowed-tools", global = true, num_args = 1.., value_name = "RULES")]
+    #[arg(long = "allowedTools", alias = "allowed-tools")]
+    #[arg(global = true, num_args = 1.., value_name = "RULES")]
     pub allowed_tools: Vec<String>,
     /// Deny rules
-    #[arg(long = "disallowedTools", alias = "disallowed-tools", global = true, num_args = 1.., value_name = "RULES")]
+    #[arg(long = "disallowedTools", alias = "disallowed-tools")]
+    #[arg(global = true, num_args = 1.., value_name = "RULES")]
     pub disallowed_tools: Vec<String>,
     /// More working directories
     #[arg(long, global = true, num_args = 1.., value_name = "DIRS")]
@@ -147,21 +149,20 @@ pub struct SessionFlags {
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|&number: &f64| number > 0.0)
-        .ok_or("expected a number above 0")
+    match text.parse() {
+        Ok(number) if number > 0.0 => Ok(number),
+        _ => Err("expected a number above 0"),
+    }
 }
 
+/// Zero stands for `auto`, which is the model's own window.
 fn token_count(text: &str) -> Result<u64, &'static str> {
-    let text = text
-        .to_ascii_lowercase()
-        .replace('k', "000")
-        .replace('m', "000000");
+    let text = text.to_ascii_lowercase();
     if text == "auto" {
-        Ok(0)
-    } else {
-        text.parse()
-            .map_err(|_| "expected a count such as 150000 or 150k")
+        return Ok(0);
     }
+    let digits = text.replace('k', "000").replace('m', "000000");
+    digits
+        .parse()
+        .map_err(|_| "expected a count such as 150000 or 150k")
 }
