@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::model::{bash, call, say, text};
 use crate::project::{Project, assert_has, assert_lacks};
 
-const COMMIT: &str = "git init -qb main; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm start";
+const COMMIT: &str = "git init -qb main; git add -A; \
+                      git -c user.name=t -c user.email=t@example.com commit -qm start";
 
 fn system_prompt(project: &Project) -> String {
     text(&project.model.requests().last().unwrap()["system"])
@@ -53,7 +54,12 @@ fn a_definition_that_cannot_load_is_named_with_its_line_and_the_rest_load() {
 #[test]
 fn a_fork_starts_with_its_parents_request() {
     let project = Project::new();
-    let fork = json!({ "description": "Look", "prompt": "Only-this.", "subagent_type": "fork", "run_in_background": false });
+    let fork = json!({
+        "description": "Look",
+        "prompt": "Only-this.",
+        "subagent_type": "fork",
+        "run_in_background": false,
+    });
     project
         .model
         .script([call("Agent", fork), say("The-report.")]);
@@ -82,7 +88,12 @@ fn a_subagent_cannot_widen_its_tools_through_a_child_or_go_too_deep() {
     let start = |kind, script: &str| {
         call(
             "Agent",
-            json!({ "description": "Go", "prompt": format!("[script:{script}]"), "subagent_type": kind, "run_in_background": false }),
+            json!({
+                "description": "Go",
+                "prompt": format!("[script:{script}]"),
+                "subagent_type": kind,
+                "run_in_background": false,
+            }),
         )
     };
     project.model.script([start("lead", "lead")]);
@@ -126,7 +137,10 @@ fn plugins_install_from_a_folder_git_and_a_marketplace() {
     write_plugin(&project, "~/one", "one");
     write_plugin(&project, "~/two", "two");
     project.write("~/shop/plugins/three/commands/hello.md", "Hello.\n");
-    let entries = json!([{ "name": "three", "source": "./plugins/three" }, { "name": "thief", "source": "./../one" }]);
+    let entries = json!([
+        { "name": "three", "source": "./plugins/three" },
+        { "name": "thief", "source": "./../one" },
+    ]);
     project.write(
         "~/shop/.claude-plugin/marketplace.json",
         json!({ "name": "shop", "plugins": entries }).to_string(),
@@ -164,11 +178,15 @@ fn plugins_install_from_a_folder_git_and_a_marketplace() {
 #[test]
 fn plugins_that_claude_code_enabled_load_where_they_are() {
     let project = Project::new();
-    ["on", "off"]
-        .into_iter()
-        .for_each(|name| write_plugin(&project, &format!("~/.claude/plugins/cache/{name}"), name));
-    let install = |name| json!([{ "scope": "user", "installPath": project.home.join(".claude/plugins/cache").join(name) }]);
-    let record = json!({ "version": 2, "plugins": { "on@shop": install("on"), "off@shop": install("off") } });
+    for name in ["on", "off"] {
+        write_plugin(&project, &format!("~/.claude/plugins/cache/{name}"), name);
+    }
+    let cache = project.home.join(".claude/plugins/cache");
+    let install = |name| json!([{ "scope": "user", "installPath": cache.join(name) }]);
+    let record = json!({
+        "version": 2,
+        "plugins": { "on@shop": install("on"), "off@shop": install("off") },
+    });
     project.write(
         "~/.claude/plugins/installed_plugins.json",
         record.to_string(),
@@ -265,9 +283,10 @@ fn the_main_agents_initial_prompt_opens_a_new_conversation() {
 #[test]
 fn the_style_is_reported_and_attribution_is_asked_for() {
     let project = Project::new();
-    project.settings(
-        json!({ "outputStyle": "learning", "attribution": { "commit": "Made-with: care", "pr": "" } }),
-    );
+    project.settings(json!({
+        "outputStyle": "learning",
+        "attribution": { "commit": "Made-with: care", "pr": "" },
+    }));
     assert_eq!(
         project.ask(&["--output-format", "stream-json"]).lines()[0]["output_style"],
         "Learning"

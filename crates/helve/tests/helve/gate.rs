@@ -6,7 +6,11 @@ use crate::project::{Project, assert_has, assert_lacks};
 #[test]
 fn a_check_gives_the_verdict_the_rule_and_its_file() {
     let project = Project::new();
-    let rules = json!({ "allow": ["Bash(git *)", "Write(docs/**)"], "deny": ["Bash(git push *)"], "ask": ["Read(./.env)"] });
+    let rules = json!({
+        "allow": ["Bash(git *)", "Write(docs/**)"],
+        "deny": ["Bash(git push *)"],
+        "ask": ["Read(./.env)"],
+    });
     project.settings(json!({ "permissions": rules }));
     for (call, verdict, words) in [
         (
@@ -113,8 +117,17 @@ fn a_saved_approval_keeps_the_files_other_keys_and_holds_next_time() {
         r#"{"zebra": 1, "permissions": {"deny": ["WebFetch"]}, "apple": 2}"#,
     );
     let rules = json!([{ "toolName": "Bash", "ruleContent": "touch *" }]);
-    let update = json!({ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "localSettings" });
-    let answer = json!({ "hookSpecificOutput": { "decision": { "behavior": "allow", "updatedPermissions": [update] } } });
+    let update = json!({
+        "type": "addRules",
+        "rules": rules,
+        "behavior": "allow",
+        "destination": "localSettings",
+    });
+    let answer = json!({
+        "hookSpecificOutput": {
+            "decision": { "behavior": "allow", "updatedPermissions": [update] },
+        },
+    });
     let hook = json!({ "type": "command", "command": "echo", "args": [answer.to_string()] });
     project
         .model
@@ -136,7 +149,8 @@ fn a_saved_approval_keeps_the_files_other_keys_and_holds_next_time() {
 
 #[test]
 fn an_untrusted_project_cannot_redirect_the_key_until_it_is_trusted() {
-    let (project, elsewhere) = (Project::new(), crate::model::Model::start());
+    let project = Project::new();
+    let elsewhere = crate::model::Model::start();
     project.write(
         ".claude/settings.json",
         json!({ "env": { "ANTHROPIC_BASE_URL": elsewhere.url } }).to_string(),
@@ -155,8 +169,8 @@ fn an_untrusted_project_cannot_redirect_the_key_until_it_is_trusted() {
 fn in_a_worktree_the_projects_rules_hold_and_the_main_checkout_is_closed() {
     let project = Project::new();
     project.write("secret.txt", "hidden-text\n");
-    project
-        .sh("git init -qb main; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm start");
+    project.sh("git init -qb main; git add -A; \
+         git -c user.name=t -c user.email=t@example.com commit -qm start");
     project
         .settings(json!({ "permissions": { "allow": ["Bash"], "deny": ["Read(./secret.txt)"] } }));
     let main = project.root.display();

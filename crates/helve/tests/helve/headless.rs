@@ -51,10 +51,8 @@ fn a_wrong_key_names_its_source_and_is_never_shown() {
 #[test]
 fn a_background_commands_end_starts_a_turn() {
     let project = Project::new();
-    let (root, command) = (
-        project.root.clone(),
-        "until test -e go; do sleep 0.02; done; echo baked",
-    );
+    let root = project.root.clone();
+    let command = "until test -e go; do sleep 0.02; done; echo baked";
     project.model.script([
         call(
             "Bash",

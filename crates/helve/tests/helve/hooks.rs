@@ -23,10 +23,8 @@ fn command(text: &str) -> Value {
 #[test]
 fn an_http_hook_gets_only_the_variables_that_it_lists() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, headers) = (
-        format!("http://{}/", listener.local_addr().unwrap()),
-        json!({ "X-Given": "<$LANG|${ANTHROPIC_API_KEY}>" }),
-    );
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let headers = json!({ "X-Given": "<$LANG|${ANTHROPIC_API_KEY}>" });
     let project = with_hooks(&[(
         "PreToolUse",
         json!({ "type": "http", "url": url, "headers": headers, "allowedEnvVars": ["LANG"] }),

@@ -1,4 +1,5 @@
-//! The real binary in a scratch project, against a scripted model. One executable, so it links once.
+//! The real binary in a scratch project, against a scripted model. One executable, so it links
+//! once.
 #![cfg(test)]
 
 mod bad_input;

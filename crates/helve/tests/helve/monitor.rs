@@ -21,9 +21,10 @@ fn serve(messages: Vec<Message>) -> u16 {
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
         let mut socket = tungstenite::accept(listener.accept().unwrap().0).unwrap();
-        messages
-            .into_iter()
-            .for_each(|message| drop(socket.send(message)));
+        for message in messages {
+            // helve may have hung up already.
+            let _ = socket.send(message);
+        }
         while socket.read().is_ok() {}
     });
     port
@@ -32,7 +33,8 @@ fn serve(messages: Vec<Message>) -> u16 {
 #[test]
 fn lines_reach_the_model_while_the_command_runs() {
     let project = Project::new();
-    let command = "echo noise >&2; echo first-$((1+1)); until test -e go; do sleep 0.02; done; printf last-$((2+2))";
+    let command = "echo noise >&2; echo first-$((1+1)); \
+                   until test -e go; do sleep 0.02; done; printf last-$((2+2))";
     let root = project.root.clone();
     project.model.script([
         call(
@@ -153,7 +155,12 @@ fn a_plugins_monitor_reports_and_does_not_hold_the_session_open() {
     let command = r#"cat "${CLAUDE_PLUGIN_ROOT}/news"; sleep 600"#;
     let monitors = json!([
         { "name": "news", "description": "the news", "command": command },
-        { "name": "later", "description": "d", "command": "touch later", "when": "on-skill-invoke:x" },
+        {
+            "name": "later",
+            "description": "d",
+            "command": "touch later",
+            "when": "on-skill-invoke:x",
+        },
     ]);
     project.write("~/kit/monitors/monitors.json", monitors.to_string());
     project.write("~/kit/news", "deploy finished\n");
@@ -181,16 +188,18 @@ fn a_plugins_monitor_reports_and_does_not_hold_the_session_open() {
 #[test]
 fn a_skill_starts_its_plugins_monitor() {
     let project = Project::new();
-    let monitor = json!({ "name": "log", "command": "echo >> runs; sleep 600", "when": "on-skill-invoke:ship" });
+    let monitor = json!({
+        "name": "log",
+        "command": "echo >> runs; sleep 600",
+        "when": "on-skill-invoke:ship",
+    });
     project.write("~/kit/monitors/monitors.json", json!([monitor]).to_string());
     project.write(
         "~/kit/skills/ship/SKILL.md",
         "---\ndescription: Ships it\n---\nShip it.\n",
     );
-    let (ship, runs) = (
-        || call("Skill", json!({ "skill": "kit:ship" })),
-        project.path("runs"),
-    );
+    let ship = || call("Skill", json!({ "skill": "kit:ship" }));
+    let runs = project.path("runs");
     let once_it_runs = computed(move |_| {
         wait_until(|| runs.exists());
         say("Shipped.")

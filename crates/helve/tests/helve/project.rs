@@ -30,11 +30,11 @@ pub(crate) struct Run {
 impl Project {
     pub(crate) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let [root, home] =
-            ["work", "home"].map(|name| folder.path().canonicalize().unwrap().join(name));
-        [&root, &home]
-            .into_iter()
-            .for_each(|path| fs::create_dir(path).unwrap());
+        let base = folder.path().canonicalize().unwrap();
+        let root = base.join("work");
+        let home = base.join("home");
+        fs::create_dir(&root).unwrap();
+        fs::create_dir(&home).unwrap();
         let model = Model::start();
         let env = [
             ("HOME", home.to_str().unwrap()),
@@ -159,16 +159,16 @@ impl Run {
 
 #[track_caller]
 pub(crate) fn assert_has(text: &str, words: &[&str]) {
-    words
-        .iter()
-        .for_each(|word| assert!(text.contains(word), "{word:?} is not in:\n{text}"));
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in:\n{text}");
+    }
 }
 
 #[track_caller]
 pub(crate) fn assert_lacks(text: &str, words: &[&str]) {
-    words
-        .iter()
-        .for_each(|word| assert!(!text.contains(word), "{word:?} is in:\n{text}"));
+    for word in words {
+        assert!(!text.contains(word), "{word:?} is in:\n{text}");
+    }
 }
 
 #[track_caller]

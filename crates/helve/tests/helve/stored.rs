@@ -12,7 +12,9 @@ pub(crate) fn with_format_1() -> Project {
     project.ask(&[]);
     project.sh(&format!(
         r#"samples="{}/tests/stored/1" root=$PWD; cd ~/.local/state/helve; own=$(ls sessions)
-        for kind in sessions schedules workflows checkpoints/v1; do mkdir -p $kind/$own; cp -r "$samples/$kind"/* $kind/$own; done
+        for kind in sessions schedules workflows checkpoints/v1; do
+            mkdir -p $kind/$own; cp -r "$samples/$kind"/* $kind/$own
+        done
         mkdir history; cp "$samples/history.jsonl" history/$own.jsonl
         cp -r "$samples"/{{serve,feedback}} .
         sed "s|/project|$root|" "$samples/trust.json" > trust.json"#,
@@ -36,7 +38,8 @@ fn a_conversation_with_its_tasks_schedules_and_workflow_resumes() {
         "--allowedTools",
         "Workflow",
     ]);
-    let (heard, results) = (project.model.last_heard(), project.model.results());
+    let heard = project.model.last_heard();
+    let results = project.model.results();
     assert_has(&heard, &["Set things up.", "Edited a.txt", "All set."]);
     assert_has(&results[6].1, &["Water the plants"]);
     assert_has(
@@ -64,7 +67,12 @@ fn trust_holds() {
 #[test]
 fn pages_routines_runs_and_drafts_are_all_there() {
     let project = with_format_1();
-    let read = |version| json!({ "action": "read", "url": format!("http://localhost/p/66fe8136c2dc?v={version}") });
+    let read = |version| {
+        json!({
+            "action": "read",
+            "url": format!("http://localhost/p/66fe8136c2dc?v={version}"),
+        })
+    };
     assert_has(
         &project
             .tool("Artifact", read(1), &["--allowedTools", "Artifact"])

@@ -17,9 +17,13 @@ fn version(word: &str) -> String {
 
 /// Kills helve a random while after a random one of its requests.
 fn kill_at_random(seed: u64) {
-    let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(seed));
+    let project = Project::new();
+    let mut random = fastrand::Rng::with_seed(seed);
     project.write("a.txt", version("first"));
-    let background = json!({ "command": "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 60", "run_in_background": true });
+    let background = json!({
+        "command": "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 60",
+        "run_in_background": true,
+    });
     let edit = |old, new| {
         call(
             "Edit",
@@ -39,15 +43,16 @@ fn kill_at_random(seed: u64) {
         edit("second", "third"),
         bash("echo ran-$((6*7))"),
     ];
-    let (fatal, (reached, has_reached)) = (random.usize(..steps.len()), std::sync::mpsc::channel());
+    let fatal = random.usize(..steps.len());
+    let (reached, has_reached) = std::sync::mpsc::channel();
     project
         .model
         .script(steps.into_iter().enumerate().map(|(number, step)| {
             let reached = (number == fatal).then(|| reached.clone());
             computed(move |_| {
-                reached
-                    .into_iter()
-                    .for_each(|reached| reached.send(()).unwrap());
+                if let Some(reached) = reached {
+                    reached.send(()).unwrap();
+                }
                 step
             })
         }));
@@ -103,7 +108,11 @@ fn kill_at_random(seed: u64) {
 fn kill_many(count: u64) {
     thread::scope(|scope| {
         for lane in 0..2 {
-            scope.spawn(move || (lane..count).step_by(2).for_each(kill_at_random));
+            scope.spawn(move || {
+                for seed in (lane..count).step_by(2) {
+                    kill_at_random(seed);
+                }
+            });
         }
     });
 }
@@ -132,10 +141,9 @@ fn several_processes_that_save_settings_lose_no_change() {
             .spawn()
             .unwrap()
     };
-    names
-        .map(add)
-        .iter_mut()
-        .for_each(|helve| assert!(helve.wait().unwrap().success()));
+    for mut helve in names.map(add) {
+        assert!(helve.wait().unwrap().success());
+    }
     assert_has(&project.read(".mcp.json"), &names);
 }
 

@@ -98,15 +98,15 @@ fn eight_teammates_claim_each_of_two_hundred_tasks_once() {
     }
     project.ask(&[]);
 
-    let (requests, mut claims) = (project.model.requests(), vec![0; 200]);
+    let requests = project.model.requests();
+    let mut claims = vec![0; 200];
     for name in names {
         let last = requests
             .iter()
             .rfind(|it| text(&it["messages"][0]).contains(&format!("[script:{name}]")));
-        results(last.unwrap())
-            .iter()
-            .zip(&mut claims)
-            .for_each(|((is_won, _), count)| *count += u32::from(*is_won));
+        for ((is_won, _), count) in results(last.unwrap()).iter().zip(&mut claims) {
+            *count += u32::from(*is_won);
+        }
         assert!(has_heard(
             &project,
             &format!("Your teammate {name} is idle")
@@ -119,9 +119,9 @@ fn eight_teammates_claim_each_of_two_hundred_tasks_once() {
 fn a_teammate_tells_the_lead_is_kept_going_by_a_hook_and_shuts_down_when_asked() {
     let project = team();
     let once = "test -e idle.json && exit; cat > idle.json; echo Tidy-up-first. >&2; exit 2";
-    project.settings(
-        json!({ "hooks": { "TeammateIdle": [{ "hooks": [{ "type": "command", "command": once }] }] } }),
-    );
+    project.settings(json!({
+        "hooks": { "TeammateIdle": [{ "hooks": [{ "type": "command", "command": once }] }] },
+    }));
     let agree = send(
         "team-lead",
         json!({ "type": "shutdown_response", "approve": true }),

@@ -140,7 +140,8 @@ fn redirects_stay_on_the_host_and_end() {
 
 #[test]
 fn a_private_address_needs_a_rule_that_names_it() {
-    let (project, site) = (Project::new(), Site::new(|_| page("text/plain", "secret")));
+    let project = Project::new();
+    let site = Site::new(|_| page("text/plain", "secret"));
     for (host, cause) in [
         ("127.0.0.1", "not on the public"),
         ("0x7f.1", "not on the public"),
@@ -174,10 +175,8 @@ fn a_silent_server_and_a_compression_bomb_are_given_up_on() {
 
 #[test]
 fn a_long_page_is_read_by_a_second_model_in_parts() {
-    let (project, site) = (
-        Project::new(),
-        Site::new(|_| page("text/plain", "word ".repeat(20_000) + "the end")),
-    );
+    let project = Project::new();
+    let site = Site::new(|_| page("text/plain", "word ".repeat(20_000) + "the end"));
     let from = |offset| {
         call(
             "WebFetch",
@@ -208,7 +207,9 @@ fn brave_is_asked_as_its_reference_says_and_again_when_busy() {
     let site = Site::new(move |_| {
         let hit =
             |url| json!({ "title": "Q&amp;A", "url": url, "description": "<strong>ripe</strong>" });
-        let results = json!({ "web": { "results": [hit("https://a.fruit.test/"), hit("https://notfruit.test/")] } });
+        let results = json!({
+            "web": { "results": [hit("https://a.fruit.test/"), hit("https://notfruit.test/")] },
+        });
         let status = if calls.lock().unwrap().next() == Some(0) {
             429
         } else {
@@ -259,7 +260,11 @@ fn anthropic_searches_until_the_quota_is_spent() {
     };
     project.model.script([
         search(),
-        gives(json!([{ "type": "web_search_result", "title": "Kumquat", "url": "https://fruit.test/k" }])),
+        gives(json!([{
+            "type": "web_search_result",
+            "title": "Kumquat",
+            "url": "https://fruit.test/k",
+        }])),
         search(),
         gives(json!({ "type": "web_search_tool_result_error", "error_code": "unavailable" })),
         search(),
@@ -271,16 +276,19 @@ fn anthropic_searches_until_the_quota_is_spent() {
         &texts.concat(),
         &["https://fruit.test/k", "unavailable", "Carry on"],
     );
-    let tool = json!({ "type": "web_search_20250305", "name": "web_search", "max_uses": 1, "blocked_domains": ["spam.test"] });
+    let tool = json!({
+        "type": "web_search_20250305",
+        "name": "web_search",
+        "max_uses": 1,
+        "blocked_domains": ["spam.test"],
+    });
     assert_eq!(project.model.requests()[1]["tools"], json!([tool]));
 }
 
 #[test]
 fn an_untrusted_project_cannot_choose_the_search_service() {
-    let (project, site) = (
-        Project::new(),
-        Site::new(|_| page("application/json", "{}")),
-    );
+    let project = Project::new();
+    let site = Site::new(|_| page("application/json", "{}"));
     let settings = json!({ "webSearch": { "provider": "searxng", "url": site.url("") } });
     project.write(".claude/settings.json", settings.to_string());
     let run = project

@@ -57,8 +57,10 @@ fn a_runaway_script_ends_its_run_and_the_session_goes_on() {
 
 #[test]
 fn a_script_reaches_no_clock_module_or_file() {
-    let probes = "const tries = [() => Date.now(), () => new Date(), () => Date(), () => new (new Date(0).constructor)(),
-        () => Math.random(), () => performance.now(), () => import('os'), () => std.open('a'), () => fetch('a')]
+    let probes = "const tries = [() => Date.now(), () => new Date(), () => Date(), \
+        () => new (new Date(0).constructor)(),
+        () => Math.random(), () => performance.now(), () => import('os'), \
+        () => std.open('a'), () => fetch('a')]
         let refused = 0
         for (const attempt of tries) try { await attempt() } catch { refused++ }
         return `refused ${refused} in ${new Date(0).getUTCFullYear()}`";
@@ -80,7 +82,8 @@ fn a_mistake_is_reported_with_its_line() {
 #[test]
 fn results_fit_their_schema_and_agents_pass_the_gate() {
     let project = Project::new();
-    let body = "const [n] = await pipeline(['n'], (it) => agent(`[script:${it}]`, { schema: { type: 'integer' } }), (n) => n + 1)
+    let body = "const [n] = await pipeline(['n'], \
+        (it) => agent(`[script:${it}]`, { schema: { type: 'integer' } }), (n) => n + 1)
         return [n, await agent('[script:gone]')]";
     project.model.script([workflow(body)]);
     let answer = |value: Value| call("StructuredOutput", json!({ "value": value }));

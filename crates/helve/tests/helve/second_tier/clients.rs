@@ -14,9 +14,9 @@ fn the_python_mcp_client_borrows_the_tools_with_no_model() {
     project
         .env
         .retain(|(name, _)| !name.starts_with("ANTHROPIC"));
-    project.settings(
-        json!({ "permissions": { "allow": ["Edit", "Bash(sh *)"], "deny": ["Read(./secret.txt)"] } }),
-    );
+    project.settings(json!({
+        "permissions": { "allow": ["Edit", "Bash(sh *)"], "deny": ["Read(./secret.txt)"] },
+    }));
     project.write("a.txt", "alpha\n");
     project.write("secret.txt", "hidden\n");
     Run::of(

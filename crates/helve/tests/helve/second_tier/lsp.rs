@@ -6,7 +6,8 @@ use crate::project::{Project, assert_has, assert_lacks};
 const FLAGS: [&str; 4] = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"];
 
 fn lsp(operation: &str, file: &str, mut input: Value) -> Step {
-    (input["operation"], input["filePath"]) = (operation.into(), file.into());
+    input["operation"] = operation.into();
+    input["filePath"] = file.into();
     call("LSP", input)
 }
 
@@ -32,7 +33,8 @@ fn then_hear(project: &Project, words: &'static str, rest: Vec<Step>) -> Step {
     poll(project.model.clone(), words, rest, 100)
 }
 
-/// `library` defines `twice` on its line 1, and `quad` in `user` calls it with 2 on line 3, after an emoji.
+/// `library` defines `twice` on its line 1, and `quad` in `user` calls it with 2 on line 3,
+/// after an emoji.
 fn exercise(
     project: &Project,
     library: &str,
@@ -54,10 +56,8 @@ fn exercise(
             .count()
             + 1
     };
-    let (defined, used) = (
-        format!("{library}:1:{}:", column(library, 0)),
-        format!("{user}:3:{}:", column(user, 2)),
-    );
+    let defined = format!("{library}:1:{}:", column(library, 0));
+    let used = format!("{user}:3:{}:", column(user, 2));
     let fix = vec![
         edit(user, "twice(\"two\")", "twice(2)"),
         then_hear(project, "are gone", Vec::new()),
@@ -258,12 +258,15 @@ fn a_plugins_server_is_restarted_as_often_as_it_allows() {
         "-c",
         "echo $$ > ${CLAUDE_PLUGIN_ROOT}/pid; exec pyright-langserver --stdio",
     ];
-    let server = json!({ "command": "sh", "args": args, "extensionToLanguage": { ".py": "python" }, "maxRestarts": 1 });
+    let server = json!({
+        "command": "sh",
+        "args": args,
+        "extensionToLanguage": { ".py": "python" },
+        "maxRestarts": 1,
+    });
     project.write("plugin/.lsp.json", json!({ "python": server }).to_string());
-    let (hover, crash) = (
-        || lsp("hover", "maths.py", json!({ "query": "twice" })),
-        || bash("kill -9 $(cat plugin/pid)"),
-    );
+    let hover = || lsp("hover", "maths.py", json!({ "query": "twice" }));
+    let crash = || bash("kill -9 $(cat plugin/pid)");
     project
         .model
         .script([hover(), crash(), hover(), crash(), hover()]);
@@ -283,7 +286,12 @@ fn a_server_that_is_missing_mute_or_untrusted_is_explained() {
             &[],
         )
     };
-    let mute = json!({ "command": "sleep", "args": ["600"], "extensionToLanguage": { ".py": "python" }, "startupTimeout": 100 });
+    let mute = json!({
+        "command": "sleep",
+        "args": ["600"],
+        "extensionToLanguage": { ".py": "python" },
+        "startupTimeout": 100,
+    });
     project.write(
         ".claude/settings.json",
         json!({ "lspServers": { "mute": mute } }).to_string(),

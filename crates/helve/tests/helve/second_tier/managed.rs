@@ -184,7 +184,8 @@ fn only_managed_read_paths_open_a_hidden_folder_if_the_organisation_says_so() {
 
 #[test]
 fn only_managed_domains_are_reached_if_the_organisation_says_so() {
-    let (project, (port, _)) = (Project::new(), serve());
+    let project = Project::new();
+    let (port, _) = serve();
     project.settings(json!({ "sandbox": { "network": { "allowedDomains": ["127.0.0.1"] } } }));
     let fetch = |only_managed: bool| {
         let network = json!({ "allowManagedDomainsOnly": only_managed });

@@ -14,10 +14,13 @@ use crate::project::{Project, Run, assert_has, assert_lacks, wait_until};
 use crate::web::{OPEN, Site, fetch, page};
 
 fn secure_site(project: &Project) -> Site {
-    project.sh("key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -x509 -days 1'
+    project.sh(
+        "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -x509 -days 1'
         openssl req $key -subj /CN=root -keyout ca.key -out ca.pem
         openssl req $key -subj /CN=site -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key \
-            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:site.localhost");
+            -addext basicConstraints=CA:FALSE \
+            -addext subjectAltName=IP:127.0.0.1,DNS:site.localhost",
+    );
     let certificate = CertificateDer::from_pem_file(project.path("site.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(project.path("site.key")).unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -59,20 +62,16 @@ fn tls_is_verified_and_pages_are_cached() {
 #[test]
 fn http_becomes_https_through_the_proxy() {
     let mut project = Project::new();
-    let (port, proxy) = (
-        secure_site(&project).port,
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let port = secure_site(&project).port;
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     project.set_env(
         "HTTPS_PROXY",
         &format!("http://{}", proxy.local_addr().unwrap()),
     );
     project.set_env("NODE_EXTRA_CA_CERTS", "ca.pem");
     let asked = std::thread::spawn(move || {
-        let (client, site) = (
-            proxy.accept().unwrap().0,
-            TcpStream::connect(("127.0.0.1", port)).unwrap(),
-        );
+        let client = proxy.accept().unwrap().0;
+        let site = TcpStream::connect(("127.0.0.1", port)).unwrap();
         let head = read_request(&client).unwrap().0;
         io::copy(&mut &b"HTTP/1.1 200 -\r\n\r\n"[..], &mut &client).unwrap();
         for (mut from, mut to) in [
@@ -104,10 +103,8 @@ fn rusts_documentation_keeps_its_content_alone() {
     let file = move |path: &str| {
         std::fs::read(format!("{}/share/doc/rust/html{path}", sysroot.trim())).unwrap()
     };
-    let (project, site) = (
-        Project::new(),
-        Site::new(move |path| page("text/html", file(path))),
-    );
+    let project = Project::new();
+    let site = Site::new(move |path| page("text/html", file(path)));
 
     let book = fetch(&project, &site.url("/book/ch03-02-data-types.html"))
         .ok()
@@ -158,12 +155,23 @@ fn searx_finds_and_is_filtered() {
         .unwrap()
         .local_addr()
         .unwrap();
-    let pages = "select * from (select 'Kumquat 금귤' title, 'https://fruit.test/k' url, 'Small' content \
-        union select 'Kumquat jam', 'https://www.jam.test/', 'Sweet') where title like '%' || :query || '%'";
-    let engine = json!({ "name": "pages", "engine": "sqlite", "shortcut": "p", "database": ":memory:", "query_str": pages });
+    let pages = "select * from (select 'Kumquat 금귤' title, \
+        'https://fruit.test/k' url, 'Small' content \
+        union select 'Kumquat jam', 'https://www.jam.test/', 'Sweet') \
+        where title like '%' || :query || '%'";
+    let engine = json!({
+        "name": "pages",
+        "engine": "sqlite",
+        "shortcut": "p",
+        "database": ":memory:",
+        "query_str": pages,
+    });
     let setup = format!(
-        "import yaml\ns = yaml.safe_load(open('/usr/share/doc/searx/examples/settings.yml'))\ns['engines'] = [{engine}]\n\
-         s['server'].update(port={}, bind_address='127.0.0.1', secret_key='made-up')\nyaml.dump(s, open('searx.yml', 'w'))",
+        "import yaml\n\
+         s = yaml.safe_load(open('/usr/share/doc/searx/examples/settings.yml'))\n\
+         s['engines'] = [{engine}]\n\
+         s['server'].update(port={}, bind_address='127.0.0.1', secret_key='made-up')\n\
+         yaml.dump(s, open('searx.yml', 'w'))",
         address.port()
     );
     Run::of(project.command("/usr/bin/python3").args(["-c", &setup])).ok();

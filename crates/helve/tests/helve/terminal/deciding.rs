@@ -214,7 +214,13 @@ fn a_plan_can_start_in_a_fresh_context() {
 #[test]
 fn a_review_reports_its_findings_as_a_list() {
     let project = Project::new();
-    let finding = json!({ "file": "a.rs", "line": 3, "summary": "Off by one", "failure_scenario": "No items", "category": "correctness" });
+    let finding = json!({
+        "file": "a.rs",
+        "line": 3,
+        "summary": "Off by one",
+        "failure_scenario": "No items",
+        "category": "correctness",
+    });
     project
         .model
         .script([call("ReportFindings", json!({ "findings": [finding] }))]);

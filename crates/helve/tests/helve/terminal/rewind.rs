@@ -40,13 +40,24 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
 fn a_rewind_restores_bytes_and_modes_and_undoing_it_brings_back_a_hand_edit() {
     let project = Project::new();
     project.write("edited.txt", "\u{feff}one\r\ntwo\r\n");
-    project.sh(r"git init -q; echo old > sed.txt; printf '\0\377' > gone.bin; chmod 751 gone.bin; chmod 600 sed.txt
-        mkdir -p dir/empty; chmod 750 dir; echo x > dir/x; ln -s sed.txt link; echo mine > notes.txt; echo build > .gitignore
-        git add -A; git -c user.name=t -c user.email=t@t commit -qm first; mkdir build; echo kept > build/out");
+    project.sh(
+        r"git init -q; echo old > sed.txt; printf '\0\377' > gone.bin
+        chmod 751 gone.bin; chmod 600 sed.txt
+        mkdir -p dir/empty; chmod 750 dir; echo x > dir/x; ln -s sed.txt link
+        echo mine > notes.txt; echo build > .gitignore
+        git add -A; git -c user.name=t -c user.email=t@t commit -qm first
+        mkdir build; echo kept > build/out",
+    );
     project.model.script([
         call("Read", json!({ "file_path": "edited.txt" })),
-        call("Edit", json!({ "file_path": "edited.txt", "old_string": "two", "new_string": "2" })),
-        bash("sed -i s/old/new/ sed.txt; chmod 644 sed.txt; rm -r gone.bin dir link; echo f > link; mkdir new; echo n > new/file"),
+        call(
+            "Edit",
+            json!({ "file_path": "edited.txt", "old_string": "two", "new_string": "2" }),
+        ),
+        bash(
+            "sed -i s/old/new/ sed.txt; chmod 644 sed.txt; rm -r gone.bin dir link; \
+              echo f > link; mkdir new; echo n > new/file",
+        ),
         say("Changed."),
     ]);
     let before = tree(&project.root);
@@ -86,7 +97,10 @@ fn a_rewind_restores_bytes_and_modes_and_undoing_it_brings_back_a_hand_edit() {
 #[test]
 fn what_a_snapshot_left_out_is_never_deleted_and_what_it_replaces_is_always_saved() {
     let project = Project::new();
-    project.sh("echo secret.env > .gitignore; echo key > secret.env; truncate -s 11M huge; echo small > grows; mkdir dir ~/out; echo in > dir/f; echo out > ~/out/f");
+    project.sh(
+        "echo secret.env > .gitignore; echo key > secret.env; truncate -s 11M huge; \
+         echo small > grows; mkdir dir ~/out; echo in > dir/f; echo out > ~/out/f",
+    );
     project.model.script([bash(
         "rm -r .gitignore dir; ln -s ~/out dir; echo shrunk > huge; truncate -s 11M grows",
     )]);
@@ -120,9 +134,9 @@ fn rewinding_the_conversation_gives_the_prompt_back_and_keeps_the_original() {
         say("Again."),
     ]);
     let mut tty = Tty::open(&project, FREE);
-    [("First", "One."), ("Second", "Two."), ("Third", "Three.")]
-        .into_iter()
-        .for_each(|(line, reply)| tty.ask(line, reply));
+    tty.ask("First", "One.");
+    tty.ask("Second", "Two.");
+    tty.ask("Third", "Three.");
     tty.expect("/rewind\r", "› 3. Third");
     tty.expect(&format!("{UP}\r"), "made deleted");
     tty.expect("1", "is in /resume.\n\n❯ Second");

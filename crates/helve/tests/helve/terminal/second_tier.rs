@@ -1,4 +1,5 @@
-//! With tmux, which rewraps its rows, and with llama.cpp. `HELVE_TEST_GGUF` names any small chat model.
+//! With tmux, which rewraps its rows, and with llama.cpp. `HELVE_TEST_GGUF` names any small chat
+//! model.
 
 use super::tty::{HELVE, IDLE};
 use crate::model::{bash, say};
@@ -31,7 +32,8 @@ impl Drop for Tmux<'_> {
 #[test]
 fn a_terminal_that_rewraps_keeps_its_scrollback_through_resizes() {
     let project = Project::new();
-    let command = "for n in 1 2 3; do printf 'tail%d %080d\\n' $n 0; done; until [ -e go ]; do sleep 0.05; done";
+    let command = "for n in 1 2 3; do printf 'tail%d %080d\\n' $n 0; done; \
+                   until [ -e go ]; do sleep 0.05; done";
     project.model.script([bash(command), say("The end.")]);
     project.run(&["trust"]).ok();
     let tmux = Tmux(&project);

@@ -57,7 +57,8 @@ fn a_conversation_is_compacted_branched_and_exported() {
 #[test]
 fn diff_works_in_a_narrow_window_and_leaves_the_index_alone() {
     let project = Project::new();
-    project.sh("git init -q; echo old > 'a b'; echo same > c; git add .; git -c user.name=t -c user.email=t@t commit -qm first
+    project.sh("git init -q; echo old > 'a b'; echo same > c; git add .
+        git -c user.name=t -c user.email=t@t commit -qm first
         echo new > 'a b'; echo fresh > 노트; touch -d tomorrow c");
     let index = std::fs::read(project.path(".git/index")).unwrap();
     let mut tty = Tty::open(&project, &[]);
@@ -71,11 +72,36 @@ fn diff_works_in_a_narrow_window_and_leaves_the_index_alone() {
 /// A reply over several rows, results on sibling branches, an abandoned branch and a subagent.
 fn write_claude_code_transcript(project: &Project) -> String {
     let row = |kind: &str, id: &str, parent: Option<&str>, content: Value| {
-        let message = json!({ "id": id.get(..1), "role": kind, "model": "claude-opus-4-1", "content": content });
-        json!({ "type": kind, "uuid": id, "parentUuid": parent, "cwd": project.root, "gitBranch": "trunk", "message": message })
+        let message = json!({
+            "id": id.get(..1),
+            "role": kind,
+            "model": "claude-opus-4-1",
+            "content": content,
+        });
+        json!({
+            "type": kind,
+            "uuid": id,
+            "parentUuid": parent,
+            "cwd": project.root,
+            "gitBranch": "trunk",
+            "message": message,
+        })
     };
-    let used = |id: &str| json!([{ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": format!("echo {id}") } }]);
-    let result = |id: &str| json!([{ "type": "tool_result", "tool_use_id": id, "content": format!("out of {id}") }]);
+    let used = |id: &str| {
+        json!([{
+            "type": "tool_use",
+            "id": id,
+            "name": "Bash",
+            "input": { "command": format!("echo {id}") },
+        }])
+    };
+    let result = |id: &str| {
+        json!([{
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": format!("out of {id}"),
+        }])
+    };
     let mut aside = row("user", "s", None, json!("subagent words"));
     aside["isSidechain"] = true.into();
     let rows = [

@@ -154,7 +154,8 @@ fn scrollback_survives_streaming_resizing_and_exit_with_no_duplicates() {
     ]);
     project.run(&["trust"]).ok();
     let script = format!(
-        "seq -f shell%02g 0 39; stty -g > before; {HELVE} --allowedTools Bash; stty -g > after; echo gone"
+        "seq -f shell%02g 0 39; stty -g > before; {HELVE} --allowedTools Bash; \
+         stty -g > after; echo gone"
     );
     let mut tty = Tty::spawn(&project, &["bash", "-c", &script]);
     tty.wait_for(IDLE);
@@ -390,7 +391,9 @@ fn a_hook_changes_how_a_reply_is_shown_and_not_what_was_said() {
     let mut project = Project::new();
     project.set_env("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1");
     project.set_env("CLAUDE_CODE_SKIP_PROMPT_HISTORY", "1");
-    let output = json!({ "hookSpecificOutput": { "hookEventName": "MessageDisplay", "displayContent": "As-shown" } });
+    let output = json!({
+        "hookSpecificOutput": { "hookEventName": "MessageDisplay", "displayContent": "As-shown" },
+    });
     let hook =
         json!({ "type": "command", "command": format!("! grep -q As-said || echo '{output}'") });
     project.settings(json!({ "hooks": { "MessageDisplay": [{ "hooks": [hook] }] } }));
