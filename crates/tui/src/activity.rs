@@ -53,19 +53,16 @@ struct RunningCall {
 }
 
 impl Activity {
-    /// For a turn that is already under way.
-    pub(crate) fn joining(turn: &TurnView) -> Self {
-        let mut activity = Self {
-            retry: turn.retry.clone().map(|retry| (retry, Instant::now())),
-            hooks: turn.hooks.clone(),
-            is_compacting: turn.is_compacting,
-            ..Self::default()
-        };
+    /// Takes up a turn that has gone on unseen. The text that is arriving stays as it is.
+    pub(crate) fn rejoin(&mut self, turn: &TurnView) {
+        self.retry = turn.retry.clone().map(|retry| (retry, Instant::now()));
+        self.hooks.clone_from(&turn.hooks);
+        self.is_compacting = turn.is_compacting;
+        self.calls.clear();
         for call in &turn.calls {
-            activity.start_call(call.id.clone(), call.tool.clone(), call.subject.clone());
-            activity.set_tail(&call.id, &call.tail);
+            self.start_call(call.id.clone(), call.tool.clone(), call.subject.clone());
+            self.set_tail(&call.id, &call.tail);
         }
-        activity
     }
 
     pub(crate) fn start_call(&mut self, id: String, tool: String, subject: String) {

@@ -11,6 +11,12 @@ use serde_json::{Value, json};
 /// One reply. After its script's last, the model says `Done.`
 pub(crate) enum Step {
     Reply(Vec<Value>),
+    /// A reply whose stream stops just before the text `at`, for as long as `wait` blocks.
+    Paused {
+        blocks: Vec<Value>,
+        at: &'static str,
+        wait: Box<dyn FnOnce() + Send>,
+    },
     Status(u16, &'static str),
     /// Made from the request that it answers, and free to block.
     Computed(Box<dyn FnOnce(&Value) -> Step + Send>),
@@ -67,7 +73,8 @@ impl Model {
         self.script_for("main", steps);
     }
 
-    /// For conversations whose first message holds `[script:NAME]`. Requests with no tools use `aside`.
+    /// For conversations whose first message holds `[script:NAME]`. Requests with no tools use
+    /// `aside`.
     pub(crate) fn script_for(&self, name: &str, steps: impl IntoIterator<Item = Step>) {
         self.state
             .lock()
@@ -109,9 +116,14 @@ impl Model {
             let step = state.scripts.get_mut(name).and_then(VecDeque::pop_front);
             (step.unwrap_or_else(|| say("Done.")), state.requests.len())
         };
+        let mut pause = None;
         let (status, kind, body) = loop {
             step = match step {
                 Step::Computed(compute) => compute(&request),
+                Step::Paused { blocks, at, wait } => {
+                    pause = Some((at, wait));
+                    Step::Reply(blocks)
+                }
                 Step::Reply(blocks) => break (200, "text/event-stream", events(blocks, number)),
                 Step::Status(status, message) => {
                     break (
@@ -123,15 +135,22 @@ impl Model {
             };
         };
         let head = format!("HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\nretry-after: 0\r\n");
-        stream
-            .write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
-            .ok()
+        let response = format!("{head}content-length: {}\r\n\r\n{body}", body.len());
+        let mut unsent = response.as_str();
+        if let Some((at, wait)) = pause {
+            let (first, rest) = response.split_at(response.find(at).unwrap());
+            stream.write_all(first.as_bytes()).ok()?;
+            wait();
+            unsent = rest;
+        }
+        stream.write_all(unsent.as_bytes()).ok()
     }
 }
 
 /// The head and the body of one HTTP request.
 pub(crate) fn read_request(stream: impl Read) -> Option<(String, Vec<u8>)> {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         reader
             .read_line(&mut head)
@@ -175,27 +194,17 @@ pub(crate) fn text(value: &Value) -> String {
 }
 
 fn events(blocks: Vec<Value>, number: usize) -> String {
-    let message = json!({ "id": format!("msg_{number}"), "usage": { "input_tokens": 100, "output_tokens": 1 } });
+    let usage = json!({ "input_tokens": 100, "output_tokens": 1 });
+    let message = json!({ "id": format!("msg_{number}"), "usage": usage });
     let mut events = vec![json!({ "type": "message_start", "message": message })];
     let has_calls = blocks.iter().any(|block| block["type"] == "tool_use");
     for (index, block) in blocks.into_iter().enumerate() {
-        let (start, delta) = if block["type"] == "text" {
-            (
-                json!({ "type": "text", "text": "" }),
-                json!({ "type": "text_delta", "text": block["text"] }),
-            )
-        } else if block["type"] != "tool_use" {
-            (block, Value::Null)
-        } else {
-            let start = json!({ "type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"] });
-            (
-                start,
-                json!({ "type": "input_json_delta", "partial_json": block["input"].to_string() }),
-            )
-        };
+        let (start, deltas) = streamed(block, &format!("toolu_{number}_{index}"));
         events
             .push(json!({ "type": "content_block_start", "index": index, "content_block": start }));
-        events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
+        for delta in deltas {
+            events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
+        }
         events.push(json!({ "type": "content_block_stop", "index": index }));
     }
     let delta = json!({ "stop_reason": if has_calls { "tool_use" } else { "end_turn" } });
@@ -206,4 +215,30 @@ fn events(blocks: Vec<Value>, number: usize) -> String {
         .iter()
         .map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"])))
         .collect()
+}
+
+/// A block's start and its deltas. Text that is given as an array is sent piece by piece.
+fn streamed(block: Value, call_id: &str) -> (Value, Vec<Value>) {
+    match block["type"].as_str() {
+        Some("text") => {
+            let pieces = match &block["text"] {
+                Value::Array(pieces) => pieces.as_slice(),
+                whole => std::slice::from_ref(whole),
+            };
+            let delta = |piece| json!({ "type": "text_delta", "text": piece });
+            (
+                json!({ "type": "text", "text": "" }),
+                pieces.iter().map(delta).collect(),
+            )
+        }
+        Some("tool_use") => {
+            let start = json!({ "type": "tool_use", "id": call_id, "name": block["name"] });
+            let input = block["input"].to_string();
+            (
+                start,
+                vec![json!({ "type": "input_json_delta", "partial_json": input })],
+            )
+        }
+        _ => (block, vec![Value::Null]),
+    }
 }

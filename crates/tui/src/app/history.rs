@@ -1,10 +1,9 @@
 //! Showing what happened while this terminal was not looking: before a resume, or while it was
 //! behind with its events.
 
-use helve_protocol::{AgentId, Block, Event, Uuid, WhenFull, text_of};
+use helve_protocol::{AgentId, Block, Event, Question, SessionView, Uuid, WhenFull, text_of};
 
 use super::App;
-use crate::activity::Activity;
 use crate::cell::Cell;
 use crate::composer::Draft;
 use crate::text::{Line, format};
@@ -65,57 +64,65 @@ impl App {
             .subscribe(&AgentId::Main, WhenFull::Disconnect);
         self.session.events = events;
         let seen = std::mem::replace(&mut self.session.view, view.clone());
-        self.end_block();
-        self.activity = None;
+        self.show_missed(&seen, &view);
+        if let Some(info) = view.info {
+            self.show(Event::Started(Box::new(info)));
+        }
+        if view.turn.is_none() {
+            // Whatever is neither queued nor in a turn was used or refused meanwhile.
+            for id in self.sent.ids() {
+                if view.queue.iter().all(|input| input.id() != id) {
+                    self.give_back(id);
+                }
+            }
+        }
+        self.set_questions(view.questions);
+        self.status.follow(&self.session.view);
+    }
+
+    /// Prints what `view` has and `seen` had not, going on from the middle of a reply if need be.
+    fn show_missed(&mut self, seen: &SessionView, view: &SessionView) {
+        // Replies are printed as they would have been in their turn, even one that is over.
+        self.activity.get_or_insert_default();
+        let mut shown = seen.turn.as_ref().map_or(&[][..], |turn| &turn.partial);
 
         let skipped = view.history.earlier.saturating_sub(seen.history.total());
         if skipped > 0 {
-            self.info(format!(
-                "{} went by unseen. Resuming shows them.",
-                format::count(skipped, "message")
-            ));
+            self.end_block();
+            shown = &[];
+            let messages = format::count(skipped, "message");
+            self.info(format!("{messages} went by unseen. Resuming shows them."));
         }
-        for event in view.history.after(seen.history.total()).cloned() {
-            match event {
-                Event::Replied(_) => {
-                    for cell in Past::of([event]).cells {
-                        self.log.print(cell);
-                    }
-                }
-                other => self.show(other),
+        for event in view.history.after(seen.history.total()) {
+            if let Event::Replied(reply) = event {
+                self.continue_reply(shown, &reply.content);
             }
+            self.end_block();
+            shown = &[];
+            self.show(event.clone());
         }
         for event in view.asides.after(seen.asides.total()) {
             self.show(event.clone());
         }
 
-        if let Some(info) = &view.info {
-            self.show(Event::Started(Box::new(info.clone())));
-        }
-        match &view.turn {
-            Some(turn) => {
-                self.activity = Some(Activity::joining(turn));
-                if let Some(block) = turn.partial.last() {
-                    self.start_block(block.clone());
-                }
-            }
-            None => {
-                // Whatever is neither queued nor in a turn was used or refused meanwhile.
-                for id in self.sent.ids() {
-                    if view.queue.iter().all(|input| input.id() != id) {
-                        self.give_back(id);
-                    }
-                }
-            }
-        }
+        let Some(turn) = &view.turn else {
+            self.end_block();
+            self.activity = None;
+            return;
+        };
+        self.continue_reply(shown, &turn.partial);
+        self.activity.get_or_insert_default().rejoin(turn);
+    }
+
+    /// A question that is still open keeps its dialog, with whatever was typed in it.
+    fn set_questions(&mut self, open: Vec<Question>) {
         self.questions
-            .retain(|(id, _)| view.questions.iter().any(|question| question.id == *id));
-        for question in view.questions {
+            .retain(|(id, _)| open.iter().any(|question| question.id == *id));
+        for question in open {
             if self.questions.iter().all(|(id, _)| *id != question.id) {
                 self.ask(question);
             }
         }
-        self.status.follow(&self.session.view);
     }
 }
 

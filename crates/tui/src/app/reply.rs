@@ -17,7 +17,17 @@ impl App {
         }
     }
 
-    pub(super) fn start_block(&mut self, block: Block) {
+    /// Shows what `blocks` has beyond `shown`, which had arrived of the same reply.
+    pub(super) fn continue_reply(&mut self, shown: &[Block], blocks: &[Block]) {
+        for (index, block) in blocks.iter().enumerate() {
+            match shown.get(index).and_then(|shown| growth(shown, block)) {
+                Some(delta) => self.extend_block(delta),
+                None => self.start_block(block.clone()),
+            }
+        }
+    }
+
+    fn start_block(&mut self, block: Block) {
         self.end_block();
         match block {
             Block::Text { text } => self.extend_block(Delta::Text { text }),
@@ -67,5 +77,24 @@ impl App {
         if !text.trim().is_empty() {
             self.log.keep(Cell::Reply(text));
         }
+    }
+}
+
+/// What was added to `old` to give `new`. `None` if they are different blocks, as after a retry.
+fn growth(old: &Block, new: &Block) -> Option<Delta> {
+    match (old, new) {
+        (Block::Text { text: old }, Block::Text { text: new }) => {
+            let text = new.strip_prefix(old.as_str())?.to_owned();
+            Some(Delta::Text { text })
+        }
+        (Block::Thinking { thinking: old, .. }, Block::Thinking { thinking: new, .. }) => {
+            let thinking = new.strip_prefix(old.as_str())?.to_owned();
+            Some(Delta::Thinking { thinking })
+        }
+        // A call's input is not shown while it arrives.
+        (Block::ToolUse(old), Block::ToolUse(new)) if old.id == new.id => Some(Delta::InputJson {
+            partial_json: String::new(),
+        }),
+        _ => None,
     }
 }

@@ -1,5 +1,6 @@
 //! The real binary in a pseudo-terminal, read off an emulated screen.
 
+mod catching_up;
 mod deciding;
 mod first_run;
 mod models;

@@ -25,7 +25,8 @@ pub(super) struct Tty {
 struct Output {
     parser: vt100::Parser,
     bytes: Vec<u8>,
-    /// How much of `bytes` is on the screen. As in a real terminal, a frame shows only once it is whole.
+    /// How much of `bytes` is on the screen. As in a real terminal, a frame shows only once it
+    /// is whole.
     shown: usize,
 }
 
@@ -52,20 +53,17 @@ impl Tty {
         // Like xterm, the emulator does not rewrap its rows.
         command.env("XTERM_VERSION", "vt100");
         command.env("TERM", "xterm-256color");
-        project
-            .env
-            .iter()
-            .for_each(|(name, value)| command.env(name, value));
+        for (name, value) in &project.env {
+            command.env(name, value);
+        }
         let child = pair.slave.spawn_command(command).unwrap();
         let output = Output {
             parser: vt100::Parser::new(cells(30), cells(100), 10_000),
             bytes: Vec::new(),
             shown: 0,
         };
-        let (output, mut reader) = (
-            Arc::new(Mutex::new(output)),
-            pair.master.try_clone_reader().unwrap(),
-        );
+        let output = Arc::new(Mutex::new(output));
+        let mut reader = pair.master.try_clone_reader().unwrap();
         let shared = output.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
@@ -180,6 +178,12 @@ impl Tty {
     pub(super) fn wait_for_exit(&mut self) -> u32 {
         wait_until(|| self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().exit_code()
+    }
+
+    /// Ends helve with no chance to tidy up.
+    pub(super) fn kill(&mut self, project: &Project) {
+        project.sh(&format!("kill -KILL {}", self.process_id()));
+        self.wait_for_exit();
     }
 
     pub(super) fn quit(&mut self) {
