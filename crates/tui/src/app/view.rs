@@ -55,7 +55,10 @@ impl App {
             }
             frame.extend(checklist);
         }
-        if self.activity.is_some() || self.status.id.is_none() {
+        // What is sent to an idle session is queued for a moment only, and would flicker.
+        let is_about_to_start =
+            self.activity.is_none() && self.status.id.is_some() && !self.sent.is_empty();
+        if !is_about_to_start {
             frame.extend(self.queue_lines(room.width));
         }
         frame.gap();
