@@ -77,7 +77,9 @@ impl<'a> Input<'a> {
                 project_dir: status.root.to_string(),
                 added_dirs: &status.added_dirs,
             },
-            output_style: OutputStyle { name: "default" },
+            output_style: OutputStyle {
+                name: &status.output_style,
+            },
             cost: Cost {
                 total_cost_usd: status.cost().unwrap_or(0.0),
                 total_duration_ms: status.started.elapsed().as_millis(),

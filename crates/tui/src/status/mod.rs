@@ -7,6 +7,7 @@ mod line;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use helve_config::OutputStyle;
 use helve_protocol::{
     AbsPath, ModelInfo, PermissionMode, SessionView, Spending, TaskInfo, TaskKind, Usage, Uuid,
     total_cost,
@@ -30,6 +31,7 @@ pub(crate) struct Status {
     pub model: Option<ModelInfo>,
     pub mode: PermissionMode,
     pub may_bypass: bool,
+    pub output_style: String,
     pub added_dirs: Vec<String>,
     pub context_tokens: u64,
     pub last_usage: Option<Usage>,
@@ -53,6 +55,7 @@ impl Status {
             model: None,
             mode: PermissionMode::default(),
             may_bypass: false,
+            output_style: OutputStyle::DEFAULT.to_owned(),
             added_dirs: Vec::new(),
             context_tokens: 0,
             last_usage: None,
@@ -76,6 +79,7 @@ impl Status {
             self.model.clone_from(&info.model);
             self.mode = info.mode;
             self.may_bypass = info.may_bypass;
+            self.output_style.clone_from(&info.output_style);
         }
         self.context_tokens = view.context_tokens;
         self.last_usage = view.last_usage;

@@ -285,6 +285,15 @@ fn the_status_line_gets_the_session_and_keeps_only_its_colours() {
 }
 
 #[test]
+fn the_status_line_is_told_the_output_style() {
+    let project = Project::new();
+    let command = r#"grep -io '"output_style":{"name":"learning"}'"#;
+    let status_line = json!({ "type": "command", "command": command });
+    project.settings(json!({ "outputStyle": "learning", "statusLine": status_line }));
+    Tty::open(&project, &[]).wait_for("output_style");
+}
+
+#[test]
 fn send_now_stops_the_turn_for_the_draft() {
     let project = Project::new();
     project.model.script([bash(HELD), say("Changed course.")]);
