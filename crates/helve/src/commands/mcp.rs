@@ -1,6 +1,6 @@
 //! `helve mcp`.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use helve::launch::{Answerer, Launched, Launcher, Purpose};
 use helve_mcp::{Mcp, McpError, Scope};
 use helve_protocol::{Client, Command, Event, ListingKind, SessionInfo};
@@ -118,8 +118,7 @@ pub(super) async fn run(action: Action, launcher: &Launcher) -> Result<u8> {
 
 fn add(name: &str, entry: Value, place: Place, launcher: &Launcher) -> Result<String> {
     let config = launcher.config()?;
-    let file =
-        helve_mcp::add_server(name, entry, place.into(), &config).map_err(|why| anyhow!(why))?;
+    let file = helve_mcp::add_server(name, entry, place.into(), &config)?;
     Ok(format!("Added {name} to {}.", launcher.places.show(&file)))
 }
 
@@ -130,7 +129,7 @@ fn remove(name: &str, place: Option<Place>, launcher: &Launcher) -> Result<Strin
         None => vec![Scope::Local, Scope::Project, Scope::User],
     };
     let places = &launcher.places;
-    let files = helve_mcp::remove_server(name, &scopes, places).map_err(|why| anyhow!(why))?;
+    let files = helve_mcp::remove_server(name, &scopes, places)?;
     if files.is_empty() {
         bail!(
             "neither helve nor this project holds a server named {name}; \
@@ -260,5 +259,5 @@ async fn with_server(
         }
     };
     end(client).await?;
-    outcome.map_err(|why| anyhow!(why))
+    Ok(outcome?)
 }
