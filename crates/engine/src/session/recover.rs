@@ -27,12 +27,17 @@ pub(super) fn queue(main: &Actor, inputs: Vec<Input>) {
             why: Dequeued::Withdrawn,
         });
     }
-    if !prompts.is_empty() {
-        main.config().warn(format!(
-            "{} message(s) were still queued when the conversation was closed. They go before your \
-             next one.",
-            prompts.len()
-        ));
+    match prompts.len() {
+        0 => {}
+        1 => main.config().warn(
+            "A message was still queued when the conversation was closed. It goes before your \
+             next one."
+                .to_owned(),
+        ),
+        count => main.config().warn(format!(
+            "{count} messages were still queued when the conversation was closed. They go before \
+             your next one."
+        )),
     }
     main.shared().queue.restore(prompts);
 }

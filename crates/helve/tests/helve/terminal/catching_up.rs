@@ -76,6 +76,7 @@ fn continue_with_a_queued_message(project: &Project) -> Tty {
 
     let tty = Tty::open(project, &["--continue"]);
     tty.wait_for("↳ Left waiting · goes before your next message, ↑ to edit");
+    tty.wait_for("A message was still queued");
     assert_eq!(project.model.requests().len(), 1);
     tty
 }
