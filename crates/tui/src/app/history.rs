@@ -137,7 +137,8 @@ impl Past {
                     past.cells.push(Cell::Prompt(text));
                 }
                 Event::PromptRetracted(id) => {
-                    if past.prompts.pop_if(|(last, _)| *last == id).is_some() {
+                    let retracted = past.prompts.pop_if(|(last, _)| *last == id);
+                    if retracted.is_some() {
                         past.cells.pop_if(|cell| matches!(cell, Cell::Prompt(_)));
                     }
                 }
