@@ -177,6 +177,9 @@ impl Judge<'_> {
 
     fn why_no_rule(&self, command: &Command, language: Language) -> Reason {
         let subject = command.text.clone();
+        if !command.program().contains('=') {
+            return Reason::NoRule { subject };
+        }
         let matches = |pattern: &str| {
             command
                 .disguises
@@ -186,7 +189,7 @@ impl Judge<'_> {
         let near = self
             .allow_rules()
             .find(|entry| entry.text_for(language.family()).is_some_and(matches));
-        match near.filter(|_| command.program().contains('=')) {
+        match near {
             Some(entry) => Reason::Variable {
                 subject,
                 rule: entry.rule.to_string(),

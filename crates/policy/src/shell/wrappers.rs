@@ -31,6 +31,10 @@ const fn wrapper(
     }
 }
 
+const ENV_VALUED: &str = "-u --unset -C --chdir -a --argv0";
+/// Options that change where the inner command runs, or what it takes itself for.
+const REDIRECTING: &str = "-C --chdir -a --argv0";
+
 #[rustfmt::skip]
 const WRAPPERS: &[Wrapper] = &[
     wrapper("timeout", "-s -k --signal --kill-after", 1, Effect::Reads, "--foreground --preserve-status -v"),
@@ -38,7 +42,7 @@ const WRAPPERS: &[Wrapper] = &[
     wrapper("stdbuf", "-i -o -e", 0, Effect::Reads, ""),
     wrapper("time nohup command builtin noglob", "", 0, Effect::Reads, "-p"),
     wrapper("xargs", "-n -L -P -I -s", 0, Effect::Reads, "-0 -r -t --null --no-run-if-empty"),
-    wrapper("env", "-u --unset", 0, Effect::Reads, ""),
+    wrapper("env", ENV_VALUED, 0, Effect::Reads, ""),
     wrapper("sudo doas", "-u -g -h -p -C -D -R -T -U --user --group", 0, Effect::Unknown, ""),
     wrapper("exec", "-a", 0, Effect::Unknown, ""),
     wrapper("nocorrect busybox unbuffer caffeinate", "", 0, Effect::Unknown, ""),
@@ -76,8 +80,8 @@ impl Wrapper {
             } else {
                 option.get(..2)
             };
-            understood &=
-                listed(self.plain, option) || name.is_some_and(|name| listed(self.valued, name));
+            let is_plain_value = |name| listed(self.valued, name) && !listed(REDIRECTING, name);
+            understood &= listed(self.plain, option) || name.is_some_and(is_plain_value);
         }
         let (own, inner) = args.split_at((start + self.operands).min(args.len()));
         (
@@ -144,6 +148,12 @@ pub(super) fn inner_commands(
         return Some((Effect::Reads, Vec::new()));
     }
 
+    if name == "env"
+        && let Some(script) = split_string(args)
+    {
+        return Some((Effect::Unknown, vec![Inner::Script(script)]));
+    }
+
     let wrapper = Wrapper::named(name)?;
     let (mut inner, mut understood) = wrapper.unwrap(args);
     while let Some((first, rest)) = inner.split_first()
@@ -165,10 +175,6 @@ pub(super) fn inner_commands(
         ("xargs", []) if understood => return Some((Effect::Reads, Vec::new())),
         ("flock", [flag, script]) if flag.text == "-c" => Inner::Script(script.clone()),
         ("watch", _) => Inner::Script(Arg::literal(join(inner))),
-        // Only `-S`, which is never taken as understood, splits it. Otherwise it is a program's name.
-        ("env", [script, ..]) if !understood && script.text.contains(' ') => {
-            Inner::Script(Arg::literal(join(inner)))
-        }
         ("xargs", _) => {
             let own = args.split_at(args.len() - inner.len()).0;
             let mut from_flag = own.iter().skip_while(|arg| !arg.text.starts_with("-I"));
@@ -186,6 +192,53 @@ pub(super) fn inner_commands(
         _ => Inner::Args(inner.to_vec()),
     };
     Some((effect, vec![inner]))
+}
+
+/// If `env` is given `-S`, the command line that it goes on with. The option's value is split into
+/// words, which may be more options and variables. Any other word stays one, even with a space.
+fn split_string(args: &[Arg]) -> Option<Arg> {
+    let mut rest = args.iter();
+    let value = loop {
+        let option = rest.next()?;
+        if option.text == "--" || !option.text.starts_with('-') {
+            return None;
+        }
+        match attached_split_string(&option.text) {
+            Some("") => break rest.next()?.clone(),
+            Some(attached) => break option.part(attached),
+            None if listed(ENV_VALUED, &option.text) => drop(rest.next()),
+            None => {}
+        }
+    };
+    // To env, `\_` is a space.
+    let mut script = format!("env {}", value.text.replace("\\_", " "));
+    let mut is_known = value.known().is_some();
+    for arg in rest {
+        script.push_str(&format!(" '{}'", arg.text.replace('\'', r"'\''")));
+        is_known &= arg.known().is_some();
+    }
+    Some(Arg::new(
+        script,
+        if is_known {
+            Value::Literal
+        } else {
+            Value::Unknown
+        },
+    ))
+}
+
+/// If `option` is a spelling of env's `-S`, the value that is attached to it, which may be empty.
+fn attached_split_string(option: &str) -> Option<&str> {
+    match option.strip_prefix("--") {
+        Some(long) => {
+            let (name, value) = long.split_once('=').unwrap_or((long, ""));
+            "split-string".starts_with(name).then_some(value)
+        }
+        // It may end a cluster of options that take no value, as in `-iS`.
+        None => option
+            .trim_start_matches(['-', 'i', 'v', '0'])
+            .strip_prefix('S'),
+    }
 }
 
 fn find_actions(args: &[Arg]) -> Option<(Effect, Vec<Inner>)> {

@@ -160,6 +160,9 @@ fn reasons_name_the_subcommand_the_rule_and_its_file() {
             "CC=x make a",
             "No rule allows `CC=x make a`. Bash(make *) does not cover the variable in front, which could change what runs.",
         ),
+        // A rule that only a disguise matches is named only if a variable is the cause.
+        ("./make a", "No rule allows `./make a`."),
+        ("CC=x cargo test", "No rule allows `CC=x cargo test`."),
         ("cat a.txt", "The command is read-only."),
     ] {
         assert_eq!(project.run(&policy, script).reason.to_string(), reason);

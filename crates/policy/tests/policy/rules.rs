@@ -98,15 +98,19 @@ fn rules_are_offered_to_searches_and_the_sandbox() {
         [Some(Behavior::Ask), None]
     );
 
+    let private = PathPattern {
+        base: project.root.join("private"),
+        glob: None,
+        negated: false,
+    };
     let pem = PathPattern {
         base: project.root.clone(),
         glob: Some("**/*.pem".to_owned()),
         negated: false,
     };
-    assert!(
-        policy
-            .path_patterns(Behavior::Deny, PathKind::Read)
-            .contains(&pem)
+    assert_eq!(
+        policy.path_patterns(Behavior::Deny, PathKind::Read),
+        [private, pem]
     );
 }
 

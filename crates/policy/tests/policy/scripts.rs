@@ -20,6 +20,32 @@ fn deny_rules_see_through_disguises() {
 }
 
 #[test]
+fn env_splits_only_the_value_of_its_option_for_that() {
+    let rules = "allow Bash; deny Bash(mkdir *); deny Bash(my tool *)";
+    let denied = [
+        "Bash(env -S 'mkdir a')",
+        "Bash(env -S'mkdir a')",
+        "Bash(env -u A -iS '-u B C=1 mkdir' a)",
+        "Bash(env --split-string='mkdir a')",
+        "Bash(env --split 'mkdir a')",
+        r"Bash(env -S 'mkdir\_a')",
+        "Bash(env -C src mkdir a)",
+        "Bash(env -i './a b/mkdir' a)",
+        "Bash(env -i './my tool')",
+    ];
+    let allowed = [
+        "Bash(env -i 'echo; mkdir a')",
+        "Bash(env -uS ls -S 'mkdir a')",
+    ];
+    check(&[
+        (rules, Deny, &denied),
+        (rules, Allow, &allowed),
+        (rules, Ask, &[r#"Bash(env -S "$x")"#]),
+        ("", Ask, &["Bash(env -S ls)", "Bash(env -C .. ls)"]),
+    ]);
+}
+
+#[test]
 #[rustfmt::skip]
 fn paths_in_commands() {
     check(&[
