@@ -1,7 +1,7 @@
 //! Loading a session's settings, and loading them again when a file changes.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use helve_protocol::{AbsPath, Env};
@@ -121,7 +121,8 @@ impl Config {
         label: &str,
     ) -> Option<T> {
         let mut wrong_values = Vec::new();
-        let read = lenient::read(&mut json, &mut wrong_values);
+        let schema: LazyLock<Value> = LazyLock::new(lenient::schema_of::<T>);
+        let read = lenient::read(&mut json, &schema, &mut wrong_values);
         let warnings = wrong_values.iter().map(|wrong| format!("{label}: {wrong}"));
         self.warn_of_all(warnings.collect(), label);
         read.inspect_err(|error| self.warn(format!("{label} is ignored: {error}")))

@@ -1,7 +1,7 @@
 //! The settings of one file or flag, and how several add up.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use helve_protocol::AbsPath;
 use serde::Deserialize;
@@ -11,6 +11,8 @@ use crate::json::{self, Object};
 use crate::lenient::{self, Step, WrongValue};
 use crate::settings::{Settings, keys};
 use crate::{ConfigError, spelling};
+
+static SCHEMA: LazyLock<Value> = LazyLock::new(lenient::schema_of::<Settings>);
 
 /// Keys that a higher layer replaces, where others merge.
 const REPLACED_WHOLE: [&str; 4] = ["fallbackModel", "serve", "ntfy", "feedback"];
@@ -94,7 +96,7 @@ impl Layer {
         let mut remarks = spelling::correct(&mut object);
         let mut json = Value::Object(object);
         let mut wrong_values = Vec::new();
-        let settings = lenient::read::<Settings>(&mut json, &mut wrong_values)
+        let settings = lenient::read::<Settings>(&mut json, &SCHEMA, &mut wrong_values)
             .map_err(|cause| ConfigError::not_settings(label, cause))?;
         for wrong in wrong_values {
             if is_in_a_guard(&wrong) {

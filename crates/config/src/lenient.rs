@@ -5,6 +5,7 @@
 //! flattened structs and tagged enums from it.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -30,8 +31,10 @@ pub(crate) enum Step {
 }
 
 /// Changes `json` so that it is a `T`, and adds what it had to leave out to `wrong`.
-pub(crate) fn read<T: DeserializeOwned + JsonSchema>(
+/// `schema` gives the schema of `T`.
+pub(crate) fn read<T: DeserializeOwned>(
     json: &mut Value,
+    schema: &LazyLock<Value>,
     wrong: &mut Vec<WrongValue>,
 ) -> Result<T, serde_json::Error> {
     // Most files are right, and then launch does not pay for making the schema.
@@ -39,7 +42,7 @@ pub(crate) fn read<T: DeserializeOwned + JsonSchema>(
         return Ok(value);
     }
     let mut fitter = Fitter::default();
-    if let Err(whole) = fitter.fit(json, &schema_of::<T>(), Cost::Value) {
+    if let Err(whole) = fitter.fit(json, schema, Cost::Value) {
         return Err(serde::de::Error::custom(format!(
             "expected {}",
             whole.expected

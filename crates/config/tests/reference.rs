@@ -143,7 +143,10 @@ fn write_row(page: &mut String, name: &str, field: &Value, rule: &str) {
 }
 
 fn describe_type(field: &Value) -> String {
-    let whole = describe_schema(field).replace("`true` or `false`", "a boolean");
+    let whole = describe_schema(field)
+        .replace(", `true` or `false`", " or a boolean")
+        .replace("`true` or `false`", "a boolean")
+        .replace("`true`, `false`", "a boolean");
     let inner = field.get("items").or(field.get("additionalProperties"));
     match inner.map(describe_schema) {
         Some(words) if words.starts_with('`') => format!("{whole} of {words}"),

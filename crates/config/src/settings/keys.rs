@@ -177,8 +177,8 @@ pub const AREAS: &[Area] = &[
     Area {
         title: "MCP and language servers",
         keys: &[
-            key("enableAllProjectMcpServers", RUNS_CODE),
-            key("enabledMcpjsonServers", RUNS_CODE),
+            key("enableAllProjectMcpServers", GRANT),
+            key("enabledMcpjsonServers", GRANT),
             guard("disabledMcpjsonServers", Always),
             guard("allowedMcpServers", ONLY_FIRST_LIST),
             guard("deniedMcpServers", Always),
