@@ -23,6 +23,8 @@ mod template;
 #[allow(dead_code)]
 #[path = "../../crates/tui/src/text/mod.rs"]
 mod text;
+#[path = "../../crates/config/src/words.rs"]
+mod words;
 
 use std::sync::LazyLock;
 

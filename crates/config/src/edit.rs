@@ -7,15 +7,15 @@ use std::time::Duration;
 use helve_files::FileError;
 use helve_protocol::AbsPath;
 
-use crate::json::{MAX_SETTINGS_MEBIBYTES, Object, parse_for_rewriting};
+use crate::json::{MAX_SETTINGS_MEBIBYTES, Object, parse_object};
 use crate::{ConfigError, Places};
 
 /// Another writer needs milliseconds, and a person is waiting.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const MAX_BYTES: u64 = MAX_SETTINGS_MEBIBYTES << 20;
 
-/// Changes a JSON file, keeping its other keys and their order. A file that does not parse is left
-/// alone. Other helve processes wait their turn, for at most five seconds.
+/// Changes a JSON file, keeping its comments, its other keys and their order. A file that does not
+/// parse is left alone. Other helve processes wait their turn, for at most five seconds.
 pub fn edit_settings(
     file: &AbsPath,
     places: &Places,
@@ -46,9 +46,9 @@ pub fn edit_settings(
         .map_err(|error| unreadable(error.cause.into()))?
         .unwrap_or_default();
     let old = helve_files::read_text_from(old.as_slice(), MAX_BYTES).map_err(unreadable)?;
-    let mut json = parse_for_rewriting(&old, &label)?;
+    let mut json = parse_object(&old, &label)?;
     change(&mut json);
-    let new = format!("{:#}\n", serde_json::Value::from(json));
+    let new = crate::rewrite::rewrite(&old, json, &label)?;
     locked
         .replace(new.as_bytes())
         .map_err(|error| unwritable(error.cause.into()))

@@ -2,10 +2,20 @@
 
 use serde_json::{Map, Value};
 
+use crate::words::{is_same_word, parse_switch};
+
 /// The keys that end a description which runs over several lines without quotes.
-const KNOWN_KEYS: &str = "name description tools disallowedTools model effort color permissionMode skills hooks \
-    mcpServers memory isolation maxTurns background omitClaudeMd initialPrompt when_to_use argument-hint arguments \
-    disable-model-invocation user-invocable allowed-tools disallowed-tools context agent paths shell license metadata";
+const KNOWN_KEYS: &str = "name description tools disallowedTools model effort color \
+    permissionMode skills hooks mcpServers memory isolation maxTurns background omitClaudeMd \
+    initialPrompt when_to_use argument-hint arguments disable-model-invocation user-invocable \
+    allowed-tools disallowed-tools context agent paths shell license metadata";
+
+const LIMITS: [&str; 4] = [
+    "tools",
+    "allowed-tools",
+    "disallowed-tools",
+    "disable-model-invocation",
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Frontmatter<'a> {
@@ -43,22 +53,27 @@ impl<'a> Frontmatter<'a> {
         }
         // One slip must not void the other keys, since some of them are limits.
         let fields = serde_saphyr::from_str(source).unwrap_or_else(|_| key_by_key(source));
-        Ok((
-            Some(Self { fields, source }),
-            closing.split_once('\n').map_or("", |(_, body)| body),
-        ))
+        let body = closing.split_once('\n').map_or("", |(_, body)| body);
+        Ok((Some(Self { fields, source }), body))
     }
 
     pub(crate) fn from_json(fields: Map<String, Value>) -> Self {
         Self { fields, source: "" }
     }
 
+    /// A key may be written in any letter case, and with `_` or `-`.
     pub(crate) fn value(&self, key: &str) -> &Value {
-        self.fields.get(key).unwrap_or(&Value::Null)
+        if let Some(value) = self.fields.get(key) {
+            return value;
+        }
+        let mut fields = self.fields.iter();
+        let found = fields.find(|(written, _)| is_same_word(written, key));
+        found.map_or(&Value::Null, |(_, value)| value)
     }
 
     pub(crate) fn text(&self, key: &str) -> Option<String> {
-        Some(as_text(self.value(key)).trim().to_owned()).filter(|text| !text.is_empty())
+        let text = as_text(self.value(key)).trim().to_owned();
+        (!text.is_empty()).then_some(text)
     }
 
     /// A YAML list, or one text that `split` divides.
@@ -76,10 +91,8 @@ impl<'a> Frontmatter<'a> {
     }
 
     pub(crate) fn switch(&self, key: &str) -> Result<Option<bool>, Problem> {
-        self.parse(key, |text| match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Ok(true),
-            "false" | "no" | "off" | "0" => Ok(false),
-            _ => Err("expected true or false"),
+        self.parse(key, |text| {
+            parse_switch(text).ok_or("expected true or false")
         })
     }
 
@@ -88,9 +101,13 @@ impl<'a> Frontmatter<'a> {
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<Option<T>, Problem> {
-        self.text(key)
-            .map(|text| parse(&text).map_err(|error| self.problem(key, &error.to_string())))
-            .transpose()
+        let Some(text) = self.text(key) else {
+            return Ok(None);
+        };
+        match parse(&text) {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(self.problem(key, &error.to_string())),
+        }
     }
 
     pub(crate) fn problem(&self, key: &str, text: &str) -> Problem {
@@ -99,6 +116,7 @@ impl<'a> Frontmatter<'a> {
             .lines()
             .position(|line| key_of(line) == Some(key));
         Problem {
+            // Lines count from 1, and the first is the `---`.
             line: index.map_or(1, |index| index + 2),
             text: format!("`{key}`: {text}"),
         }
@@ -118,43 +136,61 @@ fn as_text(value: &Value) -> String {
 }
 
 fn key_of(line: &str) -> Option<&str> {
-    let (key, _) = line.split_once(':')?;
-    (!key.is_empty()
-        && key
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)))
-    .then_some(key)
+    split_key(line).map(|(key, _)| key)
 }
 
+fn split_key(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once(':')?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    (!key.is_empty() && key.chars().all(is_plain)).then_some((key, value))
+}
+
+/// Reads frontmatter that is not YAML as a whole, each key by itself.
 fn key_by_key(source: &str) -> Map<String, Value> {
     let mut entries: Vec<(&str, String)> = Vec::new();
     for line in source.lines() {
-        let is_prose = |key: &str| {
-            entries
-                .last()
-                .is_some_and(|(last, _)| *last == "description")
-                && !KNOWN_KEYS.split(' ').any(|it| it == key)
+        // In a description, `Example: ...` is more of the description.
+        let in_description = entries.last().is_some_and(|(key, _)| *key == "description");
+        let is_known = |key| KNOWN_KEYS.split(' ').any(|known| is_same_word(known, key));
+        // A limit that is indented by mistake must not become a part of the description.
+        let is_limit = key_of(line.trim_start()).is_some_and(|key| {
+            LIMITS.iter().any(|it| is_same_word(it, key)) && !is_capitalised(key)
+        });
+        let line = if in_description && is_limit {
+            line.trim_start()
+        } else {
+            line
         };
-        if let Some(key) = key_of(line).filter(|key| !is_prose(key)) {
-            entries.push((
-                key,
-                line.split_once(':')
-                    .map_or("", |(_, value)| value)
-                    .to_owned(),
-            ));
-        } else if let Some((_, value)) = entries.last_mut() {
-            value.extend(["\n", &line.replace('\t', "  ")]);
+        match split_key(line) {
+            Some((key, value)) if !in_description || (is_known(key) && !is_capitalised(key)) => {
+                entries.push((key, value.to_owned()));
+            }
+            _ => {
+                if let Some((_, value)) = entries.last_mut() {
+                    value.push('\n');
+                    value.push_str(&line.replace('\t', "  "));
+                }
+            }
         }
     }
-    let read = |(key, raw): (&str, String)| {
-        let parsed = serde_saphyr::from_str::<Map<String, Value>>(&format!("value: {raw}"));
-        let value = parsed
-            .ok()
-            .filter(|map| map.len() == 1)
-            .and_then(|mut map| map.shift_remove("value"));
-        (key.to_owned(), value.unwrap_or_else(|| as_typed(&raw)))
-    };
-    entries.into_iter().map(read).collect()
+    let mut fields = Map::new();
+    for (key, raw) in entries {
+        let value = as_yaml(&raw).unwrap_or_else(|| as_typed(&raw));
+        fields.insert(key.to_owned(), value);
+    }
+    fields
+}
+
+/// Prose has lines such as `Context: ...`, where the key would be `context`.
+fn is_capitalised(word: &str) -> bool {
+    word.starts_with(char::is_uppercase)
+}
+
+fn as_yaml(raw: &str) -> Option<Value> {
+    let mut map: Map<String, Value> = serde_saphyr::from_str(&format!("value: {raw}")).ok()?;
+    let value = map.shift_remove("value")?;
+    // Another key means that some of the text was not read as the value.
+    map.is_empty().then_some(value)
 }
 
 /// What is not YAML is a list if it looks like one, and otherwise text.
@@ -173,7 +209,11 @@ fn as_typed(raw: &str) -> Value {
 fn split_outside_brackets(list: &str, separators: &str) -> Vec<String> {
     let mut depth = 0;
     let is_separator = |c| {
-        depth += i32::from(matches!(c, '{' | '(')) - i32::from(matches!(c, '}' | ')'));
+        match c {
+            '{' | '(' => depth += 1,
+            '}' | ')' => depth -= 1,
+            _ => {}
+        }
         depth == 0 && separators.contains(c)
     };
     let items = list
@@ -191,4 +231,31 @@ pub(crate) fn split_globs(list: &str) -> Vec<String> {
 
 pub(crate) fn split_names(list: &str) -> Vec<String> {
     split_outside_brackets(list, ", \n[]、，")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_survives_a_slip_in_its_key() {
+        for limit in [
+            "disallowedTools: Bash",
+            "disallowed_tools: Bash",
+            "  disallowed-tools: Bash",
+        ] {
+            let text = format!("---\ndescription: Reads.\n{limit}\n---\nWork.");
+            let fields = Frontmatter::split(&text).unwrap().0.unwrap();
+            assert_eq!(
+                fields.text("disallowedTools").as_deref(),
+                Some("Bash"),
+                "{limit}"
+            );
+            assert_eq!(
+                fields.text("description").as_deref(),
+                Some("Reads."),
+                "{limit}"
+            );
+        }
+    }
 }

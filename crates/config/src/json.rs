@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::file::is_absent;
 use crate::lenient::Step;
+use crate::words::is_same_word;
 use crate::{ConfigError, Places};
 
 pub(crate) const MAX_SETTINGS_MEBIBYTES: u64 = 2;
@@ -27,14 +28,6 @@ pub fn read_json(file: &AbsPath, places: &Places) -> Result<Option<Value>, Confi
         Ok(json) => Ok(json),
         Err(_) => parse(&text, &label),
     }
-}
-
-/// Only strict JSON will do, since comments would be lost.
-pub(crate) fn parse_for_rewriting(text: &str, label: &str) -> Result<Object, ConfigError> {
-    if !text.trim().is_empty() {
-        serde_json::from_str::<Value>(text).map_err(|cause| not_json(label, &cause))?;
-    }
-    parse_object(text, label)
 }
 
 pub(crate) fn read_if_present(
@@ -71,7 +64,7 @@ fn syntax_tree(text: &str) -> Result<Option<ast::Value<'_>>, jsonc_parser::error
     Ok(parsed.value)
 }
 
-fn not_json(label: &str, cause: &dyn std::fmt::Display) -> ConfigError {
+pub(crate) fn not_json(label: &str, cause: &dyn std::fmt::Display) -> ConfigError {
     ConfigError::NotJson {
         label: label.to_owned(),
         cause: cause.to_string(),
@@ -162,7 +155,7 @@ pub(crate) fn line_of(text: &str, path: &[Step]) -> usize {
             (ast::Value::Object(object), Step::Key(name)) => object
                 .properties
                 .iter()
-                .rfind(|property| crate::lenient::is_same_word(property.name.as_str(), name))
+                .rfind(|property| is_same_word(property.name.as_str(), name))
                 .map(|property| &property.value),
             (ast::Value::Array(array), Step::Index(index)) => array.elements.get(*index),
             _ => None,

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 
 use crate::json::Object;
+use crate::words::{is_same_word, parse_switch};
 
 /// A value that could not be read. It never holds the value itself, which may be a key.
 #[derive(Debug)]
@@ -71,24 +72,6 @@ pub fn describe_schema(schema: &Value) -> String {
         None => "anything".to_owned(),
         Some((only, [])) => only.clone(),
         Some((last, others)) => format!("{} or {last}", others.join(", ")),
-    }
-}
-
-/// Whether two words differ only in letter case, `_` and `-`.
-pub(crate) fn is_same_word(one: &str, other: &str) -> bool {
-    fn letters(word: &str) -> impl Iterator<Item = u8> {
-        word.bytes()
-            .filter(|byte| !matches!(byte, b'_' | b'-'))
-            .map(|byte| byte.to_ascii_lowercase())
-    }
-    letters(one).eq(letters(other))
-}
-
-pub(crate) fn parse_switch(text: &str) -> Option<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
     }
 }
 

@@ -18,9 +18,11 @@ pub mod plugin;
 mod profile;
 mod request;
 mod restrict;
+mod rewrite;
 pub mod settings;
 mod spelling;
 mod trust;
+mod words;
 
 pub use config::Config;
 pub use definitions::{AgentDefinition, MemoryScope, Origin, OutputStyle, SkillDefinition};

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::json::{self, Object};
-use crate::lenient::is_same_word;
 use crate::settings::keys::{self, Key};
+use crate::words::is_same_word;
 
 /// Names so common that, out of place, they say nothing about which key was meant.
 const VAGUE_NAMES: [&str; 4] = ["enabled", "disabled", "files", "environment"];
