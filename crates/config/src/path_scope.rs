@@ -1,4 +1,6 @@
-use globset::{GlobBuilder, GlobSet};
+//! The `paths` of a rule file or a skill.
+
+use globset::{Glob, GlobBuilder, GlobSet};
 use helve_protocol::AbsPath;
 
 use crate::frontmatter::{Frontmatter, split_globs};
@@ -23,20 +25,16 @@ impl PathScope {
             .list("paths", split_globs)
             .filter(|patterns| !patterns.is_empty())?;
         patterns.truncate(MAX_PATTERNS);
-        let globs = patterns.iter().filter_map(|pattern| {
-            let pattern = pattern.trim_end_matches('/');
-            let depth = if pattern.contains('/') { "" } else { "**/" };
-            let glob = format!(
-                "{depth}{}",
-                pattern.trim_start_matches("./").trim_start_matches('/')
-            );
-            GlobBuilder::new(&glob)
-                .literal_separator(true)
-                .build()
-                .inspect_err(|error| report(error.to_string()))
-                .ok()
-        });
-        let globs = GlobSet::new(globs).unwrap_or_default();
+        let mut globs = Vec::new();
+        for pattern in &patterns {
+            match to_glob(pattern) {
+                Ok(glob) => globs.push(glob),
+                Err(error) => report(error.to_string()),
+            }
+        }
+        let globs = GlobSet::new(globs)
+            .inspect_err(|error| report(error.to_string()))
+            .unwrap_or_default();
         Some(Self {
             patterns,
             base: base.clone(),
@@ -48,6 +46,16 @@ impl PathScope {
         file.strip_prefix(&self.base)
             .is_ok_and(|relative| relative.ancestors().any(|part| self.globs.is_match(part)))
     }
+}
+
+/// As in `.gitignore`, a pattern with no slash in it matches at any depth.
+fn to_glob(pattern: &str) -> Result<Glob, globset::Error> {
+    let pattern = pattern.trim_end_matches('/');
+    let depth = if pattern.contains('/') { "" } else { "**/" };
+    let relative = pattern.trim_start_matches("./").trim_start_matches('/');
+    GlobBuilder::new(&format!("{depth}{relative}"))
+        .literal_separator(true)
+        .build()
 }
 
 #[cfg(test)]

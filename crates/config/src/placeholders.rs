@@ -1,14 +1,17 @@
+//! `${NAME}` in the text and JSON of plugins, skills and servers.
+
 use serde_json::Value;
 
-/// Replaces each `${NAME}` for which `look_up` has a value. What is put in is not looked at again.
+/// Replaces each `${NAME}` for which `look_up` has a value. What is put in is not looked at
+/// again.
 pub fn fill_placeholders(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -> String {
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        match part
+        let known = part
             .split_once('}')
-            .and_then(|(name, rest)| Some((look_up(name)?, rest)))
-        {
+            .and_then(|(name, rest)| Some((look_up(name)?, rest)));
+        match known {
             Some((value, rest)) => filled.extend([value.as_str(), rest]),
             None => filled.extend(["${", part]),
         }
@@ -20,10 +23,16 @@ pub fn fill_placeholders(text: &str, look_up: &dyn Fn(&str) -> Option<String>) -
 pub fn fill_json(json: &mut Value, look_up: &dyn Fn(&str) -> Option<String>) {
     match json {
         Value::String(text) => *text = fill_placeholders(text, look_up),
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_json(item, look_up)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|value| fill_json(value, look_up)),
+        Value::Array(items) => {
+            for item in items {
+                fill_json(item, look_up);
+            }
+        }
+        Value::Object(fields) => {
+            for value in fields.values_mut() {
+                fill_json(value, look_up);
+            }
+        }
         _ => {}
     }
 }

@@ -1,3 +1,5 @@
+//! The folders that helve reads and writes.
+
 use helve_files::read_text;
 use helve_protocol::{AbsPath, Env};
 
@@ -105,21 +107,21 @@ impl Places {
 
     /// A path for a message, with `~` for home.
     pub fn show(&self, path: &AbsPath) -> String {
-        match (
-            path.strip_prefix(&self.project),
-            path.strip_prefix(&self.home),
-        ) {
-            (Ok(inside), _) if self.project != self.home && *path != self.project => {
-                inside.display().to_string()
-            }
-            (_, Ok(inside)) => format!("~/{}", inside.display()),
-            _ => path.to_string(),
+        if self.project != self.home
+            && *path != self.project
+            && let Ok(inside) = path.strip_prefix(&self.project)
+        {
+            return inside.display().to_string();
+        }
+        match path.strip_prefix(&self.home) {
+            Ok(inside) => format!("~/{}", inside.display()),
+            Err(_) => path.to_string(),
         }
     }
 }
 
-/// A name for helve's own folder about `project`. The words are for people, and the hash keeps apart
-/// the paths that they would run together.
+/// A name for helve's own folder about `project`. The words are for people, and the hash keeps
+/// apart the paths that they would run together.
 pub fn folder_name(project: &AbsPath) -> String {
     let name = project.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name
@@ -127,12 +129,11 @@ pub fn folder_name(project: &AbsPath) -> String {
         .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
         .take(40)
         .collect();
-    format!(
-        "{name}-{:016x}",
-        xxhash_rust::xxh3::xxh3_64(project.as_os_str().as_encoded_bytes())
-    )
+    let hash = xxhash_rust::xxh3::xxh3_64(project.as_os_str().as_encoded_bytes());
+    format!("{name}-{hash:016x}")
 }
 
+/// In a linked worktree or a submodule, `.git` is a file that names the folder.
 fn git_dir(checkout: &AbsPath) -> AbsPath {
     let dot_git = checkout.join(".git");
     let linked = read_text(&dot_git, 1)
@@ -148,7 +149,6 @@ fn main_checkout(worktree: &AbsPath) -> Option<AbsPath> {
     let links_back =
         pointer("gitdir")?.canonicalize().ok()? == worktree.join(".git").canonicalize().ok()?;
     let common = pointer("commondir")?;
-    common
-        .parent()
-        .filter(|_| links_back && common.ends_with(".git") && git_dir.starts_with(&common))
+    let is_linked = links_back && common.ends_with(".git") && git_dir.starts_with(&common);
+    if is_linked { common.parent() } else { None }
 }

@@ -37,20 +37,33 @@ pub fn grant_trust(places: &Places, trust: Trust) -> Result<(), ConfigError> {
 
 /// Trust given in helve or in Claude Code.
 pub(crate) fn look_up(places: &Places) -> Trust {
-    #[derive(Deserialize)]
-    struct Store {
-        projects: HashMap<String, Trust>,
-    }
-    let read = |file: &AbsPath| {
-        let store: Store =
-            serde_json::from_str(&read_text(file, MAX_STATE_MEBIBYTES).ok()?).ok()?;
-        store.projects.get(places.trust_root().to_str()?).copied()
-    };
-    let [ours, theirs] =
-        [&store(places), &places.claude_state_file].map(|file| read(file).unwrap_or_default());
+    let ours = read_trust(&store(places), places);
+    let theirs = read_trust(&places.claude_state_file, places);
     Trust {
         project: ours.project || theirs.project,
         outside_imports: ours.outside_imports || theirs.outside_imports,
+    }
+}
+
+/// A record that cannot be read grants nothing.
+fn read_trust(file: &AbsPath, places: &Places) -> Trust {
+    #[derive(Deserialize)]
+    struct Record {
+        #[serde(default)]
+        projects: HashMap<String, Trust>,
+    }
+    let record = read_text(file, MAX_STATE_MEBIBYTES)
+        .and_then(|text| Ok(serde_json::from_str::<Record>(&text)?));
+    match record {
+        Ok(record) => {
+            let root = places.trust_root().to_str();
+            root.and_then(|root| record.projects.get(root).copied())
+                .unwrap_or_default()
+        }
+        Err(error) => {
+            tracing::debug!(%file, %error, "no record of trust");
+            Trust::default()
+        }
     }
 }
 

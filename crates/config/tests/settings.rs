@@ -68,6 +68,7 @@ fn a_deny_rule_survives_each_plain_slip() {
 
 #[test]
 fn a_value_whose_meaning_is_plain_is_read_without_a_word() {
+    let handler = json!({ "type": "command", "command": "x", "args": [1], "timeout": "30" });
     let text = json!({
         "sandbox": { "enabled": "true", "allowUnsandboxedCommands": 0 },
         "cleanupPeriodDays": "7",
@@ -76,7 +77,7 @@ fn a_value_whose_meaning_is_plain_is_read_without_a_word() {
         "fallbackModel": "haiku",
         "permissions": { "defaultMode": "manual", "disableAutoMode": "true" },
         "env": { "PORT": 8080, "FAST": true },
-        "hooks": { "Stop": { "hooks": { "type": "command", "command": "x", "args": [1], "timeout": "30" } } },
+        "hooks": { "Stop": { "hooks": handler } },
         "aKeyFromTheFuture": { "deny": 1 },
     });
     let config = load(&[(USER, &text.to_string())]);
@@ -182,9 +183,15 @@ fn a_guard_that_breaks_in_mid_session_keeps_its_value() {
 /// Reading falls back on the schema, so the two must agree on what each key takes.
 #[test]
 fn no_value_of_any_key_costs_the_rest_of_its_file() {
-    let samples = json!([null, true, -1, 0.5, 1e30, 70_000, "", "x", [], ["x"], [[]], [{}], {}, {"x": 1}, {"x": {}}]);
+    let scalars = json!([null, true, -1, 0.5, 1e30, 70_000, "", "x"]);
+    let containers = json!([[], ["x"], [[]], [{}], {}, {"x": 1}, {"x": {}}]);
+    let samples = [
+        scalars.as_array().unwrap().as_slice(),
+        containers.as_array().unwrap(),
+    ]
+    .concat();
     for key in keys::all() {
-        for sample in samples.as_array().unwrap() {
+        for sample in &samples {
             let mut file = with_key(key.path, sample.clone());
             file["fallbackModel"] = "kept".into();
             match Scratch::with(&[(USER, &file.to_string())]).try_load(false) {

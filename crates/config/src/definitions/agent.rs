@@ -1,7 +1,9 @@
-use helve_protocol::PermissionMode;
+//! Agents, from Markdown files and from `--agents`.
+
+use helve_protocol::{AbsPath, PermissionMode};
 use serde_json::Value;
 
-use super::{Origin, Shelf, keep_first};
+use super::{Origin, Source, keep_first};
 use crate::file::markdown_files;
 use crate::frontmatter::{Frontmatter, Problem, split_names};
 use crate::settings::Customization;
@@ -43,45 +45,43 @@ pub enum MemoryScope {
 impl AgentDefinition {
     /// `built_in` holds the texts of the definitions that any other of the same name replaces.
     pub fn load_all(config: &Config, built_in: &[&str]) -> Vec<Self> {
-        let shelves = Shelf::all(
-            config,
-            "agents",
-            [Scope::Managed, Scope::Project, Scope::User],
-        );
-        let on_shelf = |shelf: &Shelf| {
-            let read = |file| {
-                shelf.read(file, config, |fields, body, origin| {
-                    Self::shelved(shelf, file, fields, body, origin)
-                })
-            };
-            markdown_files(&shelf.path)
-                .iter()
-                .filter_map(read)
-                .collect::<Vec<_>>()
-        };
-        let mut agents: Vec<_> = shelves.iter().flat_map(on_shelf).collect();
+        let mut agents = Vec::new();
+        let scopes = [Scope::Managed, Scope::Project, Scope::User];
+        for source in Source::all(config, "agents", scopes) {
+            for file in markdown_files(&source.path) {
+                agents.extend(source.read(&file, config, |fields, body, origin| {
+                    Self::from_file(&source, &file, fields, body, origin)
+                }));
+            }
+        }
+        // The flag outranks all files but managed ones.
         let after_managed = agents.partition_point(|agent| agent.origin.scope == Scope::Managed);
         agents.splice(after_managed..after_managed, Self::from_flags(config));
         agents.retain(|agent| !agent.origin.is_barred(Customization::Agents, config));
-        agents.extend(built_in.iter().filter_map(|text| {
-            let (fields, body) = Frontmatter::split(text).ok()?;
-            let fields = fields?;
-            Self::new(
-                fields.text("name")?,
-                &fields,
-                body.trim(),
-                Origin::built_in(),
-            )
-            .ok()
-        }));
-        keep_first(&mut agents, |agent| &agent.name);
-        agents.iter_mut().for_each(|agent| agent.restrict(config));
+        agents.extend(built_in.iter().filter_map(|text| Self::built_in(text)));
+        keep_first(&mut agents, |agent| (&agent.name, &agent.origin));
+        for agent in &mut agents {
+            agent.restrict(config);
+        }
         agents
     }
 
-    fn shelved(
-        shelf: &Shelf,
-        file: &helve_protocol::AbsPath,
+    fn built_in(text: &str) -> Option<Self> {
+        let (fields, body) = Frontmatter::split(text).ok()?;
+        let fields = fields?;
+        Self::new(
+            fields.text("name")?,
+            &fields,
+            body.trim(),
+            Origin::built_in(),
+        )
+        .inspect_err(|problem| tracing::error!(?problem, "a built-in agent is broken"))
+        .ok()
+    }
+
+    fn from_file(
+        source: &Source,
+        file: &AbsPath,
         fields: Option<Frontmatter<'_>>,
         body: &str,
         origin: Origin,
@@ -90,44 +90,39 @@ impl AgentDefinition {
         let Some(fields) = fields else {
             return Ok(None);
         };
-        let path_name = shelf.name_of(file);
+        let path_name = source.name_of(file);
         let (folders, stem) = path_name.rsplit_once(':').unwrap_or(("", &path_name));
-        let name = fields
-            .text("name")
-            .or_else(|| shelf.plugin.is_some().then(|| stem.to_owned()));
-        let mut agent = Self::new(
-            name.ok_or_else(|| fields.problem("name", "it is missing"))?,
-            &fields,
-            body,
-            origin,
-        )?;
-        if shelf.plugin.is_some() {
-            agent.name = shelf.qualify(format!("{folders}:{}", agent.name).trim_start_matches(':'));
+        let name = match fields.text("name") {
+            Some(name) => name,
+            None if source.plugin.is_some() => stem.to_owned(),
+            None => return Err(fields.problem("name", "it is missing")),
+        };
+        let mut agent = Self::new(name, &fields, body, origin)?;
+        if source.plugin.is_some() {
+            agent.name =
+                source.qualify(format!("{folders}:{}", agent.name).trim_start_matches(':'));
         }
         Ok(Some(agent))
     }
 
     fn from_flags(config: &Config) -> Vec<Self> {
-        let build = |(name, json): (&String, &Value)| {
+        let mut agents = Vec::new();
+        for (name, json) in &config.request.agents {
             let fields = Frontmatter::from_json(json.as_object().cloned().unwrap_or_default());
             let origin = Origin {
                 label: "--agents".to_owned(),
                 scope: Scope::Flag,
                 plugin: None,
             };
-            let agent = Self::new(
-                name.clone(),
-                &fields,
-                &fields.text("prompt").unwrap_or_default(),
-                origin,
-            );
-            agent
-                .inspect_err(|problem| {
-                    config.warn(format!("--agents: {name} is not loaded: {}", problem.text))
-                })
-                .ok()
-        };
-        config.request.agents.iter().filter_map(build).collect()
+            let prompt = fields.text("prompt").unwrap_or_default();
+            match Self::new(name.clone(), &fields, &prompt, origin) {
+                Ok(agent) => agents.push(agent),
+                Err(Problem { text, .. }) => {
+                    config.warn(format!("--agents: {name} is not loaded: {text}"))
+                }
+            }
+        }
+        agents
     }
 
     fn new(
@@ -155,10 +150,9 @@ impl AgentDefinition {
                 .text("description")
                 .ok_or_else(|| fields.problem("description", "it is missing"))?,
             prompt: prompt.to_owned(),
-            tools: names("tools"),
-            disallowed_tools: names("disallowedTools")
-                .or_else(|| names("disallowed-tools"))
-                .unwrap_or_default(),
+            // A skill's name for the key must not leave an agent with every tool.
+            tools: names("tools").or_else(|| names("allowed-tools")),
+            disallowed_tools: names("disallowedTools").unwrap_or_default(),
             model: fields.text("model"),
             effort: fields.text("effort"),
             mode: fields.parse("permissionMode", str::parse)?,
@@ -191,7 +185,11 @@ impl AgentDefinition {
         }
         let runs_things = !self.hooks.is_null() || !self.mcp_servers.is_null();
         if self.origin.plugin.is_some() {
-            (self.hooks, self.mcp_servers, self.mode, self.initial_prompt) = Default::default();
+            // As in Claude Code, a plugin's agent brings none of these.
+            self.hooks = Value::Null;
+            self.mcp_servers = Value::Null;
+            self.mode = None;
+            self.initial_prompt = None;
         } else if self.origin.scope.is_in_project() && runs_things && !config.trust().project {
             let label = &self.origin.label;
             config.warn(format!(

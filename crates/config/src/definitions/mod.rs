@@ -1,9 +1,11 @@
-//! Agents, skills and output styles. A definition that cannot load is reported, and costs only itself.
+//! Agents, skills and output styles. A definition that cannot load is reported, and costs only
+//! itself.
 
 mod agent;
 mod skill;
 mod style;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use agent::{AgentDefinition, MemoryScope};
@@ -27,7 +29,7 @@ pub struct Origin {
 }
 
 /// A folder, or a single file, that may hold definitions of one kind.
-struct Shelf {
+struct Source {
     path: AbsPath,
     scope: Scope,
     plugin: Option<Arc<Plugin>>,
@@ -44,73 +46,66 @@ impl Origin {
 
     /// Whether managed settings keep things of this `kind` from coming from here.
     fn is_barred(&self, kind: Customization, config: &Config) -> bool {
-        self.scope != Scope::Managed && self.plugin.is_none() && config.is_plugin_only(kind)
+        let is_barred =
+            self.scope != Scope::Managed && self.plugin.is_none() && config.is_plugin_only(kind);
+        if is_barred {
+            tracing::debug!(
+                file = self.label,
+                ?kind,
+                "skipped: only plugins may bring these"
+            );
+        }
+        is_barred
     }
 }
 
-impl Shelf {
+impl Source {
     /// In the order of `scopes`, the project's nearest first, and then the plugins'.
     fn all(config: &Config, kind: &str, scopes: [Scope; 3]) -> Vec<Self> {
-        let (places, sources) = (config.places(), config.request.sources);
-        let top = places.checkout.as_ref().unwrap_or(&places.project);
-        let folders = |scope| match scope {
-            _ if !sources.discovery => Vec::new(),
-            Scope::Managed => vec![places.managed_dir.join(".claude")],
-            Scope::User if sources.user => vec![places.claude_dir.clone()],
-            Scope::Project if sources.project => {
-                let inside = places
-                    .project
-                    .ancestors()
-                    .take_while(|folder| folder.starts_with(top));
-                let folders = inside
-                    .chain(config.request.added_dirs.iter().cloned())
-                    .map(|it| it.join(".claude"));
-                folders
-                    .filter(|folder| *folder != places.claude_dir)
-                    .collect()
+        let mut all = Vec::new();
+        for scope in scopes {
+            for folder in claude_folders(config, scope) {
+                all.push(Self {
+                    path: folder.join(kind),
+                    scope,
+                    plugin: None,
+                });
             }
-            _ => Vec::new(),
-        };
-        let own = scopes.into_iter().flat_map(|scope| {
-            folders(scope).into_iter().map(move |folder| Self {
-                path: folder.join(kind),
-                scope,
-                plugin: None,
-            })
-        });
-        let of_plugins = config.plugins().iter().flat_map(|plugin| {
-            let shelf = |path| Self {
-                path,
-                scope: Scope::User,
-                plugin: Some(plugin.clone()),
-            };
-            plugin.folders(kind).into_iter().map(shelf)
-        });
-        own.chain(of_plugins).collect()
+        }
+        for plugin in config.plugins() {
+            for path in plugin.folders(kind) {
+                all.push(Self {
+                    path,
+                    scope: Scope::User,
+                    plugin: Some(plugin.clone()),
+                });
+            }
+        }
+        all
     }
 
-    /// `name` under the plugin's, if this is a plugin's shelf.
+    /// `name` under the plugin's, if this is a plugin's folder.
     fn qualify(&self, name: &str) -> String {
-        self.plugin
-            .as_ref()
-            .map_or(name.to_owned(), |plugin| format!("{}:{name}", plugin.name))
+        match &self.plugin {
+            Some(plugin) => format!("{}:{name}", plugin.name),
+            None => name.to_owned(),
+        }
     }
 
-    /// `a/b.md` on this shelf is `a:b`.
+    /// `a/b.md` in this folder is `a:b`.
     fn name_of(&self, file: &AbsPath) -> String {
-        let relative = file
-            .strip_prefix(&self.path)
-            .ok()
-            .filter(|relative| relative.file_name().is_some());
-        let relative = relative
-            .or(file.file_name().map(AsRef::as_ref))
-            .unwrap_or(file);
+        let relative = match file.strip_prefix(&self.path) {
+            Ok(relative) if relative.file_name().is_some() => relative,
+            // A plugin's manifest named the file itself.
+            _ => file.file_name().unwrap_or_default().as_ref(),
+        };
         relative
             .with_extension("")
             .to_string_lossy()
             .replace('/', ":")
     }
 
+    /// `build` gets the frontmatter and the body, and gives `None` if they define nothing.
     fn read<T>(
         &self,
         file: &AbsPath,
@@ -123,24 +118,72 @@ impl Shelf {
             scope: self.scope,
             plugin: self.plugin.clone(),
         };
-        let text = read_text(file, MAX_MEBIBYTES).map_err(|error| Problem {
-            line: 1,
-            text: error.to_string(),
-        });
-        let built = text.and_then(|text| {
-            let text = text.replace("\r\n", "\n");
-            let (fields, body) = Frontmatter::split(&text)?;
-            build(fields, body.trim(), origin)
-        });
-        built.unwrap_or_else(|Problem { line, text }| {
-            config.warn(format!("{label}:{line}: not loaded: {text}"));
-            None
-        })
+        let built = match read_text(file, MAX_MEBIBYTES) {
+            Ok(text) => {
+                let text = text.replace("\r\n", "\n");
+                Frontmatter::split(&text)
+                    .and_then(|(fields, body)| build(fields, body.trim(), origin))
+            }
+            Err(error) => Err(Problem {
+                line: 1,
+                text: error.to_string(),
+            }),
+        };
+        match built {
+            Ok(Some(definition)) => {
+                tracing::debug!(%file, "definition read");
+                Some(definition)
+            }
+            Ok(None) => {
+                tracing::debug!(%file, "definition skipped: it has no frontmatter");
+                None
+            }
+            Err(Problem { line, text }) => {
+                tracing::warn!(%file, line, problem = text, "definition skipped");
+                config.warn(format!("{label}:{line}: not loaded: {text}"));
+                None
+            }
+        }
+    }
+}
+
+/// The `.claude` folders of one scope, nearest first.
+fn claude_folders(config: &Config, scope: Scope) -> Vec<AbsPath> {
+    let places = config.places();
+    let sources = config.request.sources;
+    match scope {
+        _ if !sources.discovery => Vec::new(),
+        Scope::Managed => vec![places.managed_dir.join(".claude")],
+        Scope::User if sources.user => vec![places.claude_dir.clone()],
+        Scope::Project if sources.project => {
+            let top = places.checkout.as_ref().unwrap_or(&places.project);
+            let in_checkout = places
+                .project
+                .ancestors()
+                .take_while(|it| it.starts_with(top));
+            in_checkout
+                .chain(config.request.added_dirs.iter().cloned())
+                .map(|folder| folder.join(".claude"))
+                .filter(|folder| *folder != places.claude_dir)
+                .collect()
+        }
+        _ => Vec::new(),
     }
 }
 
 /// Of several with one name, the first stays.
-fn keep_first<T>(definitions: &mut Vec<T>, name: impl Fn(&T) -> &str) {
-    let mut seen = std::collections::HashSet::new();
-    definitions.retain(|definition| seen.insert(name(definition).to_owned()));
+fn keep_first<T>(definitions: &mut Vec<T>, identify: impl Fn(&T) -> (&str, &Origin)) {
+    let mut seen = HashSet::new();
+    definitions.retain(|definition| {
+        let (name, origin) = identify(definition);
+        let is_first = seen.insert(name.to_owned());
+        if !is_first {
+            tracing::debug!(
+                name,
+                file = origin.label,
+                "definition skipped: its name is taken"
+            );
+        }
+        is_first
+    });
 }

@@ -1,8 +1,9 @@
-use helve_protocol::AbsPath;
+//! Skills, and the command files that came before them.
 
+use helve_protocol::AbsPath;
 use serde_json::Value;
 
-use super::{Origin, Shelf, keep_first};
+use super::{Origin, Source, keep_first};
 use crate::file::{children, markdown_files};
 use crate::frontmatter::{Frontmatter, Problem, split_names};
 use crate::settings::{Customization, SkillListing};
@@ -39,20 +40,22 @@ impl SkillDefinition {
     pub fn load_all(config: &Config) -> Vec<Self> {
         let scopes = [Scope::Managed, Scope::User, Scope::Project];
         let project = &config.places().project;
-        let skills = Shelf::all(config, "skills", scopes)
-            .into_iter()
-            .flat_map(|it| Self::in_folders(&it, project, config));
-        let commands = Shelf::all(config, "commands", scopes)
-            .into_iter()
-            .flat_map(|shelf| {
-                let read =
-                    |file: &AbsPath| Self::read(&shelf, file, shelf.name_of(file), project, config);
-                markdown_files(&shelf.path)
-                    .iter()
-                    .filter_map(read)
-                    .collect::<Vec<_>>()
-            });
-        Self::settle(skills.chain(commands).collect(), config)
+        let mut skills = Vec::new();
+        for source in Source::all(config, "skills", scopes) {
+            skills.extend(Self::in_folders(&source, project, config));
+        }
+        for source in Source::all(config, "commands", scopes) {
+            for file in markdown_files(&source.path) {
+                skills.extend(Self::read(
+                    &source,
+                    &file,
+                    source.name_of(&file),
+                    project,
+                    config,
+                ));
+            }
+        }
+        Self::apply_settings(skills, config)
     }
 
     /// The skills that a folder inside the project brings with it.
@@ -61,27 +64,34 @@ impl SkillDefinition {
         if !sources.discovery || !sources.project {
             return Vec::new();
         }
-        let shelf = Shelf {
+        let source = Source {
             path: folder.join(".claude/skills"),
             scope: Scope::Project,
             plugin: None,
         };
-        Self::settle(Self::in_folders(&shelf, folder, config), config)
+        Self::apply_settings(Self::in_folders(&source, folder, config), config)
     }
 
-    fn settle(mut skills: Vec<Self>, config: &Config) -> Vec<Self> {
-        if skills.is_empty() {
-            return skills;
-        }
+    fn apply_settings(mut skills: Vec<Self>, config: &Config) -> Vec<Self> {
         skills.retain(|skill| !skill.origin.is_barred(Customization::Skills, config));
-        keep_first(&mut skills, |skill| &skill.name);
+        keep_first(&mut skills, |skill| (&skill.name, &skill.origin));
         let overrides = &config.settings().extensions.skill_overrides;
-        for skill in skills.iter_mut() {
-            let chosen = overrides.get(&skill.name).copied();
-            let stays_hidden = skill.listing == SkillListing::UserInvocableOnly
-                && chosen != Some(SkillListing::Off);
-            skill.listing = chosen.filter(|_| !stays_hidden).unwrap_or(skill.listing);
-            if skill.origin.is_barred(Customization::Hooks, config) {
+        for skill in &mut skills {
+            match overrides.get(&skill.name) {
+                Some(SkillListing::Off) => {
+                    tracing::debug!(
+                        name = skill.name,
+                        "skill skipped: skillOverrides has it off"
+                    );
+                    skill.listing = SkillListing::Off;
+                }
+                // No setting opens to the model a skill that its author kept for the user.
+                Some(&chosen) if skill.listing != SkillListing::UserInvocableOnly => {
+                    skill.listing = chosen
+                }
+                _ => {}
+            }
+            if !skill.hooks.is_null() && skill.origin.is_barred(Customization::Hooks, config) {
                 skill.hooks = Value::Null;
             }
         }
@@ -89,33 +99,34 @@ impl SkillDefinition {
         skills
     }
 
-    fn in_folders(shelf: &Shelf, base: &AbsPath, config: &Config) -> Vec<Self> {
-        // A plugin's manifest may name one skill's own folder.
-        let own = shelf.plugin.is_some().then(|| shelf.path.clone());
-        let read = |folder: AbsPath| {
-            let file = Some(folder.join("SKILL.md")).filter(|file| file.is_file())?;
-            Self::read(
-                shelf,
-                &file,
-                folder.file_name()?.to_string_lossy().into_owned(),
-                base,
-                config,
-            )
-        };
-        own.into_iter()
-            .chain(children(&shelf.path))
-            .filter_map(read)
-            .collect()
+    fn in_folders(source: &Source, base: &AbsPath, config: &Config) -> Vec<Self> {
+        let mut folders = children(&source.path);
+        if source.plugin.is_some() {
+            // A plugin's manifest may name one skill's own folder.
+            folders.insert(0, source.path.clone());
+        }
+        let mut skills = Vec::new();
+        for folder in folders {
+            let file = folder.join("SKILL.md");
+            if let Some(name) = folder.file_name()
+                && file.is_file()
+            {
+                let name = name.to_string_lossy().into_owned();
+                skills.extend(Self::read(source, &file, name, base, config));
+            }
+        }
+        skills
     }
 
+    /// `path_name` is the name that its place gives it, and `base` is where its `paths` start.
     fn read(
-        shelf: &Shelf,
+        source: &Source,
         file: &AbsPath,
         path_name: String,
         base: &AbsPath,
         config: &Config,
     ) -> Option<Self> {
-        shelf.read(file, config, |fields, body, origin| {
+        source.read(file, config, |fields, body, origin| {
             let fields = fields.unwrap_or_default();
             let has_own_folder = file.ends_with("SKILL.md");
             let is_typable = |name: &String| has_own_folder && !name.contains([' ', '/', '\n']);
@@ -125,8 +136,8 @@ impl SkillDefinition {
                 .unwrap_or_else(|| path_name.clone());
             let report = |problem| config.warn(format!("{}: {problem}", origin.label));
             Ok(Some(Self {
-                aliases: vec![shelf.qualify(&path_name), name.clone(), path_name],
-                name: shelf.qualify(&name),
+                aliases: vec![source.qualify(&path_name), name.clone(), path_name],
+                name: source.qualify(&name),
                 folder: file.parent().unwrap_or_else(AbsPath::root),
                 has_own_folder,
                 paths: PathScope::new(&fields, base, report),
@@ -143,7 +154,10 @@ impl SkillDefinition {
                 .trim_start_matches(['#', ' '])
                 .to_owned()
         };
-        let description = fields.text("description").unwrap_or_else(first_line);
+        let mut description = fields.text("description").unwrap_or_else(first_line);
+        if let Some(when) = fields.text("when_to_use") {
+            description = format!("{description} {when}");
+        }
         let names = |key| fields.list(key, split_names).unwrap_or_default();
         let is_hidden = fields.switch("disable-model-invocation")?.unwrap_or(false);
         let agent = || {
@@ -154,10 +168,7 @@ impl SkillDefinition {
         Ok(Self {
             name: String::new(),
             aliases: Vec::new(),
-            description: fields
-                .text("when_to_use")
-                .into_iter()
-                .fold(description, |all, when| format!("{all} {when}")),
+            description,
             argument_hint: fields.text("argument-hint").unwrap_or_default(),
             argument_names: names("arguments"),
             body: body.to_owned(),

@@ -1,17 +1,24 @@
-use super::Shelf;
+//! Output styles.
+
+use helve_protocol::AbsPath;
+
+use super::Source;
 use crate::file::markdown_files;
+use crate::frontmatter::{Frontmatter, Problem};
 use crate::{Config, Scope};
 
 const BUILT_IN: [(&str, &str); 2] = [
     (
         "Explanatory",
-        "The user wants to learn from your work. As you go, explain in a few sentences why you chose this design \
-         over the others, and what is particular about how this codebase does things.",
+        "The user wants to learn from your work. As you go, explain in a few sentences why you \
+         chose this design over the others, and what is particular about how this codebase does \
+         things.",
     ),
     (
         "Learning",
-        "The user wants to learn by doing. Write the routine parts yourself. Where a few lines hold a real design \
-         decision, leave a `TODO(human)` there, explain the choice to be made, and wait for the user to write them.",
+        "The user wants to learn by doing. Write the routine parts yourself. Where a few lines \
+         hold a real design decision, leave a `TODO(human)` there, explain the choice to be made, \
+         and wait for the user to write them.",
     ),
 ];
 
@@ -36,22 +43,19 @@ impl OutputStyle {
             return None;
         }
         let styles = Self::load_all(config);
-        let named = |name: &str| {
-            let found = styles
-                .iter()
-                .find(|style| style.name.eq_ignore_ascii_case(name));
-            if found.is_none() {
-                config.warn(format!(
-                    "There is no output style named {name}, so the default applies."
-                ));
-            }
-            found
-        };
-        styles
-            .iter()
-            .find(|style| style.is_forced)
-            .or_else(|| named(name?))
-            .cloned()
+        if let Some(forced) = styles.iter().find(|style| style.is_forced) {
+            return Some(forced.clone());
+        }
+        let name = name?;
+        let named = styles
+            .into_iter()
+            .find(|style| style.name.eq_ignore_ascii_case(name));
+        if named.is_none() {
+            config.warn(format!(
+                "There is no output style named {name}, so the default applies."
+            ));
+        }
+        named
     }
 
     pub fn names(config: &Config) -> Vec<String> {
@@ -64,26 +68,13 @@ impl OutputStyle {
 
     fn load_all(config: &Config) -> Vec<Self> {
         let mut styles = Vec::new();
-        for shelf in Shelf::all(
-            config,
-            "output-styles",
-            [Scope::Managed, Scope::Project, Scope::User],
-        ) {
-            styles.extend(markdown_files(&shelf.path).iter().filter_map(|file| {
-                shelf.read(file, config, |fields, body, _| {
-                    let fields = fields.unwrap_or_default();
-                    Ok(Some(Self {
-                        name: shelf
-                            .qualify(&fields.text("name").unwrap_or_else(|| shelf.name_of(file))),
-                        text: body.to_owned(),
-                        keeps_coding_instructions: fields
-                            .switch("keep-coding-instructions")?
-                            .unwrap_or(false),
-                        is_forced: shelf.plugin.is_some()
-                            && fields.switch("force-for-plugin")?.unwrap_or(false),
-                    }))
-                })
-            }));
+        let scopes = [Scope::Managed, Scope::Project, Scope::User];
+        for source in Source::all(config, "output-styles", scopes) {
+            for file in markdown_files(&source.path) {
+                styles.extend(source.read(&file, config, |fields, body, _| {
+                    Self::new(&source, &file, &fields.unwrap_or_default(), body).map(Some)
+                }));
+            }
         }
         let built_in = |(name, text): (&str, &str)| Self {
             name: name.to_owned(),
@@ -93,5 +84,21 @@ impl OutputStyle {
         };
         styles.extend(BUILT_IN.map(built_in));
         styles
+    }
+
+    fn new(
+        source: &Source,
+        file: &AbsPath,
+        fields: &Frontmatter<'_>,
+        body: &str,
+    ) -> Result<Self, Problem> {
+        let name = fields.text("name").unwrap_or_else(|| source.name_of(file));
+        let is_on = |key| Ok(fields.switch(key)?.unwrap_or(false));
+        Ok(Self {
+            name: source.qualify(&name),
+            text: body.to_owned(),
+            keeps_coding_instructions: is_on("keep-coding-instructions")?,
+            is_forced: source.plugin.is_some() && is_on("force-for-plugin")?,
+        })
     }
 }

@@ -1,3 +1,5 @@
+//! `@path` mentions and comments, as they stand outside code in Markdown.
+
 use std::ops::{Range, RangeInclusive};
 
 use helve_protocol::AbsPath;
@@ -28,12 +30,10 @@ impl Mention {
         let (typed, fragment) = trimmed.split_once('#').unwrap_or((trimmed, ""));
         let line = |number: &str| number.trim_start_matches('L').parse().ok();
         let (first, last) = fragment.split_once('-').unwrap_or((fragment, fragment));
-        Some((
-            existing(typed)?,
-            line(first)
-                .zip(line(last))
-                .map(|(first, last)| first..=last),
-        ))
+        let lines = line(first)
+            .zip(line(last))
+            .map(|(first, last)| first..=last);
+        Some((existing(typed)?, lines))
     }
 
     pub fn without_punctuation(&self) -> &str {
@@ -87,7 +87,8 @@ fn parse_mention(text: &str) -> Mention {
     let mut path = String::new();
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next().filter(|c| !c.is_whitespace()) {
-        path.push(chars.next_if(|&next| c == '\\' && next == ' ').unwrap_or(c));
+        let is_escaped_space = c == '\\' && chars.next_if_eq(&' ').is_some();
+        path.push(if is_escaped_space { ' ' } else { c });
     }
     Mention {
         text: path,
@@ -102,19 +103,18 @@ pub(super) fn without_comments(text: &str) -> String {
     }
     let mut kept = String::new();
     let mut position = 0;
-    for block in spans(text, |event, source| {
+    let comments = spans(text, |event, source| {
         *event == Event::Start(Tag::HtmlBlock) && source.trim_start().starts_with("<!--")
-    }) {
+    });
+    for block in comments {
         let Some((_, after)) = text
             .get(block.clone())
             .and_then(|source| source.split_once("-->"))
         else {
             continue;
         };
-        kept.extend([
-            text.get(position..block.start).unwrap_or_default(),
-            after.trim_start(),
-        ]);
+        kept.push_str(text.get(position..block.start).unwrap_or_default());
+        kept.push_str(after.trim_start());
         position = block.end;
     }
     kept + text.get(position..).unwrap_or_default()
@@ -134,7 +134,8 @@ mod tests {
 
     #[test]
     fn mentions_skip_code_and_addresses() {
-        let text = "See @a.md, me@example.com, `@b.md`, @my\\ notes.md and @\"c d.md\".\n\n```\n@e.md\n```\n";
+        let text = "See @a.md, me@example.com, `@b.md`, @my\\ notes.md and @\"c \
+            d.md\".\n\n```\n@e.md\n```\n";
         let found: Vec<_> = mentions(text)
             .into_iter()
             .map(|mention| mention.text)

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use globset::{Glob, GlobSet};
 use helve_files::read_text;
 use helve_protocol::AbsPath;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use markdown::{Mention, mentions};
@@ -28,9 +29,20 @@ pub struct Instructions {
     choice: Choice,
     excludes: GlobSet,
     loaded: HashSet<AbsPath>,
+    /// The folders whose files have been looked for.
     visited: HashSet<AbsPath>,
-    waiting: Vec<(PathScope, Scope, AbsPath, String)>,
+    waiting: Vec<WaitingRule>,
+    /// The files that have not been handed out yet.
     found: Vec<InstructionFile>,
+}
+
+/// A rule file that applies once a file in its `paths` is touched.
+#[derive(Debug)]
+struct WaitingRule {
+    paths: PathScope,
+    file: AbsPath,
+    scope: Scope,
+    text: String,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +63,8 @@ pub enum LoadReason {
     ImportedBy(AbsPath),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+/// Which kinds of file load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 enum Choice {
     #[default]
     #[serde(rename = "claude-md-or-agents-md")]
@@ -64,28 +77,34 @@ enum Choice {
     ManagedOnly,
 }
 
+impl Choice {
+    /// Claude Code keeps it as an option of a built-in plugin, which has had two ids.
+    fn of(config: &Config) -> Self {
+        let plugins = &config.settings().extensions.plugin_configs;
+        let chosen = ["cc-plugin-agents-md@builtin", "agents-md@builtin"]
+            .into_iter()
+            .find_map(|id| plugins.get(id)?.options.get("instructionFiles"));
+        chosen
+            .and_then(|json| config.read(json.clone(), "the option `instructionFiles`"))
+            .unwrap_or_default()
+    }
+}
+
+fn excludes(config: &Config) -> GlobSet {
+    let report = |error: &globset::Error| config.warn(format!("claudeMdExcludes: {error}"));
+    let patterns = &config.settings().context.claude_md_excludes;
+    let globs = patterns
+        .iter()
+        .filter_map(|pattern| Glob::new(pattern).inspect_err(report).ok());
+    GlobSet::new(globs).inspect_err(report).unwrap_or_default()
+}
+
 impl Instructions {
     /// Returns the files that apply from the start, most general first.
     pub fn start(config: Arc<Config>) -> (Self, Vec<InstructionFile>) {
-        let settings = config.settings();
-        let choice = ["cc-plugin-agents-md@builtin", "agents-md@builtin"]
-            .iter()
-            .find_map(|id| {
-                let options = &settings.extensions.plugin_configs.get(*id)?.options;
-                Choice::deserialize(options.get("instructionFiles")?).ok()
-            });
-        let excludes = settings
-            .context
-            .claude_md_excludes
-            .iter()
-            .filter_map(|pattern| {
-                Glob::new(pattern)
-                    .inspect_err(|error| config.warn(format!("claudeMdExcludes: {error}")))
-                    .ok()
-            });
         let mut this = Self {
-            choice: choice.unwrap_or_default(),
-            excludes: GlobSet::new(excludes).unwrap_or_default(),
+            choice: Choice::of(&config),
+            excludes: excludes(&config),
             config: config.clone(),
             loaded: HashSet::new(),
             visited: HashSet::new(),
@@ -94,6 +113,8 @@ impl Instructions {
         };
         if this.is_on() {
             this.load_at_start(&config);
+        } else {
+            tracing::debug!("instruction files are switched off");
         }
         let found = std::mem::take(&mut this.found);
         (this, found)
@@ -114,19 +135,17 @@ impl Instructions {
             .collect();
         for folder in folders.iter().rev() {
             if !self.visited.contains(folder) {
-                self.load_folder(
-                    folder,
-                    self.wants_agents_files([folder]),
-                    &LoadReason::Nested,
-                );
+                let with_agents_files = self.wants_agents_files([folder]);
+                self.load_folder(folder, with_agents_files, &LoadReason::Nested);
             }
         }
         let due: Vec<_> = self
             .waiting
-            .extract_if(.., |(paths, ..)| paths.covers(file))
+            .extract_if(.., |rule| rule.paths.covers(file))
             .collect();
-        for (paths, scope, path, text) in due {
-            self.add(path, scope, &text, LoadReason::PathMatch(paths.patterns), 0);
+        for rule in due {
+            let reason = LoadReason::PathMatch(rule.paths.patterns);
+            self.add(rule.file, rule.scope, &rule.text, reason, 0);
         }
         std::mem::take(&mut self.found)
     }
@@ -137,18 +156,11 @@ impl Instructions {
     }
 
     fn load_at_start(&mut self, config: &Config) {
-        let (places, start) = (config.places(), &LoadReason::Start);
-        self.load(
-            places.managed_dir.join("CLAUDE.md"),
-            Scope::Managed,
-            start.clone(),
-            0,
-        );
-        for layer in config
-            .layers()
-            .iter()
-            .filter(|layer| layer.scope == Scope::Managed)
-        {
+        let places = config.places();
+        let start = &LoadReason::Start;
+        let managed_file = places.managed_dir.join("CLAUDE.md");
+        self.load(managed_file, Scope::Managed, start.clone(), 0);
+        for layer in config.managed_layers() {
             if let (Some(file), Some(text)) = (&layer.file, &layer.settings().context.claude_md) {
                 self.add(file.clone(), Scope::Managed, text, start.clone(), 0);
             }
@@ -156,15 +168,11 @@ impl Instructions {
         if self.choice == Choice::ManagedOnly {
             return;
         }
-        let users_file = places.claude_dir.join("CLAUDE.md");
         if config.request.sources.user {
-            self.load(users_file.clone(), Scope::User, start.clone(), 0);
-            self.load_rules(
-                &places.claude_dir.join("rules"),
-                &places.project,
-                Scope::User,
-                start,
-            );
+            let users_file = places.claude_dir.join("CLAUDE.md");
+            self.load(users_file, Scope::User, start.clone(), 0);
+            let users_rules = places.claude_dir.join("rules");
+            self.load_rules(&users_rules, &places.project, Scope::User, start);
         }
         let mut folders: Vec<_> = places.project.ancestors().collect();
         folders.reverse();
@@ -203,21 +211,19 @@ impl Instructions {
         let [shared @ .., local] = CLAUDE_FILES;
         let sources = self.config.request.sources;
         if sources.project {
-            for name in shared
-                .into_iter()
-                .chain(AGENTS_FILES.into_iter().filter(|_| with_agents_files))
-            {
-                if !self.is_users(&folder.join(name)) {
-                    self.load(folder.join(name), Scope::Project, reason.clone(), 0);
+            let mut names = shared.to_vec();
+            if with_agents_files {
+                names.extend(AGENTS_FILES);
+            }
+            for name in names {
+                let file = folder.join(name);
+                if !self.is_users(&file) {
+                    self.load(file, Scope::Project, reason.clone(), 0);
                 }
             }
-            if !self.is_users(&folder.join(".claude/rules")) {
-                self.load_rules(
-                    &folder.join(".claude/rules"),
-                    folder,
-                    Scope::Project,
-                    reason,
-                );
+            let rules = folder.join(".claude/rules");
+            if !self.is_users(&rules) {
+                self.load_rules(&rules, folder, Scope::Project, reason);
             }
         }
         if sources.local {
@@ -236,7 +242,15 @@ impl Instructions {
             };
             let (fields, body) = Frontmatter::split(&text).unwrap_or((None, &text));
             match fields.and_then(|fields| PathScope::new(&fields, base, report)) {
-                Some(paths) => self.waiting.push((paths, scope, path, body.to_owned())),
+                Some(paths) => {
+                    tracing::debug!(file = %path, "instructions wait for a file in their `paths`");
+                    self.waiting.push(WaitingRule {
+                        paths,
+                        file: path,
+                        scope,
+                        text: body.to_owned(),
+                    });
+                }
                 None => self.add(path, scope, body, reason.clone(), 0),
             }
         }
@@ -250,21 +264,32 @@ impl Instructions {
 
     /// `None` if the file is missing, excluded or already loaded under any of its names.
     fn read(&mut self, path: &AbsPath, scope: Scope) -> Option<String> {
-        let text = read_text(path, MAX_MEBIBYTES).inspect_err(|error| {
-            if !is_absent(error) && !path.is_dir() {
-                self.config.warn(format!(
-                    "{} is left out: {error}",
-                    self.config.places().show(path)
-                ));
+        let text = match read_text(path, MAX_MEBIBYTES) {
+            Ok(text) => text,
+            Err(error) if is_absent(&error) || path.is_dir() => return None,
+            Err(error) => {
+                tracing::warn!(file = %path, %error, "instructions skipped");
+                let shown = self.config.places().show(path);
+                self.config.warn(format!("{shown} is left out: {error}"));
+                return None;
             }
-        });
-        let (text, real) = (text.ok()?, AbsPath::new(path.canonicalize().ok()?)?);
-        let excluded = scope != Scope::Managed
-            && (self.excludes.is_match(path) || self.excludes.is_match(&real));
-        (!excluded && self.loaded.insert(real)).then(|| text.replace("\r\n", "\n"))
+        };
+        let real = path.canonicalize().ok().and_then(AbsPath::new)?;
+        let is_excluded = self.excludes.is_match(path) || self.excludes.is_match(&real);
+        if is_excluded && scope != Scope::Managed {
+            tracing::debug!(file = %path, "instructions skipped: claudeMdExcludes has them");
+            return None;
+        }
+        if !self.loaded.insert(real) {
+            tracing::debug!(file = %path, "instructions skipped: they are loaded already");
+            return None;
+        }
+        Some(text.replace("\r\n", "\n"))
     }
 
+    /// Adds a file and what it imports. `hops` counts the imports that led to it.
     fn add(&mut self, path: AbsPath, scope: Scope, text: &str, reason: LoadReason, hops: usize) {
+        tracing::debug!(file = %path, ?scope, ?reason, "instructions read");
         let text = markdown::without_comments(text);
         let imports = if hops < MAX_IMPORT_HOPS {
             mentions(&text)
@@ -285,16 +310,13 @@ impl Instructions {
                 continue;
             };
             if self.may_import(&import, scope) {
-                self.load(
-                    import,
-                    scope,
-                    LoadReason::ImportedBy(path.clone()),
-                    hops + 1,
-                );
+                let reason = LoadReason::ImportedBy(path.clone());
+                self.load(import, scope, reason, hops + 1);
             } else {
+                tracing::debug!(file = %import, "instructions skipped: outside the project");
                 self.config.warn(format!(
-                    "{} imports {import} from outside the project, so it is left out. To allow that, run \
-                     `helve trust --outside-imports`.",
+                    "{} imports {import} from outside the project, so it is left out. To allow \
+                     that, run `helve trust --outside-imports`.",
                     self.config.places().show(&path)
                 ));
             }
@@ -303,6 +325,7 @@ impl Instructions {
 
     fn may_import(&self, import: &AbsPath, scope: Scope) -> bool {
         let places = self.config.places();
+        // A home folder under git holds far more than the project.
         let root = places
             .checkout
             .as_ref()
