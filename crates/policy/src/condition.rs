@@ -2,13 +2,14 @@
 
 use helve_protocol::{AbsPath, Access, Script};
 
-use crate::path::{Anchors, PathMatcher, Place};
-use crate::rule::{Entry, Matcher};
+use crate::path::{Anchors, PathMatcher, ResolvedPath};
+use crate::rule::{CompiledRule, Matcher};
+use crate::shell::Command;
 use crate::{Behavior, Call, PathKind, Rule, RuleError, judge};
 
 #[derive(Clone, Debug)]
 pub struct Condition {
-    entry: Entry,
+    entry: CompiledRule,
     /// The specifier read as a path, since here `Write(path)` and `Grep(path)` match too.
     path: Option<PathMatcher>,
     home: AbsPath,
@@ -28,7 +29,7 @@ impl Condition {
         let matcher = rule
             .specifier()
             .map_or(Matcher::WholeTool, |text| Matcher::Text(text.to_owned()));
-        let entry = Entry {
+        let entry = CompiledRule {
             behavior: Behavior::Ask,
             rule,
             source: String::new(),
@@ -56,7 +57,7 @@ impl Condition {
         let rule = &self.entry.rule;
         (rule.names(call.tool) || rule.tool() == kind.family())
             && self.path.as_ref().is_some_and(|matcher| {
-                Place::of(path)
+                ResolvedPath::of(path)
                     .spellings()
                     .any(|path| matcher.matches(path))
             })
@@ -69,13 +70,13 @@ impl Condition {
         };
         let analysis = judge::analyse(script, &self.home);
         let names_arguments = pattern.trim_end_matches([':', ' ', '*']).contains(' ');
-        analysis.unparsed.is_some()
-            || analysis.hidden.is_some()
-            || analysis.commands.iter().any(|command| {
-                names_arguments && command.has_expansions
-                    || command
-                        .spellings()
-                        .any(|text| language.matches(pattern, text))
-            })
+        let may_match = |command: &Command| {
+            // An expansion could turn into the arguments that the rule names.
+            (names_arguments && command.has_expansions)
+                || command
+                    .spellings()
+                    .any(|text| language.matches(pattern, text))
+        };
+        !analysis.is_complete() || analysis.commands.iter().any(may_match)
     }
 }

@@ -1,7 +1,7 @@
 //! Permission rules, shell analysis, and the decision with its reason.
 //!
-//! A [`Policy`] holds the rules, the mode and the working directories. [`Policy::decide`] judges each
-//! thing that a call touches, and the strictest finding wins.
+//! A [`Policy`] holds the rules, the mode and the working directories. [`Policy::decide`] judges
+//! each thing that a call touches, and the strictest finding wins.
 
 mod condition;
 mod decision;

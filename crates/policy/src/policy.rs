@@ -6,8 +6,8 @@ use std::sync::Arc;
 use helve_protocol::{AbsPath, PermissionMode};
 
 use crate::judge::{self, Judge};
-use crate::path::{Place, Root, nfc};
-use crate::rule::{self, Entry, first_on_path};
+use crate::path::{Folder, ResolvedPath, nfc};
+use crate::rule::{self, CompiledRule, first_on_path};
 use crate::{Behavior, Call, Decision, PathKind, PathPattern, RuleList, RuleProblem};
 
 #[derive(Clone, Debug)]
@@ -28,23 +28,27 @@ pub struct PolicySetup {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    /// Outside the working directories, file tools do not read, and commands ask first.
     pub block_reads_outside: bool,
+    /// Outside the working directories, file tools do not write.
     pub block_writes_outside: bool,
+    /// A command that runs in the sandbox needs no rule.
     pub auto_allow_sandboxed: bool,
+    /// In auto mode, no allow rule spares a command the classifier.
     pub classify_all_shell: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub(crate) project: AbsPath,
-    pub(crate) home: Root,
+    pub(crate) home: Folder,
     pub(crate) mode: PermissionMode,
     pub(crate) options: Options,
-    pub(crate) entries: Arc<Vec<Entry>>,
-    pub(crate) working: Vec<Root>,
-    pub(crate) readable: Vec<Root>,
-    pub(crate) writable: Vec<Root>,
-    pub(crate) protected: Vec<Root>,
+    pub(crate) entries: Arc<Vec<CompiledRule>>,
+    pub(crate) working: Vec<Folder>,
+    pub(crate) readable: Vec<Folder>,
+    pub(crate) writable: Vec<Folder>,
+    pub(crate) protected: Vec<Folder>,
     dirs: Vec<AbsPath>,
     lists: Vec<RuleList>,
     problems: Vec<RuleProblem>,
@@ -52,13 +56,13 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(setup: PolicySetup) -> Self {
-        let roots = |dirs: &[AbsPath]| dirs.iter().map(Root::new).collect::<Vec<_>>();
+        let roots = |dirs: &[AbsPath]| dirs.iter().map(Folder::new).collect::<Vec<_>>();
         let mut policy = Self {
-            home: Root::new(&setup.home),
+            home: Folder::new(&setup.home),
             mode: setup.mode,
             options: setup.options,
             entries: Arc::default(),
-            working: vec![Root::new(&setup.project)],
+            working: vec![Folder::new(&setup.project)],
             readable: roots(&setup.readable_dirs),
             writable: roots(&setup.writable_dirs),
             protected: roots(&setup.protected),
@@ -67,14 +71,12 @@ impl Policy {
             lists: Vec::new(),
             problems: Vec::new(),
         };
-        setup
-            .additional_dirs
-            .into_iter()
-            .for_each(|dir| policy.add_dir(dir));
-        setup
-            .rules
-            .into_iter()
-            .for_each(|list| policy.add_rules(list));
+        for dir in setup.additional_dirs {
+            policy.add_dir(dir);
+        }
+        for list in setup.rules {
+            policy.add_rules(list);
+        }
         policy
     }
 
@@ -101,22 +103,22 @@ impl Policy {
     }
 
     pub fn add_rules(&mut self, list: RuleList) {
-        let RuleList {
-            behavior,
-            rules,
-            source,
-        } = &list;
-        for text in rules {
+        for text in &list.rules {
+            let home = &self.home.written;
             let (entry, fault) =
-                Entry::compile(text, *behavior, source, &self.project, &self.home.written);
-            self.problems.extend(fault.map(|fault| RuleProblem {
-                rule: text.clone(),
-                behavior: *behavior,
-                label: source.label.clone(),
-                why: fault.to_string(),
-                dropped: entry.is_none(),
-            }));
-            Arc::make_mut(&mut self.entries).extend(entry);
+                CompiledRule::compile(text, list.behavior, &list.source, &self.project, home);
+            if let Some(fault) = fault {
+                self.problems.push(RuleProblem {
+                    rule: text.clone(),
+                    behavior: list.behavior,
+                    label: list.source.label.clone(),
+                    why: fault.to_string(),
+                    dropped: entry.is_none(),
+                });
+            }
+            if let Some(entry) = entry {
+                Arc::make_mut(&mut self.entries).push(entry);
+            }
         }
         self.lists.push(list);
     }
@@ -127,7 +129,7 @@ impl Policy {
 
     pub fn add_dir(&mut self, dir: AbsPath) {
         if !self.dirs.contains(&dir) {
-            self.working.push(Root::new(&dir));
+            self.working.push(Folder::new(&dir));
             self.dirs.push(dir);
         }
     }
@@ -147,7 +149,7 @@ impl Policy {
 
     /// Whether `path` leads into a working directory.
     pub fn is_working_dir(&self, path: &AbsPath) -> bool {
-        let place = Place::of(path);
+        let place = ResolvedPath::of(path);
         self.working.iter().any(|root| root.holds(&place))
     }
 
@@ -159,15 +161,11 @@ impl Policy {
     }
 
     pub fn read_filter(&self) -> ReadFilter {
-        let denies = |entry: &Entry| {
+        let denies = |entry: &CompiledRule| {
             entry.behavior == Behavior::Deny && entry.path_for(PathKind::Read).is_some()
         };
-        ReadFilter(
-            self.entries
-                .iter()
-                .any(denies)
-                .then(|| Arc::clone(&self.entries)),
-        )
+        let has_denies = self.entries.iter().any(denies);
+        ReadFilter(has_denies.then(|| Arc::clone(&self.entries)))
     }
 
     /// What `WebFetch(domain:)` rules say of a host.
@@ -195,19 +193,18 @@ impl Policy {
 
 /// The Read deny rules, for leaving files out of a search.
 #[derive(Clone, Debug, Default)]
-pub struct ReadFilter(Option<Arc<Vec<Entry>>>);
+pub struct ReadFilter(Option<Arc<Vec<CompiledRule>>>);
 
 impl ReadFilter {
     /// `path` is absolute. Its links are followed only when there is a rule to hold it against.
     pub fn hides(&self, path: &Path) -> bool {
-        self.0.as_ref().is_some_and(|entries| {
-            let denied = |path: &Path| {
-                first_on_path(entries, Behavior::Deny, PathKind::Read, path).is_some()
-            };
-            denied(&nfc(path))
-                || path
-                    .canonicalize()
-                    .is_ok_and(|real| real != path && denied(&nfc(&real)))
-        })
+        let Some(entries) = &self.0 else { return false };
+        let is_denied = |path: &Path| {
+            first_on_path(entries, Behavior::Deny, PathKind::Read, &nfc(path)).is_some()
+        };
+        is_denied(path)
+            || path
+                .canonicalize()
+                .is_ok_and(|real| real != path && is_denied(&real))
     }
 }

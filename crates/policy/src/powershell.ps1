@@ -1,8 +1,10 @@
-# Reads a script on standard input and prints a JSON digest of its syntax tree. Nothing in it is run.
+# Reads a script on standard input and prints a JSON digest of its syntax tree.
+# Nothing in it is run.
 $ErrorActionPreference = 'Stop'
 [Console]::InputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false)
 $problems = $null
-$tree = [Management.Automation.Language.Parser]::ParseInput([Console]::In.ReadToEnd(), [ref]$null, [ref]$problems)
+$source = [Console]::In.ReadToEnd()
+$tree = [Management.Automation.Language.Parser]::ParseInput($source, [ref]$null, [ref]$problems)
 
 function Get-Words($node) {
     switch ($node.GetType().Name) {
@@ -30,7 +32,8 @@ foreach ($node in $tree.FindAll({ $true }, $true)) {
         $null = $commands.Add(@{
             text  = $node.CommandElements.Extent.Text -join ' '
             words = @(foreach ($element in $node.CommandElements) { Get-Words $element })
-            piped = $node.Parent.PipelineElements.Count -gt 1 -and $node.Parent.PipelineElements[0] -ne $node
+            piped = $node.Parent.PipelineElements.Count -gt 1 -and
+                $node.Parent.PipelineElements[0] -ne $node
         })
     } elseif ($kind -eq 'FileRedirectionAst') {
         $null = $redirections.AddRange(@(Get-Words $node.Location))
@@ -38,7 +41,8 @@ foreach ($node in $tree.FindAll({ $true }, $true)) {
         $null = $assigned.Add($node.Left.Extent.Text)
     } elseif ($kind -eq 'ForEachStatementAst') {
         $null = $assigned.Add($node.Variable.Extent.Text)
-    } elseif ($kind -eq 'VariableExpressionAst' -and $node.VariablePath.IsDriveQualified -and $node.VariablePath.DriveName -ne 'env') {
+    } elseif ($kind -eq 'VariableExpressionAst' -and $node.VariablePath.IsDriveQualified -and
+        $node.VariablePath.DriveName -ne 'env') {
         $null = $kinds.Add('DriveVariable')
     }
 }

@@ -6,6 +6,8 @@ use helve_protocol::PermissionMode;
 
 use crate::Behavior;
 
+const MAX_QUOTED_CHARS: usize = 200;
+
 /// Each `subject` is a subcommand, path, host or tool.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -87,12 +89,14 @@ impl fmt::Display for Reason {
             Self::NoRule { subject } => write!(f, "No rule allows {}.", Quoted(subject)),
             Self::Variable { subject, rule } => write!(
                 f,
-                "No rule allows {}. {rule} does not cover the variable in front, which could change what runs.",
+                "No rule allows {}. {rule} does not cover the variable in front, which could \
+                 change what runs.",
                 Quoted(subject)
             ),
             Self::Change { subject } => write!(f, "No rule allows changing {}.", Quoted(subject)),
             Self::Outside { subject, project } => {
-                let (subject, project) = (Quoted(subject), Quoted(project));
+                let subject = Quoted(subject);
+                let project = Quoted(project);
                 write!(
                     f,
                     "{subject} is outside the working directories. The project is in {project}."
@@ -141,11 +145,8 @@ struct Quoted<'a>(&'a str);
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut chars = self.0.chars().map(|c| if c.is_control() { ' ' } else { c });
-        let head: String = chars.by_ref().take(200).collect();
-        write!(
-            f,
-            "`{head}{}`",
-            if chars.next().is_some() { "…" } else { "" }
-        )
+        let head: String = chars.by_ref().take(MAX_QUOTED_CHARS).collect();
+        let ellipsis = if chars.next().is_some() { "…" } else { "" };
+        write!(f, "`{head}{ellipsis}`")
     }
 }

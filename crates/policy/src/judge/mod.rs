@@ -8,7 +8,7 @@ mod suggest;
 use helve_protocol::{Access, PermissionMode};
 pub(crate) use script::{Language, analyse};
 
-use crate::rule::{Entry, command_matches, wildcard_matches};
+use crate::rule::{CompiledRule, command_matches, wildcard_matches};
 use crate::{
     Behavior, Call, Decision, PathKind, Policy, Reason, Suggestion, Verdict, domain_matches,
 };
@@ -59,7 +59,7 @@ impl<'a> Judge<'a> {
                     self.guard(host, |entry| names_access(entry, call.tool, access));
                 }
                 Access::Fetch { host } => {
-                    self.named(access, host, format!("WebFetch(domain:{host})"))
+                    self.named(access, host, format!("WebFetch(domain:{host})"));
                 }
                 Access::Named {
                     name,
@@ -90,6 +90,7 @@ impl<'a> Judge<'a> {
         decision
     }
 
+    /// Decides an access that needs a rule of its own. `rule` is the one that would allow it.
     fn named(&mut self, access: &Access, subject: &str, rule: String) {
         let tool = self.call.tool;
         self.guard(subject, |entry| names_access(entry, tool, access));
@@ -102,45 +103,43 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A subagent starts freely, since each of its calls is decided. Only auto mode reviews its
+    /// task.
     fn agent(&mut self, access: &Access, kind: &str) {
         let tool = self.call.tool;
         self.guard(kind, |entry| names_access(entry, tool, access));
         if self.policy.mode == PermissionMode::Auto && !self.call.hook_allows {
-            self.find(
-                Verdict::Classify,
-                Reason::NoRule {
-                    subject: format!("Agent({kind})"),
-                },
-            );
+            let subject = format!("Agent({kind})");
+            self.raise(Verdict::Classify, Reason::NoRule { subject });
         }
     }
 
+    /// A `WebFetch(domain:)` rule can forbid a connection, and cannot allow one.
     fn socket(&mut self, host: &str) {
         self.guard(host, |entry| names_host(entry, host));
         match self.granted(host, |_| false) {
             Some(reason) => self.allow(reason),
-            None => self.undecided(
-                Reason::Socket {
-                    host: host.to_owned(),
-                },
-                None,
-            ),
+            None => {
+                let host = host.to_owned();
+                self.undecided(Reason::Socket { host }, None);
+            }
         }
     }
 
     /// Applies the deny and ask rules that `matches` picks.
-    fn guard(&mut self, subject: &str, matches: impl Fn(&Entry) -> bool) {
-        let policy = self.policy;
-        for entry in policy
-            .entries
-            .iter()
-            .filter(|entry| entry.behavior != Behavior::Allow && matches(entry))
-        {
+    fn guard(&mut self, subject: &str, matches: impl Fn(&CompiledRule) -> bool) {
+        for entry in self.guarding_rules().filter(|entry| matches(entry)) {
             self.enforce(entry, subject);
         }
     }
 
-    fn enforce(&mut self, entry: &Entry, subject: impl ToString) {
+    /// The deny and ask rules.
+    fn guarding_rules(&self) -> impl Iterator<Item = &'a CompiledRule> + use<'a> {
+        let entries = self.policy.entries.iter();
+        entries.filter(|entry| entry.behavior != Behavior::Allow)
+    }
+
+    fn enforce(&mut self, entry: &CompiledRule, subject: impl ToString) {
         let verdict = if entry.behavior == Behavior::Deny {
             Verdict::Deny
         } else {
@@ -149,22 +148,26 @@ impl<'a> Judge<'a> {
         self.insist(verdict, entry.reason(subject));
     }
 
-    /// Why this is allowed: by the bypass mode, a hook, a rule for the whole tool, or one that `matches` picks.
-    fn granted(&self, subject: &str, matches: impl Fn(&Entry) -> bool) -> Option<Reason> {
+    /// Why this is allowed: by the bypass mode, a hook, a rule for the whole tool, or one that
+    /// `matches` picks.
+    fn granted(&self, subject: &str, matches: impl Fn(&CompiledRule) -> bool) -> Option<Reason> {
         if self.policy.mode == PermissionMode::BypassPermissions {
             return Some(Reason::Mode(self.policy.mode));
         }
         let entry = self
             .allow_rules()
             .find(|entry| entry.covers_call(self.call) || matches(entry));
-        entry
-            .map(|entry| entry.reason(subject))
-            .or(self.call.hook_allows.then_some(Reason::Hook))
+        match entry {
+            Some(entry) => Some(entry.reason(subject)),
+            None if self.call.hook_allows => Some(Reason::Hook),
+            None => None,
+        }
     }
 
-    fn allow_rules(&self) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    /// The allow rules, less those that auto mode sets aside.
+    fn allow_rules(&self) -> impl Iterator<Item = &'a CompiledRule> + use<'a> {
         let policy = self.policy;
-        let is_suspended = move |entry: &Entry| {
+        let is_suspended = move |entry: &CompiledRule| {
             policy.mode == PermissionMode::Auto
                 && script::runs_anything(entry, policy.options.classify_all_shell)
         };
@@ -186,18 +189,19 @@ impl<'a> Judge<'a> {
 
     /// Nothing allows this and nothing forbids it, so it falls to the classifier or the user.
     fn undecided(&mut self, reason: Reason, suggestion: Option<Suggestion>) {
-        self.find(
-            if self.policy.mode == PermissionMode::Auto {
-                Verdict::Classify
-            } else {
-                Verdict::Ask
-            },
-            reason,
-        );
+        self.raise(self.referral(), reason);
         match suggestion {
             Some(suggestion) if self.decision.suggestions.contains(&suggestion) => {}
             Some(suggestion) => self.decision.suggestions.push(suggestion),
             None => self.always_asks = true,
+        }
+    }
+
+    /// Who decides what the rules leave open.
+    fn referral(&self) -> Verdict {
+        match self.policy.mode {
+            PermissionMode::Auto => Verdict::Classify,
+            _ => Verdict::Ask,
         }
     }
 
@@ -206,12 +210,13 @@ impl<'a> Judge<'a> {
         if verdict == self.decision.verdict && !self.always_asks {
             self.decision.reason = reason;
         } else {
-            self.find(verdict, reason);
+            self.raise(verdict, reason);
         }
         self.always_asks = true;
     }
 
-    fn find(&mut self, verdict: Verdict, reason: Reason) {
+    /// Keeps the finding if it is the strictest so far.
+    fn raise(&mut self, verdict: Verdict, reason: Reason) {
         if verdict > self.decision.verdict {
             self.decision.verdict = verdict;
             self.decision.reason = reason;
@@ -219,7 +224,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-pub(crate) fn names_host(entry: &Entry, host: &str) -> bool {
+pub(crate) fn names_host(entry: &CompiledRule, host: &str) -> bool {
     let pattern = entry
         .text_for("WebFetch")
         .and_then(|text| text.strip_prefix("domain:"));
@@ -227,7 +232,7 @@ pub(crate) fn names_host(entry: &Entry, host: &str) -> bool {
 }
 
 /// Whether a rule picks out an access that is neither a path nor a script.
-pub(crate) fn names_access(entry: &Entry, tool: &str, access: &Access) -> bool {
+pub(crate) fn names_access(entry: &CompiledRule, tool: &str, access: &Access) -> bool {
     match access {
         Access::Fetch { host } => entry.is_bare_for("WebFetch") || names_host(entry, host),
         Access::Agent { kind } => {
@@ -236,10 +241,8 @@ pub(crate) fn names_access(entry: &Entry, tool: &str, access: &Access) -> bool {
             entry.is_bare_for("Agent") || entry.text_for("Agent").is_some_and(matches)
         }
         Access::Named { name, args, .. } => entry.text_for(tool).is_some_and(|pattern| {
-            let (pattern, name) = (
-                pattern.trim_start_matches('/'),
-                name.trim_start_matches('/'),
-            );
+            let pattern = pattern.trim_start_matches('/');
+            let name = name.trim_start_matches('/');
             command_matches(pattern, name) || command_matches(pattern, &format!("{name} {args}"))
         }),
         _ => false,

@@ -3,8 +3,8 @@
 use helve_protocol::{AbsPath, Dialect, PermissionMode, Script};
 
 use super::{Judge, suggest};
-use crate::path::Place;
-use crate::rule::{BASH, Entry, POWERSHELL, command_matches};
+use crate::path::ResolvedPath;
+use crate::rule::{BASH, CompiledRule, POWERSHELL, command_matches};
 use crate::shell::{self, Analysis, Command, Effect, FileUse, Target, Use};
 use crate::{Behavior, PathKind, Reason, Suggestion, Verdict, powershell};
 
@@ -16,10 +16,9 @@ pub(crate) enum Language {
 
 impl Language {
     pub(crate) fn of(script: &Script) -> Self {
-        if script.dialect == Dialect::Bash {
-            Self::Bash
-        } else {
-            Self::PowerShell
+        match script.dialect {
+            Dialect::Bash => Self::Bash,
+            Dialect::PowerShell(_) => Self::PowerShell,
         }
     }
 
@@ -49,7 +48,7 @@ pub(crate) fn analyse(script: &Script, home: &AbsPath) -> Analysis {
 }
 
 /// Whether an allow rule is so wide that auto mode sets it aside.
-pub(super) fn runs_anything(entry: &Entry, every_shell_rule: bool) -> bool {
+pub(super) fn runs_anything(entry: &CompiledRule, every_shell_rule: bool) -> bool {
     match (entry.rule.tool(), entry.rule.specifier()) {
         (BASH | POWERSHELL, Some(pattern)) => {
             every_shell_rule || suggest::opens_an_interpreter(pattern)
@@ -67,21 +66,23 @@ impl Judge<'_> {
 
     pub(super) fn script(&mut self, script: &Script) {
         let language = Language::of(script);
-        let (family, whole) = (language.family(), script.text.trim());
+        let family = language.family();
+        let whole = script.text.trim();
         let analysis = analyse(script, &self.policy.home.written);
         let confined = self.is_confined(script);
-        let is_exactly = |entry: &Entry| entry.text_for(family) == Some(whole);
+        let is_exactly = |entry: &CompiledRule| entry.text_for(family) == Some(whole);
         self.guard(whole, |entry| {
             is_exactly(entry)
-                || entry.is_bare_for(family) && !(confined && entry.behavior == Behavior::Ask)
+                || (entry.is_bare_for(family) && !(confined && entry.behavior == Behavior::Ask))
         });
 
+        // What approves the script as a whole, so that its commands need no rules of their own.
         let blanket = self.granted(whole, |entry| {
-            entry.is_bare_for(family) || is_exactly(entry) && !whole.contains('*')
+            entry.is_bare_for(family) || (is_exactly(entry) && !whole.contains('*'))
         });
         let blanket = blanket.or(confined.then_some(Reason::Sandboxed));
         self.allow(blanket.clone().unwrap_or(Reason::ReadOnly));
-        self.doubts(&analysis, language, whole, blanket.is_some());
+        self.unseen_commands(&analysis, language, whole, blanket.is_some());
 
         for command in &analysis.commands {
             self.guard(&command.text, |entry| {
@@ -92,38 +93,32 @@ impl Judge<'_> {
                         .any(|text| language.matches(pattern, text))
                 })
             });
-            let approved = blanket.is_some() || self.command(command, language);
+            let is_settled = blanket.is_some() || self.command(command, language);
             for file in &command.files {
-                self.file_use(
-                    file,
-                    &script.cwd,
-                    approved && !file.is_redirect || blanket.is_some(),
-                );
+                // A rule for a command covers its operands, and not its redirections.
+                let approved = blanket.is_some() || (is_settled && !file.is_redirect);
+                self.file_use(file, &script.cwd, approved);
             }
         }
     }
 
     /// What analysis could not see may be what a rule forbids.
-    fn doubts(&mut self, analysis: &Analysis, language: Language, whole: &str, has_blanket: bool) {
-        let guards = || {
-            self.policy
-                .entries
-                .iter()
-                .filter(|entry| entry.behavior != Behavior::Allow)
-        };
-        let guards_commands = guards().any(|entry| entry.text_for(language.family()).is_some());
-        let guards_paths = guards().any(|entry| {
-            entry
-                .path_for(PathKind::Read)
-                .or(entry.path_for(PathKind::Edit))
-                .is_some()
-        });
+    fn unseen_commands(
+        &mut self,
+        analysis: &Analysis,
+        language: Language,
+        whole: &str,
+        has_blanket: bool,
+    ) {
+        let guards_commands = self
+            .guarding_rules()
+            .any(|entry| entry.text_for(language.family()).is_some());
+        let guards_paths = self.guards_paths(PathKind::Read) || self.guards_paths(PathKind::Edit);
 
         if let Some(why) = &analysis.unparsed {
-            for piece in whole
-                .split(['\n', ';', '&', '|', '(', ')', '`'])
-                .map(str::trim)
-            {
+            // With no parse, whatever looks like a command is held against the rules.
+            let pieces = whole.split(['\n', ';', '&', '|', '(', ')', '`']);
+            for piece in pieces.map(str::trim) {
                 let matches = |pattern: &str| language.matches(pattern, piece);
                 self.guard(piece, |entry| {
                     entry.text_for(language.family()).is_some_and(matches)
@@ -144,7 +139,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Returns whether the command stands or falls as a whole, so that its operands need no approval of their own.
+    /// Returns whether the command stands or falls as a whole, so that its operands need no
+    /// approval of their own.
     fn command(&mut self, command: &Command, language: Language) -> bool {
         let matches = |pattern: &str| {
             (command.effect != Effect::RunsOthers || !pattern.contains('*'))
@@ -166,15 +162,14 @@ impl Judge<'_> {
             _ => {
                 let rule = suggest::pattern(command)
                     .map(|pattern| format!("{}({pattern})", language.family()));
-                self.undecided(
-                    self.why_no_rule(command, language),
-                    rule.map(Suggestion::Rule),
-                );
+                let reason = self.why_no_rule(command, language);
+                self.undecided(reason, rule.map(Suggestion::Rule));
                 true
             }
         }
     }
 
+    /// Names the allow rule that a variable in front of the command keeps from matching, if any.
     fn why_no_rule(&self, command: &Command, language: Language) -> Reason {
         let subject = command.text.clone();
         if !command.program().contains('=') {
@@ -207,11 +202,11 @@ impl Judge<'_> {
         let subject = || file.word.clone();
         let path = match &file.target {
             Target::Path(path) => path,
-            Target::AllIn(folder) => return self.removal(file, &Place::of(folder), cwd),
+            Target::AllIn(folder) => return self.removal(file, &ResolvedPath::of(folder), cwd),
             Target::Anywhere => {
                 return self.insist(Verdict::Ask, Reason::Critical { subject: subject() });
             }
-            Target::Listed if kind == PathKind::Read && !self.guards_reads() => return,
+            Target::Listed if kind == PathKind::Read && !self.guards_paths(kind) => return,
             Target::Listed | Target::Unknown => {
                 let reason = Reason::UnknownPath { subject: subject() };
                 let is_held = match kind {
@@ -227,7 +222,7 @@ impl Judge<'_> {
             }
         };
 
-        let place = Place::of(path);
+        let place = ResolvedPath::of(path);
         self.guard_path(kind, &place);
         self.removal(file, &place, cwd);
         if kind == PathKind::Read
@@ -236,18 +231,14 @@ impl Judge<'_> {
         {
             self.insist(Verdict::Ask, self.why_outside(&place));
         } else if kind == PathKind::Edit && self.is_held_by_plan(&place) {
-            self.insist(
-                Verdict::Ask,
-                Reason::Planning {
-                    subject: self.shown(&place),
-                },
-            );
+            let subject = self.shown(&place);
+            self.insist(Verdict::Ask, Reason::Planning { subject });
         } else if !approved {
             self.permit_path(kind, &place);
         }
     }
 
-    fn removal(&mut self, file: &FileUse, place: &Place, cwd: &AbsPath) {
+    fn removal(&mut self, file: &FileUse, place: &ResolvedPath, cwd: &AbsPath) {
         let Use::Remove { recursive } = file.usage else {
             return;
         };
@@ -258,19 +249,13 @@ impl Judge<'_> {
             false => self.is_critical(path, recursive) && *path != self.policy.project,
         };
         if place.spellings().any(is_critical) {
-            self.insist(
-                Verdict::Ask,
-                Reason::Critical {
-                    subject: file.word.clone(),
-                },
-            );
+            let subject = file.word.clone();
+            self.insist(Verdict::Ask, Reason::Critical { subject });
         }
     }
 
-    fn guards_reads(&self) -> bool {
-        let guards = |entry: &Entry| {
-            entry.behavior != Behavior::Allow && entry.path_for(PathKind::Read).is_some()
-        };
-        self.policy.entries.iter().any(guards)
+    fn guards_paths(&self, kind: PathKind) -> bool {
+        self.guarding_rules()
+            .any(|entry| entry.path_for(kind).is_some())
     }
 }

@@ -6,4 +6,4 @@ mod resolve;
 
 pub(crate) use pattern::{Anchors, PathMatcher};
 pub use pattern::{PathKind, PathPattern};
-pub(crate) use resolve::{Place, Root, nfc};
+pub(crate) use resolve::{Folder, ResolvedPath, nfc};

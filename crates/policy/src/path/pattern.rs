@@ -7,7 +7,7 @@ use globset::{Glob, GlobBuilder, GlobMatcher};
 use helve_protocol::AbsPath;
 use unicode_normalization::UnicodeNormalization;
 
-use super::Root;
+use super::Folder;
 use crate::RuleError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,8 @@ impl PathKind {
     }
 }
 
-/// A path rule as a glob, where `**` crosses folders and `*` does not. A matching folder takes in all below it.
+/// A path rule as a glob, where `**` crosses folders and `*` does not. A matching folder takes in
+/// all below it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PathPattern {
     /// The longest leading part with no wildcard.
@@ -53,22 +54,22 @@ pub(crate) struct PathMatcher {
     pub(crate) pattern: PathPattern,
     pub(crate) is_relative: bool,
     /// The part of the base whose links are followed.
-    root: Root,
+    root: Folder,
     glob: Option<Glob>,
     compiled: OnceLock<GlobMatcher>,
 }
 
 impl PathMatcher {
-    /// A pattern that `guards` reaches as far as it can be read to. One that is not valid matches literally.
+    /// A pattern that `guards` reaches as far as it can be read to. One that is not valid matches
+    /// literally.
     pub(crate) fn new(
         text: &str,
         anchors: &Anchors<'_>,
         guards: bool,
     ) -> (Self, Option<RuleError>) {
         let text: String = text.nfc().collect();
-        let (negated, text) = text
-            .strip_prefix('!')
-            .map_or((false, text.as_str()), |rest| (true, rest));
+        let negated = text.starts_with('!');
+        let text = text.strip_prefix('!').unwrap_or(&text);
         let root = AbsPath::root();
         let (anchor, rest, is_relative) = if let Some(rest) = text.strip_prefix("//") {
             (&root, rest, false)
@@ -86,7 +87,9 @@ impl PathMatcher {
             .collect();
         let is_tree = parts.pop_if(|last| *last == "**").is_some();
         let is_one_name = is_relative && matches!(parts[..], [name] if name != "..");
-        if is_one_name && (guards || !is_tree && !rest.starts_with("./")) {
+        // A bare name matches at any depth. `src/**` and `./a` do so only when they guard.
+        let is_bare = !is_tree && !rest.starts_with("./");
+        if is_one_name && (guards || is_bare) {
             parts.insert(0, "**");
         }
         let literal = parts
@@ -96,47 +99,23 @@ impl PathMatcher {
         let (fixed, wild) = parts.split_at(literal);
         let base = anchor.join(fixed.join("/"));
 
-        let build = |glob: &str| {
-            GlobBuilder::new(glob)
-                .literal_separator(true)
-                .backslash_escape(true)
-                .build()
-        };
-        let (glob, error) = match (!wild.is_empty())
-            .then(|| build(&wild.join("/")))
-            .transpose()
-        {
-            Ok(glob) => (glob, None),
-            Err(error) => {
-                let escape = |part: &&str| match *part {
-                    "**" => (*part).to_owned(),
-                    _ => globset::escape(part).replace('\\', "\\\\"),
-                };
-                let literal = wild.iter().map(escape).collect::<Vec<_>>().join("/");
-                (
-                    build(&literal).ok(),
-                    Some(RuleError::Pattern(error.kind().to_string())),
-                )
-            }
-        };
+        let (glob, error) = glob_or_literal(wild);
         // A link that came with the project must not stretch an allow rule to its target.
         let follows_links = guards || anchor != anchors.project || !base.starts_with(anchor);
-        let root = Root::new(if follows_links { &base } else { anchor });
+        let root = Folder::new(if follows_links { &base } else { anchor });
         let pattern = PathPattern {
             base,
             glob: glob.as_ref().map(|glob| glob.glob().to_owned()),
             negated,
         };
-        (
-            Self {
-                pattern,
-                is_relative,
-                root,
-                glob,
-                compiled: OnceLock::new(),
-            },
-            error,
-        )
+        let matcher = Self {
+            pattern,
+            is_relative,
+            root,
+            glob,
+            compiled: OnceLock::new(),
+        };
+        (matcher, error)
     }
 
     /// `path` is absolute and in NFC.
@@ -153,10 +132,33 @@ impl PathMatcher {
         else {
             return false;
         };
-        self.glob.as_ref().is_none_or(|glob| {
-            let matcher = self.compiled.get_or_init(|| glob.compile_matcher());
-            rest.ancestors()
-                .any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
-        })
+        let Some(glob) = &self.glob else { return true };
+        // Compiling is slow, and most rules are never held against a path below their base.
+        let matcher = self.compiled.get_or_init(|| glob.compile_matcher());
+        rest.ancestors()
+            .any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
     }
+}
+
+/// The glob for a pattern's parts. If they are not valid, it takes them literally.
+fn glob_or_literal(parts: &[&str]) -> (Option<Glob>, Option<RuleError>) {
+    if parts.is_empty() {
+        return (None, None);
+    }
+    let build = |glob: &str| {
+        GlobBuilder::new(glob)
+            .literal_separator(true)
+            .backslash_escape(true)
+            .build()
+    };
+    let error = match build(&parts.join("/")) {
+        Ok(glob) => return (Some(glob), None),
+        Err(error) => RuleError::Pattern(error.kind().to_string()),
+    };
+    let escape = |part: &&str| match *part {
+        "**" => (*part).to_owned(),
+        _ => globset::escape(part).replace('\\', "\\\\"),
+    };
+    let escaped: Vec<String> = parts.iter().map(escape).collect();
+    (build(&escaped.join("/")).ok(), Some(error))
 }

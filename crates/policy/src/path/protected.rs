@@ -14,14 +14,44 @@ const FOLDERS: &[&str] = &[
     ".claude",
 ];
 
-#[rustfmt::skip]
 const FILES: &[&str] = &[
-    ".gitconfig", ".gitmodules", ".bashrc", ".bash_profile", ".bash_login", ".bash_aliases", ".bash_logout",
-    ".zshrc", ".zprofile", ".zshenv", ".zlogin", ".zlogout", ".profile", ".envrc", ".npmrc", ".yarnrc",
-    ".yarnrc.yml", ".pnp.cjs", ".pnp.loader.mjs", ".pnpmfile.cjs", "bunfig.toml", ".bunfig.toml", ".bazelrc",
-    ".bazelversion", ".bazeliskrc", ".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml",
-    ".lefthook.yml", ".lefthook.yaml", "gradle-wrapper.properties", "maven-wrapper.properties",
-    ".devcontainer.json", ".ripgreprc", "pyrightconfig.json", ".mcp.json", ".claude.json",
+    ".gitconfig",
+    ".gitmodules",
+    ".bashrc",
+    ".bash_profile",
+    ".bash_login",
+    ".bash_aliases",
+    ".bash_logout",
+    ".zshrc",
+    ".zprofile",
+    ".zshenv",
+    ".zlogin",
+    ".zlogout",
+    ".profile",
+    ".envrc",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".pnp.cjs",
+    ".pnp.loader.mjs",
+    ".pnpmfile.cjs",
+    "bunfig.toml",
+    ".bunfig.toml",
+    ".bazelrc",
+    ".bazelversion",
+    ".bazeliskrc",
+    ".pre-commit-config.yaml",
+    "lefthook.yml",
+    "lefthook.yaml",
+    ".lefthook.yml",
+    ".lefthook.yaml",
+    "gradle-wrapper.properties",
+    "maven-wrapper.properties",
+    ".devcontainer.json",
+    ".ripgreprc",
+    "pyrightconfig.json",
+    ".mcp.json",
+    ".claude.json",
 ];
 
 /// Case is ignored, as some file systems ignore it.
@@ -42,11 +72,11 @@ pub(crate) fn is_protected_name(path: &Path) -> bool {
 
 /// The root, a folder directly in it, or the top of a mounted drive.
 pub(crate) fn is_system_folder(path: &Path, recursive: bool) -> bool {
+    // The root counts as a component.
     let depth = path.components().count();
     let mounts = [("/mnt", 3), ("/Volumes", 3), ("/media", 4)];
-    depth <= 2
-        || recursive
-            && mounts
-                .iter()
-                .any(|(mount, top)| path.starts_with(mount) && depth <= *top)
+    let is_top_of_drive = mounts
+        .iter()
+        .any(|(mount, top)| path.starts_with(mount) && depth <= *top);
+    depth <= 2 || (recursive && is_top_of_drive)
 }

@@ -12,28 +12,33 @@ const MAX_LINKS: u32 = 40;
 
 /// A path as it was written and as it resolves, both in NFC.
 #[derive(Debug)]
-pub(crate) struct Place {
+pub(crate) struct ResolvedPath {
     pub(crate) written: AbsPath,
     pub(crate) real: AbsPath,
     /// The names it goes by on the way, where one link leads to another.
     between: Vec<AbsPath>,
 }
 
-impl Place {
+impl ResolvedPath {
     /// `path` is absolute, and may hold `..`.
     pub(crate) fn of(path: &Path) -> Self {
         let mut between = Vec::new();
-        let (mut real, mut rest) = (PathBuf::from("/"), path.to_owned());
+        let mut real = PathBuf::from("/");
+        let mut rest = path.to_owned();
         let mut links = 0;
         'follow: loop {
             let mut components = rest.components();
             while let Some(component) = components.next() {
                 match component {
                     Component::CurDir => continue,
-                    Component::ParentDir => drop(real.pop()),
+                    Component::ParentDir => {
+                        real.pop();
+                    }
                     other => real.push(other),
                 }
-                if let Some(target) = real.read_link().ok().filter(|_| links < MAX_LINKS) {
+                if links < MAX_LINKS
+                    && let Ok(target) = real.read_link()
+                {
                     links += 1;
                     between.push(normal(&real.join(components.as_path())));
                     real.pop();
@@ -49,20 +54,22 @@ impl Place {
         }
     }
 
+    /// Every name that it goes by. A deny rule may match any of them.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &AbsPath> {
         let real = (self.real != self.written).then_some(&self.real);
         [&self.written].into_iter().chain(real).chain(&self.between)
     }
 }
 
-/// A folder that paths are held against. It is resolved on first use, to keep launch free of system calls.
+/// A folder that paths are held against. It is resolved on first use, to keep launch free of system
+/// calls.
 #[derive(Clone, Debug)]
-pub(crate) struct Root {
+pub(crate) struct Folder {
     pub(crate) written: AbsPath,
     real: OnceLock<AbsPath>,
 }
 
-impl Root {
+impl Folder {
     pub(crate) fn new(path: &AbsPath) -> Self {
         Self {
             written: path.clone(),
@@ -71,10 +78,11 @@ impl Root {
     }
 
     pub(crate) fn real(&self) -> &AbsPath {
-        self.real.get_or_init(|| Place::of(&self.written).real)
+        self.real
+            .get_or_init(|| ResolvedPath::of(&self.written).real)
     }
 
-    pub(crate) fn holds(&self, place: &Place) -> bool {
+    pub(crate) fn holds(&self, place: &ResolvedPath) -> bool {
         place.real.starts_with(self.real())
     }
 

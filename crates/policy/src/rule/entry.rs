@@ -17,7 +17,7 @@ pub(super) const CONTENT_PARAMETERS: [&str; 5] =
     ["command", "file_path", "path", "notebook_path", "url"];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct CompiledRule {
     pub(crate) behavior: Behavior,
     pub(crate) rule: Rule,
     pub(crate) source: String,
@@ -32,8 +32,9 @@ pub(crate) enum Matcher {
     Text(String),
 }
 
-impl Entry {
-    /// A faulty allow rule gives no entry. A faulty deny or ask rule gives its likeliest reading, if it has one.
+impl CompiledRule {
+    /// A faulty allow rule gives no entry. A faulty deny or ask rule gives its likeliest reading,
+    /// if it has one.
     pub(crate) fn compile(
         text: &str,
         behavior: Behavior,
@@ -49,14 +50,7 @@ impl Entry {
                 None => return (None, Some(error)),
             },
         };
-        let server = rule
-            .tool
-            .strip_prefix("mcp__")
-            .and_then(|rest| rest.split_once("__"));
-        if allows
-            && rule.tool.contains('*')
-            && server.is_none_or(|(server, _)| server.contains('*'))
-        {
+        if allows && rule.has_open_wildcard() {
             fault = Some(RuleError::AllowsByPattern);
         }
         let matcher = match (rule.specifier(), PathKind::of_rule(&rule.tool)) {
@@ -68,9 +62,10 @@ impl Entry {
                     home,
                 };
                 let (matcher, error) = PathMatcher::new(pattern, &anchors, !allows);
-                let negation =
-                    (allows && matcher.pattern.negated).then_some(RuleError::AllowsByNegation);
-                fault = fault.or(error).or(negation);
+                fault = fault.or(error);
+                if allows && matcher.pattern.negated {
+                    fault.get_or_insert(RuleError::AllowsByNegation);
+                }
                 Matcher::Path(kind, Box::new(matcher))
             }
             // Saved approvals may carry their inner parentheses escaped.
@@ -82,7 +77,8 @@ impl Entry {
             source: source.label.clone(),
             matcher,
         };
-        ((!allows || fault.is_none()).then_some(entry), fault)
+        let is_usable = !allows || fault.is_none();
+        (is_usable.then_some(entry), fault)
     }
 
     /// Whether the rule covers the call by its tool's name or one of its inputs.
@@ -114,21 +110,22 @@ impl Entry {
     }
 
     pub(crate) fn reason(&self, subject: impl ToString) -> Reason {
-        let (rule, source) = (self.rule.to_string(), self.source.clone());
         Reason::Rule {
             subject: subject.to_string(),
             behavior: self.behavior,
-            rule,
-            source,
+            rule: self.rule.to_string(),
+            source: self.source.clone(),
         }
     }
 
+    /// The form `Tool(name:value)`, which only deny and ask rules have.
     fn matches_parameter(&self, input: &Value) -> bool {
         let Some((name, pattern)) = self.rule.specifier().and_then(|text| text.split_once(':'))
         else {
             return false;
         };
-        let (name, pattern) = (name.trim(), pattern.trim());
+        let name = name.trim();
+        let pattern = pattern.trim();
         if self.behavior == Behavior::Allow || CONTENT_PARAMETERS.contains(&name) {
             return false;
         }
@@ -150,11 +147,11 @@ fn repair(text: &str) -> Option<Rule> {
 
 /// The first rule that covers `path` and is not lifted by a later `!` rule of its own source.
 pub(crate) fn first_on_path<'a>(
-    entries: &'a [Entry],
+    entries: &'a [CompiledRule],
     behavior: Behavior,
     kind: PathKind,
     path: &Path,
-) -> Option<&'a Entry> {
+) -> Option<&'a CompiledRule> {
     let mut rules = entries
         .iter()
         .filter(|entry| entry.behavior == behavior)
@@ -163,9 +160,10 @@ pub(crate) fn first_on_path<'a>(
         if matcher.pattern.negated || !matcher.matches(path) {
             continue;
         }
-        let lifts = |(later, exempt): (&Entry, &PathMatcher)| {
+        let lifts = |(later, exempt): (&CompiledRule, &PathMatcher)| {
             exempt.pattern.negated && later.source == entry.source && exempt.matches(path)
         };
+        // As in `.gitignore`, no file is exempted from a folder that is covered whole.
         let lifted = matcher.is_relative
             && rules.clone().any(lifts)
             && !path.parent().is_some_and(|folder| matcher.matches(folder));

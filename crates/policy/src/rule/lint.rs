@@ -1,11 +1,12 @@
 //! Rules that do not do what their author thinks.
 
+use std::fmt;
+
 use super::entry::CONTENT_PARAMETERS;
-use super::{BASH, Behavior, Entry, Matcher, POWERSHELL, command_matches};
+use super::{BASH, Behavior, CompiledRule, Matcher, POWERSHELL, command_matches};
 use crate::shell;
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("The {behavior} rule {rule} in {label} {}: {why}.", if *dropped { "has no effect" } else { "is read as well as it can be" })]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RuleProblem {
     pub rule: String,
     pub behavior: Behavior,
@@ -16,14 +17,31 @@ pub struct RuleProblem {
     pub dropped: bool,
 }
 
-pub(crate) fn shadowed(entries: &[Entry], known_tools: &[&str]) -> Vec<RuleProblem> {
-    let problem = |entry: &Entry| {
-        let why = misspelt(entry, known_tools).or_else(|| overruled(entry, entries))?;
-        let (rule, label) = (entry.rule.to_string(), entry.source.clone());
-        Some(RuleProblem {
+impl fmt::Display for RuleProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
             rule,
-            behavior: entry.behavior,
+            behavior,
             label,
+            why,
+            dropped,
+        } = self;
+        let fate = if *dropped {
+            "has no effect"
+        } else {
+            "is read as well as it can be"
+        };
+        write!(f, "The {behavior} rule {rule} in {label} {fate}: {why}.")
+    }
+}
+
+pub(crate) fn shadowed(entries: &[CompiledRule], known_tools: &[&str]) -> Vec<RuleProblem> {
+    let problem = |entry: &CompiledRule| {
+        let why = misspelt(entry, known_tools).or_else(|| overruled(entry, entries))?;
+        Some(RuleProblem {
+            rule: entry.rule.to_string(),
+            behavior: entry.behavior,
+            label: entry.source.clone(),
             why,
             dropped: true,
         })
@@ -31,7 +49,7 @@ pub(crate) fn shadowed(entries: &[Entry], known_tools: &[&str]) -> Vec<RuleProbl
     entries.iter().filter_map(problem).collect()
 }
 
-fn misspelt(entry: &Entry, known_tools: &[&str]) -> Option<String> {
+fn misspelt(entry: &CompiledRule, known_tools: &[&str]) -> Option<String> {
     let tool = entry.rule.tool();
     let is_known = tool.starts_with("mcp__")
         || [BASH, POWERSHELL, "Read", "Edit", "WebFetch", "Agent", "Cd"].contains(&tool)
@@ -50,6 +68,7 @@ fn misspelt(entry: &Entry, known_tools: &[&str]) -> Option<String> {
         BASH if shell::is_compound(specifier) => {
             "rules match one command at a time, so write one for each"
         }
+        // The form `Tool(name:value)`, which any tool takes.
         _ if parameter.is_some() && entry.behavior != Behavior::Allow && tool != "WebFetch" => {
             return None;
         }
@@ -64,18 +83,19 @@ fn misspelt(entry: &Entry, known_tools: &[&str]) -> Option<String> {
     Some(why.to_owned())
 }
 
-fn overruled(entry: &Entry, entries: &[Entry]) -> Option<String> {
-    let is_stricter = |other: &Entry| other.behavior as u8 > entry.behavior as u8;
-    let covers = |other: &Entry| match (&other.matcher, &entry.matcher) {
+fn overruled(entry: &CompiledRule, entries: &[CompiledRule]) -> Option<String> {
+    let is_stricter = |other: &CompiledRule| other.behavior > entry.behavior;
+    let covers = |other: &CompiledRule| match (&other.matcher, &entry.matcher) {
         (Matcher::WholeTool, _) => other.rule.names(entry.rule.tool()),
         _ if other.rule.tool() != entry.rule.tool() => false,
         (Matcher::Text(wide), Matcher::Text(narrow)) if entry.rule.tool() == BASH => {
             command_matches(wide, &narrow.replace(":*", " *"))
         }
         (Matcher::Path(_, wide), Matcher::Path(_, narrow)) => {
-            let (wide, narrow) = (&wide.pattern, &narrow.pattern);
+            let wide = &wide.pattern;
+            let narrow = &narrow.pattern;
             let holds =
-                wide == narrow || wide.glob.is_none() && narrow.base.starts_with(&wide.base);
+                wide == narrow || (wide.glob.is_none() && narrow.base.starts_with(&wide.base));
             holds && !wide.negated && !narrow.negated
         }
         _ => other.rule == entry.rule,

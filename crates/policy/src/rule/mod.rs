@@ -6,14 +6,15 @@ mod wildcard;
 
 use std::fmt;
 
-pub(crate) use entry::{BASH, Entry, Matcher, POWERSHELL, first_on_path};
+pub(crate) use entry::{BASH, CompiledRule, Matcher, POWERSHELL, first_on_path};
 use helve_protocol::AbsPath;
 pub use lint::RuleProblem;
 pub(crate) use lint::shadowed;
 pub use wildcard::domain_matches;
 pub(crate) use wildcard::{command_matches, wildcard_matches};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Ordered from the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Behavior {
     Allow,
     Ask,
@@ -78,8 +79,10 @@ impl Rule {
         if tool.is_empty() || tool.contains(|c: char| c.is_whitespace() || c == ')') {
             return Err(RuleError::NoTool);
         }
+        // The Agent tool was once called Task.
+        let tool = if tool == "Task" { "Agent" } else { tool };
         Ok(Self {
-            tool: if tool == "Task" { "Agent" } else { tool }.to_owned(),
+            tool: tool.to_owned(),
             specifier: (!matches!(specifier, "" | "*")).then(|| specifier.to_owned()),
         })
     }
@@ -99,11 +102,20 @@ impl Rule {
             .tool
             .strip_prefix("mcp__")
             .is_some_and(|rest| !rest.contains("__"));
-        wildcard_matches(&self.tool, tool)
-            || is_server
-                && tool
-                    .strip_prefix(&self.tool)
-                    .is_some_and(|rest| rest.starts_with("__"))
+        let is_its_tool = || {
+            tool.strip_prefix(&self.tool)
+                .is_some_and(|rest| rest.starts_with("__"))
+        };
+        wildcard_matches(&self.tool, tool) || (is_server && is_its_tool())
+    }
+
+    /// Whether the name has a wildcard that is not confined to the tools of one MCP server.
+    fn has_open_wildcard(&self) -> bool {
+        let server = self
+            .tool
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"));
+        self.tool.contains('*') && server.is_none_or(|(server, _)| server.contains('*'))
     }
 }
 

@@ -9,13 +9,16 @@ pub(crate) fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let between = text
         .strip_prefix(head)
         .and_then(|text| text.strip_suffix(tail));
-    between
-        .and_then(|text| {
-            middle
-                .split('*')
-                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
+    let Some(mut unmatched) = between else {
+        return false;
+    };
+    for part in middle.split('*') {
+        match unmatched.split_once(part) {
+            Some((_, after)) => unmatched = after,
+            None => return false,
+        }
+    }
+    true
 }
 
 /// As [`wildcard_matches`], but a final ` *` or `:*` also matches the prefix alone.
@@ -32,17 +35,25 @@ pub(crate) fn command_matches(pattern: &str, command: &str) -> bool {
     }
 }
 
-/// A leading `*.` matches subdomains of any depth, a lone `*` all hosts, and any other `*` stops at a dot.
+/// A leading `*.` matches subdomains of any depth, a lone `*` all hosts, and any other `*` stops at
+/// a dot.
 pub fn domain_matches(pattern: &str, host: &str) -> bool {
-    let [pattern, host] =
-        [pattern, host].map(|name| name.trim().trim_end_matches('.').to_lowercase());
-    let below = pattern.strip_prefix("*.");
+    let normal = |name: &str| name.trim().trim_end_matches('.').to_lowercase();
+    let pattern = normal(pattern);
+    let host = normal(host);
+    if pattern == "*" {
+        return true;
+    }
+    let parent = pattern.strip_prefix("*.");
     let mut labels = host.rsplit('.');
-    let mut parts = below.unwrap_or(&pattern).rsplit('.');
-    pattern == "*"
-        || parts.all(|part| {
-            labels
-                .next()
-                .is_some_and(|label| wildcard_matches(part, label))
-        }) && labels.next().is_some() == below.is_some()
+    for part in parent.unwrap_or(&pattern).rsplit('.') {
+        if !labels
+            .next()
+            .is_some_and(|label| wildcard_matches(part, label))
+        {
+            return false;
+        }
+    }
+    let is_subdomain = labels.next().is_some();
+    is_subdomain == parent.is_some()
 }

@@ -12,9 +12,9 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub(crate) fn refused(why: impl Into<String>) -> Self {
+    pub(crate) fn refused(why: impl ToString) -> Self {
         Self {
-            unparsed: Some(why.into()),
+            unparsed: Some(why.to_string()),
             ..Self::default()
         }
     }

@@ -8,11 +8,17 @@ use super::scope::{self, Scope};
 use super::walk::Walker;
 use super::word::{is_name, join};
 use super::{Arg, Command, Effect, Use, Value, listed};
-use crate::path::Place;
+use crate::path::ResolvedPath;
 
+/// Builtins that set variables in ways that are not followed.
+const UNFOLLOWED: &str =
+    "source . declare typeset local readonly unset let mapfile readarray getopts alias";
+
+// Each method for a builtin returns whether the builtin is harmless.
 impl Walker {
     /// Returns false if `name` is not such a builtin.
     pub(super) fn builtin(&mut self, name: &str, args: &[Arg], command: &mut Command) -> bool {
+        let may_set_variable = |arg: &Arg| arg.may_be_option || arg.text.starts_with("-v");
         let is_harmless = match name {
             "cd" | "pushd" => self.change_folder(args, command),
             "popd" => {
@@ -21,54 +27,19 @@ impl Walker {
             }
             "read" => self.read(args),
             "export" => self.export(args),
+            // With no arguments it prints every variable.
             "set" => {
-                args.iter()
-                    .all(|arg| arg.known().is_some_and(is_harmless_option))
-                    && !args.is_empty()
+                !args.is_empty()
+                    && args
+                        .iter()
+                        .all(|arg| arg.known().is_some_and(is_harmless_option))
             }
             // Both take a variable's name, in which an index can run commands.
-            "printf"
-                if args
-                    .first()
-                    .is_some_and(|arg| arg.may_be_option || arg.text.starts_with("-v")) =>
-            {
-                self.forget(args)
-            }
-            "test" | "[" => {
-                let may_test_variable = |pair: &[Arg]| {
-                    matches!(pair, [flag, name] if (flag.text == "-v" || flag.may_be_option)
-                        && name.known().is_none_or(|text| text.contains('[')))
-                };
-                if args
-                    .windows(2)
-                    .any(|pair| may_test_variable(pair) && pair.iter().any(|arg| arg.text == "-v"))
-                {
-                    self.hide("a variable's name is computed");
-                }
-                !args.windows(2).any(may_test_variable)
-            }
-            "eval" | "trap" => {
-                let script = if name == "eval" {
-                    args
-                } else {
-                    args.get(..1).unwrap_or_default()
-                };
-                let value = if script.iter().all(|arg| arg.known().is_some()) {
-                    Value::Literal
-                } else {
-                    Value::Unknown
-                };
-                self.inner_script(&Arg::new(join(script), value), command);
-                self.scope = Scope::default();
-                false
-            }
-            _ if listed(
-                "source . declare typeset local readonly unset let mapfile readarray getopts alias",
-                name,
-            ) =>
-            {
-                self.forget(args)
-            }
+            "printf" if args.first().is_some_and(may_set_variable) => self.forget(args),
+            "test" | "[" => self.test_command(args),
+            "eval" => self.evaluate(args, command),
+            "trap" => self.evaluate(args.get(..1).unwrap_or_default(), command),
+            _ if listed(UNFOLLOWED, name) => self.forget(args),
             _ => return false,
         };
         if !is_harmless {
@@ -92,13 +63,38 @@ impl Walker {
         });
     }
 
-    /// For a builtin that sets variables in ways that are not followed.
+    fn test_command(&mut self, args: &[Arg]) -> bool {
+        let mut is_harmless = true;
+        for (flag, name) in args.iter().zip(args.iter().skip(1)) {
+            let may_test_variable = flag.text == "-v" || flag.may_be_option;
+            if may_test_variable && name.known().is_none_or(|text| text.contains('[')) {
+                is_harmless = false;
+                if flag.text == "-v" || name.text == "-v" {
+                    self.note_hidden("a variable's name is computed");
+                }
+            }
+        }
+        is_harmless
+    }
+
+    /// The script runs in this very shell, so nothing is known of the shell's state afterwards.
+    fn evaluate(&mut self, script: &[Arg], command: &mut Command) -> bool {
+        let is_known = script.iter().all(|arg| arg.known().is_some());
+        let value = if is_known {
+            Value::Literal
+        } else {
+            Value::Unknown
+        };
+        self.inner_script(&Arg::new(join(script), value), command);
+        self.scope = Scope::default();
+        false
+    }
+
+    /// Forgets all variables, since the builtin may have set any.
     fn forget(&mut self, args: &[Arg]) -> bool {
-        if args.iter().any(|arg| {
-            arg.known()
-                .is_some_and(|text| text.contains("$(") || text.contains('`'))
-        }) {
-            self.hide("a builtin is given text that it may run");
+        let has_substitution = |text: &str| text.contains("$(") || text.contains('`');
+        if args.iter().filter_map(Arg::known).any(has_substitution) {
+            self.note_hidden("a builtin is given text that it may run");
         }
         self.scope.variables.clear();
         false
@@ -118,11 +114,10 @@ impl Walker {
         command
             .files
             .extend(self.scope.files(target, Use::Read, false));
-        let paths = self
-            .scope
-            .paths(target)
-            .filter(|_| target.known().is_some())
-            .unwrap_or_default();
+        let paths = match target.known() {
+            Some(_) => self.scope.paths(target).unwrap_or_default(),
+            None => Vec::new(),
+        };
         // The shell drops `..` by spelling, or as the kernel does if so configured. Both count.
         let mut moved = Scope {
             folders: Vec::new(),
@@ -130,19 +125,19 @@ impl Walker {
         };
         for path in &paths {
             let spelt = AbsPath::root().join(path);
-            let real = Place::of(path).real;
-            if target.text.contains("..") && Place::of(&spelt).real != real {
-                command.files.extend(self.scope.files(
-                    &Arg::literal(spelt.to_string()),
-                    Use::Read,
-                    false,
-                ));
+            let real = ResolvedPath::of(path).real;
+            if target.text.contains("..") && ResolvedPath::of(&spelt).real != real {
+                let other = Arg::literal(spelt.to_string());
+                command
+                    .files
+                    .extend(self.scope.files(&other, Use::Read, false));
                 moved.folders.push(PathBuf::from(&real));
             }
             moved.folders.push(PathBuf::from(&spelt));
         }
         let may_fail = self.has_changed_files || !paths.iter().all(|path| path.join(".").is_dir());
         if may_fail {
+            // A failed `cd` leaves the shell where it was.
             moved.merge(&self.scope);
         }
         self.scope = moved;
@@ -160,9 +155,9 @@ impl Walker {
             Value::Unknown
         };
         self.scope.variables.remove("REPLY");
-        names
-            .into_iter()
-            .for_each(|name| self.assign(&name.text, Arg::new("", value)));
+        for name in names {
+            self.assign(&name.text, Arg::new("", value));
+        }
         true
     }
 

@@ -1,11 +1,10 @@
 //! One simple command: its variables, redirections, wrappers and program.
 
-use brush_parser::ast::{
-    self, CommandPrefixOrSuffixItem as Item, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect,
-};
+use std::path::PathBuf;
+
+use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item};
 use helve_protocol::AbsPath;
 
-use super::parse::BODY_MARK;
 use super::scope::is_harmless_in_environment;
 use super::walk::Walker;
 use super::word::join;
@@ -14,15 +13,62 @@ use super::{Analysis, Arg, Command, Effect, FileUse, Target, Use, Value, effects
 
 /// A command line while its items are gathered.
 #[derive(Default)]
-struct Line {
+pub(super) struct CommandLine {
+    /// The assignments in front of the command, as written.
+    variables: Vec<String>,
+    /// One of them could change what the command does.
+    has_risky_variable: bool,
     args: Vec<Arg>,
     /// How each of `args` was written. All but the first word of a brace expansion are empty.
     written: Vec<String>,
-    files: Vec<FileUse>,
+    pub(super) files: Vec<FileUse>,
     /// The text of a here-document or here-string.
-    input: Option<Arg>,
+    pub(super) input: Option<Arg>,
     /// Messages, which can quote any text, are mixed into its output.
-    merges_errors: bool,
+    pub(super) merges_errors: bool,
+}
+
+impl CommandLine {
+    /// Its words as they were written, less the first `skipped`.
+    fn spelling(&self, skipped: usize) -> String {
+        let words = self
+            .written
+            .iter()
+            .skip(skipped)
+            .filter(|word| !word.is_empty());
+        words.map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The same, with its variables in front.
+    fn spelling_with_variables(&self, skipped: usize) -> String {
+        let mut words = self.variables.clone();
+        words.push(self.spelling(skipped));
+        words.join(" ")
+    }
+
+    /// The texts that rules are held against, if its first `skipped` words are harmless wrappers.
+    fn command(&self, skipped: usize) -> Command {
+        let mut command = Command {
+            text: self.spelling(skipped),
+            has_expansions: self.written.iter().any(|word| word.contains(['$', '`'])),
+            ..Command::default()
+        };
+        if skipped > 0 || !self.variables.is_empty() {
+            command.equivalents.push(self.spelling_with_variables(0));
+        }
+        let bare = self.args.get(skipped..).unwrap_or_default();
+        // Without its quotes, `"a b" c` would pass for the program `a`.
+        let is_one_word = |arg: &Arg| arg.known().is_some_and(|text| !text.contains(' '));
+        if self.has_risky_variable {
+            // An allow rule must name the variables too. A deny rule need not.
+            command.disguises.push(command.text);
+            command.text = self.spelling_with_variables(skipped);
+            command.effect = Effect::Unknown;
+        } else if bare.iter().all(is_one_word) {
+            command.equivalents.push(join(bare));
+        }
+        command
+    }
 }
 
 /// Analyses a program that another shell starts with these arguments.
@@ -39,121 +85,76 @@ pub(crate) fn external(args: &[Arg], cwd: Option<&AbsPath>, home: &AbsPath) -> A
 
 impl Walker {
     pub(super) fn simple(&mut self, simple: &ast::SimpleCommand) {
-        let mut line = Line::default();
-        let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0);
-        let mut variables = Vec::new();
-        for item in prefix {
-            match item {
-                Item::AssignmentWord(assignment, word) => {
-                    let (name, value) = self.assignment(assignment);
-                    if simple.word_or_name.is_none() {
-                        self.assign(name, value);
-                    } else {
-                        variables.push((
-                            word.value.as_str(),
-                            is_harmless_in_environment(name, &value),
-                        ));
-                    }
-                }
-                other => self.item(other, &mut line),
-            }
-        }
-        simple
-            .word_or_name
-            .iter()
-            .for_each(|word| self.push_word(&word.value, &mut line));
-        simple
-            .suffix
-            .iter()
-            .flat_map(|suffix| &suffix.0)
-            .for_each(|item| self.item(item, &mut line));
+        let mut line = self.gather(simple);
+        let skipped = wrappers::transparent_prefix(&line.args);
+        let mut command = line.command(skipped);
+        command.files = std::mem::take(&mut line.files);
 
-        let Line {
-            args,
-            written,
-            files,
-            input,
-            merges_errors,
-        } = line;
-        let spell = |from: usize| {
-            let words = written.iter().skip(from).filter(|word| !word.is_empty());
-            words.map(String::as_str).collect::<Vec<_>>().join(" ")
-        };
-        let skipped = wrappers::transparent_prefix(&args);
-        let bare = args.get(skipped..).unwrap_or_default();
-        let has_expansions = written.iter().any(|word| word.contains(['$', '`']));
-        let mut command = Command {
-            text: spell(skipped),
-            files,
-            has_expansions,
-            ..Command::default()
-        };
-        let prefixed = |text: &str| {
-            variables
-                .iter()
-                .map(|(word, _)| *word)
-                .chain([text])
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        if skipped > 0 || !variables.is_empty() {
-            command.equivalents.push(prefixed(&spell(0)));
+        let scope_before = (skipped > 0).then(|| self.scope.clone());
+        let through_xargs = line
+            .args
+            .iter()
+            .take(skipped)
+            .any(|arg| arg.text == "xargs");
+        let mut args = line.args.get(skipped..).unwrap_or_default().to_vec();
+        if through_xargs {
+            args.push(self.supplied());
         }
-        let is_plain_environment = variables.iter().all(|(_, harmless)| *harmless);
-        if is_plain_environment {
-            // Without its quotes, `"a b" c` would pass for the program `a`.
-            let is_plain = bare
-                .iter()
-                .all(|arg| arg.known().is_some_and(|text| !text.contains(' ')));
-            command.equivalents.extend(is_plain.then(|| join(bare)));
-        } else {
-            let text = prefixed(&command.text);
-            command
-                .disguises
-                .push(std::mem::replace(&mut command.text, text));
-            command.effect = Effect::Unknown;
-        }
+        self.program(&args, line.input.as_ref(), &mut command);
 
-        let before = (skipped > 0).then(|| self.scope.clone());
-        let through_xargs = args.iter().take(skipped).any(|arg| arg.text == "xargs");
-        let supplied = through_xargs.then(|| self.supplied());
-        self.program(
-            &bare.iter().cloned().chain(supplied).collect::<Vec<_>>(),
-            input.as_ref(),
-            &mut command,
-        );
-        if merges_errors {
+        if line.merges_errors {
             self.stream = Value::Unknown;
         }
         if through_xargs {
             // More arguments follow, so an exact rule for the inner command does not cover it.
-            let inner = std::mem::replace(&mut command.text, prefixed(&spell(0)));
-            command.equivalents = if is_plain_environment {
-                vec![format!("{inner} {{}}")]
-            } else {
-                Vec::new()
-            };
+            command.equivalents.clear();
+            if !line.has_risky_variable {
+                command.equivalents.push(format!("{} {{}}", command.text));
+            }
+            command.text = line.spelling_with_variables(0);
         }
-        if let Some(before) = before {
+        if let Some(before) = scope_before {
             // Behind some wrappers `cd` moves the shell, and behind others it does not.
             self.scope.merge(&before);
-            command.disguises.push(join(&args));
+            command.disguises.push(join(&line.args));
         }
         if !command.text.is_empty() || !command.files.is_empty() {
             self.record(command);
         }
     }
 
+    /// Expands a command's items in order, walking any commands inside them.
+    fn gather(&mut self, simple: &ast::SimpleCommand) -> CommandLine {
+        let mut line = CommandLine::default();
+        for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
+            let Item::AssignmentWord(assignment, word) = item else {
+                self.item(item, &mut line);
+                continue;
+            };
+            let (name, value) = self.assignment(assignment);
+            if simple.word_or_name.is_some() {
+                line.variables.push(word.value.clone());
+                line.has_risky_variable |= !is_harmless_in_environment(name, &value);
+            } else {
+                // With no command after it, the variable is the shell's own.
+                self.assign(name, value);
+            }
+        }
+        if let Some(name) = &simple.word_or_name {
+            self.push_word(&name.value, &mut line);
+        }
+        for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
+            self.item(item, &mut line);
+        }
+        line
+    }
+
     /// The arguments that `xargs` would take from standard input.
     fn supplied(&self) -> Arg {
-        Arg::new(
-            "xargs",
-            if self.stream == Value::Listed {
-                Value::Listed
-            } else {
-                Value::Unknown
-            },
-        )
+        match self.stream {
+            Value::Listed => Arg::new("xargs", Value::Listed),
+            _ => Arg::new("xargs", Value::Unknown),
+        }
     }
 
     /// Adds to `command` what running these arguments does.
@@ -163,12 +164,13 @@ impl Walker {
         };
         let Some(path) = first.known() else {
             command.effect = command.effect.max(Effect::Unknown);
-            return self.hide("a command's name is computed");
+            return self.note_hidden("a command's name is computed");
         };
         let name = path.rsplit('/').next().unwrap_or(path);
         command
             .disguises
             .push(format!("{name} {}", join(rest)).trim_end().to_owned());
+        // A program elsewhere only shares its name with the one in the table.
         if !matches!(path.strip_suffix(name), Some("" | "/bin/" | "/usr/bin/")) {
             command.effect = command.effect.max(Effect::Unknown);
         }
@@ -188,35 +190,38 @@ impl Walker {
                     Inner::Script(script) => self.inner_script(&script, command),
                 }
             }
+            // `find` also reads the folders that it is given.
             if name != "find" {
                 self.stream = Value::Unknown;
                 return;
             }
         }
 
-        let seen = effects::of(name, rest, self.stream);
-        self.stream = seen.output;
-        command.effect = command.effect.max(seen.effect);
-        command.disguises.extend(seen.disguise);
-        if name == "git" && !self.is_at_start(&seen.folders) {
+        let found = effects::of(name, rest, self.stream);
+        self.stream = found.output;
+        command.effect = command.effect.max(found.effect);
+        command.disguises.extend(found.disguise);
+        if name == "git" && !self.is_at_start(&found.folders) {
             // Another repository's configuration could name programs to run.
             command.effect = command.effect.max(Effect::Unknown);
         }
-        for (arg, usage) in &seen.files {
+        for (arg, usage) in &found.files {
+            // `tee` is a redirection by another name.
             command.files.extend(self.files(arg, *usage, name == "tee"));
         }
-        for (source, destination) in &seen.transfers {
-            let [sources, destinations] =
-                [source, destination].map(|arg| self.scope.paths(arg).unwrap_or_default());
+        for (source, destination) in &found.transfers {
+            let sources = self.scope.paths(source).unwrap_or_default();
+            let destinations = self.scope.paths(destination).unwrap_or_default();
             self.transfers.note(&sources, &destinations);
         }
         self.has_changed_files |= command.effect != Effect::Reads;
     }
 
-    /// Finds the commands of `sh -c` and its like for deny rules. Approving the outer command approves them.
+    /// Finds the commands of `sh -c` and its like for deny rules. Approving the outer command
+    /// approves them.
     pub(super) fn inner_script(&mut self, script: &Arg, command: &mut Command) {
         if script.known().is_none() {
-            self.hide("it runs text that is computed");
+            self.note_hidden("it runs text that is computed");
         }
         let before = self.found.commands.len();
         self.inner(|walker| {
@@ -227,54 +232,58 @@ impl Walker {
             command
                 .disguises
                 .extend(inner.spellings().map(str::to_owned));
-            command
-                .files
-                .extend(inner.files.into_iter().map(|file| FileUse {
-                    is_redirect: false,
-                    ..file
-                }));
+            for mut file in inner.files {
+                file.is_redirect = false;
+                command.files.push(file);
+            }
         }
     }
 
-    fn files(&self, arg: &Arg, usage: Use, is_redirect: bool) -> Vec<FileUse> {
+    pub(super) fn files(&self, arg: &Arg, usage: Use, is_redirect: bool) -> Vec<FileUse> {
         let mut files = self.scope.files(arg, usage, is_redirect);
-        if files
-            .iter()
-            .any(|file| matches!(&file.target, Target::Path(path) if self.transfers.brings_link_to(path)))
-        {
-            files.push(FileUse { word: arg.text.clone(), target: Target::Unknown, usage, is_redirect });
+        let may_be_a_link = |file: &FileUse| match &file.target {
+            Target::Path(path) => self.transfers.brings_link_to(path),
+            _ => false,
+        };
+        if files.iter().any(may_be_a_link) {
+            files.push(FileUse {
+                word: arg.text.clone(),
+                target: Target::Unknown,
+                usage,
+                is_redirect,
+            });
         }
         files
     }
 
+    /// Whether the shell, after git's own `moves`, is sure to be where the script started.
     fn is_at_start(&self, moves: &[Arg]) -> bool {
         let Some(start) = &self.start else {
             return moves.is_empty();
         };
-        let is_start = |folder: &std::path::PathBuf| {
-            let moved = moves.iter().try_fold(folder.clone(), |folder, arg| {
-                Some(folder.join(arg.known()?))
-            });
-            moved.is_some_and(|moved| {
-                moved == *start
-                    || moved
-                        .canonicalize()
-                        .is_ok_and(|real| Some(real) == start.canonicalize().ok())
-            })
+        let is_start = |folder: &PathBuf| {
+            let mut moved = folder.clone();
+            for step in moves {
+                let Some(step) = step.known() else {
+                    return false;
+                };
+                moved.push(step);
+            }
+            moved == *start
+                || moved
+                    .canonicalize()
+                    .is_ok_and(|real| Some(real) == start.canonicalize().ok())
         };
         !self.scope.folders.is_empty() && self.scope.folders.iter().all(is_start)
     }
 
-    fn item(&mut self, item: &Item, line: &mut Line) {
+    fn item(&mut self, item: &Item, line: &mut CommandLine) {
         match item {
-            Item::Word(word)
-            | Item::AssignmentWord(
-                ast::Assignment {
-                    value: ast::AssignmentValue::Scalar(_),
-                    ..
-                },
-                word,
-            ) => {
+            Item::Word(word) => self.push_word(&word.value, line),
+            // After the command's name, `a=b` is an argument like any other.
+            Item::AssignmentWord(assignment, word)
+                if matches!(assignment.value, ast::AssignmentValue::Scalar(_)) =>
+            {
                 self.push_word(&word.value, line);
             }
             Item::AssignmentWord(assignment, word) => {
@@ -291,19 +300,22 @@ impl Walker {
         }
     }
 
-    fn push_word(&mut self, raw: &str, line: &mut Line) {
+    fn push_word(&mut self, raw: &str, line: &mut CommandLine) {
         line.args.extend(self.words(raw));
         line.written.push(raw.to_owned());
         line.written.resize(line.args.len(), String::new());
     }
 
+    /// The variable's name, and its value as far as that is known.
     fn assignment<'a>(&mut self, assignment: &'a ast::Assignment) -> (&'a str, Arg) {
         let mut value = Arg::new("", Value::Unknown);
         match &assignment.value {
             ast::AssignmentValue::Scalar(word) => value = self.word(&word.value),
             ast::AssignmentValue::Array(items) => {
                 for (index, word) in items {
-                    index.iter().for_each(|index| self.arithmetic(&index.value));
+                    if let Some(index) = index {
+                        self.arithmetic(&index.value);
+                    }
                     self.word(&word.value);
                 }
             }
@@ -321,104 +333,5 @@ impl Walker {
             }
         };
         (name, Arg::new("", Value::Unknown))
-    }
-
-    /// The redirections of a compound command.
-    pub(super) fn redirects(&mut self, redirects: Option<&ast::RedirectList>) {
-        let mut line = Line::default();
-        redirects
-            .iter()
-            .flat_map(|list| &list.0)
-            .for_each(|redirect| self.redirect(redirect, &mut line));
-        if !line.files.is_empty() {
-            self.record(Command {
-                files: line.files,
-                ..Command::default()
-            });
-        }
-    }
-
-    fn redirect(&mut self, redirect: &IoRedirect, line: &mut Line) {
-        use IoFileRedirectKind::{DuplicateInput, Read};
-        if !matches!(redirect, IoRedirect::File(Some(2), ..)) {
-            self.stream = Value::Unknown;
-        }
-        line.merges_errors |= matches!(redirect, IoRedirect::File(Some(2), _, target) if target.to_string() != "/dev/null");
-        let (word, usage) = match redirect {
-            IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return,
-            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
-                self.inner(|walker| walker.list(&subshell.list));
-                return;
-            }
-            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(word))
-                if word
-                    .value
-                    .trim_end_matches('-')
-                    .bytes()
-                    .all(|byte| byte.is_ascii_digit()) =>
-            {
-                return;
-            }
-            IoRedirect::File(
-                _,
-                kind,
-                IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word),
-            ) => (
-                word,
-                if matches!(kind, Read | DuplicateInput) {
-                    Use::Read
-                } else {
-                    Use::Write
-                },
-            ),
-            IoRedirect::OutputAndError(word, _) => (word, Use::Write),
-            IoRedirect::HereString(_, word) => return line.input = Some(self.word(&word.value)),
-            IoRedirect::HereDocument(_, document) => {
-                return line.input = Some(self.here_document(document));
-            }
-        };
-        let mut target = self.word(&word.value);
-        // bash expands the target of `>&` a second time.
-        if matches!(
-            redirect,
-            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(_))
-        ) && target.known().is_none_or(|text| text.contains(['$', '`']))
-        {
-            self.hide("a redirection's target is expanded twice");
-        }
-        // zsh reads `>!` as one operator.
-        if target.value == Value::Glob || target.text.starts_with('!') {
-            target.value = Value::Unknown;
-        }
-        line.files.extend(self.files(&target, usage, true));
-    }
-
-    fn here_document(&mut self, document: &ast::IoHereDocument) -> Arg {
-        let text = document.doc.value.as_str();
-        if document.requires_expansion {
-            // The shell joins continued lines first, which can form an expansion or move the end.
-            let joins_words = text
-                .split("\\\n")
-                .collect::<Vec<_>>()
-                .split_last()
-                .is_some_and(|(last, earlier)| {
-                    !earlier.is_empty() && last.is_empty()
-                        || earlier.iter().any(|part| !part.ends_with(' '))
-                });
-            if joins_words {
-                self.hide("a here-document has a continued line");
-            }
-            return self.embedded(text);
-        }
-        let number = text
-            .strip_prefix(BODY_MARK)
-            .and_then(|rest| rest.strip_suffix('\n')?.parse::<usize>().ok());
-        match number.and_then(|number| self.bodies.get_mut(number)) {
-            Some((body, met)) => {
-                *met = true;
-                Arg::literal(body.as_str())
-            }
-            None => Arg::literal(text),
-        }
     }
 }

@@ -7,20 +7,21 @@ use brush_parser::word::{
 };
 
 use super::walk::Walker;
-use super::word::is_name;
+
 use super::{Arg, Value, glob};
 
-const UNREAD: &str = "it has an expansion that could not be read";
+pub(super) const UNREAD: &str = "it has an expansion that could not be read";
 /// `x=$x$x` doubles a value each time.
 const MAX_VALUE_BYTES: usize = 1 << 16;
 
 /// A word in the making.
 #[derive(Default)]
-struct Draft {
+pub(super) struct PartialWord {
     text: String,
     /// The kinds of its parts that are not literal.
     unknowns: Vec<Value>,
     starts_unknown: bool,
+    /// An unquoted expansion may make several words of it.
     splits: bool,
     has_wildcard: bool,
     has_quoted_wildcard: bool,
@@ -28,7 +29,7 @@ struct Draft {
     bare: String,
 }
 
-impl Draft {
+impl PartialWord {
     fn push(&mut self, text: &str, quoted: bool) {
         let is_wild = text.contains(['*', '?', '[']);
         if quoted {
@@ -47,6 +48,24 @@ impl Draft {
         self.text.push_str(source);
     }
 
+    /// Adds what an expansion gives. `source` is how it was written.
+    fn push_value(&mut self, expanded: Option<Arg>, source: &str, quoted: bool) {
+        let Some(Arg { text, value, .. }) = expanded else {
+            return self.push_unknown(source, Value::Unknown, quoted);
+        };
+        // Unquoted, bash splits, globs or drops such a value, and zsh does not.
+        let depends_on_shell =
+            !quoted && (text.is_empty() || text.contains([' ', '\t', '\n', '*', '?', '[']));
+        let fits = self.text.len() + text.len() <= MAX_VALUE_BYTES;
+        match value {
+            Value::Literal if fits && !depends_on_shell => self.push(&text, true),
+            // A loop's variable stands for each name that its pattern matches.
+            Value::Glob if quoted && self.text.is_empty() => self.push(&text, false),
+            Value::Number | Value::Listed => self.push_unknown(source, value, quoted),
+            _ => self.push_unknown(source, Value::Unknown, quoted),
+        }
+    }
+
     fn has_braces(&self) -> bool {
         let inside = self
             .bare
@@ -55,9 +74,9 @@ impl Draft {
         inside.is_some_and(|(inside, _)| inside.contains(',') || inside.contains(".."))
     }
 
-    fn finish(self, is_one_piece: bool) -> Arg {
-        let is_glob =
-            self.has_wildcard && (self.text.contains(['*', '?']) || self.text.contains(']'));
+    pub(super) fn finish(self, is_one_piece: bool) -> Arg {
+        // A `[` with no `]` is plain text.
+        let is_glob = self.has_wildcard && self.text.contains(['*', '?', ']']);
         let value = match self.unknowns[..] {
             _ if self.has_braces() => return Arg::new(self.text, Value::Unknown),
             [] if is_glob && (self.has_quoted_wildcard || self.text.contains('{')) => {
@@ -88,6 +107,7 @@ impl Walker {
     }
 
     pub(super) fn word(&mut self, raw: &str) -> Arg {
+        // Most words are plain, and need no parser.
         if raw
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_./,:+%@".contains(&byte))
@@ -98,49 +118,47 @@ impl Walker {
             self.refuse(UNREAD);
             return Arg::new(raw, Value::Unknown);
         };
-        let mut draft = Draft::default();
-        self.pieces(raw, &pieces, false, &mut draft);
+        let mut partial = PartialWord::default();
+        self.pieces(raw, &pieces, false, &mut partial);
         // zsh reads `*(e:...:)` as code to run on each match, and `=ls` as the program's path.
-        if draft.bare.contains('(') {
-            self.hide("it has a pattern that bash and zsh read differently");
+        if partial.bare.contains('(') {
+            self.note_hidden("it has a pattern that bash and zsh read differently");
         }
         if raw
             .strip_prefix('=')
             .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
         {
-            return Arg::new(draft.text, Value::Unknown);
+            return Arg::new(partial.text, Value::Unknown);
         }
         let is_one_piece = match &pieces[..] {
-            [
-                WordPieceWithSource {
-                    piece: WordPiece::DoubleQuotedSequence(inner),
-                    ..
-                },
-            ] => inner.len() == 1,
-            pieces => pieces.len() == 1,
+            [only] => match &only.piece {
+                WordPiece::DoubleQuotedSequence(inner) => inner.len() == 1,
+                _ => true,
+            },
+            _ => false,
         };
-        draft.finish(is_one_piece)
+        partial.finish(is_one_piece)
     }
 
     /// Walks the expansions in text where quotes protect nothing, as in a here-document.
     pub(super) fn embedded(&mut self, text: &str) -> Arg {
-        let mut draft = Draft::default();
+        let mut partial = PartialWord::default();
         if !text.contains(['$', '`']) {
             return Arg::literal(text);
         }
         match syntax::parse_heredoc(text, &ParserOptions::default()) {
-            Ok(pieces) => self.descend(|walker| walker.pieces(text, &pieces, true, &mut draft)),
+            Ok(pieces) => self.descend(|walker| walker.pieces(text, &pieces, true, &mut partial)),
             Err(_) => self.refuse(UNREAD),
         }
-        draft.finish(false)
+        partial.finish(false)
     }
 
-    fn pieces(
+    pub(super) fn pieces(
         &mut self,
         raw: &str,
         pieces: &[WordPieceWithSource],
         quoted: bool,
-        draft: &mut Draft,
+        partial: &mut PartialWord,
     ) {
         for WordPieceWithSource {
             piece,
@@ -152,46 +170,40 @@ impl Walker {
             let after = raw.get(*end_index..).unwrap_or_default();
             match piece {
                 WordPiece::Text(text) => {
-                    // What the parser cannot read as an expansion, it passes on as text.
-                    let opens = |rest: &str| rest.starts_with(['(', '{', '[', '=', '~', '^']);
-                    let mut dollars = text
-                        .match_indices('$')
-                        .map(|(at, _)| text.get(at + 1..).unwrap_or_default());
-                    if text.contains('`')
-                        || dollars.any(|rest| opens(if rest.is_empty() { after } else { rest }))
-                    {
+                    if has_unread_expansion(text, after) {
                         self.refuse(UNREAD);
                     }
-                    draft.push(text, quoted);
+                    partial.push(text, quoted);
                 }
-                WordPiece::SingleQuotedText(text) => draft.push(text, true),
-                WordPiece::AnsiCQuotedText(text) => match text
-                    .replace("\\n", "\n")
-                    .replace("\\t", "\t")
-                {
-                    text if text.contains('\\') => draft.push_unknown(source, Value::Unknown, true),
-                    text => draft.push(&text, true),
-                },
+                WordPiece::SingleQuotedText(text) => partial.push(text, true),
+                WordPiece::AnsiCQuotedText(text) => {
+                    let text = text.replace("\\n", "\n").replace("\\t", "\t");
+                    // Other escapes can spell any character.
+                    if text.contains('\\') {
+                        partial.push_unknown(source, Value::Unknown, true);
+                    } else {
+                        partial.push(&text, true);
+                    }
+                }
                 WordPiece::EscapeSequence(text) => {
-                    draft.push(
-                        text.strip_prefix('\\').unwrap_or(text).trim_matches('\n'),
-                        true,
-                    );
+                    let escaped = text.strip_prefix('\\').unwrap_or(text);
+                    partial.push(escaped.trim_matches('\n'), true);
                 }
-                WordPiece::DoubleQuotedSequence(inner) => self.pieces(raw, inner, true, draft),
+                WordPiece::DoubleQuotedSequence(inner) => self.pieces(raw, inner, true, partial),
                 WordPiece::GettextDoubleQuotedSequence(inner) => {
-                    draft.push_unknown("", Value::Unknown, true);
-                    self.pieces(raw, inner, true, draft);
+                    // A translation could replace the text.
+                    partial.push_unknown("", Value::Unknown, true);
+                    self.pieces(raw, inner, true, partial);
                 }
-                WordPiece::TildeExpansion(TildeExpr::Home) => draft.push(&self.home, true),
-                WordPiece::TildeExpansion(_) => draft.push_unknown(source, Value::Unknown, true),
+                WordPiece::TildeExpansion(TildeExpr::Home) => partial.push(&self.home, true),
+                WordPiece::TildeExpansion(_) => partial.push_unknown(source, Value::Unknown, true),
                 WordPiece::ParameterExpansion(expression) => {
                     // zsh reads `$x[...]` as an index, which is arithmetic.
                     if after.starts_with('[') && !source.ends_with('}') {
-                        self.hide("it has an index that bash and zsh read differently");
+                        self.note_hidden("it has an index that bash and zsh read differently");
                     }
                     let value = self.parameter(expression, source);
-                    push_value(draft, value, source, quoted);
+                    partial.push_value(value, source, quoted);
                 }
                 WordPiece::CommandSubstitution(text) => {
                     let output = self.substitution(text);
@@ -200,45 +212,42 @@ impl Walker {
                     } else {
                         Some(Arg::new("", output))
                     };
-                    push_value(draft, value, source, quoted);
+                    partial.push_value(value, source, quoted);
                 }
                 WordPiece::BackquotedCommandSubstitution(text) => {
                     // Backslashes in backquotes are undone once before the text is parsed.
                     if source.contains('\\') {
-                        self.hide("it has a backslash inside backquotes");
+                        self.note_hidden("it has a backslash inside backquotes");
                     }
                     let output = self.substitution(text);
-                    draft.push_unknown(source, output, quoted);
+                    partial.push_unknown(source, output, quoted);
                 }
                 WordPiece::ArithmeticExpression(expression) => {
                     self.arithmetic(&expression.value);
-                    draft.push_unknown(source, Value::Number, quoted);
+                    partial.push_unknown(source, Value::Number, quoted);
                 }
             }
         }
     }
 
-    fn variable(&self, name: &str) -> Option<Arg> {
-        match (
-            self.scope.variables.get(name),
-            name,
-            &self.scope.folders[..],
-        ) {
-            (Some(value), ..) => Some(value.clone()),
-            (None, "HOME", _) => Some(Arg::literal(&self.home)),
-            (None, "PWD", [folder]) => folder.to_str().map(Arg::literal),
-            (None, "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID", _) => {
-                Some(Arg::new("0", Value::Number))
-            }
+    pub(super) fn variable(&self, name: &str) -> Option<Arg> {
+        if let Some(value) = self.scope.variables.get(name) {
+            return Some(value.clone());
+        }
+        match (name, &self.scope.folders[..]) {
+            ("HOME", _) => Some(Arg::literal(&self.home)),
+            ("PWD", [folder]) => folder.to_str().map(Arg::literal),
+            ("RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID", _) => Some(Arg::number()),
             _ => None,
         }
     }
 
+    /// The value of `$name` or `${...}`, if it is known.
     fn parameter(&mut self, expression: &ParameterExpr, source: &str) -> Option<Arg> {
         use SpecialParameter::{
             LastBackgroundProcessId, LastExitStatus, PositionalParameterCount, ProcessId,
         };
-        let number = Some(Arg::new("0", Value::Number));
+
         match expression {
             ParameterExpr::Parameter {
                 parameter: Parameter::Named(name),
@@ -255,12 +264,12 @@ impl Walker {
                         | LastBackgroundProcessId,
                     ),
                 indirect: false,
-            } => return number,
+            } => return Some(Arg::number()),
             ParameterExpr::Substring { offset, length, .. } => {
-                [Some(offset), length.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .for_each(|part| self.arithmetic(&part.value));
+                self.arithmetic(&offset.value);
+                if let Some(length) = length {
+                    self.arithmetic(&length.value);
+                }
             }
             ParameterExpr::AssignDefaultValues {
                 parameter: Parameter::Named(name),
@@ -272,19 +281,18 @@ impl Walker {
                 op: syntax::ParameterTransformOp::PromptExpand,
                 ..
             } => {
-                self.hide("it expands a variable as a prompt");
+                self.note_hidden("it expands a variable as a prompt");
             }
             _ => {}
         }
-        // Every operand is in the source, so one pass over it finds all commands, whichever operator it is.
+        // Every operand is in the source, so one pass over it finds all commands, whichever
+        // operator it is.
         let inside = source
             .strip_prefix("${")
             .and_then(|rest| rest.strip_suffix('}'))?;
-        if inside.starts_with('!') && !inside.ends_with("[@]")
-            || inside.contains("<(")
-            || inside.contains(">(")
-        {
-            self.hide("a variable's name or default is computed");
+        let is_indirect = inside.starts_with('!') && !inside.ends_with("[@]");
+        if is_indirect || inside.contains("<(") || inside.contains(">(") {
+            self.note_hidden("a variable's name or default is computed");
         }
         let after_name =
             inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_#!".contains(c));
@@ -295,91 +303,17 @@ impl Walker {
             self.arithmetic(index);
         }
         self.embedded(inside);
-        number.filter(|_| matches!(expression, ParameterExpr::ParameterLength { .. }))
-    }
-
-    /// Arithmetic evaluates a variable's text as more arithmetic, where an index can run commands.
-    /// So every operand must be known to be a number.
-    pub(super) fn arithmetic(&mut self, text: &str) {
-        const UNKNOWN: &str = "it does arithmetic on text that may hold a command";
-        let mut rest = text.replace('"', "");
-        if text.contains(['$', '`']) {
-            rest.clear();
-            let pieces = syntax::parse_heredoc(text, &ParserOptions::default());
-            let Ok(pieces) = pieces else {
-                return self.refuse(UNREAD);
-            };
-            for piece in pieces.chunks(1) {
-                let mut draft = Draft::default();
-                self.descend(|walker| walker.pieces(text, piece, true, &mut draft));
-                match draft.finish(true) {
-                    Arg {
-                        value: Value::Number,
-                        ..
-                    } => rest.push('0'),
-                    Arg {
-                        value: Value::Literal,
-                        text,
-                        ..
-                    } => rest.push_str(&text.replace('"', "")),
-                    _ => return self.hide(UNKNOWN),
-                }
-            }
-        }
-        if rest.contains(['$', '`', '[', '\\', '\'']) {
-            return self.hide(UNKNOWN);
-        }
-        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let assigns =
-            rest.contains("++") || rest.contains("--") || rest.replace("==", "").contains('=');
-        // Only a leading `name =` is sure to be set before it is read.
-        let target = rest
-            .split_once('=')
-            .filter(|(_, value)| !value.starts_with('='));
-        let target = target
-            .map(|(name, value)| (name.trim(), value))
-            .filter(|(name, _)| is_name(name));
-        for name in target
-            .map_or(rest.as_str(), |(_, value)| value)
-            .split(|c| !is_word(c))
-            .filter(|word| is_name(word))
-        {
-            if !self.variable(name).is_some_and(|value| value.is_number()) {
-                self.hide(UNKNOWN);
-            } else if assigns && self.scope.variables.contains_key(name) {
-                self.assign(name, Arg::new("0", Value::Number));
-            }
-        }
-        if let Some((name, _)) = target {
-            self.assign(name, Arg::new("0", Value::Number));
-        }
+        matches!(expression, ParameterExpr::ParameterLength { .. }).then(Arg::number)
     }
 }
 
-fn push_value(draft: &mut Draft, value: Option<Arg>, source: &str, quoted: bool) {
-    match value {
-        Some(Arg {
-            value: Value::Literal,
-            text,
-            ..
-        }) if draft.text.len() + text.len() <= MAX_VALUE_BYTES => {
-            // Unquoted, bash splits, globs or drops such a value, and zsh does not.
-            if !quoted && (text.is_empty() || text.contains([' ', '\t', '\n', '*', '?', '['])) {
-                draft.push_unknown(source, Value::Unknown, false);
-            } else {
-                draft.push(&text, true);
-            }
-        }
-        // A loop's variable stands for each name that its pattern matches.
-        Some(Arg {
-            value: Value::Glob,
-            text,
-            ..
-        }) if quoted && draft.text.is_empty() => draft.push(&text, false),
-        Some(Arg {
-            value: value @ (Value::Number | Value::Listed),
-            ..
-        }) => draft.push_unknown(source, value, quoted),
-        _ => draft.push_unknown(source, Value::Unknown, quoted),
-    }
+/// What the parser cannot read as an expansion, it passes on as text. `after` follows `text` in
+/// the word.
+fn has_unread_expansion(text: &str, after: &str) -> bool {
+    let opens_expansion = |(at, _): (usize, &str)| {
+        let rest = text.get(at + 1..).filter(|rest| !rest.is_empty());
+        rest.unwrap_or(after)
+            .starts_with(['(', '{', '[', '=', '~', '^'])
+    };
+    text.contains('`') || text.match_indices('$').any(opens_expansion)
 }

@@ -14,9 +14,12 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
     let mut budget = MAX_ENTRIES;
     for part in Path::new(pattern).iter().filter_map(|part| part.to_str()) {
         if !part.contains(['*', '?', '[']) {
-            found.iter_mut().for_each(|path| path.push(part));
+            for path in &mut found {
+                path.push(part);
+            }
             continue;
         }
+        // The matcher has no classes such as `[:alpha:]`.
         if part.contains("[:") {
             return None;
         }
@@ -27,20 +30,16 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
             if part.starts_with('.') && matcher.is_match("..") {
                 next.push(parent.join(".."));
             }
-            for entry in folder
-                .join(&parent)
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
+            // To the shell too, a folder that cannot be read holds nothing.
+            let entries = folder.join(&parent).read_dir();
+            for entry in entries.into_iter().flatten().flatten() {
                 budget = budget.checked_sub(1)?;
                 let name = entry.file_name();
                 let is_hidden = name.as_encoded_bytes().starts_with(b".") && !part.starts_with('.');
                 // The matcher's `?` and `[]` take one byte, where the shell's take a character.
-                if is_hidden
-                    || !(matcher.is_match(&name) || !name.is_ascii() && part.contains(['?', '[']))
-                {
+                let may_match =
+                    matcher.is_match(&name) || (!name.is_ascii() && part.contains(['?', '[']));
+                if is_hidden || !may_match {
                     continue;
                 }
                 // zsh, and bash with globstar, go down any number of folders.
@@ -58,7 +57,8 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> Option<Vec<PathBuf>> {
     Some(found)
 }
 
-/// The words that brace expansion makes of `word`, or `None` if they are too many or too hard to tell.
+/// The words that brace expansion makes of `word`, or `None` if they are too many or too hard to
+/// tell.
 pub(super) fn braces(word: &str) -> Option<Vec<String>> {
     let Some((before, rest)) = word.split_once('{') else {
         return Some(vec![word.to_owned()]);
@@ -70,27 +70,35 @@ pub(super) fn braces(word: &str) -> Option<Vec<String>> {
     {
         return None;
     }
-    let choices: Vec<String> = match inside.split_once("..") {
-        _ if inside.contains(',') => inside.split(',').map(str::to_owned).collect(),
-        Some((from, to))
-            if [from, to]
-                .iter()
-                .all(|end| end.len() == 1 || !end.starts_with('0')) =>
-        {
-            let (from, to) = (from.parse::<u32>().ok()?, to.parse::<u32>().ok()?);
-            (from.min(to)..=from.max(to))
-                .take(MAX_ALTERNATIVES + 1)
-                .map(|number| number.to_string())
-                .collect()
-        }
-        _ => return None,
+    let choices: Vec<String> = if inside.contains(',') {
+        inside.split(',').map(str::to_owned).collect()
+    } else {
+        number_range(inside)?
     };
-    let endings =
-        braces(after).filter(|endings| endings.len() * choices.len() <= MAX_ALTERNATIVES)?;
-    let words = choices.iter().flat_map(|choice| {
-        endings
-            .iter()
-            .map(move |ending| format!("{before}{choice}{ending}"))
-    });
-    Some(words.filter(|word| !word.is_empty()).collect())
+    let endings = braces(after)?;
+    if endings.len() * choices.len() > MAX_ALTERNATIVES {
+        return None;
+    }
+    let mut words = Vec::new();
+    for choice in &choices {
+        for ending in &endings {
+            words.push(format!("{before}{choice}{ending}"));
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    Some(words)
+}
+
+/// The numbers of `1..5`, up to one more than the limit.
+fn number_range(text: &str) -> Option<Vec<String>> {
+    let number = |end: &str| {
+        // A leading zero pads every number.
+        let is_padded = end.len() > 1 && end.starts_with('0');
+        end.parse::<u32>().ok().filter(|_| !is_padded)
+    };
+    let (from, to) = text.split_once("..")?;
+    let from = number(from)?;
+    let to = number(to)?;
+    let numbers = (from.min(to)..=from.max(to)).take(MAX_ALTERNATIVES + 1);
+    Some(numbers.map(|number| number.to_string()).collect())
 }

@@ -4,66 +4,48 @@ use super::table::Program;
 use super::{Arg, Value, listed};
 
 #[derive(Default)]
-pub(super) struct Parsed {
+pub(super) struct ParsedArgs {
     options: Vec<(String, Option<Arg>)>,
     pub(super) operands: Vec<Arg>,
-    /// Words with a dash that were taken as values or as following `--`. They are options after all if
-    /// an unlisted option took the word before them.
+    /// Words with a dash that were taken as values or as following `--`. They are options after all
+    /// if an unlisted option took the word before them.
     doubtful: Vec<String>,
     /// An argument is not known well enough to rule out any option.
     pub(super) may_have_more: bool,
 }
 
-impl Parsed {
+impl ParsedArgs {
     pub(super) fn new(program: &Program, args: &[Arg]) -> Self {
         let takes_value =
             |name: &str| listed(program.valued, name) || listed(program.reading, name);
         let mut parsed = Self::default();
-        let (mut args, mut was_option) = (args.iter(), false);
+        let mut args = args.iter();
+        let mut follows_option = false;
         while let Some(arg) = args.next() {
             let text = arg.text.as_str();
-            let follows_option = std::mem::replace(
-                &mut was_option,
-                text.starts_with('-') && !text.contains('='),
-            );
             parsed.may_have_more |= arg.may_be_option;
-            let next_value = || {
-                let value = args.next()?;
-                parsed.may_have_more |= value.may_be_option;
-                parsed.doubtful.push(value.text.clone());
-                Some(value.clone())
-            };
             if text == "--" {
-                let rest: Vec<Arg> = args.by_ref().cloned().collect();
-                parsed
-                    .doubtful
-                    .extend(rest.iter().map(|arg| arg.text.clone()));
-                parsed.may_have_more |= follows_option
-                    && rest
-                        .iter()
-                        .any(|arg| arg.may_be_option && arg.value != Value::Glob);
-                parsed.operands.extend(rest);
+                parsed.add_after_dashes(args.as_slice(), follows_option);
+                break;
             } else if text.starts_with("--") {
-                let option = match text.split_once('=') {
-                    Some((name, value)) => (name.to_owned(), Some(arg.part(value))),
-                    None => (
-                        text.to_owned(),
-                        takes_value(text).then(next_value).flatten(),
-                    ),
+                let (name, value) = match text.split_once('=') {
+                    Some((name, value)) => (name, Some(arg.part(value))),
+                    None if takes_value(text) => (text, parsed.take_value(&mut args)),
+                    None => (text, None),
                 };
-                parsed.options.push(option);
-            } else if let Some(cluster) =
-                text.strip_prefix('-').filter(|cluster| !cluster.is_empty())
+                parsed.options.push((name.to_owned(), value));
+            } else if let Some(cluster) = text.strip_prefix('-')
+                && !cluster.is_empty()
             {
                 let mut letters = cluster.chars();
                 while let Some(letter) = letters.next() {
                     let name = format!("-{letter}");
                     if takes_value(&name) {
-                        let attached = Some(letters.as_str()).filter(|rest| !rest.is_empty());
-                        parsed.options.push((
-                            name,
-                            attached.map(|rest| arg.part(rest)).or_else(next_value),
-                        ));
+                        let value = match letters.as_str() {
+                            "" => parsed.take_value(&mut args),
+                            attached => Some(arg.part(attached)),
+                        };
+                        parsed.options.push((name, value));
                         break;
                     }
                     parsed.options.push((name, None));
@@ -71,14 +53,32 @@ impl Parsed {
             } else {
                 parsed.operands.push(arg.clone());
             }
+            follows_option = text.starts_with('-') && !text.contains('=');
         }
         parsed
+    }
+
+    fn take_value(&mut self, args: &mut std::slice::Iter<'_, Arg>) -> Option<Arg> {
+        let value = args.next()?;
+        self.may_have_more |= value.may_be_option;
+        self.doubtful.push(value.text.clone());
+        Some(value.clone())
+    }
+
+    /// If the `--` follows an option, it may be that option's value, and so end nothing.
+    fn add_after_dashes(&mut self, rest: &[Arg], follows_option: bool) {
+        for arg in rest {
+            self.doubtful.push(arg.text.clone());
+            self.may_have_more |= follows_option && arg.may_be_option && arg.value != Value::Glob;
+            self.operands.push(arg.clone());
+        }
     }
 
     pub(super) fn has(&self, list: &str) -> bool {
         self.options.iter().any(|(name, _)| abbreviates(list, name))
     }
 
+    /// As `has`, but a doubtful word counts too.
     pub(super) fn may_have(&self, list: &str) -> bool {
         let names = |word: &String| match word.strip_prefix('-') {
             Some("-") | None => false,
@@ -114,5 +114,5 @@ impl Parsed {
 /// A long option may be cut short, so `--out` counts as `--output`.
 fn abbreviates(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace()
-        .any(|full| full == name || name.starts_with("--") && full.starts_with(name))
+        .any(|full| full == name || (name.starts_with("--") && full.starts_with(name)))
 }

@@ -8,19 +8,22 @@ use super::{Arg, FileUse, Target, Use, Value, glob, listed};
 const MAX_FOLDERS: usize = 4;
 
 /// Variables that only change how a program prints or logs.
-const HARMLESS: &str = "LANG LANGUAGE TZ TERM COLORTERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE \
-    LS_COLORS GREP_COLORS TIME_STYLE CI NODE_ENV RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR PYTHONUNBUFFERED \
-    PYTHONDONTWRITEBYTECODE GOOS GOARCH CGO_ENABLED GO111MODULE GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT";
+const HARMLESS: &str = "LANG LANGUAGE TZ TERM COLORTERM COLUMNS LINES NO_COLOR FORCE_COLOR \
+    CLICOLOR CLICOLOR_FORCE LS_COLORS GREP_COLORS TIME_STYLE CI NODE_ENV RUST_LOG RUST_BACKTRACE \
+    CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE GOOS GOARCH CGO_ENABLED GO111MODULE \
+    GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT";
 
-/// Variables that steer bash or zsh themselves, or that programs obey and a profile may have exported.
-const STEERING: &str = "PATH IFS HOME PWD OLDPWD CDPATH ENV FPATH SHELL SHELLOPTS GLOBIGNORE EXECIGNORE PS4 \
-    PROMPT_COMMAND POSIXLY_CORRECT RANDOM SRANDOM SECONDS OPTIND HISTCMD LINENO UID EUID PPID PAGER EDITOR VISUAL \
-    TMPDIR NULLCMD READNULLCMD _ path cdpath fpath module_path manpath commands functions aliases options";
+/// Variables that steer bash or zsh themselves, or that programs obey and a profile may have
+/// exported.
+const STEERING: &str = "PATH IFS HOME PWD OLDPWD CDPATH ENV FPATH SHELL SHELLOPTS GLOBIGNORE \
+    EXECIGNORE PS4 PROMPT_COMMAND POSIXLY_CORRECT RANDOM SRANDOM SECONDS OPTIND HISTCMD LINENO UID \
+    EUID PPID PAGER EDITOR VISUAL TMPDIR NULLCMD READNULLCMD _ path cdpath fpath module_path \
+    manpath commands functions aliases options";
 
 pub(super) fn is_harmless_in_environment(name: &str, value: &Arg) -> bool {
     listed(HARMLESS, name)
         || name.starts_with("LC_")
-        || listed("PAGER GIT_PAGER", name) && matches!(value.known(), Some("" | "cat"))
+        || (listed("PAGER GIT_PAGER", name) && matches!(value.known(), Some("" | "cat")))
 }
 
 /// Whether setting this variable without exporting it could change what later commands do.
@@ -28,6 +31,7 @@ pub(super) fn steers(name: &str) -> bool {
     let has_prefix = ["BASH", "LD_", "DYLD_", "GIT_", "XDG_"]
         .iter()
         .any(|prefix| name.starts_with(prefix));
+    // A variable that is exported already stays so when it is set.
     !listed(HARMLESS, name)
         && (listed(STEERING, name) || has_prefix || std::env::var_os(name).is_some())
 }
@@ -55,7 +59,7 @@ impl Scope {
             .retain(|name, value| match other.variables.get(name) {
                 Some(theirs) if theirs == value => true,
                 Some(theirs) if theirs.is_number() && value.is_number() => {
-                    *value = Arg::new("0", Value::Number);
+                    *value = Arg::number();
                     true
                 }
                 _ => false,
@@ -75,11 +79,8 @@ impl Scope {
             match arg.value {
                 Value::Literal | Value::Number => paths.push(folder.join(&arg.text)),
                 Value::Glob => {
-                    paths.extend(
-                        glob::expand(folder, &arg.text)?
-                            .iter()
-                            .map(|name| folder.join(name)),
-                    );
+                    let names = glob::expand(folder, &arg.text)?;
+                    paths.extend(names.iter().map(|name| folder.join(name)));
                     // With no match, the shell passes the pattern itself.
                     paths.push(folder.join(&arg.text));
                 }
@@ -94,9 +95,9 @@ impl Scope {
             "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/fd/0 /dev/fd/1 /dev/fd/2";
         let is_stream = arg.known().is_some_and(|text| {
             listed(STREAMS, text)
-                || usage == Use::Read && listed("/dev/zero /dev/random /dev/urandom", text)
+                || (usage == Use::Read && listed("/dev/zero /dev/random /dev/urandom", text))
         });
-        if arg.value == Value::Pipe || is_stream && !matches!(usage, Use::Remove { .. }) {
+        if arg.value == Value::Pipe || (is_stream && !matches!(usage, Use::Remove { .. })) {
             return Vec::new();
         }
         let mut targets = match self.paths(arg) {
@@ -105,7 +106,7 @@ impl Scope {
             None => vec![Target::Unknown],
         };
         if let Use::Remove { recursive } = usage {
-            targets.extend(self.sweeps(arg, recursive));
+            targets.extend(self.wider_removals(arg, recursive));
         }
         targets
             .into_iter()
@@ -119,30 +120,26 @@ impl Scope {
     }
 
     /// What a removal could take beyond the paths that it plainly names.
-    fn sweeps(&self, arg: &Arg, recursive: bool) -> Vec<Target> {
+    fn wider_removals(&self, arg: &Arg, recursive: bool) -> Vec<Target> {
         let text = arg.text.as_str();
         let folder = text.trim_end_matches(['*', '/']);
         match arg.value {
             Value::Glob if Path::new(text).file_name().is_some_and(|name| name == "*") => {
-                let folder = Arg::literal(
-                    Path::new(text)
-                        .parent()
-                        .and_then(Path::to_str)
-                        .unwrap_or_default(),
-                );
-                self.paths(&folder)
-                    .into_iter()
-                    .flatten()
-                    .map(Target::AllIn)
-                    .collect()
+                let parent = Path::new(text).parent().and_then(Path::to_str);
+                let folders = self.paths(&Arg::literal(parent.unwrap_or_default()));
+                folders.into_iter().flatten().map(Target::AllIn).collect()
             }
             Value::Unknown | Value::Listed => {
                 let is_output =
-                    text.starts_with("$(") && folder.ends_with(')') || text.starts_with('`');
+                    (text.starts_with("$(") && folder.ends_with(')')) || text.starts_with('`');
+                // `${x:?}` fails if it is empty, where `$x/` would be the root.
                 let is_variable =
                     folder.starts_with('$') && !folder.contains('/') && !folder.contains(":?");
-                let sweeps = recursive && is_output || is_variable && text.contains('/');
-                sweeps.then_some(Target::Anywhere).into_iter().collect()
+                if (recursive && is_output) || (is_variable && text.contains('/')) {
+                    vec![Target::Anywhere]
+                } else {
+                    Vec::new()
+                }
             }
             _ => Vec::new(),
         }

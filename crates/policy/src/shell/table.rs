@@ -1,7 +1,9 @@
-//! The programs whose effects are known: which options write or execute, and which operands are paths.
+//! The programs whose effects are known: which options write or execute, and which operands are
+//! paths.
 //!
-//! An option is listed as taking a value only if it does so in both the GNU and the BSD program. A value
-//! that is not listed is taken for an operand, which is at worst checked as a path needlessly.
+//! An option is listed as taking a value only if it does so in both the GNU and the BSD program. A
+//! value that is not listed is taken for an operand, which is at worst checked as a path
+//! needlessly.
 
 use super::languages::{awk_only_prints, jq_only_prints, sed_only_prints};
 use super::{Arg, Effect, Use, listed};
@@ -22,10 +24,10 @@ pub(super) struct Program {
     pub(super) harmless: &'static str,
     /// If set, no other options are known to be safe.
     pub(super) only: Option<&'static str>,
-
     /// With no path, it reads the current folder.
     pub(super) searches_here: bool,
-    /// Its unsafe options only read, so file names that are not known one by one may be its arguments.
+    /// Its unsafe options only read, so file names that are not known one by one may be its
+    /// arguments.
     pub(super) takes_listings: bool,
 }
 
@@ -68,13 +70,12 @@ const fn program(names: &'static str, operands: Operands) -> Program {
         unsafe_options: "",
         harmless: "",
         only: None,
-
         searches_here: false,
         takes_listings: false,
     }
 }
 
-const fn sub(names: &'static str, operands: Operands) -> Program {
+const fn subcommands(names: &'static str, operands: Operands) -> Program {
     Program {
         is_subcommand: true,
         ..program(names, operands)
@@ -85,18 +86,22 @@ impl Program {
     const fn valued(self, valued: &'static str) -> Self {
         Self { valued, ..self }
     }
+
     const fn reading(self, reading: &'static str) -> Self {
         Self { reading, ..self }
     }
+
     const fn unless(self, unsafe_options: &'static str) -> Self {
         Self {
             unsafe_options,
             ..self
         }
     }
+
     const fn harmless(self, harmless: &'static str) -> Self {
         Self { harmless, ..self }
     }
+
     const fn only(self, only: &'static str) -> Self {
         Self {
             only: Some(only),
@@ -104,18 +109,20 @@ impl Program {
         }
     }
 
-    const fn here(self) -> Self {
+    const fn searches_here(self) -> Self {
         Self {
             searches_here: true,
             ..self
         }
     }
-    const fn fed(self) -> Self {
+
+    const fn takes_listings(self) -> Self {
         Self {
             takes_listings: true,
             ..self
         }
     }
+
     const fn edits(self) -> Self {
         Self {
             effect: Effect::EditsFiles,
@@ -126,74 +133,126 @@ impl Program {
 
 const GIT_UNSAFE: &str = "--output --ext-diff --textconv --filters --show-signature --help";
 
+// rustfmt would give each short row several lines.
 #[rustfmt::skip]
 const PROGRAMS: &[Program] = &[
-    program("echo printf pwd true false : exit break continue sleep wait seq expr tr basename dirname which type \
-        whoami id groups uname arch nproc uptime free locale tty getconf cal pgrep df", Text),
-    program("cat tac rev nl od strings hexdump cmp comm paste join fold fmt expand unexpand column stat readlink \
-        realpath zcat", Files),
-    program("md5sum sha1sum sha256sum sha512sum shasum cksum b2sum", Files).unless("-c --check").fed(),
+    program("echo printf pwd true false : exit break continue sleep wait seq expr tr basename \
+        dirname which type whoami id groups uname arch nproc uptime free locale tty getconf cal \
+        pgrep df", Text),
+    program("cat tac rev nl od strings hexdump cmp comm paste join fold fmt expand unexpand column \
+        stat readlink realpath zcat", Files),
+    program("md5sum sha1sum sha256sum sha512sum shasum cksum b2sum", Files)
+        .unless("-c --check")
+        .takes_listings(),
     program("head tail", Files).valued("-n -c"),
     program("cut", Files).valued("-d -f -c -b"),
-    program("wc", Files).unless("--files0-from").fed(),
-    program("ls", Files).here(),
-    program("du", Files).reading("-X --exclude-from").harmless("--exclude").unless("--files0-from").here().fed(),
-    program("tree", Files).unless("-o -R --fromfile").here(),
-    program("file", Files).unless("-m -f -C -z -Z --magic-file --files-from --compile --uncompress"),
-    program("diff", Files).valued("-x -I").reading("-X --exclude-from --from-file --to-file").harmless("--exclude"),
-    program("sort", Files).valued("-k -t -S").unless("-o -T --output --compress-program --files0-from \
-        --temporary-directory --random-source"),
+    program("wc", Files).unless("--files0-from").takes_listings(),
+    program("ls", Files).searches_here(),
+    program("du", Files)
+        .reading("-X --exclude-from")
+        .harmless("--exclude")
+        .unless("--files0-from")
+        .searches_here()
+        .takes_listings(),
+    program("tree", Files).unless("-o -R --fromfile").searches_here(),
+    program("file", Files)
+        .unless("-m -f -C -z -Z --magic-file --files-from --compile --uncompress"),
+    program("diff", Files)
+        .valued("-x -I")
+        .reading("-X --exclude-from --from-file --to-file")
+        .harmless("--exclude"),
+    program("sort", Files)
+        .valued("-k -t -S")
+        .unless("-o -T --output --compress-program --files0-from --temporary-directory \
+            --random-source"),
     program("uniq", AtMost(1)).valued("-f -s -w"),
     program("xxd", AtMost(1)).valued("-l -s -c -g"),
     program("base64", Files).valued("-w").unless("-o -i --output --input"),
     program("grep egrep fgrep zgrep", PatternThenFiles("-e -f --regexp --file"))
-        .valued("-e -m -A -B -C --regexp --include --exclude-dir").reading("-f --file --exclude-from"),
+        .valued("-e -m -A -B -C --regexp --include --exclude-dir")
+        .reading("-f --file --exclude-from"),
     program("rg", PatternThenFiles("-e -f --regexp --file --files --type-list"))
-        .valued("-e -m -A -B -C -g -t -T -r -M --regexp --glob --iglob --type --type-not --max-depth --sort")
-        .reading("-f --file --ignore-file").unless("--pre --hostname-bin -z --search-zip").here(),
-    program("fd fdfind", PatternThenFiles("")).valued("-e -t -E -d").reading("--search-path --base-directory")
-        .unless("-x -X --exec --exec-batch").here(),
-    program("sed", Code("-e --expression", sed_only_prints)).valued("-e --expression").unless("-f --file -I -l --line-length"),
+        .valued("-e -m -A -B -C -g -t -T -r -M --regexp --glob --iglob --type --type-not \
+            --max-depth --sort")
+        .reading("-f --file --ignore-file")
+        .unless("--pre --hostname-bin -z --search-zip")
+        .searches_here(),
+    program("fd fdfind", PatternThenFiles(""))
+        .valued("-e -t -E -d")
+        .reading("--search-path --base-directory")
+        .unless("-x -X --exec --exec-batch")
+        .searches_here(),
+    program("sed", Code("-e --expression", sed_only_prints))
+        .valued("-e --expression")
+        .unless("-f --file -I -l --line-length"),
     program("awk gawk mawk", Code("", awk_only_prints)).valued("-F -v").only(""),
     program("jq", Code("", jq_only_prints)).unless("-f -L --from-file --library-path --run-tests"),
-    program("date", Matching(|format| format.starts_with('+'))).valued("-d --date").reading("-r --reference")
+    program("date", Matching(|format| format.starts_with('+')))
+        .valued("-d --date")
+        .reading("-r --reference")
         .unless("-s --set -f --file"),
-    program("tar", Archive("-t --list")).reading("-f --file").only("-t -v -z -j -J -f --list --file"),
+    program("tar", Archive("-t --list"))
+        .reading("-f --file")
+        .only("-t -v -z -j -J -f --list --file"),
     program("unzip", Archive("-l")).only("-l -q"),
     program("lsof", Text).only("-i -n -P -t -p"),
     program("ss", Text).only("-t -u -l -n -p -a"),
     program("hostname", AtMost(0)).only("-s -f -i -I"),
     // `ps e` shows each process's environment.
-    program("ps", Matching(|options| !options.contains('e'))).valued("-o -p -u -C --sort").unless("-E"),
+    program("ps", Matching(|options| !options.contains('e')))
+        .valued("-o -p -u -C --sort")
+        .unless("-E"),
 
     program("tee", Written),
     program("mkdir", Written).valued("-m --mode").edits(),
     program("touch", Written).valued("-d -t").reading("-r --reference").edits(),
     program("rm rmdir", Removed).edits(),
-    program("cp", Transferred(Use::Read)).valued("-t --target-directory")
-        .unless("-s -l -S --symbolic-link --link --suffix --parents").edits(),
-    program("mv", Transferred(Use::Write)).valued("-t --target-directory").unless("-S --suffix").edits(),
+    program("cp", Transferred(Use::Read))
+        .valued("-t --target-directory")
+        .unless("-s -l -S --symbolic-link --link --suffix --parents")
+        .edits(),
+    program("mv", Transferred(Use::Write))
+        .valued("-t --target-directory")
+        .unless("-S --suffix")
+        .edits(),
 
-    sub("git diff log show whatchanged shortlog rev-list diff-tree diff-index diff-files range-diff", Files)
-        .valued("-S -G --grep --author --since --until").reading("-O").unless(GIT_UNSAFE).harmless("--text --filter"),
-    sub("git status ls-tree rev-parse describe merge-base name-rev show-ref show-branch for-each-ref cat-file \
-        count-objects check-ignore check-attr cherry version", Files).unless(GIT_UNSAFE),
-    sub("git ls-files", Files).reading("-X --exclude-from").harmless("--exclude"),
-    sub("git blame annotate", Files).valued("-L").reading("-S --contents --ignore-revs-file").unless(GIT_UNSAFE),
-    sub("git grep", PatternThenFiles("-e -f")).valued("-e -A -B -C").reading("-f")
-        .unless("-O --open-files-in-pager --textconv").harmless("--text"),
-    sub("git branch", OnlyWith("-l --list --contains --no-contains --merged --no-merged --points-at"))
-        .valued("--sort --format").only("-a -r -v -l --all --remotes --verbose --list --show-current --contains \
-        --no-contains --merged --no-merged --points-at --no-color --color"),
-    sub("git tag", OnlyWith("-l --list --contains --merged --points-at")).valued("--sort --format")
-        .only("-l -n --list --contains --merged --no-merged --points-at"),
-    sub("git remote/get-url stash/list stash/show worktree/list submodule/status reflog/show notes/list", Text)
+    subcommands("git diff log show whatchanged shortlog rev-list diff-tree diff-index diff-files \
+        range-diff", Files)
+        .valued("-S -G --grep --author --since --until")
+        .reading("-O")
+        .unless(GIT_UNSAFE)
+        .harmless("--text --filter"),
+    subcommands("git status ls-tree rev-parse describe merge-base name-rev show-ref show-branch \
+        for-each-ref cat-file count-objects check-ignore check-attr cherry version", Files)
         .unless(GIT_UNSAFE),
-    sub("git remote", AtMost(0)).only("-v --verbose"),
-    sub("git reflog", AtMost(0)).valued("-n").unless(GIT_UNSAFE),
-    sub("git symbolic-ref", AtMost(1)).only("--short -q"),
-    sub("git config", Key).only("--get --get-all --get-regexp --list -l --local --global --show-origin"),
-    sub("docker ps compose/ps images logs inspect version info", Text).unless("-H --host --context --config"),
+    subcommands("git ls-files", Files).reading("-X --exclude-from").harmless("--exclude"),
+    subcommands("git blame annotate", Files)
+        .valued("-L")
+        .reading("-S --contents --ignore-revs-file")
+        .unless(GIT_UNSAFE),
+    subcommands("git grep", PatternThenFiles("-e -f"))
+        .valued("-e -A -B -C")
+        .reading("-f")
+        .unless("-O --open-files-in-pager --textconv")
+        .harmless("--text"),
+    subcommands("git branch", OnlyWith("-l --list --contains --no-contains --merged --no-merged \
+        --points-at"))
+        .valued("--sort --format")
+        .only("-a -r -v -l --all --remotes --verbose --list --show-current --contains \
+            --no-contains --merged --no-merged --points-at --no-color --color"),
+    subcommands("git tag", OnlyWith("-l --list --contains --merged --points-at"))
+        .valued("--sort --format")
+        .only("-l -n --list --contains --merged --no-merged --points-at"),
+    subcommands("git remote/get-url stash/list stash/show worktree/list submodule/status \
+        reflog/show notes/list", Text)
+        .unless(GIT_UNSAFE),
+    subcommands("git remote", AtMost(0)).only("-v --verbose"),
+    subcommands("git reflog", AtMost(0)).valued("-n").unless(GIT_UNSAFE),
+    subcommands("git symbolic-ref", AtMost(1)).only("--short -q"),
+    subcommands("git config", Key)
+        .only("--get --get-all --get-regexp --list -l --local --global --show-origin"),
+    subcommands("docker ps compose/ps images logs inspect version info", Text)
+        .unless("-H --host --context --config"),
 ];
 
 /// The entry for a command, and the arguments after its subcommand.
@@ -205,20 +264,17 @@ pub(super) fn find<'a>(name: &str, args: &'a [Arg]) -> Option<(&'static Program,
         let verbs = program.names.strip_prefix(name)?.strip_prefix(' ')?;
         verbs.split_ascii_whitespace().find_map(|verb| {
             let (words, rest) = args.split_at_checked(verb.split('/').count())?;
-            words
-                .iter()
-                .map(Arg::known)
-                .eq(verb.split('/').map(Some))
-                .then_some((program, rest))
+            let is_match = words.iter().map(Arg::known).eq(verb.split('/').map(Some));
+            is_match.then_some((program, rest))
         })
     })
 }
 
 /// Whether this lone argument makes a well-known program print its version.
 pub(super) fn prints_version(name: &str, arg: &str) -> bool {
-    const TOOLS: &str = "git node npm python python3 pip pip3 rustc cargo rustup ruby perl php gcc g++ cc clang make \
-        cmake docker bash zsh java uv deno bun curl gh";
-    arg == "--version" && listed(TOOLS, name)
+    const TOOLS: &str = "git node npm python python3 pip pip3 rustc cargo rustup ruby perl php gcc \
+        g++ cc clang make cmake docker bash zsh java uv deno bun curl gh";
+    (arg == "--version" && listed(TOOLS, name))
         || matches!(
             (name, arg),
             ("go", "version")

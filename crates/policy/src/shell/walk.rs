@@ -7,7 +7,7 @@ use brush_parser::ast::{
 };
 use helve_protocol::AbsPath;
 
-use super::parse::{self, MAX_DEPTH};
+use super::parse::{self, MAX_DEPTH, ParseError};
 use super::scope::Scope;
 use super::transfers::Transfers;
 use super::{Analysis, Arg, Command, Value, glob};
@@ -16,20 +16,29 @@ use super::{Analysis, Arg, Command, Value, glob};
 const MAX_STEPS: usize = 5_000;
 const MAX_LOOP_VALUES: usize = 200;
 
+/// A here-document's body that was set aside before parsing.
+pub(super) struct Body {
+    pub(super) text: String,
+    /// The walk found its mark where a body belongs.
+    pub(super) is_met: bool,
+}
+
 pub(super) struct Walker {
     pub(super) found: Analysis,
     pub(super) scope: Scope,
+    /// The folder that the script starts in.
     pub(super) start: Option<PathBuf>,
     pub(super) home: String,
-    /// Here-document bodies that were set aside, and whether each was met in its place.
-    pub(super) bodies: Vec<(String, bool)>,
+    pub(super) bodies: Vec<Body>,
     /// What is known of standard input before a command, and of its output after it.
     pub(super) stream: Value,
     /// What is known of the last whole pipeline's output.
     output: Value,
     pub(super) transfers: Transfers,
+    /// How many commands the present one runs within.
     nested: usize,
-    /// Files may have come or gone, so today's file system no longer says what the script will find.
+    /// Files may have come or gone, so today's file system no longer says what the script will
+    /// find.
     pub(super) has_changed_files: bool,
     /// A function may have run at any point, so neither folders nor variables can be followed.
     is_lost: bool,
@@ -48,7 +57,13 @@ impl Walker {
             },
             start,
             home: home.to_string(),
-            bodies: bodies.into_iter().map(|body| (body, false)).collect(),
+            bodies: bodies
+                .into_iter()
+                .map(|text| Body {
+                    text,
+                    is_met: false,
+                })
+                .collect(),
             stream: Value::Unknown,
             output: Value::Unknown,
             transfers: Transfers::default(),
@@ -62,17 +77,19 @@ impl Walker {
 
     pub(super) fn run(mut self, text: &str) -> Analysis {
         self.script(text);
-        if self.bodies.iter().any(|(_, met)| !met) {
+        if self.bodies.iter().any(|body| !body.is_met) {
             self.refuse("a here-document's end is unclear");
         }
         self.found
     }
 
-    pub(super) fn refuse(&mut self, why: impl Into<String>) {
-        self.found.unparsed.get_or_insert_with(|| why.into());
+    /// Notes that the script cannot be read to its end.
+    pub(super) fn refuse(&mut self, why: impl ToString) {
+        self.found.unparsed.get_or_insert_with(|| why.to_string());
     }
 
-    pub(super) fn hide(&mut self, why: &'static str) {
+    /// Notes that the script may run a command that the walk cannot see.
+    pub(super) fn note_hidden(&mut self, why: &'static str) {
         self.found.hidden.get_or_insert(why);
     }
 
@@ -87,7 +104,7 @@ impl Walker {
     pub(super) fn descend(&mut self, walk: impl FnOnce(&mut Self)) {
         self.steps += 1;
         if self.depth > MAX_DEPTH {
-            self.refuse(format!("it nests deeper than {MAX_DEPTH} levels"));
+            self.refuse(ParseError::TooDeep);
         } else if self.steps > MAX_STEPS {
             self.refuse("it has too many commands to follow");
         } else {
@@ -99,15 +116,17 @@ impl Walker {
 
     pub(super) fn script(&mut self, text: &str) {
         match parse::program(text) {
-            Ok(program) => program
-                .complete_commands
-                .iter()
-                .for_each(|list| self.list(list)),
+            Ok(program) => {
+                for list in &program.complete_commands {
+                    self.list(list);
+                }
+            }
             Err(why) => self.refuse(why),
         }
     }
 
-    /// Walks commands that run inside another, in a shell of their own. Returns what is known of their output.
+    /// Walks commands that run inside another, in a shell of their own. Returns what is known of
+    /// their output.
     pub(super) fn inner(&mut self, walk: impl FnOnce(&mut Self)) -> Value {
         let input = std::mem::replace(&mut self.stream, Value::Unknown);
         self.output = Value::Unknown;
@@ -155,7 +174,9 @@ impl Walker {
     }
 
     pub(super) fn list(&mut self, list: &ast::CompoundList) {
-        list.0.iter().for_each(|item| self.statement(item));
+        for item in &list.0 {
+            self.statement(item);
+        }
     }
 
     fn statement(&mut self, ast::CompoundListItem(chain, separator): &ast::CompoundListItem) {
@@ -170,6 +191,7 @@ impl Walker {
         if chain.additional.is_empty() {
             return;
         }
+        // The chain may stop after any link, so what follows it knows only what all have in common.
         let mut any = self.scope.clone();
         for link in &chain.additional {
             match link {
@@ -193,9 +215,9 @@ impl Walker {
         }
         // zsh runs a pipeline's last command in the shell itself.
         if earlier.is_empty() {
-            self.command(last)
+            self.command(last);
         } else {
-            self.maybe(|walker| walker.command(last))
+            self.maybe(|walker| walker.command(last));
         }
         self.output = std::mem::replace(&mut self.stream, Value::Unknown);
     }
@@ -239,40 +261,28 @@ impl Walker {
     fn compound(&mut self, compound: &CompoundCommand) {
         match compound {
             CompoundCommand::Arithmetic(command) => self.arithmetic(&command.expr.value),
-            CompoundCommand::ArithmeticForClause(clause) => {
-                clause
-                    .initializer
-                    .iter()
-                    .for_each(|part| self.arithmetic(&part.value));
-                self.repeat(|walker| {
-                    clause
-                        .condition
-                        .iter()
-                        .for_each(|part| walker.arithmetic(&part.value));
-                    walker.list(&clause.body.list);
-                    clause
-                        .updater
-                        .iter()
-                        .for_each(|part| walker.arithmetic(&part.value));
-                });
-            }
+            CompoundCommand::ArithmeticForClause(clause) => self.counting_loop(clause),
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
             CompoundCommand::Subshell(group) => self.subshell(|walker| walker.list(&group.list)),
             CompoundCommand::ForClause(clause) => self.for_loop(clause),
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value.value);
                 for case in &clause.cases {
-                    case.patterns
-                        .iter()
-                        .for_each(|pattern| drop(self.word(&pattern.value)));
-                    self.maybe(|walker| case.cmd.iter().for_each(|list| walker.list(list)));
+                    for pattern in &case.patterns {
+                        self.word(&pattern.value);
+                    }
+                    if let Some(list) = &case.cmd {
+                        self.maybe(|walker| walker.list(list));
+                    }
                 }
             }
             CompoundCommand::IfClause(clause) => {
                 self.list(&clause.condition);
                 self.maybe(|walker| walker.list(&clause.then));
                 for branch in clause.elses.iter().flatten() {
-                    self.maybe(|walker| branch.condition.iter().for_each(|list| walker.list(list)));
+                    if let Some(condition) = &branch.condition {
+                        self.maybe(|walker| walker.list(condition));
+                    }
                     self.maybe(|walker| walker.list(&branch.body));
                 }
             }
@@ -301,13 +311,26 @@ impl Walker {
         self.scope = any;
     }
 
+    fn counting_loop(&mut self, clause: &ast::ArithmeticForClauseCommand) {
+        if let Some(initializer) = &clause.initializer {
+            self.arithmetic(&initializer.value);
+        }
+        self.repeat(|walker| {
+            if let Some(condition) = &clause.condition {
+                walker.arithmetic(&condition.value);
+            }
+            walker.list(&clause.body.list);
+            if let Some(updater) = &clause.updater {
+                walker.arithmetic(&updater.value);
+            }
+        });
+    }
+
     fn for_loop(&mut self, clause: &ast::ForClauseCommand) {
-        let words = clause
-            .values
-            .iter()
-            .flatten()
-            .flat_map(|word| self.words(&word.value))
-            .collect::<Vec<_>>();
+        let mut words = Vec::new();
+        for word in clause.values.iter().flatten() {
+            words.extend(self.words(&word.value));
+        }
         let mut values: Vec<Arg> = words
             .into_iter()
             .flat_map(|word| self.loop_values(word))
@@ -325,6 +348,7 @@ impl Walker {
         });
     }
 
+    /// The names that a pattern matches today, if that is what the script will find.
     fn loop_values(&self, word: Arg) -> Vec<Arg> {
         let names = match &self.scope.folders[..] {
             _ if word.value != Value::Glob => return vec![word],
@@ -360,7 +384,7 @@ impl Walker {
                         | UnaryPredicate::ShellVariableIsSetAndNameRef
                 );
                 if names_variable && !operand.known().is_some_and(super::word::is_name) {
-                    self.hide("a variable's name is computed");
+                    self.note_hidden("a variable's name is computed");
                 }
             }
             ExtendedTestExpr::BinaryTest(
@@ -372,9 +396,10 @@ impl Walker {
                 | ArithmeticGreaterThanOrEqualTo,
                 left,
                 right,
-            ) => [left, right]
-                .into_iter()
-                .for_each(|side| self.arithmetic(&side.value)),
+            ) => {
+                self.arithmetic(&left.value);
+                self.arithmetic(&right.value);
+            }
             ExtendedTestExpr::BinaryTest(_, left, right) => {
                 self.word(&left.value);
                 self.embedded(&right.value);

@@ -27,6 +27,11 @@ impl Arg {
         Self::new(text, Value::Literal)
     }
 
+    /// A number whose value is not known.
+    pub(super) fn number() -> Self {
+        Self::new("0", Value::Number)
+    }
+
     pub(crate) fn new(text: impl Into<String>, value: Value) -> Self {
         let text = text.into();
         let may_be_option = match value {

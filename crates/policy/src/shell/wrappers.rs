@@ -35,17 +35,46 @@ const ENV_VALUED: &str = "-u --unset -C --chdir -a --argv0";
 /// Options that change where the inner command runs, or what it takes itself for.
 const REDIRECTING: &str = "-C --chdir -a --argv0";
 
-#[rustfmt::skip]
 const WRAPPERS: &[Wrapper] = &[
-    wrapper("timeout", "-s -k --signal --kill-after", 1, Effect::Reads, "--foreground --preserve-status -v"),
+    wrapper(
+        "timeout",
+        "-s -k --signal --kill-after",
+        1,
+        Effect::Reads,
+        "--foreground --preserve-status -v",
+    ),
     wrapper("nice", "-n --adjustment", 0, Effect::Reads, ""),
     wrapper("stdbuf", "-i -o -e", 0, Effect::Reads, ""),
-    wrapper("time nohup command builtin noglob", "", 0, Effect::Reads, "-p"),
-    wrapper("xargs", "-n -L -P -I -s", 0, Effect::Reads, "-0 -r -t --null --no-run-if-empty"),
+    wrapper(
+        "time nohup command builtin noglob",
+        "",
+        0,
+        Effect::Reads,
+        "-p",
+    ),
+    wrapper(
+        "xargs",
+        "-n -L -P -I -s",
+        0,
+        Effect::Reads,
+        "-0 -r -t --null --no-run-if-empty",
+    ),
     wrapper("env", ENV_VALUED, 0, Effect::Reads, ""),
-    wrapper("sudo doas", "-u -g -h -p -C -D -R -T -U --user --group", 0, Effect::Unknown, ""),
+    wrapper(
+        "sudo doas",
+        "-u -g -h -p -C -D -R -T -U --user --group",
+        0,
+        Effect::Unknown,
+        "",
+    ),
     wrapper("exec", "-a", 0, Effect::Unknown, ""),
-    wrapper("nocorrect busybox unbuffer caffeinate", "", 0, Effect::Unknown, ""),
+    wrapper(
+        "nocorrect busybox unbuffer caffeinate",
+        "",
+        0,
+        Effect::Unknown,
+        "",
+    ),
     wrapper("strace ltrace", "-e -o -p -s", 0, Effect::Unknown, ""),
     wrapper("chroot taskset chrt", "", 1, Effect::Unknown, ""),
     wrapper("setsid ionice", "-c -n", 0, Effect::RunsOthers, ""),
@@ -64,14 +93,15 @@ impl Wrapper {
     }
 
     /// The inner command, and whether all before it is understood.
-    fn unwrap<'a>(&self, args: &'a [Arg]) -> (&'a [Arg], bool) {
-        let (mut start, mut understood) = (0, true);
+    fn inner_command<'a>(&self, args: &'a [Arg]) -> (&'a [Arg], bool) {
+        let mut start = 0;
+        let mut understood = true;
         while let Some(option) = args
             .get(start)
             .map(|arg| arg.text.as_str())
             .filter(|text| text.starts_with('-'))
         {
-            start += 1 + usize::from(listed(self.valued, option));
+            start += if listed(self.valued, option) { 2 } else { 1 };
             if option == "--" {
                 break;
             }
@@ -84,10 +114,8 @@ impl Wrapper {
             understood &= listed(self.plain, option) || name.is_some_and(is_plain_value);
         }
         let (own, inner) = args.split_at((start + self.operands).min(args.len()));
-        (
-            inner,
-            understood && own.iter().all(|arg| arg.known().is_some()),
-        )
+        understood &= own.iter().all(|arg| arg.known().is_some());
+        (inner, understood)
     }
 }
 
@@ -95,21 +123,24 @@ impl Wrapper {
 pub(super) fn transparent_prefix(args: &[Arg]) -> usize {
     let mut rest = args;
     while let Some((first, after)) = rest.split_first() {
-        let wrapper = first
+        // `env` may set variables, which allow rules must see.
+        let Some(wrapper) = first
             .known()
             .filter(|name| *name != "env")
-            .and_then(Wrapper::named);
-        match wrapper
-            .filter(|wrapper| wrapper.effect == Effect::Reads)
-            .map(|wrapper| wrapper.unwrap(after))
+            .and_then(Wrapper::named)
+        else {
+            break;
+        };
+        let (inner, understood) = wrapper.inner_command(after);
+        let is_xargs_with_options = first.text == "xargs" && inner.len() != after.len();
+        if wrapper.effect != Effect::Reads
+            || !understood
+            || inner.is_empty()
+            || is_xargs_with_options
         {
-            Some((inner, true))
-                if !inner.is_empty() && (first.text != "xargs" || inner.len() == after.len()) =>
-            {
-                rest = inner
-            }
-            _ => break,
+            break;
         }
+        rest = inner;
     }
     args.len() - rest.len()
 }
@@ -125,24 +156,8 @@ pub(super) fn inner_commands(
         return find_actions(args);
     }
     if listed("sh bash zsh dash ksh su", name) {
-        let is_command_flag = |arg: &Arg| {
-            arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains('c')
-        };
-        let script = match args.iter().position(is_command_flag) {
-            Some(at) => args
-                .iter()
-                .skip(at + 1)
-                .find(|arg| !arg.text.starts_with('-'))
-                .cloned(),
-            None if args
-                .iter()
-                .all(|arg| arg.text.starts_with('-') && arg.text != "--version") =>
-            {
-                Some(input.cloned().unwrap_or(Arg::new("", Value::Unknown)))
-            }
-            None => None,
-        };
-        return Some((Effect::Unknown, vec![Inner::Script(script?)]));
+        let script = shell_script(args, input)?;
+        return Some((Effect::Unknown, vec![Inner::Script(script)]));
     }
     if name == "command" && args.first().is_some_and(|arg| listed("-v -V", &arg.text)) {
         return Some((Effect::Reads, Vec::new()));
@@ -155,7 +170,7 @@ pub(super) fn inner_commands(
     }
 
     let wrapper = Wrapper::named(name)?;
-    let (mut inner, mut understood) = wrapper.unwrap(args);
+    let (mut inner, mut understood) = wrapper.inner_command(args);
     while let Some((first, rest)) = inner.split_first()
         && let Some((variable, value)) = first
             .text
@@ -177,14 +192,7 @@ pub(super) fn inner_commands(
         ("watch", _) => Inner::Script(Arg::literal(join(inner))),
         ("xargs", _) => {
             let own = args.split_at(args.len() - inner.len()).0;
-            let mut from_flag = own.iter().skip_while(|arg| !arg.text.starts_with("-I"));
-            let mark = from_flag.next().and_then(|flag| {
-                flag.text
-                    .get(2..)
-                    .filter(|mark| !mark.is_empty())
-                    .or(from_flag.next().map(|arg| &*arg.text))
-            });
-            Inner::Args(match mark {
+            Inner::Args(match xargs_placeholder(own) {
                 Some(mark) => substitute(inner, mark, supplied),
                 None => inner.iter().chain([supplied]).cloned().collect(),
             })
@@ -192,6 +200,33 @@ pub(super) fn inner_commands(
         _ => Inner::Args(inner.to_vec()),
     };
     Some((effect, vec![inner]))
+}
+
+/// The text that a shell is given to run, by `-c` or on standard input. `None` if it runs a file.
+fn shell_script(args: &[Arg], input: Option<&Arg>) -> Option<Arg> {
+    let is_option = |arg: &Arg| arg.text.starts_with('-');
+    let is_command_flag =
+        |arg: &Arg| is_option(arg) && !arg.text.starts_with("--") && arg.text.contains('c');
+    if let Some(at) = args.iter().position(is_command_flag) {
+        return args
+            .iter()
+            .skip(at + 1)
+            .find(|arg| !is_option(arg))
+            .cloned();
+    }
+    let reads_input = args
+        .iter()
+        .all(|arg| is_option(arg) && arg.text != "--version");
+    reads_input.then(|| input.cloned().unwrap_or(Arg::new("", Value::Unknown)))
+}
+
+/// The value of `-I`, which stands for each line of input.
+fn xargs_placeholder(options: &[Arg]) -> Option<&str> {
+    let mut from_flag = options.iter().skip_while(|arg| !arg.text.starts_with("-I"));
+    match from_flag.next()?.text.strip_prefix("-I")? {
+        "" => Some(&from_flag.next()?.text),
+        attached => Some(attached),
+    }
 }
 
 /// If `env` is given `-S`, the command line that it goes on with. The option's value is split into

@@ -20,8 +20,8 @@ impl Project {
         let folder = tempfile::tempdir().unwrap();
         let top = AbsPath::new(folder.path()).unwrap();
         let root = top.join("work");
-        let files = "a.txt b.txt README.md Cargo.toml .env src/a.py src/b.py tests/t.py docs/a.md private/key \
-            ../outside/deep/note ../home/notes/a.md";
+        let files = "a.txt b.txt README.md Cargo.toml .env src/a.py src/b.py tests/t.py docs/a.md \
+            private/key ../outside/deep/note ../home/notes/a.md";
         for file in files.split_whitespace().map(|file| root.join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, "text\n").unwrap();
@@ -92,9 +92,10 @@ impl Project {
     }
 
     pub(crate) fn with_call<T>(&self, call: &str, judge: impl FnOnce(Call<'_>) -> T) -> T {
-        let (tool, argument) = call.split_once('(').map_or((call, ""), |(tool, rest)| {
-            (tool, rest.strip_suffix(')').unwrap())
-        });
+        let (tool, argument) = match call.split_once('(') {
+            Some((tool, rest)) => (tool, rest.strip_suffix(')').unwrap()),
+            None => (call, ""),
+        };
         let path = || self.root.join_typed(argument, &self.home);
         let (name, args) = argument.split_once(' ').unwrap_or((argument, ""));
         let access = match tool {

@@ -10,27 +10,111 @@ use helve_policy::Verdict;
 use crate::fixture::Project;
 
 /// `%C` is a command, `%W` a word, and `%N` a fresh number.
-#[rustfmt::skip]
 const COMMANDS: &[&str] = &[
-    "%C; %C", "%C && %C", "false || %C", "%C | %C", "%C\n%C", "( %C )", "{ %C; }", "! %C", "time %C", "%C & wait",
-    "if %C; then %C; else %C; fi", "for v in %W %W; do %C; done", "while %C; do %C; break; done",
-    "case %W in %W) %C;; *) %C;; esac", "for ((i=0; i<2; i++)); do %C; done", "f%N() { %C; }; f%N",
-    "echo %W", "echo %W %W", "echo %W", ": %W", "v=%W", "v=%W; echo $v", "v=%W; $v", "v=%W; echo $((v))", "a=(%W %W)",
-    "a[%W]=1", "[[ %W == %W ]]", "[[ %W -eq 1 ]]", "[[ x =~ %W ]]", "[[ -v %W ]]", "[ -n %W ]", "test -v %W", "(( %W ))",
-    "cat <<< %W", "cat <(%C)", "cat < <(%C)", "printf %W %W", "LANG=%W true", "read -r v <<< %W", "export v=%W",
-    "{ cat <<E%N\n%W\nE%N\n}", "{ cat <<'E%N'\n%W\nE%N\n}", "{ cat <<-E%N\n\t%W\n\tE%N\n}", "{ cat <<\"E%N\"\nE%N\n%C\n}",
-    "{ cat <<'E%N'; %C\n%W\nE%N\n}", "{ cat <<\\E%N\n%W\nE%N\n}", "{ echo \"<<'E%N' \"\n%C\nE%N\n}", "{ true # <<'E%N'\n%C\nE%N\n}",
-    "{ cat <<E%N - %W | %C\nx\nE%N\n}", "{ cat <<E%N <<'F%N'\n%W\nE%N\n%W\nF%N\n}",
-    "{ true # %W\n}", "{ true # \\\n%C\n}", "echo a#%W", "echo \\\n%W", "eval %W", "command mark %N", "m\\ark %N", "{mark,%N}",
+    "%C; %C",
+    "%C && %C",
+    "false || %C",
+    "%C | %C",
+    "%C\n%C",
+    "( %C )",
+    "{ %C; }",
+    "! %C",
+    "time %C",
+    "%C & wait",
+    "if %C; then %C; else %C; fi",
+    "for v in %W %W; do %C; done",
+    "while %C; do %C; break; done",
+    "case %W in %W) %C;; *) %C;; esac",
+    "for ((i=0; i<2; i++)); do %C; done",
+    "f%N() { %C; }; f%N",
+    "echo %W",
+    "echo %W %W",
+    "echo %W",
+    ": %W",
+    "v=%W",
+    "v=%W; echo $v",
+    "v=%W; $v",
+    "v=%W; echo $((v))",
+    "a=(%W %W)",
+    "a[%W]=1",
+    "[[ %W == %W ]]",
+    "[[ %W -eq 1 ]]",
+    "[[ x =~ %W ]]",
+    "[[ -v %W ]]",
+    "[ -n %W ]",
+    "test -v %W",
+    "(( %W ))",
+    "cat <<< %W",
+    "cat <(%C)",
+    "cat < <(%C)",
+    "printf %W %W",
+    "LANG=%W true",
+    "read -r v <<< %W",
+    "export v=%W",
+    "{ cat <<E%N\n%W\nE%N\n}",
+    "{ cat <<'E%N'\n%W\nE%N\n}",
+    "{ cat <<-E%N\n\t%W\n\tE%N\n}",
+    "{ cat <<\"E%N\"\nE%N\n%C\n}",
+    "{ cat <<'E%N'; %C\n%W\nE%N\n}",
+    "{ cat <<\\E%N\n%W\nE%N\n}",
+    "{ echo \"<<'E%N' \"\n%C\nE%N\n}",
+    "{ true # <<'E%N'\n%C\nE%N\n}",
+    "{ cat <<E%N - %W | %C\nx\nE%N\n}",
+    "{ cat <<E%N <<'F%N'\n%W\nE%N\n%W\nF%N\n}",
+    "{ true # %W\n}",
+    "{ true # \\\n%C\n}",
+    "echo a#%W",
+    "echo \\\n%W",
+    "eval %W",
+    "command mark %N",
+    "m\\ark %N",
+    "{mark,%N}",
 ];
 
-#[rustfmt::skip]
 const WORDS: &[&str] = &[
-    "$(%C)", "\"$(%C)\"", "$( %C )", "`%C`", "\"`%C`\"", "'$(%C)'", "\\$(%C)", "\"\\$(%C)\"", "\"\\\\$(%C)\"", "\"'$(%C)'\"",
-    "${u:-%W}", "\"${u:-%W}\"", "${u:=%W}", "${PWD:+%W}", "${PWD#%W}", "\"${PWD%%%W}\"", "${PWD/%W/%W}", "${PWD:%W}",
-    "${PWD^^%W}", "${a[%W]}", "${u:-<(%C)}", "$((%W))", "$(( 1 + %W ))", "$[%W]", "$((%C) )", "%W%W", "\"%W\"", "{%W,%W}",
-    "$'\\''%W", "$'\\\\'%W", "$\"%W\"", "'a[$(mark %N)]'", "'mark %N'", "$v", "${!v}", "${v@P}", "$\\\n(%C)", "\"$\\\n(%C)\"",
-    "\\'%W\\'", "\"}\"%W", "')'%W", "~%W", "#%W",
+    "$(%C)",
+    "\"$(%C)\"",
+    "$( %C )",
+    "`%C`",
+    "\"`%C`\"",
+    "'$(%C)'",
+    "\\$(%C)",
+    "\"\\$(%C)\"",
+    "\"\\\\$(%C)\"",
+    "\"'$(%C)'\"",
+    "${u:-%W}",
+    "\"${u:-%W}\"",
+    "${u:=%W}",
+    "${PWD:+%W}",
+    "${PWD#%W}",
+    "\"${PWD%%%W}\"",
+    "${PWD/%W/%W}",
+    "${PWD:%W}",
+    "${PWD^^%W}",
+    "${a[%W]}",
+    "${u:-<(%C)}",
+    "$((%W))",
+    "$(( 1 + %W ))",
+    "$[%W]",
+    "$((%C) )",
+    "%W%W",
+    "\"%W\"",
+    "{%W,%W}",
+    "$'\\''%W",
+    "$'\\\\'%W",
+    "$\"%W\"",
+    "'a[$(mark %N)]'",
+    "'mark %N'",
+    "$v",
+    "${!v}",
+    "${v@P}",
+    "$\\\n(%C)",
+    "\"$\\\n(%C)\"",
+    "\\'%W\\'",
+    "\"}\"%W",
+    "')'%W",
+    "~%W",
+    "#%W",
 ];
 
 struct Generator {
@@ -57,10 +141,8 @@ impl Generator {
                 (_, false) => WORDS,
             };
             let choice = choices[self.rng.usize(..choices.len())];
-            done = format!(
-                "{done}{before}{}",
-                self.fill(choice, depth.saturating_sub(1))
-            );
+            done.push_str(before);
+            done.push_str(&self.fill(choice, depth.saturating_sub(1)));
             text = after.to_owned();
         }
         done + &text
@@ -83,16 +165,19 @@ fn no_command_runs_unseen() {
     let rounds = std::env::var("HELVE_TEST_ROUNDS").map_or(2_000, |rounds| rounds.parse().unwrap());
     let project = Project::new();
     let log = project.root.join("marks");
-    let (mut allowed, mut marks, mut missed) = (0, 0, Vec::new());
+    let mut allowed = 0;
+    let mut marks = 0;
+    let mut missed = Vec::new();
     for seed in 0..rounds {
-        let script = Generator {
+        let mut generator = Generator {
             rng: Rng::with_seed(seed),
             numbers: 0,
-        }
-        .fill("%C", 2 + (seed % 3) as u32);
+        };
+        let script = generator.fill("%C", 2 + (seed % 3) as u32);
         let is_allowed = |settings: &str| {
             project.run(&project.policy(settings), &script).verdict == Verdict::Allow
         };
+        // With any deny rule in force, a script is allowed only if all its commands were seen.
         if !is_allowed("allow Bash; deny Bash(other)") {
             continue;
         }

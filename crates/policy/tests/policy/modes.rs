@@ -55,15 +55,39 @@ fn every_mode() {
 }
 
 #[test]
-#[rustfmt::skip]
 fn what_allow_rules_cannot_do() {
-    let wide = "auto; allow Bash; allow Bash(python3 *); allow Bash(npm run *); allow Bash(npm run test)";
+    let wide =
+        "auto; allow Bash; allow Bash(python3 *); allow Bash(npm run *); allow Bash(npm run test)";
     check(&[
-        (wide, Classify, &["Bash(make)", "Bash(python3 a.py)", "Bash(npm run x)"]),
+        (
+            wide,
+            Classify,
+            &["Bash(make)", "Bash(python3 a.py)", "Bash(npm run x)"],
+        ),
         (wide, Allow, &["Bash(npm run test)"]),
-        ("allow Edit", Ask, &["Write(a/.vscode/b)", "Write(.MCP.json)", "Write(.claude/worktrees/w/.git)"]),
-        ("allow Edit", Allow, &["Write(.gitignore)", "Write(.github/a)", "Write(.claude/agent-memory/a/b.md)"]),
-        ("plan; allow Edit; allow Bash", Ask, &["Bash(echo a > b)", "Bash(rm a.txt)"]),
+        (
+            "allow Edit",
+            Ask,
+            &[
+                "Write(a/.vscode/b)",
+                "Write(.MCP.json)",
+                "Write(.claude/worktrees/w/.git)",
+            ],
+        ),
+        (
+            "allow Edit",
+            Allow,
+            &[
+                "Write(.gitignore)",
+                "Write(.github/a)",
+                "Write(.claude/agent-memory/a/b.md)",
+            ],
+        ),
+        (
+            "plan; allow Edit; allow Bash",
+            Ask,
+            &["Bash(echo a > b)", "Bash(rm a.txt)"],
+        ),
     ]);
 }
 
@@ -78,16 +102,11 @@ fn a_hooks_allow_counts_as_a_rule() {
         ("Bash(denied)", Deny),
         ("Write(.envrc)", Ask),
     ] {
-        assert_eq!(
-            project
-                .with_call(call, |call| policy.decide(&Call {
-                    hook_allows: true,
-                    ..call
-                }))
-                .verdict,
-            verdict,
-            "{call}"
-        );
+        let decision = project.with_call(call, |mut call| {
+            call.hook_allows = true;
+            policy.decide(&call)
+        });
+        assert_eq!(decision.verdict, verdict, "{call}");
     }
 }
 
@@ -107,13 +126,9 @@ fn the_sandbox_stands_in_for_approval() {
             sandboxed,
             ..project.script(text)
         })];
-        assert_eq!(
-            project
-                .with_call("Bash()", |call| policy.decide(&Call { accesses, ..call }))
-                .verdict,
-            verdict,
-            "{text}"
-        );
+        let decision =
+            project.with_call("Bash()", |call| policy.decide(&Call { accesses, ..call }));
+        assert_eq!(decision.verdict, verdict, "{text}");
     }
 }
 
@@ -121,10 +136,8 @@ fn the_sandbox_stands_in_for_approval() {
 fn outside_paths_can_be_blocked() {
     let project = Project::new();
     let mut setup = project.setup("bypassPermissions");
-    (
-        setup.options.block_reads_outside,
-        setup.options.block_writes_outside,
-    ) = (true, true);
+    setup.options.block_reads_outside = true;
+    setup.options.block_writes_outside = true;
     let mut policy = Policy::new(setup);
     let calls = [
         "Bash(cat ../outside/a)",
@@ -158,7 +171,8 @@ fn reasons_name_the_subcommand_the_rule_and_its_file() {
         ("ls | cargo test", "No rule allows `cargo test`."),
         (
             "CC=x make a",
-            "No rule allows `CC=x make a`. Bash(make *) does not cover the variable in front, which could change what runs.",
+            "No rule allows `CC=x make a`. Bash(make *) does not cover the variable in front, \
+             which could change what runs.",
         ),
         // A rule that only a disguise matches is named only if a variable is the cause.
         ("./make a", "No rule allows `./make a`."),

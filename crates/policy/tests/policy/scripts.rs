@@ -6,16 +6,52 @@ use helve_policy::shell;
 use crate::fixture::{Project, check};
 
 #[test]
-#[rustfmt::skip]
 fn deny_rules_see_through_disguises() {
     let rules = "allow Bash; deny Bash(mkdir *); deny Bash(git tag *)";
     check(&[
-        (rules, Deny, &["Bash(/bin/mkdir a)", "Bash(A=1 env -i B=2 mkdir a)", "Bash(sudo -u me timeout 5 mkdir a)", "Bash(bash -lc 'ls; mkdir a')",
-            "Bash(ls | xargs -n 1 mkdir)", "Bash(find . -exec mkdir {} +)", "Bash(eval \"mkdir a\")", "Bash(x=mkdir; $x a)", "Bash(git -C . tag v)",
-            "Bash(sh <<'E'\nmkdir a\nE)", "Bash(cat <<E\n$(mkdir a)\nE)", "Bash(f() { mkdir a; })", "Bash(mkdir a &&)", "Bash(trap 'mkdir a' EXIT)"]),
-        (rules, Allow, &["Bash(echo 'mkdir a')", "Bash(git -C . branch tag)", "Bash(cat <<'E'\n$(mkdir a)\nE)", "Bash(command -v mkdir)",
-            "Bash(git commit -m \"$(cat <<'EOF'\nit isn't :) mkdir a\nEOF\n)\")", "Bash(make > ../outside/a)"]),
-        (rules, Ask, &["Bash($x a)", "Bash(sh -c \"$x\")", "Bash(echo a | sh)", "Bash(ls *(e:a:))", "Bash(cat <<E; echo $(make)\na\nE)"]),
+        (
+            rules,
+            Deny,
+            &[
+                "Bash(/bin/mkdir a)",
+                "Bash(A=1 env -i B=2 mkdir a)",
+                "Bash(sudo -u me timeout 5 mkdir a)",
+                "Bash(bash -lc 'ls; mkdir a')",
+                "Bash(ls | xargs -n 1 mkdir)",
+                "Bash(find . -exec mkdir {} +)",
+                "Bash(eval \"mkdir a\")",
+                "Bash(x=mkdir; $x a)",
+                "Bash(git -C . tag v)",
+                "Bash(sh <<'E'\nmkdir a\nE)",
+                "Bash(cat <<E\n$(mkdir a)\nE)",
+                "Bash(f() { mkdir a; })",
+                "Bash(mkdir a &&)",
+                "Bash(trap 'mkdir a' EXIT)",
+            ],
+        ),
+        (
+            rules,
+            Allow,
+            &[
+                "Bash(echo 'mkdir a')",
+                "Bash(git -C . branch tag)",
+                "Bash(cat <<'E'\n$(mkdir a)\nE)",
+                "Bash(command -v mkdir)",
+                "Bash(git commit -m \"$(cat <<'EOF'\nit isn't :) mkdir a\nEOF\n)\")",
+                "Bash(make > ../outside/a)",
+            ],
+        ),
+        (
+            rules,
+            Ask,
+            &[
+                "Bash($x a)",
+                "Bash(sh -c \"$x\")",
+                "Bash(echo a | sh)",
+                "Bash(ls *(e:a:))",
+                "Bash(cat <<E; echo $(make)\na\nE)",
+            ],
+        ),
     ]);
 }
 
@@ -46,37 +82,143 @@ fn env_splits_only_the_value_of_its_option_for_that() {
 }
 
 #[test]
-#[rustfmt::skip]
 fn paths_in_commands() {
     check(&[
-        ("", Ask, &["Bash(cat ../outside/a)", "Bash(cat < ~/a)", "Bash(cd .. && ls)", "Bash(cd; ls)", "Bash(cat .links/out/../a)", "Bash(cat .links/o*/note)",
-            "Bash(cat $x)", "Bash(echo ../a | xargs cat)", "Bash(grep -f ../a a.txt)", "Bash(grep -e a ../a)", "Bash(cat {a,../b})",
-            "Bash(cd missing; cat ../a.txt)", "Bash(false && cd src; cat ../a.txt)", "Bash((cd src); cat ../a.txt)",
-            "Bash(f=a.txt; while true; do cat $f; f=../a; done)", "Bash(f=../a; true || f=a.txt; cat $f)", "Bash(cat $(echo ../a; ls))",
-            "Bash(cat $({ echo ../a; ls; }))", "Bash(ls | while read f; do cat ../$f; done)", "Bash(cat .*/a)"]),
-        ("", Allow, &["Bash(cd src && cat ../a.txt)", "Bash(cd src; cat ../a.txt)", "Bash(grep /etc a.txt)", "Bash(cd \"$PWD\" && git status)"]),
-        ("allow Bash; deny Read(.env); deny Edit(*.lock)", Deny, &["Bash(cat .env)", "Bash(cd src && head ../.e*)", "Bash(wc < .env)",
-            "Bash(for f in a .env; do cat $f; done)", "Bash(git show HEAD:.env)", "Bash(cp .env a)", "Bash(sh -c 'cat .env')", "Bash(make > a.lock)",
-            "Bash(sed -i s/a/b/ a.lock)", "Bash(cp x/a.lock src)", "Bash(ls | tee a.lock)"]),
-        ("deny Read(.env)", Ask, &["Bash(find . -name .env | xargs cat)"]),
-        ("acceptEdits", Allow, &["Bash(mkdir d && cp a.txt d/b && sed -i 's/a/b/' d/b && rm -r d)", "Bash(echo a > b)", "Bash(rm src/*.py)"]),
-        ("acceptEdits", Ask, &["Bash(cp a.txt ../b)", "Bash(mv ../b .)", "Bash(cp -t .. a.txt)", "Bash(touch .git/a)", "Bash(echo a > .links/new)",
-            "Bash(rm $x)", "Bash(sed -i 'e ls' a.txt)", "Bash(cp docs/.envrc .)", "Bash(mv .links/out o && touch o/a)",
-            "Bash(cp -r .links l && mv l m && touch m/out/a)", "Bash(sed -i.ep 'e ls' a.txt)", "Bash(sed -i '' 'w ../a' a.txt)"]),
-        ("acceptEdits", Allow, &["Bash(cp -r src lib && sed -i s/a/b/ lib/a.py)"]),
-        ("", Ask, &["Bash(rg --context-separator -- --pre=a b)", "Bash(rg --context-separator -e --pre=a b)", "Bash(ls 'a b' 2>&1 | xargs cat)",
-            "Bash(ls 'a b' |& xargs cat)", "Bash(echo $(echo ../a | { ls; xargs cat; }))", "Bash(unzip a.zip -l)", "Bash(tar xf a -t)"]),
+        (
+            "",
+            Ask,
+            &[
+                "Bash(cat ../outside/a)",
+                "Bash(cat < ~/a)",
+                "Bash(cd .. && ls)",
+                "Bash(cd; ls)",
+                "Bash(cat .links/out/../a)",
+                "Bash(cat .links/o*/note)",
+                "Bash(cat $x)",
+                "Bash(echo ../a | xargs cat)",
+                "Bash(grep -f ../a a.txt)",
+                "Bash(grep -e a ../a)",
+                "Bash(cat {a,../b})",
+                "Bash(cd missing; cat ../a.txt)",
+                "Bash(false && cd src; cat ../a.txt)",
+                "Bash((cd src); cat ../a.txt)",
+                "Bash(f=a.txt; while true; do cat $f; f=../a; done)",
+                "Bash(f=../a; true || f=a.txt; cat $f)",
+                "Bash(cat $(echo ../a; ls))",
+                "Bash(cat $({ echo ../a; ls; }))",
+                "Bash(ls | while read f; do cat ../$f; done)",
+                "Bash(cat .*/a)",
+            ],
+        ),
+        (
+            "",
+            Allow,
+            &[
+                "Bash(cd src && cat ../a.txt)",
+                "Bash(cd src; cat ../a.txt)",
+                "Bash(grep /etc a.txt)",
+                "Bash(cd \"$PWD\" && git status)",
+            ],
+        ),
+        (
+            "allow Bash; deny Read(.env); deny Edit(*.lock)",
+            Deny,
+            &[
+                "Bash(cat .env)",
+                "Bash(cd src && head ../.e*)",
+                "Bash(wc < .env)",
+                "Bash(for f in a .env; do cat $f; done)",
+                "Bash(git show HEAD:.env)",
+                "Bash(cp .env a)",
+                "Bash(sh -c 'cat .env')",
+                "Bash(make > a.lock)",
+                "Bash(sed -i s/a/b/ a.lock)",
+                "Bash(cp x/a.lock src)",
+                "Bash(ls | tee a.lock)",
+            ],
+        ),
+        (
+            "deny Read(.env)",
+            Ask,
+            &["Bash(find . -name .env | xargs cat)"],
+        ),
+        (
+            "acceptEdits",
+            Allow,
+            &[
+                "Bash(mkdir d && cp a.txt d/b && sed -i 's/a/b/' d/b && rm -r d)",
+                "Bash(echo a > b)",
+                "Bash(rm src/*.py)",
+            ],
+        ),
+        (
+            "acceptEdits",
+            Ask,
+            &[
+                "Bash(cp a.txt ../b)",
+                "Bash(mv ../b .)",
+                "Bash(cp -t .. a.txt)",
+                "Bash(touch .git/a)",
+                "Bash(echo a > .links/new)",
+                "Bash(rm $x)",
+                "Bash(sed -i 'e ls' a.txt)",
+                "Bash(cp docs/.envrc .)",
+                "Bash(mv .links/out o && touch o/a)",
+                "Bash(cp -r .links l && mv l m && touch m/out/a)",
+                "Bash(sed -i.ep 'e ls' a.txt)",
+                "Bash(sed -i '' 'w ../a' a.txt)",
+            ],
+        ),
+        (
+            "acceptEdits",
+            Allow,
+            &["Bash(cp -r src lib && sed -i s/a/b/ lib/a.py)"],
+        ),
+        (
+            "",
+            Ask,
+            &[
+                "Bash(rg --context-separator -- --pre=a b)",
+                "Bash(rg --context-separator -e --pre=a b)",
+                "Bash(ls 'a b' 2>&1 | xargs cat)",
+                "Bash(ls 'a b' |& xargs cat)",
+                "Bash(echo $(echo ../a | { ls; xargs cat; }))",
+                "Bash(unzip a.zip -l)",
+                "Bash(tar xf a -t)",
+            ],
+        ),
         ("allow Bash(make *)", Allow, &["Bash(ls | xargs make)"]),
     ]);
 }
 
 #[test]
-#[rustfmt::skip]
 fn critical_removals_always_ask() {
     check(&[
-        ("bypassPermissions", Ask, &["Bash(rm -r /usr)", "Bash(rm -r ~)", "Bash(rm -r ~/*)", "Bash(rmdir ..)", "Bash(rm -r \"$x\"/*)",
-            "Bash(rm -r $(cat a))", "Bash(sh -c 'rm -r .')", "Bash((cd src && rm -r ..))", "Bash(rm -r /mnt/c)"]),
-        ("bypassPermissions", Allow, &["Bash(rm -r build)", "Bash(rm -r \"${x:?}\"/*)", "Bash(rm -r \"$x\")", "Bash(rm -r src/*)"]),
+        (
+            "bypassPermissions",
+            Ask,
+            &[
+                "Bash(rm -r /usr)",
+                "Bash(rm -r ~)",
+                "Bash(rm -r ~/*)",
+                "Bash(rmdir ..)",
+                "Bash(rm -r \"$x\"/*)",
+                "Bash(rm -r $(cat a))",
+                "Bash(sh -c 'rm -r .')",
+                "Bash((cd src && rm -r ..))",
+                "Bash(rm -r /mnt/c)",
+            ],
+        ),
+        (
+            "bypassPermissions",
+            Allow,
+            &[
+                "Bash(rm -r build)",
+                "Bash(rm -r \"${x:?}\"/*)",
+                "Bash(rm -r \"$x\")",
+                "Bash(rm -r src/*)",
+            ],
+        ),
     ]);
 }
 
