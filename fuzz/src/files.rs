@@ -11,7 +11,8 @@ use crate::parts;
 use crate::scratch::{RUNTIME, config, folder};
 
 static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
-    let (_inside, config) = (RUNTIME.enter(), config());
+    let _inside = RUNTIME.enter();
+    let config = config();
     let tools = helve_tools::built_in(&config, Default::default()).tools;
     helve_engine::start(Setup {
         tools,
@@ -22,7 +23,8 @@ static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
 });
 
 pub fn edit(input: &str) {
-    let ([text, old, new], file) = (parts(input), folder().join("a.txt"));
+    let [text, old, new] = parts(input);
+    let file = folder().join("a.txt");
     fs::write(&file, text).unwrap();
     succeeds("Read", json!({ "file_path": "a.txt" }));
     let is_edited = succeeds(
@@ -33,7 +35,8 @@ pub fn edit(input: &str) {
 }
 
 pub fn notebook(input: &str) {
-    let ([text, source], file) = (parts(input), folder().join("a.ipynb"));
+    let [text, source] = parts(input);
+    let file = folder().join("a.ipynb");
     let cells = || {
         let json = fs::read_to_string(&file).unwrap();
         let notebook: Value = serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?;
@@ -44,7 +47,11 @@ pub fn notebook(input: &str) {
         succeeds("Read", json!({ "file_path": "a.ipynb" }));
         let before = cells();
         let edit = json!({
-            "notebook_path": "a.ipynb", "edit_mode": mode, "cell_id": "cell-0", "cell_type": "code", "new_source": source,
+            "notebook_path": "a.ipynb",
+            "edit_mode": mode,
+            "cell_id": "cell-0",
+            "cell_type": "code",
+            "new_source": source,
         });
         if succeeds("NotebookEdit", edit)
             && let Some(before) = before
@@ -55,7 +62,8 @@ pub fn notebook(input: &str) {
 }
 
 fn succeeds(tool: &str, input: Value) -> bool {
-    let (mut session, call) = (SESSION.lock().unwrap(), ToolUse::new(tool, input));
+    let mut session = SESSION.lock().unwrap();
+    let call = ToolUse::new(tool, input);
     session
         .commands
         .send(Command::Call {

@@ -1,5 +1,5 @@
-//! Each target takes any text, must not panic, and asserts what has to hold all the same. A line of `====`
-//! divides the input where a target needs several parts. Start it with `fuzz/run`.
+//! Each target takes any text, must not panic, and asserts what has to hold all the same. A line of
+//! `====` divides the input where a target needs several parts. Start it with `fuzz/run`.
 #![no_main]
 
 mod files;
@@ -63,14 +63,14 @@ fn definitions(input: &str) {
     let folder = scratch::folder();
     std::fs::write(folder.join("CLAUDE.md"), input).unwrap();
     std::fs::write(folder.join(".claude/rules/rule.md"), input).unwrap();
-    helve_config::Instructions::start(scratch::config())
-        .0
-        .touch(&folder.join("src/a.rs"));
+    let (mut instructions, _) = helve_config::Instructions::start(scratch::config());
+    instructions.touch(&folder.join("src/a.rs"));
 }
 
 fn streamed_markdown(input: &str) {
     let width = 2 + input.len() % 60;
-    let (mut stream, mut lines) = (markdown::Stream::default(), Vec::new());
+    let mut stream = markdown::Stream::default();
+    let mut lines = Vec::new();
     for piece in input.split_inclusive([' ', '\n']) {
         stream.push(piece);
         lines.extend(stream.settle(width));

@@ -13,6 +13,7 @@ use crate::{parts, scratch};
 static DENIES_ONE: LazyLock<Policy> = LazyLock::new(|| policy(Behavior::Deny, "Bash(forbidden *)"));
 static ALLOWS_ALL: LazyLock<Policy> = LazyLock::new(|| policy(Behavior::Allow, "Bash"));
 
+/// No text after a denied command gets it allowed.
 pub fn scripts(script: &str) {
     judge(&DENIES_ONE, script);
     assert_ne!(
@@ -29,14 +30,8 @@ pub fn rules(input: &str) {
             judge(&policy, subject);
             decide(&policy, "Edit", subject, Access::Write(path.clone()));
             decide(&policy, "Read", subject, Access::Read(path.clone()));
-            decide(
-                &policy,
-                "WebFetch",
-                subject,
-                Access::Fetch {
-                    host: subject.to_owned(),
-                },
-            );
+            let host = subject.to_owned();
+            decide(&policy, "WebFetch", subject, Access::Fetch { host });
         }
     }
 }
@@ -86,26 +81,21 @@ fn policy(behavior: Behavior, rule: &str) -> Policy {
         label: String::new(),
         anchor: project.clone(),
     };
-    let (additional_dirs, readable_dirs, writable_dirs, protected, mode, options) =
-        Default::default();
-    let (home, rules) = (
-        project.join("home"),
-        vec![RuleList {
+    let rules = vec![rule.to_owned()];
+    Policy::new(PolicySetup {
+        home: project.join("home"),
+        project,
+        additional_dirs: Vec::new(),
+        readable_dirs: Vec::new(),
+        writable_dirs: Vec::new(),
+        protected: Vec::new(),
+        rules: vec![RuleList {
             behavior,
-            rules: vec![rule.to_owned()],
+            rules,
             source,
         }],
-    );
-    Policy::new(PolicySetup {
-        project,
-        home,
-        additional_dirs,
-        readable_dirs,
-        writable_dirs,
-        protected,
-        rules,
-        mode,
-        options,
+        mode: Default::default(),
+        options: Default::default(),
     })
 }
 
@@ -122,12 +112,11 @@ fn judge(policy: &Policy, text: &str) -> Verdict {
 
 fn decide(policy: &Policy, tool: &str, subject: &str, access: Access) -> Verdict {
     let input = json!({ "command": subject });
-    policy
-        .decide(&Call {
-            tool,
-            input: &input,
-            accesses: &[access],
-            hook_allows: false,
-        })
-        .verdict
+    let call = Call {
+        tool,
+        input: &input,
+        accesses: &[access],
+        hook_allows: false,
+    };
+    policy.decide(&call).verdict
 }

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use helve_http::proxy::Warden;
+use helve_http::proxy::ConnectionPolicy;
 use helve_protocol::{Block, Env, Message};
 use helve_provider::{Client, Model, Models, Request};
 use serde_json::json;
@@ -67,21 +67,15 @@ fn answer(mut stream: &std::net::TcpStream) -> Option<()> {
         .last()?;
     request.read_exact(&mut vec![0; length]).ok()?;
     let reply = REPLY.lock().unwrap();
-    stream
-        .write_all(
-            format!(
-                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{reply}",
-                reply.len()
-            )
-            .as_bytes(),
-        )
-        .ok()
+    let length = reply.len();
+    let response = format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{reply}");
+    stream.write_all(response.as_bytes()).ok()
 }
 
 /// It admits no host, so the proxy connects to nothing.
-struct Refuser;
+struct RefuseAll;
 
-impl Warden for Refuser {
+impl ConnectionPolicy for RefuseAll {
     async fn admit(&self, host: &str, _: u16) -> Result<Vec<SocketAddr>, String> {
         assert!(
             !host.contains(|c: char| c.is_whitespace() || c.is_control()),
@@ -97,5 +91,9 @@ impl Warden for Refuser {
 
 pub fn proxy(request: &str) {
     let client = tokio::io::join(request.as_bytes(), tokio::io::sink());
-    let _ = RUNTIME.block_on(helve_http::proxy::serve(client, &Refuser, &Env::default()));
+    let _ = RUNTIME.block_on(helve_http::proxy::serve(
+        client,
+        &RefuseAll,
+        &Env::default(),
+    ));
 }

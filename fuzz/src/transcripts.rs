@@ -27,10 +27,8 @@ pub fn open(lines: &str) {
                 .content
                 .iter()
                 .filter(|block| matches!(block, Block::ToolResult(_)));
-            assert_eq!(
-                results.count(),
-                std::mem::replace(&mut open_calls, message.calls().count())
-            );
+            assert_eq!(results.count(), open_calls);
+            open_calls = message.calls().count();
         }
         assert_eq!(open_calls, 0);
     }

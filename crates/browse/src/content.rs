@@ -6,12 +6,15 @@ use helve_process::Supervisor;
 use helve_protocol::{Block, text_of};
 use reqwest::Url;
 
-use crate::html;
+use crate::{FetchError, html};
 
 pub(crate) const MAX_TEXT_MEBIBYTES: usize = 10;
 pub(crate) const MAX_PDF_MEBIBYTES: usize = 32;
 /// The converters recurse once for each level of nesting. Untouched stack costs no memory.
 const STACK_BYTES: usize = 64 << 20;
+
+/// How far into a body a NUL shows that it is not text.
+const SNIFFED_CHARS: usize = 8192;
 
 pub struct Page {
     /// Where the redirects ended.
@@ -27,7 +30,7 @@ pub(crate) async fn convert(
     kind: String,
     body: Vec<u8>,
     supervisor: &Supervisor,
-) -> Result<Page, String> {
+) -> Result<Page, FetchError> {
     if body.starts_with(b"%PDF-") || kind.starts_with("application/pdf") {
         let view = PdfView {
             pages: PdfPages::All,
@@ -35,24 +38,26 @@ pub(crate) async fn convert(
             sees_pictures: Some(false),
             max_tokens: u64::MAX,
         };
+        let text = text_of(&read_pdf(body, view, supervisor).await?);
         return Ok(Page {
             url,
-            text: text_of(&read_pdf(body, view, supervisor).await?),
+            text,
             picture: None,
         });
     }
     let (sender, receiver) = tokio::sync::oneshot::channel();
+    // Nobody receives it if the call was interrupted.
     let work = move || drop(sender.send(page(url, &kind, &body)));
     std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(work)
-        .map_err(|error| error.to_string())?;
+        .map_err(FetchError::undecodable)?;
     receiver
         .await
-        .map_err(|_| "its content could not be decoded")?
+        .map_err(|_| FetchError::undecodable("the decoder crashed"))?
 }
 
-fn page(url: Url, kind: &str, body: &[u8]) -> Result<Page, String> {
+fn page(url: Url, kind: &str, body: &[u8]) -> Result<Page, FetchError> {
     let essence = kind.split(';').next().unwrap_or_default().trim();
     if essence.starts_with("image/") && !essence.contains("svg") {
         return Ok(Page {
@@ -62,14 +67,16 @@ fn page(url: Url, kind: &str, body: &[u8]) -> Result<Page, String> {
         });
     }
 
-    let is_html =
-        essence.contains("html") || essence.is_empty() && body.trim_ascii_start().starts_with(b"<");
-    let declared = charset(kind).or_else(|| is_html.then(|| html::declared_encoding(body))?);
+    let looks_like_html = essence.is_empty() && body.trim_ascii_start().starts_with(b"<");
+    let is_html = essence.contains("html") || looks_like_html;
+    let declared = match charset(kind) {
+        None if is_html => html::declared_encoding(body),
+        in_header => in_header,
+    };
     let (text, ..) = declared.unwrap_or(UTF_8).decode(body);
-    if text.chars().take(8192).any(|c| c == '\0') {
-        return Err(format!(
-            "its content ({essence}) is not text. Download it with curl"
-        ));
+    if text.chars().take(SNIFFED_CHARS).any(|c| c == '\0') {
+        let media_type = essence.to_owned();
+        return Err(FetchError::NotText { media_type });
     }
     let text = if is_html {
         html::to_markdown(&text, &url)?

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use helve_http::{client_builder, guard, root_cause};
+use helve_http::{client_builder, guard};
 use helve_process::Supervisor;
 use helve_protocol::Env;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use reqwest::{Response, Url};
 
+use crate::FetchError;
 use crate::content::{self, MAX_PDF_MEBIBYTES, MAX_TEXT_MEBIBYTES, Page};
 
-const MAX_REDIRECTS: usize = 10;
-const MAX_URL_BYTES: usize = 4000;
+pub(crate) const MAX_REDIRECTS: usize = 10;
+pub(crate) const MAX_URL_BYTES: usize = 4000;
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const PREFERENCES: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.8, */*;q=0.5";
 
@@ -23,10 +24,10 @@ pub enum Fetched {
 }
 
 /// An address as people and models write it, with or without its scheme.
-pub fn parse_address(typed: &str) -> Result<Url, String> {
+pub fn parse_address(typed: &str) -> Result<Url, FetchError> {
     let typed = typed.trim();
     if typed.len() > MAX_URL_BYTES {
-        return Err(format!("it is over {MAX_URL_BYTES} bytes long"));
+        return Err(FetchError::LongAddress);
     }
     let has_scheme = typed
         .split_once("://")
@@ -36,26 +37,28 @@ pub fn parse_address(typed: &str) -> Result<Url, String> {
     } else {
         Url::parse(&format!("https://{typed}"))
     };
-    fetchable(parsed.map_err(|error| format!("it is not a URL ({error})"))?)
+    fetchable(parsed.map_err(FetchError::not_url)?)
 }
 
-fn fetchable(mut url: Url) -> Result<Url, String> {
+fn fetchable(mut url: Url) -> Result<Url, FetchError> {
     if !matches!(url.scheme(), "http" | "https") {
-        return Err("only http and https addresses can be fetched".to_owned());
-    } else if !url.username().is_empty() || url.password().is_some() {
-        return Err("it holds a user name or password".to_owned());
+        return Err(FetchError::Scheme);
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(FetchError::Credentials);
     }
     url.set_fragment(None);
     Ok(url)
 }
 
-/// `is_opened` says that the user has named `url`'s host in a rule, so that it may be a private one.
+/// `is_opened` says that the user has named `url`'s host in a rule, so that it may be a private
+/// one.
 pub async fn fetch(
     mut url: Url,
     is_opened: bool,
     env: &Env,
     supervisor: &Supervisor,
-) -> Result<Fetched, String> {
+) -> Result<Fetched, FetchError> {
     for _ in 0..=MAX_REDIRECTS {
         let response = get(&url, is_opened, env).await?;
         let location = response
@@ -63,92 +66,76 @@ pub async fn fetch(
             .get(LOCATION)
             .filter(|_| response.status().is_redirection());
         let Some(location) = location else {
-            return read(response, supervisor)
-                .await
-                .map(|page| Fetched::Page(page.into()));
+            let page = read(response, supervisor).await?;
+            return Ok(Fetched::Page(page.into()));
         };
         let next = url
             .join(&String::from_utf8_lossy(location.as_bytes()))
-            .map_err(|error| error.to_string());
-        let next = next
+            .map_err(FetchError::not_url)
             .and_then(fetchable)
-            .map_err(|cause| format!("its redirect is refused: {cause}"))?;
+            .map_err(|cause| FetchError::Redirect(cause.into()))?;
         if next.host() != url.host() {
             return Ok(Fetched::Moved(next));
         }
         url = next;
     }
-    Err(format!(
-        "it redirects more than {MAX_REDIRECTS} times, perhaps in a loop"
-    ))
+    Err(FetchError::TooManyRedirects)
 }
 
-async fn get(url: &Url, is_opened: bool, env: &Env) -> Result<Response, String> {
+async fn get(url: &Url, is_opened: bool, env: &Env) -> Result<Response, FetchError> {
     let host = url.host_str().unwrap_or_default();
-    let is_local =
-        guard::literal_address(host).map_or(!host.contains('.'), |ip| !guard::is_public(ip));
-    // A development server seldom has a certificate, so it alone is tried as it is written.
-    let plain = match url.scheme() == "http" && is_opened && is_local {
-        true => Some(send(url, is_opened, env).await),
-        false => None,
+    let is_local = match guard::literal_address(host) {
+        Some(address) => !guard::is_public(address),
+        None => !host.contains('.'),
     };
-    if let Some(Ok(response)) = plain {
-        return Ok(response);
-    }
     let mut secure = url.clone();
-    let _ = secure.set_scheme("https");
-    send(&secure, is_opened, env)
-        .await
-        .or_else(|cause| plain.unwrap_or(Err(cause)))
+    secure
+        .set_scheme("https")
+        .map_err(|()| FetchError::Scheme)?;
+    // A development server seldom has a certificate, so it alone is tried as it is written.
+    if !(url.scheme() == "http" && is_opened && is_local) {
+        return send(&secure, is_opened, env).await;
+    }
+    match send(url, is_opened, env).await {
+        Ok(response) => Ok(response),
+        Err(plain_error) => send(&secure, is_opened, env).await.map_err(|error| {
+            tracing::debug!(host, %error, "HTTPS failed too");
+            plain_error
+        }),
+    }
 }
 
-async fn send(url: &Url, is_opened: bool, env: &Env) -> Result<Response, String> {
+async fn send(url: &Url, is_opened: bool, env: &Env) -> Result<Response, FetchError> {
     let builder = if is_opened {
         client_builder(url, env)
     } else {
         guard::public_client_builder(url, env).await
     };
-    let client = builder
-        .map_err(|error| error.to_string())?
-        .read_timeout(SILENCE_LIMIT)
-        .build();
-    let request = client
-        .map_err(|error| root_cause(&error))?
-        .get(url.clone())
-        .header(ACCEPT, PREFERENCES);
-    request.send().await.map_err(|error| root_cause(&error))
+    let client = builder?.read_timeout(SILENCE_LIMIT).build()?;
+    let request = client.get(url.clone()).header(ACCEPT, PREFERENCES);
+    Ok(request.send().await?)
 }
 
-async fn read(response: Response, supervisor: &Supervisor) -> Result<Page, String> {
-    let header = |name| {
-        response
-            .headers()
-            .get(name)
-            .and_then(|value| value.to_str().ok())
-            .map(str::to_owned)
-    };
-    if !response.status().is_success() {
-        let wait = header(RETRY_AFTER)
-            .map(|wait| format!(" (Retry-After: {wait})"))
-            .unwrap_or_default();
-        return Err(format!("the server answered {}{wait}", response.status()));
+async fn read(response: Response, supervisor: &Supervisor) -> Result<Page, FetchError> {
+    let header = |name| response.headers().get(name)?.to_str().ok();
+    let status = response.status();
+    if !status.is_success() {
+        return Err(match header(RETRY_AFTER).map(str::to_owned) {
+            Some(wait) => FetchError::RetryLater { status, wait },
+            None => FetchError::Status(status),
+        });
     }
-    let (url, kind) = (
-        response.url().clone(),
-        header(CONTENT_TYPE)
-            .unwrap_or_default()
-            .to_ascii_lowercase(),
-    );
+    let url = response.url().clone();
+    let kind = header(CONTENT_TYPE)
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     let may_be_pdf = kind.contains("pdf") || kind.contains("octet-stream");
-    let body = bounded_body(
-        response,
-        if may_be_pdf {
-            MAX_PDF_MEBIBYTES
-        } else {
-            MAX_TEXT_MEBIBYTES
-        },
-    )
-    .await?;
+    let limit = if may_be_pdf {
+        MAX_PDF_MEBIBYTES
+    } else {
+        MAX_TEXT_MEBIBYTES
+    };
+    let body = bounded_body(response, limit).await?;
     content::convert(url, kind, body, supervisor).await
 }
 
@@ -156,11 +143,11 @@ async fn read(response: Response, supervisor: &Supervisor) -> Result<Page, Strin
 pub(crate) async fn bounded_body(
     mut response: Response,
     mebibytes: usize,
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>, FetchError> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
+    while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > mebibytes << 20 {
-            return Err(format!("its content is over {mebibytes} MiB"));
+            return Err(FetchError::TooLarge { mebibytes });
         }
         body.extend_from_slice(&chunk);
     }

@@ -1,4 +1,4 @@
-//! HTML as Markdown, without the furniture around the content.
+//! HTML as Markdown, without the menus and banners around the content.
 
 use std::collections::HashMap;
 
@@ -9,64 +9,63 @@ use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 use reqwest::Url;
 
+use crate::FetchError;
+
 /// As deep as browsers build a page.
-const MAX_DEPTH: usize = 512;
+pub(crate) const MAX_DEPTH: usize = 512;
 /// The parser looks through every open element at each tag, so this is checked before it runs.
 const MAX_UNCLOSED_TAGS: usize = 10_000;
-const TOO_DEEP: &str = "its HTML is nested more than 512 levels deep";
 const HEAD_BYTES: usize = 16 * 1024;
 
-const NEVER_CONTENT: &str = "head script style noscript template nav svg canvas iframe button select dialog \
-    rustdoc-toolbar rustdoc-topbar";
+const NEVER_CONTENT: &str = "head script style noscript template nav svg canvas iframe button \
+    select dialog rustdoc-toolbar rustdoc-topbar";
 const CONTAINERS: &str =
     "div span section header footer aside form ul ol li p a h1 h2 h3 img table";
-const NEEDS_NO_END_TAG: &str = "area base br col dd dt embed hr img input li link meta option p param path \
-    source tbody td th thead tr track wbr";
-const FURNITURE_ROLES: [&str; 5] = ["navigation", "banner", "contentinfo", "search", "menu"];
+const NEEDS_NO_END_TAG: &str = "area base br col dd dt embed hr img input li link meta option p \
+    param path source tbody td th thead tr track wbr";
+const BOILERPLATE_ROLES: [&str; 5] = ["navigation", "banner", "contentinfo", "search", "menu"];
 
-/// What a `<meta>` tag says. It can be read only because the page is not UTF-16, whatever it claims.
+/// What a `<meta>` tag says. It can be read only because the page is not UTF-16, whatever it
+/// claims.
 pub(crate) fn declared_encoding(body: &[u8]) -> Option<&'static Encoding> {
     let head = String::from_utf8_lossy(body.get(..HEAD_BYTES).unwrap_or(body));
     let declared = |node: &Node<'_>| match node.attr("charset").filter(|_| is(node, "meta")) {
         Some(label) => Encoding::for_label_no_replacement(label.as_bytes()),
-        None => crate::content::charset(
-            &node
-                .attr("http-equiv")
-                .and(node.attr("content"))?
-                .to_lowercase(),
-        ),
+        None => {
+            let content = node.attr("http-equiv").and(node.attr("content"))?;
+            crate::content::charset(&content.to_lowercase())
+        }
     };
     let tree = HtmlToMarkdown::new().html_to_tree(&head).ok()?;
     let meta = tree.root().find(|node| declared(node).is_some())?;
     declared(&meta).map(Encoding::output_encoding)
 }
 
-pub(crate) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
+pub(crate) fn to_markdown(html: &str, url: &Url) -> Result<String, FetchError> {
     if has_too_many_open_tags(html) {
-        return Err(TOO_DEEP.to_owned());
+        return Err(FetchError::TooDeep);
     }
     let tree = HtmlToMarkdown::new()
         .html_to_tree(html)
-        .map_err(|error| error.to_string())?;
+        .map_err(FetchError::undecodable)?;
     let root = tree.root();
     if is_deeper_than(&root, MAX_DEPTH) {
-        return Err(TOO_DEEP.to_owned());
+        return Err(FetchError::TooDeep);
     }
     let base = root
         .find(|node| is(node, "base"))
         .and_then(|base| url.join(&base.attr("href")?).ok());
     let converter = converter(base.unwrap_or_else(|| url.clone()));
-    let convert = |node: &Node<'_>| converter.convert(node).map_err(|error| error.to_string());
+    let convert = |node: &Node<'_>| converter.convert(node).map_err(FetchError::undecodable);
     let is_main =
         |node: &Node<'_>| is(node, "main") || node.attr("role").is_some_and(|role| role == "main");
-    let main = root
-        .find(|node| is_main(node) && node.attr("hidden").is_none())
-        .as_ref()
-        .map(convert)
-        .transpose()?;
-    let content = main
-        .filter(|text| !text.trim().is_empty())
-        .map_or_else(|| convert(&root), Ok)?;
+    let mut content = match root.find(|node| is_main(node) && node.attr("hidden").is_none()) {
+        Some(main) => convert(&main)?,
+        None => String::new(),
+    };
+    if content.trim().is_empty() {
+        content = convert(&root)?;
+    }
     let title = root
         .find(|node| is(node, "title"))
         .map(|title| one_line(&text_of(&title)));
@@ -113,7 +112,7 @@ fn converter(base: Url) -> HtmlToMarkdown {
         .add_handler(
             CONTAINERS.split_whitespace().collect(),
             |handlers: &dyn Handlers, element: &Element<'_>| {
-                if is_furniture(element.node) {
+                if is_boilerplate(element.node) {
                     None
                 } else {
                     handlers.fallback(element)
@@ -124,7 +123,7 @@ fn converter(base: Url) -> HtmlToMarkdown {
         .build()
 }
 
-fn is_furniture(node: &Node<'_>) -> bool {
+fn is_boilerplate(node: &Node<'_>) -> bool {
     let is_inside_content = || {
         let mut ancestors = std::iter::successors(node.parent(), Node::parent);
         ancestors.any(|ancestor| {
@@ -137,13 +136,14 @@ fn is_furniture(node: &Node<'_>) -> bool {
             .is_some_and(|value| value == "true")
         || node
             .attr("role")
-            .is_some_and(|role| FURNITURE_ROLES.contains(&&*role))
-        || is(node, "footer") && !is_inside_content()
+            .is_some_and(|role| BOILERPLATE_ROLES.contains(&&*role))
+        || (is(node, "footer") && !is_inside_content())
 }
 
 /// Addresses are made whole, since a model cannot follow a relative one.
 fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<String> {
-    let (node, is_image) = (element.node, element.tag == "img");
+    let node = element.node;
+    let is_image = element.tag == "img";
     let text = match is_image {
         true => one_line(&node.attr("alt")?),
         false => handlers.walk_children_content(node, element.context),
@@ -156,21 +156,17 @@ fn link(handlers: &dyn Handlers, element: &Element<'_>, base: &Url) -> Option<St
         .attr(if is_image { "src" } else { "href" })
         .filter(|target| !target.starts_with('#'));
     let target = target.and_then(|target| base.join(&target).ok());
-    match target.filter(|url| {
-        matches!(url.scheme(), "http" | "https" | "mailto") && !element.context.literal
-    }) {
-        Some(url) => {
-            let edge = |has_space: bool| if has_space { " " } else { "" };
-            let (before, after) = (edge(text.starts_with(' ')), edge(text.ends_with(' ')));
-            let url = url.as_str().replace('(', "%28").replace(')', "%29");
-            Some(format!(
-                "{before}{}[{}]({url}){after}",
-                if is_image { "!" } else { "" },
-                one_line(&text)
-            ))
-        }
-        None => Some(text),
-    }
+    let is_followable = |url: &Url| matches!(url.scheme(), "http" | "https" | "mailto");
+    let url = match target {
+        Some(url) if is_followable(&url) && !element.context.literal => url,
+        _ => return Some(text),
+    };
+    // A parenthesis would end the Markdown link.
+    let url = url.as_str().replace('(', "%28").replace(')', "%29");
+    let before = if text.starts_with(' ') { " " } else { "" };
+    let after = if text.ends_with(' ') { " " } else { "" };
+    let mark = if is_image { "!" } else { "" };
+    Some(format!("{before}{mark}[{}]({url}){after}", one_line(&text)))
 }
 
 /// Highlighters wrap code in all manner of markup, none of which is part of it.
@@ -208,25 +204,10 @@ fn code(pre: &Node<'_>) -> String {
     )
 }
 
-/// Cells are not padded, which would cost tokens. A table that only lays out the page is read as blocks.
+/// Cells are not padded, which would cost tokens. A table that only lays out the page is read as
+/// blocks.
 fn table(handlers: &dyn Handlers, table: &Node<'_>) -> String {
-    let parts = children(table).flat_map(|part| {
-        if is(&part, "tr") {
-            vec![part]
-        } else {
-            children(&part).collect()
-        }
-    });
-    let cells = |row| {
-        children(&row)
-            .filter(|cell| is(cell, "td") || is(cell, "th"))
-            .collect::<Vec<_>>()
-    };
-    let rows: Vec<_> = parts
-        .filter(|row| is(row, "tr"))
-        .map(cells)
-        .filter(|row| !row.is_empty())
-        .collect();
+    let rows = rows_of(table);
     let content = |cell: &Node<'_>| handlers.walk_children_content(cell, Context::BLOCK);
     let caption = children(table)
         .find(|part| is(part, "caption"))
@@ -235,53 +216,64 @@ fn table(handlers: &dyn Handlers, table: &Node<'_>) -> String {
         .unwrap_or_default();
     let is_block =
         |node: &Node<'_>| matches!(node.tag_name(), Some("table" | "pre" | "h1" | "h2" | "h3"));
-    if rows
-        .iter()
-        .flatten()
-        .any(|cell| cell.find(is_block).is_some())
-    {
-        return rows
-            .iter()
-            .flatten()
-            .fold(format!("\n\n{caption}\n\n"), |text, cell| {
-                text + &content(cell) + "\n\n"
-            });
+    let mut text = String::new();
+    let mut cells = rows.iter().flatten();
+    if cells.any(|cell| cell.find(is_block).is_some()) {
+        for cell in rows.iter().flatten() {
+            text.push_str(&content(cell));
+            text.push_str("\n\n");
+        }
+        return format!("\n\n{caption}\n\n{text}");
     }
     let width = rows.iter().map(Vec::len).max().unwrap_or_default();
-    let mut text = format!("\n\n{}\n\n", caption.trim());
+    text.push_str(caption.trim());
+    text.push_str("\n\n");
     for (index, row) in rows.iter().enumerate() {
-        row.iter().for_each(|cell| {
-            text.extend(["| ", &one_line(&content(cell)).replace('|', "\\|"), " "])
-        });
+        for cell in row {
+            let escaped = one_line(&content(cell)).replace('|', "\\|");
+            text.push_str(&format!("| {escaped} "));
+        }
         if index == 0 {
-            text.extend([
-                &"| ".repeat(width - row.len()),
-                "|\n",
-                &"|---".repeat(width),
-            ]);
+            // Markdown drops the cells that a row has beyond its header's.
+            text.push_str(&"| ".repeat(width - row.len()));
+            text.push_str("|\n");
+            text.push_str(&"|---".repeat(width));
         }
         text.push_str("|\n");
     }
     format!("\n\n{}\n\n", text.trim())
 }
 
-fn text_of(node: &Node<'_>) -> String {
-    match node.tag_name() {
-        Some("br") => "\n".to_owned(),
-        Some("button" | "script" | "style") => String::new(),
-        tag => {
-            let inner = || children(node).map(|child| text_of(&child)).collect();
-            let text: String = node
-                .text()
-                .filter(|_| tag.is_none())
-                .map_or_else(inner, |text| text.to_string());
-            if tag == Some("div") && !text.ends_with('\n') {
-                text + "\n"
-            } else {
-                text
-            }
+/// The cells of each row that has any, whether or not the rows are in a `<tbody>` or its like.
+fn rows_of<'a>(table: &Node<'a>) -> Vec<Vec<Node<'a>>> {
+    let mut rows = Vec::new();
+    for part in children(table) {
+        if is(&part, "tr") {
+            rows.push(part);
+        } else {
+            rows.extend(children(&part).filter(|row| is(row, "tr")));
         }
     }
+    let is_cell = |node: &Node<'_>| is(node, "td") || is(node, "th");
+    rows.iter()
+        .map(|row| children(row).filter(is_cell).collect::<Vec<_>>())
+        .filter(|cells| !cells.is_empty())
+        .collect()
+}
+
+fn text_of(node: &Node<'_>) -> String {
+    let tag = node.tag_name();
+    let mut text = match (tag, node.text()) {
+        (Some("br"), _) => "\n".to_owned(),
+        (Some("button" | "script" | "style"), _) => String::new(),
+        (None, Some(text)) => text.to_string(),
+        _ => children(node).map(|child| text_of(&child)).collect(),
+    };
+    // Some highlighters put each line in one.
+    if tag == Some("div") && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
 }
 
 fn children<'a>(node: &Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
@@ -301,28 +293,35 @@ fn is_deeper_than(node: &Node<'_>, levels: usize) -> bool {
 }
 
 fn has_too_many_open_tags(html: &str) -> bool {
-    let (mut open, mut total) = (HashMap::<String, usize>::new(), 0);
-    html.split('<').skip(1).any(|tag| {
-        let name = tag
-            .trim_start_matches('/')
-            .split(['>', '/', ' ', '\t', '\r', '\n'])
-            .next()
-            .unwrap_or_default();
-        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_name
-            && !NEEDS_NO_END_TAG
-                .split_whitespace()
-                .any(|other| other.eq_ignore_ascii_case(name))
-        {
-            let count = open.entry(name.to_ascii_lowercase()).or_default();
-            let now = if tag.starts_with('/') {
-                count.saturating_sub(1)
-            } else {
-                *count + 1
-            };
-            (total, *count) = (total + now - *count, now);
+    let mut open_by_name = HashMap::<String, usize>::new();
+    let mut total = 0;
+    for tag in html.split('<').skip(1) {
+        let Some(name) = name_needing_end_tag(tag) else {
+            continue;
+        };
+        let open = open_by_name.entry(name.to_ascii_lowercase()).or_default();
+        if !tag.starts_with('/') {
+            *open += 1;
+            total += 1;
+        } else if *open > 0 {
+            *open -= 1;
+            total -= 1;
         }
-        total > MAX_UNCLOSED_TAGS
-    })
+        if total > MAX_UNCLOSED_TAGS {
+            return true;
+        }
+    }
+    false
+}
+
+/// `tag` is the text after a `<`.
+fn name_needing_end_tag(tag: &str) -> Option<&str> {
+    let name = tag
+        .trim_start_matches('/')
+        .split(['>', '/', ' ', '\t', '\r', '\n'])
+        .next()?;
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let mut exempt = NEEDS_NO_END_TAG.split_whitespace();
+    (is_name && !exempt.any(|other| other.eq_ignore_ascii_case(name))).then_some(name)
 }

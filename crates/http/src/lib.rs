@@ -16,7 +16,8 @@ use reqwest::{Certificate, Client, ClientBuilder, Identity, NoProxy, Proxy, Url,
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A variable or an address that cannot be used. A proxy's address may hold a password, so it is never quoted.
+/// A variable or an address that cannot be used. A proxy's address may hold a password, so it is
+/// never quoted.
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     #[error("{variable} is not a proxy's address")]
@@ -29,16 +30,17 @@ pub enum ClientError {
     #[error("NODE_EXTRA_CA_CERTS holds no PEM certificate")]
     NoRoots,
     #[error(
-        "CLAUDE_CODE_CLIENT_CERT and CLAUDE_CODE_CLIENT_KEY must name a PEM certificate and its key, \
-         with no passphrase"
+        "CLAUDE_CODE_CLIENT_CERT and CLAUDE_CODE_CLIENT_KEY must name a PEM certificate and its \
+         key, with no passphrase"
     )]
     Identity,
     #[error(transparent)]
     Private(#[from] guard::PrivateAddress),
 }
 
-/// A client for `url`'s scheme and host alone: they decide its proxy, and whether it trusts any root.
-/// It follows no redirects, so a caller that wants them asks for a client for each new address.
+/// A client for `url`'s scheme and host alone: they decide its proxy, and whether it trusts any
+/// root. It follows no redirects, so a caller that wants them asks for a client for each new
+/// address.
 pub fn client_builder(url: &Url, env: &Env) -> Result<ClientBuilder, ClientError> {
     let mut builder = Client::builder()
         .user_agent(concat!("helve/", env!("CARGO_PKG_VERSION")))
@@ -50,10 +52,7 @@ pub fn client_builder(url: &Url, env: &Env) -> Result<ClientBuilder, ClientError
     let mut needs_tls = url.scheme() == "https";
     if let Some((variable, address)) = proxy_for(url, env) {
         let proxy = Proxy::all(address).map_err(|_| ClientError::Proxy { variable })?;
-        let exceptions = env
-            .get("no_proxy")
-            .or(env.get("NO_PROXY"))
-            .and_then(NoProxy::from_string);
+        let exceptions = proxy_exceptions(env).and_then(NoProxy::from_string);
         builder = builder.proxy(proxy.no_proxy(exceptions));
         needs_tls |= address.starts_with("https:");
     }
@@ -65,7 +64,8 @@ pub fn client_builder(url: &Url, env: &Env) -> Result<ClientBuilder, ClientError
     }
 }
 
-/// The variable that names a proxy for `url`, and its value. A proxy cannot reach this machine's loopback.
+/// The variable that names a proxy for `url`, and its value. A proxy cannot reach this machine's
+/// loopback.
 pub fn proxy_for<'a>(url: &Url, env: &'a Env) -> Option<(&'static str, &'a str)> {
     let host = url.host_str()?.trim_matches(['[', ']']);
     if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
@@ -82,7 +82,12 @@ pub fn proxy_for<'a>(url: &Url, env: &'a Env) -> Option<(&'static str, &'a str)>
     names.find_map(|&name| Some((name, env.get(name)?.trim())))
 }
 
-/// The innermost error, which says what happened. The outer ones only say where, and quote the address.
+fn proxy_exceptions(env: &Env) -> Option<&str> {
+    env.get("no_proxy").or(env.get("NO_PROXY"))
+}
+
+/// The innermost error, which says what happened. The outer ones only say where, and quote the
+/// address.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source())
         .last()
@@ -102,11 +107,8 @@ fn with_certificates(mut builder: ClientBuilder, env: &Env) -> Result<ClientBuil
         builder = builder.tls_certs_merge(roots.ok_or(ClientError::NoRoots)?);
     }
     if let Some(certificate) = read("CLAUDE_CODE_CLIENT_CERT")? {
-        let pem = [
-            certificate,
-            read("CLAUDE_CODE_CLIENT_KEY")?.unwrap_or_default(),
-        ]
-        .join(&b'\n');
+        let key = read("CLAUDE_CODE_CLIENT_KEY")?.unwrap_or_default();
+        let pem = [certificate, key].join(&b'\n');
         builder = builder.identity(Identity::from_pem(&pem).map_err(|_| ClientError::Identity)?);
     }
     Ok(builder)

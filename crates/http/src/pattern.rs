@@ -1,16 +1,22 @@
+//! Addresses with wildcards, as allow lists in settings give them.
+
 use reqwest::Url;
 
 /// Whether `url` fits a pattern from settings, in which `*` is any text. One in the host part never
 /// reaches into the path, where anyone could spell an allowed name.
 pub fn url_matches(pattern: &str, url: &Url) -> bool {
     let (scheme, rest) = pattern.split_once("://").unwrap_or(("*", pattern));
-    let (authority, path) = rest
-        .split_once('/')
-        .unwrap_or((rest, if rest.ends_with('*') { "*" } else { "" }));
+    let (authority, path) = match rest.split_once('/') {
+        Some(parts) => parts,
+        // `https://example.com*` means any path too.
+        None if rest.ends_with('*') => (rest, "*"),
+        None => (rest, ""),
+    };
     let host = url.host_str().unwrap_or_default();
-    let actual = url
-        .port()
-        .map_or(host.to_owned(), |port| format!("{host}:{port}"));
+    let actual = match url.port() {
+        Some(port) => format!("{host}:{port}"),
+        None => host.to_owned(),
+    };
     fits(scheme, url.scheme())
         && fits(&authority.to_ascii_lowercase(), &actual)
         && fits(path, url.path().trim_start_matches('/'))
@@ -24,13 +30,16 @@ fn fits(pattern: &str, text: &str) -> bool {
     let between = text
         .strip_prefix(first)
         .and_then(|text| text.strip_suffix(last));
-    between
-        .and_then(|text| {
-            middle
-                .split('*')
-                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
+    let Some(mut unmatched) = between else {
+        return false;
+    };
+    for part in middle.split('*') {
+        match unmatched.split_once(part) {
+            Some((_, after)) => unmatched = after,
+            None => return false,
+        }
+    }
+    true
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! A parsed PDF: the file itself, and the text and picture of each page.
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +11,7 @@ use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
 use helve_protocol::{Block, MediaSource};
 
-use crate::{pdf_text, prepare_picture};
+use crate::{MediaError, pdf_text, prepare_picture};
 
 /// A document is sent again with every later request, and a request holds 32 MB at most.
 const MAX_DOCUMENT_BYTES: usize = 4 << 20;
@@ -22,14 +24,14 @@ pub(crate) struct Pdf {
 }
 
 impl Pdf {
-    pub(crate) fn open(bytes: Vec<u8>) -> Result<Self, String> {
+    pub(crate) fn open(bytes: Vec<u8>) -> Result<Self, MediaError> {
         let bytes = Arc::new(bytes);
         let parsed = hayro_syntax::Pdf::new(bytes.clone()).map_err(|error| match error {
-            LoadPdfError::Decryption(_) => "it is encrypted, and needs a password",
-            _ => "it is not a PDF, or is damaged",
+            LoadPdfError::Decryption(_) => MediaError::Encrypted,
+            _ => MediaError::NotAPdf,
         })?;
         if parsed.pages().is_empty() {
-            return Err("it has no pages".to_owned());
+            return Err(MediaError::NoPages);
         }
         Ok(Self { bytes, parsed })
     }
@@ -42,14 +44,10 @@ impl Pdf {
     pub(crate) fn document(&self) -> Option<Block> {
         let holds =
             |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).any(|window| window == word);
-        let is_fit = self.bytes.len() <= MAX_DOCUMENT_BYTES
-            && self.bytes.starts_with(b"%PDF-")
-            && self
-                .bytes
-                .rchunks(1024)
-                .next()
-                .is_some_and(|end| holds(end, b"%%EOF"))
-            && !holds(&self.bytes, b"/Encrypt");
+        let end = self.bytes.rchunks(1024).next().unwrap_or_default();
+        let is_whole = self.bytes.starts_with(b"%PDF-") && holds(end, b"%%EOF");
+        let is_fit =
+            self.bytes.len() <= MAX_DOCUMENT_BYTES && is_whole && !holds(&self.bytes, b"/Encrypt");
         let media_type = "application/pdf".to_owned();
         is_fit.then(|| Block::Document {
             source: MediaSource::Base64 {
@@ -70,12 +68,14 @@ impl Pdf {
             .map(move |page| pdf_text::extract(page, &cache))
     }
 
-    pub(crate) fn picture(&self, index: usize) -> Result<Block, String> {
+    pub(crate) fn picture(&self, index: usize) -> Result<Block, MediaError> {
         let page = self
             .parsed
             .pages()
             .get(index)
-            .ok_or("there is no such page")?;
+            .ok_or(MediaError::PastTheEnd {
+                total: self.page_count(),
+            })?;
         let (width, height) = page.render_dimensions();
         let scale = PAGE_SIDE / width.max(height);
         let size = PixmapSettings {
@@ -83,7 +83,8 @@ impl Pdf {
             y_scale: scale,
             bg_color: WHITE,
         };
-        let (cache, interpreter) = (RenderCache::new(), InterpreterSettings::default());
+        let cache = RenderCache::new();
+        let interpreter = InterpreterSettings::default();
         let drawn = hayro::render(
             page,
             &cache,
@@ -91,6 +92,9 @@ impl Pdf {
             &RenderSettings::default(),
             &size,
         );
-        Ok(prepare_picture(&drawn.into_png().map_err(|error| error.to_string())?)?.block)
+        let png = drawn
+            .into_png()
+            .map_err(|error| MediaError::BadPicture(error.to_string()))?;
+        Ok(prepare_picture(&png)?.block)
     }
 }

@@ -1,5 +1,5 @@
-//! A page's text, in the order that it is drawn. A PDF seldom holds spaces or line ends, so they are
-//! worked out from the gaps between glyphs.
+//! A page's text, in the order that it is drawn. A PDF seldom holds spaces or line ends, so they
+//! are worked out from the gaps between glyphs.
 
 use std::collections::HashSet;
 
@@ -32,29 +32,30 @@ pub(crate) fn extract<'a>(page: &'a Page<'a>, cache: &InterpreterCache<'a>) -> S
         page.xref(),
         InterpreterSettings::default(),
     );
-    let mut typist = Typist {
+    let mut collector = TextCollector {
         bounds,
-        ..Typist::default()
+        ..TextCollector::default()
     };
-    interpret_page(page, &mut context, &mut typist);
-    typist.text.trim_end().to_owned()
+    interpret_page(page, &mut context, &mut collector);
+    collector.text.trim_end().to_owned()
 }
 
 #[derive(Default)]
-struct Typist {
+struct TextCollector {
     bounds: Rect,
     text: String,
     /// Where the last glyph ended, and its size.
-    pen: Option<(Point, f64)>,
+    last_glyph: Option<(Point, f64)>,
     /// Bold type is often faked by drawing twice in one place.
     drawn: HashSet<(u32, i64, i64)>,
     /// For each open span of marked content, the text that it says its glyphs stand for.
     spans: Vec<Option<String>>,
 }
 
-impl Typist {
-    fn type_glyph(&mut self, glyph: &Glyph<'_>, place: Affine, is_vertical: bool) {
-        let (start, width) = (place * Point::ZERO, advance(glyph));
+impl TextCollector {
+    fn add_glyph(&mut self, glyph: &Glyph<'_>, place: Affine, is_vertical: bool) {
+        let start = place * Point::ZERO;
+        let width = advance(glyph);
         let (step, direction) = match is_vertical {
             true => (Point::new(0.0, -EM), Point::new(0.0, -EM)),
             false => (Point::new(width, 0.0), Point::new(EM, 0.0)),
@@ -70,6 +71,7 @@ impl Typist {
         if is_repeat || !self.bounds.inflate(1.0, 1.0).contains(start) {
             return;
         }
+        // A span's text stands for all of its glyphs, so the first takes it and the rest add none.
         let stated = self.spans.iter_mut().flatten().next().map(std::mem::take);
         let text = stated.unwrap_or_else(|| match glyph.as_unicode() {
             Some(BfString::Char(c)) => c.into(),
@@ -79,10 +81,11 @@ impl Typist {
         if !text.is_empty() {
             self.separate(start, em);
         }
-        self.pen = Some((place * step, em.length()));
+        self.last_glyph = Some((place * step, em.length()));
         for c in text.chars() {
             match c {
-                // Ligatures, and radicals that share a glyph with an ideograph, would defeat a search.
+                // Ligatures, and radicals that share a glyph with an ideograph, would defeat a
+                // search.
                 '\u{fb00}'..='\u{fb06}' | '\u{2f00}'..='\u{2fd5}' => self.text.extend(c.nfkc()),
                 _ if c.is_whitespace() => self.space(),
                 _ if c.is_control() => {}
@@ -91,12 +94,14 @@ impl Typist {
         }
     }
 
+    /// Adds the space or line end that the gap before a glyph stands for.
     fn separate(&mut self, start: Point, em: Vec2) {
-        let Some((end, last_size)) = self.pen.filter(|_| !self.text.is_empty()) else {
+        let Some((end, last_size)) = self.last_glyph.filter(|_| !self.text.is_empty()) else {
             return;
         };
         let gap = (start - end) / em.length().max(last_size);
-        let (along, across) = (gap.dot(em.normalize()), gap.cross(em.normalize()).abs());
+        let along = gap.dot(em.normalize());
+        let across = gap.cross(em.normalize()).abs();
         if across > LINE_GAP {
             self.text.truncate(self.text.trim_end().len());
             self.text
@@ -124,19 +129,15 @@ fn advance(glyph: &Glyph<'_>) -> f64 {
 /// A PDF's own strings are UTF-16 after a mark, and otherwise much like Windows-1252.
 fn actual_text(properties: &Dict<'_>) -> Option<String> {
     let text = properties.get::<object::String<'_>>(b"ActualText".as_slice())?;
-    Some(
-        encoding_rs::WINDOWS_1252
-            .decode(text.as_bytes())
-            .0
-            .into_owned(),
-    )
+    let (decoded, ..) = encoding_rs::WINDOWS_1252.decode(text.as_bytes());
+    Some(decoded.into_owned())
 }
 
-impl<'a> Device<'a> for Typist {
+impl<'a> Device<'a> for TextCollector {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
         let is_vertical = matches!(run.writing_mode(), WritingMode::Vertical);
         for glyph in run.glyphs() {
-            self.type_glyph(glyph, props.transform * glyph.transform(), is_vertical);
+            self.add_glyph(glyph, props.transform * glyph.transform(), is_vertical);
         }
     }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 use helve_protocol::{Block, estimate_tokens};
 use serde::{Deserialize, Serialize};
 
+use crate::MediaError;
 use crate::pdf::Pdf;
 
-const MAX_WHOLE_PAGES: usize = 10;
-const MAX_RANGE_PAGES: usize = 20;
+pub(crate) const MAX_WHOLE_PAGES: usize = 10;
+pub(crate) const MAX_RANGE_PAGES: usize = 20;
 
 #[derive(Deserialize, Serialize)]
 pub struct PdfView {
@@ -29,28 +30,27 @@ pub enum PdfPages {
 }
 
 impl PdfView {
-    pub(crate) fn show(&self, bytes: Vec<u8>) -> Result<Vec<Block>, String> {
-        let (pdf, max_tokens) = (Pdf::open(bytes)?, self.max_tokens);
+    pub(crate) fn show(&self, bytes: Vec<u8>) -> Result<Vec<Block>, MediaError> {
+        let pdf = Pdf::open(bytes)?;
+        let max_tokens = self.max_tokens;
         let total = pdf.page_count();
         let range = match &self.pages {
             PdfPages::Typed(pages) => page_range(pages, total)?,
             PdfPages::All => 0..total,
             PdfPages::AllIfShort if total <= MAX_WHOLE_PAGES => 0..total,
-            PdfPages::AllIfShort => {
-                return Err(format!(
-                    "it has {total} pages, and only {MAX_WHOLE_PAGES} are read whole. Pass `pages`, such as \
-                 \"1-5\", for up to {MAX_RANGE_PAGES} at a time"
-                ));
-            }
+            PdfPages::AllIfShort => return Err(MediaError::TooLong { total }),
         };
-        if let Some(document) = self.takes_file.then(|| pdf.document()).flatten() {
+        if self.takes_file
+            && let Some(document) = pdf.document()
+        {
             return Ok(vec![
                 Block::text(format!("[A PDF, whole. Pages: {total}.]")),
                 document,
             ]);
         }
 
-        let (mut blocks, mut tokens) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut tokens = 0;
         for (text, number) in pdf.texts(range.clone()).zip(range.start + 1..) {
             tokens += estimate_tokens(&text);
             if tokens > max_tokens && !blocks.is_empty() {
@@ -63,11 +63,11 @@ impl PdfView {
             }
             let shown = match text.as_str() {
                 "" => "[This page has no text. It is blank, or a scan.]".to_owned(),
-                _ if tokens > max_tokens => text
-                    .chars()
-                    .take(max_tokens as usize)
-                    .chain("\n[The rest is cut.]".chars())
-                    .collect(),
+                // One character may cost a token.
+                _ if tokens > max_tokens => {
+                    let start: String = text.chars().take(max_tokens as usize).collect();
+                    format!("{start}\n[The rest is cut.]")
+                }
                 _ => text.clone(),
             };
             blocks.push(Block::text(format!("[Page {number} of {total}]\n{shown}")));
@@ -82,7 +82,7 @@ impl PdfView {
 }
 
 /// `3`, `1-5` or `7-`, as indices. A range may run past the end.
-fn page_range(pages: &str, total: usize) -> Result<Range<usize>, String> {
+fn page_range(pages: &str, total: usize) -> Result<Range<usize>, MediaError> {
     let (first, last) = pages.split_once(['-', '–']).unwrap_or((pages, pages));
     let number = |text: &str| {
         text.trim()
@@ -95,18 +95,13 @@ fn page_range(pages: &str, total: usize) -> Result<Range<usize>, String> {
     } else {
         number(last)
     };
-    let Some((first, last)) = number(first)
-        .zip(last)
-        .filter(|(first, last)| first <= last)
-    else {
-        return Err("`pages` must be a page or a range, such as \"3\" or \"1-5\"".to_owned());
+    let range = match (number(first), last) {
+        (Some(first), Some(last)) if first <= last => first - 1..last.min(total),
+        _ => return Err(MediaError::NotARange),
     };
-    let range = first - 1..last.min(total);
     match range.len() {
-        0 => Err(format!("its last page is {total}")),
+        0 => Err(MediaError::PastTheEnd { total }),
         1..=MAX_RANGE_PAGES => Ok(range),
-        count => Err(format!(
-            "that is {count} pages, and one read takes at most {MAX_RANGE_PAGES}"
-        )),
+        count => Err(MediaError::RangeTooLong { count }),
     }
 }

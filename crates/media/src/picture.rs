@@ -1,3 +1,5 @@
+//! A picture, made small enough for any API.
+
 use std::io::Cursor;
 
 use base64::Engine;
@@ -5,11 +7,16 @@ use base64::prelude::BASE64_STANDARD;
 use helve_protocol::{Block, MediaSource};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage};
+use image::{
+    DynamicImage, GenericImageView, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage,
+};
+
+use crate::MediaError;
 
 /// The APIs' limit for a request with many pictures.
 const MAX_SIDE: u32 = 2000;
 const MAX_BYTES: usize = 500 * 1024;
+const JPEG_QUALITY: u8 = 75;
 
 pub struct Picture {
     pub block: Block,
@@ -18,20 +25,18 @@ pub struct Picture {
 }
 
 /// The format is told from the bytes. Decoding is refused if it would take over 512 MiB.
-pub fn prepare_picture(bytes: &[u8]) -> Result<Picture, String> {
-    let format =
-        image::guess_format(bytes).map_err(|_| "it is not a PNG, JPEG, GIF or WebP picture")?;
-    prepare(bytes, format).map_err(|error| format!("the picture cannot be decoded: {error}"))
+pub fn prepare_picture(bytes: &[u8]) -> Result<Picture, MediaError> {
+    let format = image::guess_format(bytes).map_err(|_| MediaError::NotAPicture)?;
+    prepare(bytes, format).map_err(|error| MediaError::BadPicture(error.to_string()))
 }
 
 /// The same, from base64 that may be broken into lines.
-pub fn prepare_encoded_picture(encoded: &str) -> Result<Picture, String> {
+pub fn prepare_encoded_picture(encoded: &str) -> Result<Picture, MediaError> {
     let encoded: String = encoded.split_whitespace().collect();
-    prepare_picture(
-        &BASE64_STANDARD
-            .decode(encoded)
-            .map_err(|_| "it is not valid base64")?,
-    )
+    let bytes = BASE64_STANDARD
+        .decode(encoded)
+        .map_err(|_| MediaError::NotBase64)?;
+    prepare_picture(&bytes)
 }
 
 fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
@@ -39,7 +44,7 @@ fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
     let orientation = reader().into_decoder()?.orientation()?;
     let mut image = reader().decode()?;
     image.apply_orientation(orientation);
-    let original_size = (image.width(), image.height());
+    let original_size = image.dimensions();
     let picture = |bytes: &[u8], format: ImageFormat, size| {
         let source = MediaSource::Base64 {
             media_type: format.to_mime_type().to_owned(),
@@ -61,26 +66,20 @@ fn prepare(bytes: &[u8], format: ImageFormat) -> ImageResult<Picture> {
         return Ok(picture(bytes, format, original_size));
     }
 
+    // PNG keeps text sharp, so it is tried first. JPEG is then shrunk until it fits.
     let mut encoded = Vec::new();
     if format != ImageFormat::Jpeg {
         image.write_to(Cursor::new(&mut encoded), ImageFormat::Png)?;
         if encoded.len() <= MAX_BYTES {
-            return Ok(picture(
-                &encoded,
-                ImageFormat::Png,
-                (image.width(), image.height()),
-            ));
+            return Ok(picture(&encoded, ImageFormat::Png, image.dimensions()));
         }
     }
     loop {
         encoded.clear();
-        JpegEncoder::new_with_quality(&mut encoded, 75).encode_image(&on_white(&image))?;
+        JpegEncoder::new_with_quality(&mut encoded, JPEG_QUALITY)
+            .encode_image(&on_white(&image))?;
         if encoded.len() <= MAX_BYTES {
-            return Ok(picture(
-                &encoded,
-                ImageFormat::Jpeg,
-                (image.width(), image.height()),
-            ));
+            return Ok(picture(&encoded, ImageFormat::Jpeg, image.dimensions()));
         }
         image = image.thumbnail(
             image.width().div_ceil(4) * 3,

@@ -10,13 +10,15 @@ use rquickjs::{CatchResultExt, CaughtError, Context, Ctx, Function, Object, Runt
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Sender;
 
-use crate::{Outcome, Request};
+use crate::{Outcome, Request, ScriptError};
 
-const MAX_MEMORY_MEBIBYTES: usize = 32;
+pub(crate) const MAX_MEMORY_MEBIBYTES: usize = 32;
 const MAX_STACK_BYTES: usize = 512 << 10;
 /// For the script's own work. The wait for its agents is free.
-const MAX_RUNNING_TIME: Duration = Duration::from_secs(5);
+pub(crate) const MAX_RUNNING_TIME: Duration = Duration::from_secs(5);
 const MAX_PARSING_TIME: Duration = Duration::from_millis(500);
+
+const PRELUDE: &str = include_str!("prelude.js");
 
 pub(crate) struct Sandbox {
     context: Context,
@@ -24,31 +26,31 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new() -> Result<Self, String> {
-        let runtime = Runtime::new().map_err(|error| error.to_string())?;
+    pub(crate) fn new() -> Result<Self, ScriptError> {
+        let runtime = Runtime::new()?;
         runtime.set_memory_limit(MAX_MEMORY_MEBIBYTES << 20);
         runtime.set_max_stack_size(MAX_STACK_BYTES);
         let deadline = Rc::new(Cell::new(Instant::now() + MAX_PARSING_TIME));
         let watched = deadline.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > watched.get())));
         Ok(Self {
-            context: Context::full(&runtime).map_err(|error| error.to_string())?,
+            context: Context::full(&runtime)?,
             deadline,
         })
     }
 
     /// `whole` is only compiled. `probe` is the same text, made to return `meta` at once.
-    pub(crate) fn meta_of(&self, whole: &str, probe: &str) -> Result<String, String> {
+    pub(crate) fn meta_of(&self, whole: &str, probe: &str) -> Result<String, ScriptError> {
         self.context.with(|ctx| {
             let read = || {
-                let prelude: Object = ctx.eval(include_str!("prelude.js"))?;
+                let prelude: Object = ctx.eval(PRELUDE)?;
                 compile(&ctx, whole)?;
                 let promise: rquickjs::Promise = compile(&ctx, probe)?.call(())?;
                 prelude
                     .get::<_, Function>("stringify")?
                     .call((promise.finish::<rquickjs::Value>()?,))
             };
-            read().catch(&ctx).map_err(describe)
+            read().catch(&ctx).map_err(from_exception)
         })
     }
 
@@ -58,56 +60,70 @@ impl Sandbox {
         args: &Value,
         to_host: &Sender<Request>,
         from_host: &Receiver<(u32, Outcome)>,
-    ) -> Result<(), String> {
+    ) -> Result<(), ScriptError> {
         self.deadline.set(Instant::now() + MAX_RUNNING_TIME);
-        let ended = self.context.with(|ctx| {
-            let converse = || -> rquickjs::Result<Result<(), String>> {
-                let prelude: Object = ctx.eval(include_str!("prelude.js"))?;
-                let entry = |name: &str| prelude.get::<_, Function>(name);
-                entry("start")?.call::<_, ()>((compile(&ctx, body)?, args.to_string()))?;
-                let mut awaited = 0_usize;
-                loop {
-                    // A job fails only at a limit. Other exceptions reject a promise.
-                    let was_cut_short = ctx.drain_jobs().is_err();
-                    let requests: Vec<String> = entry("collect")?.call(())?;
-                    if was_cut_short || self.is_overdue() {
-                        return Ok(Err("out of memory".to_owned()));
-                    }
-                    let paused = Instant::now();
-                    for request in requests {
-                        let request = serde_json::from_str(&request)
-                            .unwrap_or_else(|error| Request::Failed(format!("a value is not plain JSON: {error}")));
-                        awaited += usize::from(matches!(request, Request::Agent { .. }));
-                        match request {
-                            Request::Failed(why) => return Ok(Err(why)),
-                            Request::Returned(_) => return Ok(to_host.blocking_send(request).or(Ok(()))),
-                            _ if to_host.blocking_send(request).is_err() => return Ok(Ok(())),
-                            _ => {}
-                        }
-                    }
-                    let Some(rest) = awaited.checked_sub(1) else {
-                        return Ok(Err("it stopped with nothing to wait for: it ran out of memory, or awaits a promise that nothing settles".to_owned()));
-                    };
-                    let Ok((id, outcome)) = from_host.recv() else { return Ok(Ok(())) };
-                    awaited = rest;
-                    self.deadline.set(self.deadline.get() + paused.elapsed());
-                    entry("settle")?.call::<_, ()>((id, json!(outcome).to_string()))?;
-                }
-            };
-            converse().catch(&ctx).map_err(describe)?
-        });
-        ended.map_err(|why| match why {
-            _ if self.is_overdue() => {
-                format!(
-                    "it computed for over {} seconds. Look for an endless loop",
-                    MAX_RUNNING_TIME.as_secs()
-                )
+        let ended = self
+            .context
+            .with(|ctx| self.exchange(&ctx, body, args, to_host, from_host));
+        // The interrupt shows as whatever error the script was in the middle of.
+        ended.map_err(|error| {
+            if self.is_overdue() {
+                ScriptError::Overdue
+            } else {
+                error
             }
-            why if why.contains("out of memory") => {
-                format!("{why}. A script has {MAX_MEMORY_MEBIBYTES} MiB")
-            }
-            why => why,
         })
+    }
+
+    /// Runs the script until it waits, passes on what it asked for, and hands it one outcome, over
+    /// and over. A closed channel means that the workflow was stopped, which is no error.
+    fn exchange(
+        &self,
+        ctx: &Ctx<'_>,
+        body: &str,
+        args: &Value,
+        to_host: &Sender<Request>,
+        from_host: &Receiver<(u32, Outcome)>,
+    ) -> Result<(), ScriptError> {
+        let prelude: Object = caught(ctx, ctx.eval(PRELUDE))?;
+        let start: Function = prelude.get("start")?;
+        let collect: Function = prelude.get("collect")?;
+        let settle: Function = prelude.get("settle")?;
+        let script = caught(ctx, compile(ctx, body))?;
+        caught(ctx, start.call::<_, ()>((script, args.to_string())))?;
+
+        let mut awaited = 0_usize;
+        loop {
+            // A job fails only at a limit. Other exceptions reject a promise.
+            let was_cut_short = ctx.drain_jobs().is_err();
+            let requests: Vec<String> = caught(ctx, collect.call(()))?;
+            if self.is_overdue() {
+                return Err(ScriptError::Overdue);
+            }
+            if was_cut_short {
+                return Err(ScriptError::OutOfMemory);
+            }
+
+            let paused = Instant::now();
+            for request in requests {
+                let request = serde_json::from_str(&request).map_err(ScriptError::NotJson)?;
+                let is_last = matches!(request, Request::Returned(_));
+                match request {
+                    Request::Failed(why) => return Err(thrown(why)),
+                    Request::Agent { .. } => awaited += 1,
+                    _ => {}
+                }
+                if to_host.blocking_send(request).is_err() || is_last {
+                    return Ok(());
+                }
+            }
+            awaited = awaited.checked_sub(1).ok_or(ScriptError::Stuck)?;
+            let Ok((id, outcome)) = from_host.recv() else {
+                return Ok(());
+            };
+            self.deadline.set(self.deadline.get() + paused.elapsed());
+            caught(ctx, settle.call::<_, ()>((id, json!(outcome).to_string())))?;
+        }
     }
 
     fn is_overdue(&self) -> bool {
@@ -122,14 +138,27 @@ fn compile<'js>(ctx: &Ctx<'js>, body: &str) -> rquickjs::Result<Function<'js>> {
     ctx.eval_with_options(format!("(async function () {{ {body}\n}})"), options)
 }
 
-fn describe(error: CaughtError) -> String {
+/// Fetches the exception that a failed call left in the engine.
+fn caught<T>(ctx: &Ctx<'_>, result: rquickjs::Result<T>) -> Result<T, ScriptError> {
+    result.catch(ctx).map_err(from_exception)
+}
+
+fn from_exception(error: CaughtError) -> ScriptError {
     match error {
         // With no memory for an error, QuickJS throws null.
-        CaughtError::Value(value) if value.is_null() => "out of memory".to_owned(),
-        other => other
-            .to_string()
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
+        CaughtError::Value(value) if value.is_null() => ScriptError::OutOfMemory,
+        other => {
+            let text = other.to_string();
+            thrown(text.split_whitespace().collect::<Vec<_>>().join(" "))
+        }
+    }
+}
+
+/// QuickJS reports a lack of memory as an ordinary exception, with these words.
+fn thrown(message: String) -> ScriptError {
+    if message.contains("out of memory") {
+        ScriptError::OutOfMemory
+    } else {
+        ScriptError::Thrown(message)
     }
 }

@@ -3,9 +3,10 @@
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::{Hit, Query, Sites, list};
+use super::{Hit, Query, SearchError, Sites, list};
 
-pub const INSTRUCTION: &str = "Call web_search once, with the user's message as the query, word for word. Then reply only: Done.";
+pub const INSTRUCTION: &str = "Call web_search once, with the user's message as the query, word \
+    for word. Then reply only: Done.";
 
 pub fn tool(query: &Query) -> Value {
     // Later versions of the tool need a newer model than the small one may be.
@@ -28,16 +29,13 @@ pub fn tool(query: &Query) -> Value {
 }
 
 /// Each of `searches` is a list of results, or an error that came with status 200.
-pub fn hits(query: &Query, searches: &[Value]) -> Result<Vec<Hit>, String> {
+pub fn hits(query: &Query, searches: &[Value]) -> Result<Vec<Hit>, SearchError> {
     if searches.iter().any(Value::is_array) {
         return Ok(query.hits(searches.iter().flat_map(list), "page_age", false));
     }
-    Err(match searches.iter().find_map(|search| search["error_code"].as_str()) {
-        Some(code) => format!("Anthropic's search reported {code}"),
-        None => {
-            "the model's API ran no search, as happens behind some gateways. The user can set `webSearch` \
-                 to SearXNG or Brave"
-                .to_owned()
-        }
-    })
+    let code = searches.iter().find_map(|it| it["error_code"].as_str());
+    match code.map(str::to_owned) {
+        Some(code) => Err(SearchError::Anthropic { code }),
+        None => Err(SearchError::NotRun),
+    }
 }

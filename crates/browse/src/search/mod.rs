@@ -2,22 +2,25 @@
 
 pub mod anthropic;
 pub mod brave;
+mod error;
 pub mod searxng;
 
 use std::time::Duration;
 
-use helve_http::{client_builder, root_cause};
+use helve_http::client_builder;
 use helve_protocol::Env;
 use reqwest::header::{ACCEPT, HeaderMap};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
+pub use self::error::SearchError;
 use crate::fetch::bounded_body;
-use crate::{html, parse_address};
+use crate::{FetchError, html, parse_address};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_MEBIBYTES: usize = 8;
 const MAX_HITS: usize = 10;
+const MAX_TEXT_CHARS: usize = 1000;
 
 pub struct Hit {
     pub title: String,
@@ -37,30 +40,25 @@ pub enum Sites {
 }
 
 impl Sites {
-    pub fn new(allowed: &[String], blocked: &[String]) -> Result<Self, String> {
+    pub fn new(allowed: &[String], blocked: &[String]) -> Result<Self, SearchError> {
         let site = |typed: &String| {
             parse_address(typed.trim().trim_start_matches("*."))
-                .map_err(|_| format!("{typed:?} is not a domain"))
+                .map_err(|_| SearchError::NotADomain(typed.clone()))
         };
+        let sites = |typed: &[String]| typed.iter().map(site).collect::<Result<_, _>>();
         match (allowed, blocked) {
-            ([], _) => blocked
-                .iter()
-                .map(site)
-                .collect::<Result<_, _>>()
-                .map(Self::Except),
-            (_, []) => allowed
-                .iter()
-                .map(site)
-                .collect::<Result<_, _>>()
-                .map(Self::Only),
-            _ => Err("give `allowed_domains` or `blocked_domains`, and not both".to_owned()),
+            ([], _) => Ok(Self::Except(sites(blocked)?)),
+            (_, []) => Ok(Self::Only(sites(allowed)?)),
+            _ => Err(SearchError::BothLists),
         }
     }
 
     fn admit(&self, url: &Url) -> bool {
+        // With a dot in front, `example.com` covers itself and not `badexample.com`.
+        let dotted = |url: &Url| format!(".{}", url.host_str().unwrap_or_default());
+        let host = dotted(url);
         let covers = |site: &Url| {
-            let [host, domain] =
-                [url, site].map(|url| format!(".{}", url.host_str().unwrap_or_default()));
+            let domain = dotted(site);
             host.trim_end_matches('.').ends_with(&domain) && url.path().starts_with(site.path())
         };
         match self {
@@ -98,7 +96,7 @@ impl Query {
                 if is_html {
                     html::to_text(text)
                 } else {
-                    html::one_line(text).chars().take(1000).collect()
+                    html::one_line(text).chars().take(MAX_TEXT_CHARS).collect()
                 }
             };
             let url = result["url"].as_str().and_then(|url| Url::parse(url).ok());
@@ -117,28 +115,34 @@ impl Query {
 }
 
 /// The body is null if it is not JSON. The address is the user's own choice, so it may be private.
-async fn get_json(url: &Url, headers: HeaderMap, env: &Env) -> Result<(StatusCode, Value), String> {
-    let builder = client_builder(url, env).map_err(|error| error.to_string())?;
+async fn get_json(
+    url: &Url,
+    headers: HeaderMap,
+    env: &Env,
+) -> Result<(StatusCode, Value), SearchError> {
+    let builder = client_builder(url, env).map_err(FetchError::from)?;
     let client = builder
         .timeout(TIME_LIMIT)
         .build()
-        .map_err(|error| root_cause(&error))?;
-    let sent = client
+        .map_err(FetchError::from)?;
+    let request = client
         .get(url.clone())
         .headers(headers)
-        .header(ACCEPT, "application/json")
-        .send()
-        .await;
+        .header(ACCEPT, "application/json");
     let host = url.host_str().unwrap_or_default();
-    let response = sent.map_err(|error| {
-        format!(
-            "{host} did not answer: {}",
-            root_cause(&error.without_url())
-        )
-    })?;
+    let response = request
+        .send()
+        .await
+        .map_err(|error| SearchError::Unreachable {
+            host: host.to_owned(),
+            cause: error.without_url(),
+        })?;
     let status = response.status();
     let body = bounded_body(response, MAX_ANSWER_MEBIBYTES).await?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    let json = serde_json::from_slice(&body)
+        .inspect_err(|error| tracing::debug!(host, %status, %error, "the answer is not JSON"))
+        .unwrap_or_default();
+    Ok((status, json))
 }
 
 fn list(value: &Value) -> &[Value] {

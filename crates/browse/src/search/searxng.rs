@@ -5,9 +5,9 @@ use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
-use super::{Hit, Query, Sites, get_json, list};
+use super::{Hit, Query, SearchError, Sites, get_json, list};
 
-pub async fn search(base: Url, query: &Query, env: &Env) -> Result<Vec<Hit>, String> {
+pub async fn search(base: Url, query: &Query, env: &Env) -> Result<Vec<Hit>, SearchError> {
     let hits = ask(base.clone(), &query.with_operators(), query, env).await?;
     // The query goes to its engines as it is, and not all of them know `site:`.
     if hits.is_empty() && matches!(query.sites, Sites::Only(_)) {
@@ -16,11 +16,9 @@ pub async fn search(base: Url, query: &Query, env: &Env) -> Result<Vec<Hit>, Str
     Ok(hits)
 }
 
-async fn ask(mut url: Url, words: &str, query: &Query, env: &Env) -> Result<Vec<Hit>, String> {
-    url.set_path(&format!(
-        "{}/search",
-        url.path().trim_end_matches('/').trim_end_matches("/search")
-    ));
+async fn ask(mut url: Url, words: &str, query: &Query, env: &Env) -> Result<Vec<Hit>, SearchError> {
+    let base = url.path().trim_end_matches('/').trim_end_matches("/search");
+    url.set_path(&format!("{base}/search"));
     // A word that starts with `!` would choose an engine, or redirect to one.
     let words: Vec<_> = words
         .split_whitespace()
@@ -30,18 +28,13 @@ async fn ask(mut url: Url, words: &str, query: &Query, env: &Env) -> Result<Vec<
         .extend_pairs([("q", &*words.join(" ")), ("format", "json")]);
     let (status, answer) = get_json(&url, HeaderMap::new(), env).await?;
     if status == StatusCode::FORBIDDEN {
-        return Err(
-            "SearXNG answered 403. Its settings.yml must list json under search.formats".to_owned(),
-        );
-    } else if !answer["results"].is_array() {
-        return Err(format!(
-            "SearXNG answered {status}, with no list of results. Check `webSearch.url`"
-        ));
+        return Err(SearchError::SearxngRefusesJson);
     }
-    let (results, failures) = (
-        list(&answer["results"]),
-        list(&answer["unresponsive_engines"]),
-    );
+    if !answer["results"].is_array() {
+        return Err(SearchError::NotSearxng(status));
+    }
+    let results = list(&answer["results"]);
+    let failures = list(&answer["unresponsive_engines"]);
     if results.is_empty() && !failures.is_empty() {
         let describe = |pair| {
             list(pair)
@@ -50,11 +43,8 @@ async fn ask(mut url: Url, words: &str, query: &Query, env: &Env) -> Result<Vec<
                 .collect::<Vec<_>>()
                 .join(": ")
         };
-        let failures: Vec<_> = failures.iter().map(describe).collect();
-        return Err(format!(
-            "SearXNG found nothing, and these engines failed: {}",
-            failures.join(", ")
-        ));
+        let failures = failures.iter().map(describe).collect();
+        return Err(SearchError::SearxngEngines(failures));
     }
     Ok(query.hits(results, "content", false))
 }

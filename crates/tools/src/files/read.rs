@@ -59,7 +59,7 @@ pub(super) enum ReadError {
     Interrupted,
     /// In the decoder's words.
     #[error("{0}")]
-    Media(String),
+    Media(helve_media::MediaError),
     #[error(transparent)]
     Notebook(#[from] NotebookError),
     #[error(transparent)]

@@ -24,7 +24,7 @@ pub(super) enum ConnectError {
     #[error(transparent)]
     Client(#[from] ClientError),
     #[error("{0}")]
-    Handshake(String),
+    Handshake(helve_http::socket::SocketError),
     #[error("the server did not answer within {}s", HANDSHAKE_TIME_LIMIT.as_secs())]
     TimedOut,
     #[error("it was interrupted")]

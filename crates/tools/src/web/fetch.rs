@@ -111,7 +111,7 @@ impl WebFetch {
 /// The address, and whether a rule names its host.
 fn address(input: &Input, context: &Context) -> Result<(Url, bool), ToolError> {
     let refusal = |cause: &str| format!("Cannot fetch {}: {cause}.", clip(&input.url, 200));
-    let url = parse_address(&input.url).map_err(|cause| refusal(&cause))?;
+    let url = parse_address(&input.url).map_err(|cause| refusal(&cause.to_string()))?;
     let is_opened = Domains::of(context).opens_private(url.host_str().unwrap_or_default());
     let is_dotless = url
         .domain()

@@ -126,7 +126,9 @@ impl Tool for Workflow {
                 cancel: CancellationToken::new(),
                 ..context.clone()
             },
-            script: script.start(launch.args)?,
+            script: script
+                .start(launch.args)
+                .map_err(|error| error.to_string())?,
             tally: Tally::default(),
         };
         context
@@ -162,7 +164,7 @@ enum LoadError {
     #[error(transparent)]
     Unreadable(#[from] io::Error),
     #[error("{0}")]
-    Invalid(String),
+    Invalid(helve_workflow::ScriptError),
 }
 
 fn load(path: &AbsPath) -> Result<Script, LoadError> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use helve_config::settings::SandboxNetwork;
 use helve_http::guard;
-use helve_http::proxy::{self, Warden};
+use helve_http::proxy::{self, ConnectionPolicy};
 use helve_process::ProxySocket;
 use helve_protocol::{
     Answer, Destination, Event, PermissionChange, PermissionMode, PermissionUpdate, Question,
@@ -152,7 +152,7 @@ impl NetworkFilter {
     }
 }
 
-impl Warden for NetworkFilter {
+impl ConnectionPolicy for NetworkFilter {
     async fn admit(&self, name: &str, port: u16) -> Result<Vec<SocketAddr>, String> {
         let refusal = match self.decide(name, port).await {
             Ok(addresses) => return Ok(addresses),
