@@ -4,22 +4,21 @@ use std::fs;
 use std::sync::{LazyLock, Mutex};
 
 use helve_engine::Setup;
-use helve_protocol::{Authority, Command, Event, Session, ToolUse};
+use helve_protocol::{Client, Command, Event, ToolUse, WhenFull};
 use serde_json::{Value, json};
 
 use crate::parts;
 use crate::scratch::{RUNTIME, config, folder};
 
-static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| {
+static SESSION: LazyLock<Mutex<Client>> = LazyLock::new(|| {
     let _inside = RUNTIME.enter();
     let config = config();
-    let tools = helve_tools::built_in(&config, Default::default()).tools;
-    helve_engine::start(Setup {
-        tools,
+    let kit = helve_tools::built_in(&config, Default::default());
+    let setup = Setup {
+        kit,
         ..Setup::new(config, Default::default())
-    })
-    .unwrap()
-    .into()
+    };
+    Mutex::new(helve_engine::start(setup, WhenFull::PauseTurn).unwrap())
 });
 
 pub fn edit(input: &str) {
@@ -64,16 +63,9 @@ pub fn notebook(input: &str) {
 fn succeeds(tool: &str, input: Value) -> bool {
     let mut session = SESSION.lock().unwrap();
     let call = ToolUse::new(tool, input);
-    session
-        .commands
-        .send(Command::Call {
-            call,
-            authority: Authority::User,
-            shared: false,
-        })
-        .unwrap();
+    session.handle.send(Command::call(call, false));
     loop {
-        if let Event::CallFinished(finished) = RUNTIME.block_on(session.events.recv()).unwrap() {
+        if let Event::CallFinished(finished) = RUNTIME.block_on(session.events.next()).unwrap() {
             return !finished.result.is_error;
         }
     }

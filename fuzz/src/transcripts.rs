@@ -16,12 +16,13 @@ pub fn open(lines: &str) {
         std::fs::create_dir_all(place).unwrap();
         std::fs::write(place.join(format!("{id}.jsonl")), lines).unwrap();
         let which = Which::Named(id.to_string());
-        let _ = store.past(&which);
+        let _ = store.history(&which);
         let Ok(mut opened) = store.open(&which, false, None) else {
             continue;
         };
+        let messages = opened.restored.conversation.for_request();
         let mut open_calls = 0;
-        for (index, message) in opened.conversation.for_request().iter().enumerate() {
+        for (index, message) in messages.iter().enumerate() {
             assert_eq!(message.role, [Role::User, Role::Assistant][index % 2]);
             let results = message
                 .content
