@@ -18,6 +18,7 @@ mod project;
 #[cfg(feature = "second-tier")]
 mod second_tier;
 mod serve;
+mod settings;
 mod slips;
 mod small_window;
 mod stand_in;
