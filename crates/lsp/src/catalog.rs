@@ -1,4 +1,5 @@
-//! Which server handles a file: one from settings, else a plugin's, else a well-known one on the PATH.
+//! Which server handles a file: one from settings, else a plugin's, else a well-known one on the
+//! PATH.
 
 use std::time::Duration;
 
@@ -16,13 +17,37 @@ pub(crate) struct Spec {
     pub options: LspServer,
 }
 
+/// Why no server handles a file.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoServer {
+    #[error(
+        "No language server is set up for .{extension} files. The user can add one under \
+         `lspServers` in settings, or with a plugin."
+    )]
+    NotSetUp { extension: String },
+    #[error("No language server for .{extension} files is on the PATH.{hint}")]
+    NotInstalled { extension: String, hint: String },
+    #[error(
+        "A language server can run a project's code, so it starts only in a trusted folder. The \
+         user can trust this one with `helve trust`."
+    )]
+    Untrusted,
+    #[error(
+        "A language server would run the project's code outside the sandbox, so none starts by \
+         itself. The user can name one under `lspServers` in settings."
+    )]
+    Sandboxed,
+}
+
+/// A well-known server, which needs no set-up.
 struct Known {
     name: &'static str,
     /// Command lines, the preferred one first.
     commands: &'static [&'static str],
     /// `extension:language` pairs.
     languages: &'static str,
-    /// A file that marks the top of a project, for a server that does not look below its root for one.
+    /// A file that marks the top of a project, for a server that does not look below its root for
+    /// one.
     marker: Option<&'static str>,
     install: &'static str,
 }
@@ -72,7 +97,7 @@ const KNOWN: &[Known] = &[
 ];
 
 /// The server for `path`, or why there is none.
-pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec, String> {
+pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec, NoServer> {
     let extension = extension(path);
     let mut servers = Vec::new();
     let mut off = Vec::new();
@@ -91,34 +116,23 @@ pub(crate) fn choose(path: &AbsPath, config: &Config, env: &Env) -> Result<Spec,
         return Ok(spec);
     }
 
-    let known = Known::of(path).filter(|known| !off.iter().any(|name| name == known.name)).ok_or_else(|| {
-        format!("No language server is set up for .{extension} files. The user can add one under `lspServers` in settings, or with a plugin.")
-    })?;
-    let is_installed = |line: &&&str| {
-        line.split(' ')
-            .next()
-            .is_some_and(|name| find_program(name, env).is_some())
+    let is_on = |known: &&Known| !off.iter().any(|name| name == known.name);
+    let Some(known) = Known::of(path).filter(is_on) else {
+        return Err(NoServer::NotSetUp { extension });
     };
-    let line = known.commands.iter().find(is_installed);
-    let line = line.ok_or_else(|| {
-        format!(
-            "No language server for .{extension} files is on the PATH.{}",
-            install_hint(path)
-        )
-    })?;
+    let is_installed = |line: &str| {
+        let (program, _) = line.split_once(' ').unwrap_or((line, ""));
+        find_program(program, env).is_some()
+    };
+    let Some(line) = known.commands.iter().find(|line| is_installed(line)) else {
+        let hint = install_hint(path);
+        return Err(NoServer::NotInstalled { extension, hint });
+    };
     if !config.trust().project {
-        return Err(
-            "A language server can run a project's code, so it starts only in a trusted folder. The user \
-                    can trust this one with `helve trust`."
-                .to_owned(),
-        );
+        return Err(NoServer::Untrusted);
     }
     if config.settings().sandbox.enabled {
-        return Err(
-            "A language server would run the project's code outside the sandbox, so none starts by itself. \
-                    The user can name one under `lspServers` in settings."
-                .to_owned(),
-        );
+        return Err(NoServer::Sandboxed);
     }
     Ok(known.spec(line))
 }
@@ -161,8 +175,14 @@ impl Known {
 
     fn spec(&self, line: &str) -> Spec {
         let mut words = line.split(' ').map(str::to_owned);
-        // Its own target folder keeps its checks from blocking the model's builds.
-        let rust = json!({ "cargo": { "targetDir": true }, "workspace": { "symbol": { "search": { "kind": "all_symbols" } } } });
+        let initialization_options = match self.name {
+            // Its own target folder keeps its checks from blocking the model's builds.
+            "rust" => json!({
+                "cargo": { "targetDir": true },
+                "workspace": { "symbol": { "search": { "kind": "all_symbols" } } },
+            }),
+            _ => Value::Null,
+        };
         let options = LspServer {
             command: words.next().unwrap_or_default(),
             args: words.collect(),
@@ -170,11 +190,7 @@ impl Known {
                 .languages()
                 .map(|(key, value)| (key.into(), value.into()))
                 .collect(),
-            initialization_options: if self.name == "rust" {
-                rust
-            } else {
-                Value::Null
-            },
+            initialization_options,
             ..LspServer::default()
         };
         Spec {

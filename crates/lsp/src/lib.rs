@@ -1,12 +1,16 @@
-//! Language servers. [`Lsp`] is the tool that queries them, and [`Servers`] the extension that keeps them
-//! and reports what each edit broke.
+//! Language servers. [`Lsp`] is the tool that queries them, and [`Servers`] the extension that
+//! keeps them and reports what each edit broke.
 
+mod aim;
 mod catalog;
+mod documents;
+mod handshake;
+mod lenient;
 mod link;
-mod mirror;
 mod news;
 mod place;
 mod pool;
+mod query;
 mod render;
 mod server;
 mod state;

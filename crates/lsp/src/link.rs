@@ -1,121 +1,164 @@
 //! JSON-RPC with a server's process.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use gen_lsp_types::{self as lsp, ErrorCodes, LspRequestMethod, Notification, Request};
 use helve_process::{Child, Exit, Stream};
 use helve_tool_api::{CancellationToken, lock};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::lenient;
 use crate::state::State;
 
-const MAX_MESSAGE_BYTES: usize = 64 << 20;
+const MAX_MESSAGE_MEBIBYTES: usize = 64;
+/// A server that is this far behind has stopped reading.
+const MAX_UNSENT_MESSAGES: usize = 4096;
+/// How much of its standard error is kept, to say why it ended.
 const LAST_WORDS_BYTES: usize = 1000;
-pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    Refused { code: i64, message: String },
+    #[error("it answered: {}", .0.message)]
+    Refused(Refusal),
+    #[error("{0}")]
     Ended(String),
+    #[error("it did not answer within {} s", .0.as_secs_f64())]
     Silent(Duration),
 }
 
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Refused { message, .. } => write!(f, "it answered: {message}"),
-            Self::Ended(why) => f.write_str(why),
-            Self::Silent(limit) => write!(f, "it did not answer within {} s", limit.as_secs_f64()),
-        }
-    }
+/// A JSON-RPC error.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Refusal {
+    pub code: i32,
+    #[serde(default)]
+    message: String,
+}
+
+/// A request, a notification or a reply, going either way.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Message {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    method: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    params: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Refusal>,
 }
 
 pub(crate) struct Link {
     pub state: watch::Sender<State>,
-    outgoing: UnboundedSender<Value>,
-    waiting: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
-    next_id: AtomicU64,
+    /// The server's name, for the log.
+    name: String,
+    outgoing: mpsc::Sender<Message>,
+    waiting: Mutex<HashMap<i32, oneshot::Sender<Message>>>,
+    next_id: AtomicI32,
     /// The answers to the server's own requests.
     settings: Value,
-    folders: Value,
+    folder: lsp::WorkspaceFolder,
     /// Ends the process.
     pub kill: CancellationToken,
 }
 
 /// Withdraws a request whose caller has stopped waiting.
-struct Pending<'a>(&'a Link, u64);
+struct Pending<'a> {
+    link: &'a Link,
+    id: i32,
+}
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if lock(&self.0.waiting).remove(&self.1).is_some() {
-            self.0.notify("$/cancelRequest", json!({ "id": self.1 }));
+        if lock(&self.link.waiting).remove(&self.id).is_some() {
+            let id = lsp::Id::Int(self.id);
+            self.link
+                .notify::<lsp::CancelNotification>(lsp::CancelParams { id });
         }
     }
 }
 
 impl Link {
-    pub(crate) fn new(child: Child, settings: Value, folders: Value) -> Arc<Self> {
-        let (outgoing, queue) = unbounded_channel();
-        let (state, waiting, next_id, kill) = Default::default();
+    pub(crate) fn new(
+        name: String,
+        child: Child,
+        settings: Value,
+        folder: lsp::WorkspaceFolder,
+    ) -> Arc<Self> {
+        let (outgoing, queue) = mpsc::channel(MAX_UNSENT_MESSAGES);
         let link = Arc::new(Self {
-            state,
+            state: watch::Sender::default(),
+            name,
             outgoing,
-            waiting,
-            next_id,
+            waiting: Mutex::default(),
+            next_id: AtomicI32::default(),
             settings,
-            folders,
-            kill,
+            folder,
+            kill: CancellationToken::new(),
         });
-        tokio::spawn(link.clone().pump(child, queue));
+        tokio::spawn(link.clone().run(child, queue));
         link
     }
 
-    pub(crate) fn notify(&self, method: &str, params: Value) {
-        self.send(json!({ "method": method }), params);
+    pub(crate) fn notify<N: Notification>(&self, params: N::Params) {
+        self.send(Message {
+            method: Some(N::METHOD.to_string()),
+            params: json!(params),
+            ..Message::default()
+        });
     }
 
-    pub(crate) async fn request(
+    /// The answer is left as JSON, for [`lenient`] to read.
+    pub(crate) async fn request<R: Request>(
         &self,
-        method: &str,
-        params: Value,
+        params: &R::Params,
         limit: Duration,
     ) -> Result<Value, Failure> {
         let (sender, receiver) = oneshot::channel();
-        let pending = Pending(self, self.next_id.fetch_add(1, Ordering::Relaxed));
-        lock(&self.waiting).insert(pending.1, sender);
-        self.send(json!({ "id": pending.1, "method": method }), params);
-        let mut reply = tokio::select! {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let _pending = Pending { link: self, id };
+        lock(&self.waiting).insert(id, sender);
+        self.send(Message {
+            id: Some(id.into()),
+            method: Some(R::METHOD.to_string()),
+            params: json!(params),
+            ..Message::default()
+        });
+        let outcome = tokio::select! {
+            // A server may answer and then exit.
             biased;
-            Ok(reply) = receiver => reply,
-            why = self.ending() => return Err(Failure::Ended(why)),
-            () = tokio::time::sleep(limit) => return Err(Failure::Silent(limit)),
+            Ok(reply) = receiver => match reply.error {
+                Some(refusal) => Err(Failure::Refused(refusal)),
+                None => Ok(reply.result.unwrap_or_default()),
+            },
+            why = self.ending() => Err(Failure::Ended(why)),
+            () = tokio::time::sleep(limit) => Err(Failure::Silent(limit)),
         };
-        match reply["error"]["code"].as_i64() {
-            Some(code) => Err(Failure::Refused {
-                code,
-                message: reply["error"]["message"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
-            }),
-            None => Ok(reply["result"].take()),
+        if let Err(failure) = &outcome {
+            tracing::debug!(server = self.name, method = %R::METHOD, %failure, "a request failed");
         }
+        outcome
     }
 
     /// Waits until `holds` does, or until the server is gone.
     pub(crate) async fn until(&self, mut holds: impl FnMut(&State) -> bool) {
-        let _ = self
-            .state
-            .subscribe()
+        let mut states = self.state.subscribe();
+        // This cannot fail while `self` holds the sender.
+        let _ = states
             .wait_for(|state| state.ended.is_some() || holds(state))
             .await;
     }
 
+    /// Waits until the server is gone, and says why it is.
     pub(crate) async fn ending(&self) -> String {
         self.until(|_| false).await;
         self.ended().unwrap_or_default()
@@ -125,23 +168,25 @@ impl Link {
         self.state.borrow().ended.clone()
     }
 
-    fn send(&self, mut message: Value, params: Value) {
-        message["jsonrpc"] = "2.0".into();
-        if !params.is_null() {
-            message["params"] = params;
+    fn send(&self, message: Message) {
+        // If the queue is closed the server has ended, which whoever waits is told.
+        if let Err(TrySendError::Full(_)) = self.outgoing.try_send(message) {
+            tracing::warn!(
+                server = self.name,
+                "the language server has stopped reading"
+            );
+            self.kill.cancel();
         }
-        let _ = self.outgoing.send(message);
     }
 
-    async fn pump(self: Arc<Self>, mut child: Child, mut queue: UnboundedReceiver<Value>) {
+    async fn run(self: Arc<Self>, mut child: Child, mut queue: mpsc::Receiver<Message>) {
         let mut stdin = child.take_stdin();
         let write = async {
             while let (Some(message), Some(stdin)) = (queue.recv().await, &mut stdin) {
-                let body = message.to_string();
-                // If this fails, the reader will learn why.
-                let _ = stdin
-                    .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
-                    .await;
+                // The reader will learn why, from how the process ends.
+                if let Err(error) = stdin.write_all(frame(&message).as_bytes()).await {
+                    tracing::debug!(server = self.name, %error, "a message was not sent");
+                }
             }
         };
         let why = tokio::select! {
@@ -149,13 +194,15 @@ impl Link {
             () = write => "it has no input".to_owned(),
             () = self.kill.cancelled() => "it was stopped".to_owned(),
         };
+        tracing::info!(server = self.name, why, "a language server ended");
         child.stop().await;
         self.state.send_modify(|state| state.ended = Some(why));
     }
 
     /// Returns how the server ended.
     async fn read(&self, child: &mut Child) -> String {
-        let (mut unread, mut errors) = (Vec::new(), Vec::new());
+        let mut unread = Vec::new();
+        let mut errors = Vec::new();
         loop {
             let step = child.step(|stream, bytes| match stream {
                 Stream::Stdout => unread.extend(bytes),
@@ -166,74 +213,91 @@ impl Link {
             });
             let exit = step.await;
             while let Some(body) = take_frame(&mut unread) {
-                serde_json::from_slice(&body)
-                    .into_iter()
-                    .for_each(|message| self.receive(message));
+                match serde_json::from_slice(&body) {
+                    Ok(message) => self.receive(message),
+                    Err(error) => tracing::warn!(server = self.name, %error, "not JSON-RPC"),
+                }
             }
             match exit {
-                Ok(None) if unread.len() > MAX_MESSAGE_BYTES => {
-                    return "it sent a message of over 64 MiB".to_owned();
+                Ok(None) if unread.len() > MAX_MESSAGE_MEBIBYTES << 20 => {
+                    return format!("it sent a message of over {MAX_MESSAGE_MEBIBYTES} MiB");
                 }
                 Ok(None) => {}
                 Ok(Some(Exit(status))) => {
-                    let words = String::from_utf8_lossy(&errors);
-                    return format!("it exited with status {status}. {words}")
-                        .trim()
-                        .trim_end_matches('.')
-                        .to_owned();
+                    let last_words = String::from_utf8_lossy(&errors);
+                    let why = format!("it exited with status {status}. {last_words}");
+                    return why.trim().trim_end_matches('.').to_owned();
                 }
                 Err(error) => return error.to_string(),
             }
         }
     }
 
-    fn receive(&self, message: Value) {
-        match (message["method"].as_str(), message.get("id")) {
-            (Some(method), Some(id)) => {
-                let reply = match self.answer(method, &message["params"]) {
-                    Some(result) => json!({ "id": id, "result": result }),
-                    None => {
-                        json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": method } })
-                    }
-                };
-                self.send(reply, Value::Null);
+    fn receive(&self, mut message: Message) {
+        match (message.method.take(), message.id.take()) {
+            (Some(method), id @ Some(_)) => {
+                let result = self.answer(&method, message.params);
+                let error = result.is_none().then(|| Refusal {
+                    code: ErrorCodes::MethodNotFound.into(),
+                    message: method,
+                });
+                self.send(Message {
+                    id,
+                    result,
+                    error,
+                    ..Message::default()
+                });
             }
             (Some(method), None) => {
                 self.state
-                    .send_if_modified(|state| state.note(method, &message["params"]));
+                    .send_if_modified(|state| state.note(&method, message.params));
             }
             (None, id) => {
-                if let Some(caller) = id.and_then(|id| lock(&self.waiting).remove(&id.as_u64()?)) {
-                    let _ = caller.send(message);
+                let id = id.and_then(|id| i32::try_from(id.as_i64()?).ok());
+                let caller = id.and_then(|id| lock(&self.waiting).remove(&id));
+                if caller.is_none_or(|caller| caller.send(message).is_err()) {
+                    tracing::debug!(server = self.name, "a reply came that nobody waits for");
                 }
             }
         }
     }
 
-    fn answer(&self, method: &str, params: &Value) -> Option<Value> {
-        let section = |item: &Value| {
-            let keys = item["section"]
-                .as_str()
-                .unwrap_or_default()
-                .split('.')
-                .filter(|key| !key.is_empty());
-            keys.fold(&self.settings, |settings, key| &settings[key])
-                .clone()
-        };
-        Some(match method {
-            "workspace/configuration" => params["items"].as_array()?.iter().map(section).collect(),
-            "workspace/workspaceFolders" => self.folders.clone(),
-            // Files change only through the gate.
-            "workspace/applyEdit" => json!({ "applied": false }),
-            _ if method.starts_with("client/")
-                || method.starts_with("window/")
-                || method.ends_with("/refresh") =>
-            {
-                Value::Null
+    /// `None` for a request that helve does not know.
+    fn answer(&self, method: &str, params: Value) -> Option<Value> {
+        // Registrations, messages for the user and calls to redraw need only be acknowledged.
+        let needs_no_answer = method.starts_with("client/")
+            || method.starts_with("window/")
+            || method.ends_with("/refresh");
+        match LspRequestMethod::from(method) {
+            LspRequestMethod::WorkspaceConfiguration => {
+                let lsp::ConfigurationParams { items } = lenient::read(params)?;
+                Some(items.iter().map(|item| self.section(item)).collect())
             }
-            _ => return None,
-        })
+            LspRequestMethod::WorkspaceWorkspaceFolders => Some(json!([self.folder])),
+            // Files change only through the gate, so `applied` stays false.
+            LspRequestMethod::WorkspaceApplyEdit => {
+                Some(json!(lsp::ApplyWorkspaceEditResult::default()))
+            }
+            _ => needs_no_answer.then_some(Value::Null),
+        }
     }
+
+    /// The part of the server's settings that a dotted name picks.
+    fn section(&self, item: &lsp::ConfigurationItem) -> Value {
+        let path = item.section.as_deref().unwrap_or_default();
+        let mut section = &self.settings;
+        for key in path.split('.').filter(|key| !key.is_empty()) {
+            section = &section[key];
+        }
+        section.clone()
+    }
+}
+
+fn frame(message: &Message) -> String {
+    let mut body = json!(message);
+    body["jsonrpc"] = "2.0".into();
+    let body = body.to_string();
+    format!("Content-Length: {}\r\n\r\n{body}", body.len())
 }
 
 /// Anything before a header is a server's stray logging, and is skipped.

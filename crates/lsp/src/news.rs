@@ -1,16 +1,16 @@
 //! Telling the model what its edits broke or mended, and nothing that it has heard before.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Write as _;
+
 use std::time::Duration;
 
 use helve_protocol::AbsPath;
 use helve_tool_api::{Agent, clip, lock};
-use serde_json::Value;
+
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use crate::place::read_source;
+use crate::place::{show_position, source_or_empty};
 use crate::server::{LULL, Server};
 use crate::state::{Diagnostic, Findings, State};
 
@@ -22,7 +22,8 @@ pub(crate) const FOLLOW_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(crate) struct KnownDiagnostics {
-    /// How often each message was in each file when that was last looked at. Lines move, so they do not count.
+    /// How often each message was in each file when that was last looked at. Lines move, so they do
+    /// not count.
     known: HashMap<AbsPath, HashMap<String, usize>>,
     /// The files whose faults the model has been told of.
     reported: HashSet<AbsPath>,
@@ -42,17 +43,19 @@ impl KnownDiagnostics {
         self.edited.insert(path.clone());
     }
 
-    /// The new faults, or `None` if there is nothing to say. An empty list says that the old ones are gone.
+    /// The new faults, or `None` if there is nothing to say. An empty list says that the old ones
+    /// are gone.
     fn update(&mut self, path: &AbsPath, findings: &Findings) -> Option<Vec<Diagnostic>> {
         if !findings.is_heard() {
             return None;
         }
         let before = self.known.remove(path).unwrap_or_default();
-        let (mut known, mut new) = (HashMap::<String, usize>::new(), Vec::new());
+        let mut known = HashMap::<String, usize>::new();
+        let mut new = Vec::new();
         for diagnostic in findings.current() {
             let count = known.entry(diagnostic.message.clone()).or_default();
             *count += 1;
-            let matters = diagnostic.is_error() || self.edited.contains(path);
+            let matters = diagnostic.is_error || self.edited.contains(path);
             if matters
                 && before
                     .get(&diagnostic.message)
@@ -70,7 +73,8 @@ impl KnownDiagnostics {
         let is_clean = known.is_empty();
         self.known.insert(path.clone(), known);
         if new.is_empty() {
-            return (is_clean && self.reported.remove(path)).then_some(new);
+            let is_mended = is_clean && self.reported.remove(path);
+            return is_mended.then_some(new);
         }
         self.reported.insert(path.clone());
         Some(new)
@@ -79,12 +83,14 @@ impl KnownDiagnostics {
 
 fn tally<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic>) -> HashMap<String, usize> {
     let mut counts = HashMap::new();
-    diagnostics.for_each(|it| *counts.entry(it.message.clone()).or_default() += 1);
+    for diagnostic in diagnostics {
+        *counts.entry(diagnostic.message.clone()).or_default() += 1;
+    }
     counts
 }
 
-/// Follows an edit for as long as the server has more to say. What is known by `deadline` goes to the edit
-/// itself, through `first`, and the rest to the inbox.
+/// Follows an edit for as long as the server has more to say. What is known by `deadline` goes to
+/// the edit itself, through `first`, and the rest to the inbox.
 pub(crate) async fn follow(
     server: &Server,
     path: &AbsPath,
@@ -94,30 +100,36 @@ pub(crate) async fn follow(
 ) {
     let mut check = std::pin::pin!(check(server, path, agent));
     let is_done = tokio::time::timeout_at(deadline, &mut check).await.is_ok();
-    let post = |news: Option<String>| {
-        news.into_iter()
-            .for_each(|news| agent.inbox().post(news, false))
-    };
-    first.send(report(server, agent)).unwrap_or_else(post);
+    // If the edit has stopped waiting, its news goes to the inbox too.
+    if let Err(Some(news)) = first.send(report(server, agent)) {
+        agent.inbox().post(news, false);
+    }
     if !is_done {
         check.await;
     }
     let mut changes = server.link.state.subscribe();
     while server.link.ended().is_none() {
-        // The shell may have changed a file meanwhile, and what was said of its old text is then void.
+        // The shell may have changed a file meanwhile, and what was said of its old text is then
+        // void.
         server.refresh();
-        post(report(server, agent));
-        let _ = changes.changed().await;
+        if let Some(news) = report(server, agent) {
+            agent.inbox().post(news, false);
+        }
+        if changes.changed().await.is_err() {
+            return;
+        }
+        // The server speaks in bursts, and one report covers each.
         while timeout(LULL, changes.changed()).await.is_ok() {}
     }
 }
 
 /// Returns once the server has checked the edit and fallen quiet.
 async fn check(server: &Server, path: &AbsPath, agent: &Agent) {
-    if let Err(cause) = server.ready().await {
-        return tracing::debug!("{} did not start: {cause}", server.spec.options.command);
+    // A failure was logged as it happened.
+    if server.ready().await.is_err() {
+        return;
     }
-    lock(&server.ledger).begin(path, &server.link.state.borrow());
+    lock(&server.known).begin(path, &server.link.state.borrow());
     if server
         .sync(path, true, &agent.policy().read_filter())
         .await
@@ -128,14 +140,10 @@ async fn check(server: &Server, path: &AbsPath, agent: &Agent) {
     if server.answers_for_diagnostics() {
         server.settle(&[]).await;
         // A fix in one file may mend another.
-        let reported = lock(&server.ledger).reported.clone();
-        for path in std::iter::once(path).chain(
-            reported
-                .iter()
-                .filter(|other| *other != path)
-                .take(MAX_FILES),
-        ) {
-            server.pull_diagnostics(path).await;
+        let reported = lock(&server.known).reported.clone();
+        server.pull_diagnostics(path).await;
+        for other in reported.iter().filter(|it| *it != path).take(MAX_FILES) {
+            server.pull_diagnostics(other).await;
         }
     }
     let mut changes = server.link.state.subscribe();
@@ -152,78 +160,70 @@ async fn check(server: &Server, path: &AbsPath, agent: &Agent) {
 }
 
 fn report(server: &Server, agent: &Agent) -> Option<String> {
-    let (denied, cwd) = (agent.policy().read_filter(), agent.cwd());
-    let (mut ledger, state) = (lock(&server.ledger), server.link.state.borrow());
+    let denied = agent.policy().read_filter();
+    let cwd = agent.cwd();
+    let mut known = lock(&server.known);
+    let state = server.link.state.borrow();
+    // The edited files come first.
     let mut news = BTreeMap::new();
     for (path, findings) in &state.files {
-        let is_edited = ledger.edited.contains(path);
-        if (is_edited || path.starts_with(&server.root)) && !denied.hides(path) {
-            news.extend(
-                ledger
-                    .update(path, findings)
-                    .map(|new| ((!is_edited, path), new)),
-            );
+        let is_edited = known.edited.contains(path);
+        let is_relevant = (is_edited || path.starts_with(&server.root)) && !denied.hides(path);
+        if is_relevant && let Some(new) = known.update(path, findings) {
+            news.insert((!is_edited, path), new);
         }
     }
+    if news.is_empty() {
+        return None;
+    }
+
+    let command = &server.spec.options.command;
+    let program = command.rsplit('/').next().unwrap_or_default();
+    let mut lines = vec![format!("Since your edit, {program} reports:")];
     let left_out = news.len().saturating_sub(MAX_FILES);
-    let mut text = String::new();
     for ((_, path), new) in news.into_iter().take(MAX_FILES) {
-        describe(
-            &mut text,
-            path,
-            &path.shown_from(&cwd).display().to_string(),
-            new,
-        );
+        let shown = path.shown_from(&cwd).display().to_string();
+        lines.extend(describe(path, &shown, new));
     }
     if left_out > 0 {
-        let _ = write!(
-            text,
-            "\n[{left_out} more files have changes in their problems.]"
-        );
+        lines.push(format!(
+            "[{left_out} more files have changes in their problems.]"
+        ));
     }
-    let program = server
-        .spec
-        .options
-        .command
-        .rsplit('/')
-        .next()
-        .unwrap_or_default();
-    (!text.is_empty()).then(|| format!("Since your edit, {program} reports:{text}"))
+    Some(lines.join("\n"))
 }
 
-fn describe(text: &mut String, path: &AbsPath, shown: &str, mut new: Vec<Diagnostic>) {
+/// One line for each new fault of a file.
+fn describe(path: &AbsPath, shown: &str, mut new: Vec<Diagnostic>) -> Vec<String> {
     if new.is_empty() {
-        let _ = write!(text, "\n{shown}: its errors and warnings are gone.");
+        return vec![format!("{shown}: its errors and warnings are gone.")];
     }
-    new.sort_by_key(|it| (!it.is_error(), it.range.start));
+    new.sort_by_key(|it| (!it.is_error, it.start));
     // rust-analyzer and the compiler behind it find the same faults, and word them differently.
     new.dedup_by(|one, other| {
-        one.range.start == other.range.start && one.code == other.code && !one.code.is_null()
+        one.start == other.start && one.code.is_some() && one.code == other.code
     });
-    let source = read_source(path).unwrap_or_default();
+    let source = source_or_empty(path);
+    let mut lines = Vec::new();
     for diagnostic in new.iter().take(MAX_PER_FILE) {
-        let start = diagnostic.range.start;
-        let kind = if diagnostic.is_error() {
+        let start = diagnostic.start;
+        let at = show_position(start, source.lines().nth(start.line as usize));
+        let kind = if diagnostic.is_error {
             "error"
         } else {
             "warning"
         };
-        let message = clip(&diagnostic.message, MAX_MESSAGE_CHARS)
+        let words: Vec<_> = clip(&diagnostic.message, MAX_MESSAGE_CHARS)
             .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
-        let _ = write!(
-            text,
-            "\n{shown}:{}: {kind}: {message}",
-            start.show(source.lines().nth(start.line))
-        );
-        let _ = match &diagnostic.code {
-            Value::Null => Ok(()),
-            Value::String(code) => write!(text, " [{code}]"),
-            code => write!(text, " [{code}]"),
-        };
+            .collect();
+        let mut line = format!("{shown}:{at}: {kind}: {}", words.join(" "));
+        if let Some(code) = &diagnostic.code {
+            line.push_str(&format!(" [{code}]"));
+        }
+        lines.push(line);
     }
     if new.len() > MAX_PER_FILE {
-        let _ = write!(text, "\n{shown}: and {} more.", new.len() - MAX_PER_FILE);
+        lines.push(format!("{shown}: and {} more.", new.len() - MAX_PER_FILE));
     }
+    lines
 }

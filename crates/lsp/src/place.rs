@@ -1,43 +1,26 @@
-//! Places as the protocol gives them, in UTF-16 units from 0, and as people do, in characters from 1.
+//! Places as the protocol gives them, in UTF-16 units from 0, and as people do, in characters from
+//! 1.
 
+use gen_lsp_types::{Position, TextDocumentIdentifier, Uri};
 use helve_protocol::AbsPath;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use url::Url;
 
 const MAX_SOURCE_MEBIBYTES: u64 = 10;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-pub(crate) struct Position {
-    pub line: usize,
-    pub character: usize,
+/// The place that follows `before` on a line that counts from 0.
+pub(crate) fn position_after(before: &str, line: usize) -> Position {
+    let clamp = |number| u32::try_from(number).unwrap_or(u32::MAX);
+    Position::new(clamp(line), clamp(before.encode_utf16().count()))
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub(crate) struct Range {
-    pub start: Position,
-}
-
-impl Position {
-    /// The place that follows `before` on a line that counts from 0.
-    pub(crate) fn after(before: &str, line: usize) -> Self {
-        Self {
-            line,
-            character: before.encode_utf16().count(),
-        }
-    }
-
-    /// `line:column`. `text` is the line's own.
-    pub(crate) fn show(self, text: Option<&str>) -> String {
-        let in_characters =
-            |text: &str| char::decode_utf16(text.encode_utf16().take(self.character)).count();
-        let column = text.map_or(self.character, in_characters);
-        format!(
-            "{}:{}",
-            self.line.saturating_add(1),
-            column.saturating_add(1)
-        )
-    }
+/// `line:column`. `text` is the line's own, if it is known.
+pub(crate) fn show_position(position: Position, text: Option<&str>) -> String {
+    let units = position.character as usize;
+    let column = match text {
+        Some(text) => char::decode_utf16(text.encode_utf16().take(units)).count(),
+        None => units,
+    };
+    format!("{}:{}", u64::from(position.line) + 1, column as u64 + 1)
 }
 
 /// The byte offset of `name` as a whole word.
@@ -52,14 +35,19 @@ pub(crate) fn find_word(line: &str, name: &str) -> Option<usize> {
         .find(stands_alone)
 }
 
-pub(crate) fn uri_of(path: &AbsPath) -> String {
-    Url::from_file_path(&**path)
-        .map(String::from)
-        .unwrap_or_default()
+pub(crate) fn uri_of(path: &AbsPath) -> Uri {
+    // This fails only for a relative path.
+    let url = Url::from_file_path(&**path).map(String::from);
+    url.unwrap_or_default().into()
 }
 
-pub(crate) fn path_of(uri: &Value) -> Option<AbsPath> {
-    let url = Url::parse(uri.as_str()?)
+pub(crate) fn document(path: &AbsPath) -> TextDocumentIdentifier {
+    TextDocumentIdentifier { uri: uri_of(path) }
+}
+
+/// `None` for what is not a file, such as a class inside an archive.
+pub(crate) fn path_of(uri: &Uri) -> Option<AbsPath> {
+    let url = Url::parse(uri.as_ref())
         .ok()
         .filter(|url| url.scheme() == "file")?;
     Some(real(&AbsPath::new(url.to_file_path().ok()?)?))
@@ -76,4 +64,11 @@ pub(crate) fn real(path: &AbsPath) -> AbsPath {
 /// A file's text as an editor would hold it.
 pub(crate) fn read_source(path: &AbsPath) -> std::io::Result<String> {
     helve_files::read_text(path, MAX_SOURCE_MEBIBYTES)
+}
+
+/// The same, for showing a place in it, which can do without the text.
+pub(crate) fn source_or_empty(path: &AbsPath) -> String {
+    read_source(path)
+        .inspect_err(|error| tracing::debug!(%path, %error, "a place is shown without its code"))
+        .unwrap_or_default()
 }

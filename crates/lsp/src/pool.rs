@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use crate::catalog::{Spec, choose, install_hint};
 use crate::news::{FOLLOW_LIMIT, follow};
 use crate::place::real;
-use crate::server::Server;
+use crate::server::{Server, StartError};
 
 /// Each worktree has servers of its own, and one can take gigabytes.
 const MAX_SERVERS: usize = 8;
@@ -30,20 +30,22 @@ struct Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.follower.iter().for_each(AbortHandle::abort);
+        if let Some(follower) = &self.follower {
+            follower.abort();
+        }
     }
 }
 
 impl Servers {
-    /// The server for `path`, which may still be starting. One that could not start is tried again only
-    /// if `insists`, since it may have been installed meanwhile.
+    /// The server for `path`, which may still be starting. One that could not start is tried again
+    /// only if `insists`, since it may have been installed meanwhile.
     pub(crate) fn get(
         &self,
         spec: Spec,
         path: &AbsPath,
         agent: &Agent,
         insists: bool,
-    ) -> Result<Arc<Server>, String> {
+    ) -> Result<Arc<Server>, Unavailable> {
         let project = real(&agent.root());
         let root = spec.root(path, &project);
         let mut slots = lock(&self.0);
@@ -57,25 +59,26 @@ impl Servers {
             .map(|index| slots.remove(index));
         let mut restarts = 0;
         if let Some(slot) = old {
-            let (server, crashes) = (slot.server.clone(), slot.restarts);
-            let outcome = match server.link.ended() {
-                _ if server.never_started() => (!insists).then(|| Ok(server.clone())),
-                None => Some(Ok(server.clone())),
-                Some(why) if crashes >= spec.restarts() => Some(Err(format!(
-                    "{} has crashed, and is not restarted again: {why}.",
-                    spec.options.command
-                ))),
-                Some(_) => None,
-            };
-            if let Some(outcome) = outcome {
-                slots.push(slot);
-                return outcome;
+            let server = slot.server.clone();
+            match server.link.ended() {
+                _ if server.never_started() && insists => restarts = slot.restarts,
+                Some(why) if !server.never_started() => {
+                    if slot.restarts >= spec.restarts() {
+                        slots.push(slot);
+                        let command = spec.options.command;
+                        return Err(Unavailable::Crashed { command, why });
+                    }
+                    restarts = slot.restarts + 1;
+                    tracing::info!(server = spec.name, restarts, "restarting a language server");
+                }
+                _ => {
+                    slots.push(slot);
+                    return Ok(server);
+                }
             }
-            restarts = crashes + u64::from(!server.never_started());
         }
-        let command = spec.options.command.clone();
-        let server = Server::spawn(spec, root, agent.workspace())
-            .map_err(|cause| cannot_start(&command, &cause, path))?;
+        let server = Server::spawn(spec.clone(), root, agent.workspace())
+            .map_err(|cause| Unavailable::cannot_start(&spec, cause, path))?;
         if slots.len() >= MAX_SERVERS {
             slots.remove(0);
         }
@@ -88,11 +91,26 @@ impl Servers {
     }
 }
 
-pub(crate) fn cannot_start(command: &str, cause: &str, path: &AbsPath) -> String {
-    format!(
-        "The language server {command} cannot start: {cause}.{}",
-        install_hint(path)
-    )
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unavailable {
+    #[error("The language server {command} cannot start: {cause}.{hint}")]
+    CannotStart {
+        command: String,
+        cause: StartError,
+        hint: String,
+    },
+    #[error("{command} has crashed, and is not restarted again: {why}.")]
+    Crashed { command: String, why: String },
+}
+
+impl Unavailable {
+    pub(crate) fn cannot_start(spec: &Spec, cause: StartError, path: &AbsPath) -> Self {
+        Self::CannotStart {
+            command: spec.options.command.clone(),
+            cause,
+            hint: install_hint(path),
+        }
+    }
 }
 
 #[async_trait]
@@ -120,15 +138,14 @@ impl CallObserver for Servers {
         let path =
             touched.filter(|_| call.changes && agent.has_model() && !agent.workspace().bare)?;
         let spec = choose(path, &agent.config(), &agent.workspace().env)
+            .inspect_err(|why| tracing::debug!(%path, "no diagnostics: {why}"))
             .ok()
             .filter(Spec::gives_diagnostics)?;
-        let (path, deadline) = (
-            real(path),
-            Instant::now().checked_add(spec.diagnostics_limit())?,
-        );
+        let path = real(path);
+        let deadline = Instant::now().checked_add(spec.diagnostics_limit())?;
         let server = self
             .get(spec, &path, &agent, false)
-            .inspect_err(|why| tracing::debug!("{why}"))
+            .inspect_err(|why| tracing::warn!(%path, "no diagnostics: {why}"))
             .ok()?;
 
         let (sender, first) = oneshot::channel();
@@ -143,11 +160,9 @@ impl CallObserver for Servers {
         if let Some(slot) = lock(&self.0)
             .iter_mut()
             .find(|slot| Arc::ptr_eq(&slot.server, &server))
+            && let Some(earlier) = slot.follower.replace(task.abort_handle())
         {
-            slot.follower
-                .replace(task.abort_handle())
-                .iter()
-                .for_each(AbortHandle::abort);
+            earlier.abort();
         }
         first.await.ok()?
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use gen_lsp_types::{self as lsp, LspErrorCodes, Request};
 use helve_policy::ReadFilter;
 use helve_process::{Kind, Launch, find_program};
 use helve_protocol::AbsPath;
@@ -12,28 +13,38 @@ use tokio::sync::SetOnce;
 use tokio::time::{sleep, timeout};
 
 use crate::catalog::Spec;
+use crate::documents::{OpenDocuments, Stamps, notify_saved, survey};
+use crate::handshake::{Greeting, initialize_params, workspace_folder};
+use crate::lenient;
 use crate::link::{Failure, Link};
-use crate::mirror::{OpenDocuments, Stamps, saved, survey};
 use crate::news::KnownDiagnostics;
-use crate::place::uri_of;
-use crate::state::{Diagnostic, State};
+use crate::place::document;
+use crate::state::{Diagnostic, Findings, State};
 
 /// Servers work in stages, with short silences between them.
 pub(crate) const LULL: Duration = Duration::from_millis(150);
-/// Some servers say nothing of a file with no faults, so their first word is not waited for for ever.
+/// Some servers say nothing of a file with no faults, so their first word is not waited for for
+/// ever.
 const FIRST_WORD_LIMIT: Duration = Duration::from_secs(5);
-/// The server was cancelled, or the content changed under it: the request is worth making again.
-const TRANSIENT: std::ops::RangeInclusive<i64> = -32802..=-32800;
 const MAX_ATTEMPTS: u32 = 8;
 
 pub(crate) struct Server {
     pub spec: Arc<Spec>,
     pub root: AbsPath,
     pub link: Arc<Link>,
-    pub ledger: Mutex<KnownDiagnostics>,
-    mirror: Mutex<OpenDocuments>,
-    /// Its capabilities, once it has been greeted.
-    greeted: SetOnce<Result<Value, String>>,
+    pub known: Mutex<KnownDiagnostics>,
+    documents: Mutex<OpenDocuments>,
+    greeted: SetOnce<Result<Greeting, Failure>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StartError {
+    #[error("it is not on the PATH")]
+    NotInstalled,
+    #[error(transparent)]
+    Spawn(#[from] std::io::Error),
+    #[error(transparent)]
+    Greeting(#[from] Failure),
 }
 
 impl Server {
@@ -41,115 +52,94 @@ impl Server {
         spec: Spec,
         root: AbsPath,
         workspace: &Workspace,
-    ) -> Result<Arc<Self>, String> {
+    ) -> Result<Arc<Self>, StartError> {
+        let options = &spec.options;
         let mut env = workspace.env.clone();
-        spec.options
-            .env
-            .iter()
-            .for_each(|(name, value)| env.set(name, value));
-        let program = match spec.options.command.contains('/') {
-            true => root
-                .join_typed(&spec.options.command, &workspace.places.home)
-                .to_path_buf(),
-            false => find_program(&spec.options.command, &env).ok_or("it is not on the PATH")?,
+        for (name, value) in &options.env {
+            env.set(name, value);
+        }
+        let program = if options.command.contains('/') {
+            root.join_typed(&options.command, &workspace.places.home)
+                .to_path_buf()
+        } else {
+            find_program(&options.command, &env).ok_or(StartError::NotInstalled)?
         };
-        let launch = Launch::new(Kind::Lsp, program, &root, &env).args(&spec.options.args);
-        let child = workspace
-            .supervisor
-            .spawn(launch)
-            .map_err(|error| error.to_string())?;
-        let link = Link::new(child, spec.options.settings.clone(), folders(&root));
-        let (ledger, mirror, greeted) = Default::default();
+        tracing::info!(server = spec.name, ?program, %root, "starting a language server");
+        let launch = Launch::new(Kind::Lsp, program, &root, &env).args(&options.args);
+        let child = workspace.supervisor.spawn(launch)?;
+        let folder = workspace_folder(&root);
+        let link = Link::new(spec.name.clone(), child, options.settings.clone(), folder);
         let server = Arc::new(Self {
             spec: Arc::new(spec),
             root,
             link,
-            ledger,
-            mirror,
-            greeted,
+            known: Mutex::default(),
+            documents: Mutex::default(),
+            greeted: SetOnce::new(),
         });
-        // In a task of its own, so that a caller who gives up does not leave the greeting half done.
-        let greeter = server.clone();
-        tokio::spawn(async move {
-            let greeted = greeter
-                .greet()
-                .await
-                .inspect_err(|_| greeter.link.kill.cancel());
-            greeter
-                .greeted
-                .set(greeted.map_err(|failure| failure.to_string()))
-        });
+        // In a task of its own, so that a caller who gives up does not leave the greeting half
+        // done.
+        tokio::spawn(server.clone().start());
         Ok(server)
     }
 
-    /// Its capabilities.
-    pub(crate) async fn ready(&self) -> Result<&Value, String> {
-        self.greeted.wait().await.as_ref().map_err(String::clone)
+    pub(crate) async fn ready(&self) -> Result<(), StartError> {
+        match self.greeted.wait().await {
+            Ok(_) => Ok(()),
+            Err(failure) => Err(failure.clone().into()),
+        }
     }
 
     pub(crate) fn never_started(&self) -> bool {
         self.greeted.get().is_some_and(Result::is_err)
     }
 
-    async fn greet(&self) -> Result<Value, Failure> {
-        let formats = ["markdown", "plaintext"];
-        let capabilities = json!({
-            "general": { "positionEncodings": ["utf-16"] },
-            "window": { "workDoneProgress": true },
-            "workspace": {
-                "configuration": true, "workspaceFolders": true, "symbol": {},
-                "didChangeWatchedFiles": { "dynamicRegistration": true },
-            },
-            "textDocument": {
-                "synchronization": { "didSave": true },
-                "publishDiagnostics": { "versionSupport": true }, "diagnostic": {},
-                "hover": { "contentFormat": formats },
-                "documentSymbol": { "hierarchicalDocumentSymbolSupport": true, "symbolKind": { "valueSet": Vec::from_iter(1..=26) } },
-                "definition": { "linkSupport": true }, "implementation": { "linkSupport": true },
-                "references": {}, "callHierarchy": {},
-            },
-            "experimental": { "serverStatusNotification": true },
-        });
-        let params = json!({
-            "processId": std::process::id(),
-            "clientInfo": { "name": "helve", "version": env!("CARGO_PKG_VERSION") },
-            "rootUri": uri_of(&self.root),
-            "workspaceFolders": folders(&self.root),
-            "initializationOptions": self.spec.options.initialization_options,
-            "capabilities": capabilities,
-        });
-        let (stamps, answer) = tokio::join!(
-            self.survey(),
-            self.link
-                .request("initialize", params, self.spec.startup_limit())
-        );
-        let mut answer = answer?;
-        lock(&self.mirror).stamps = stamps;
-        if answer["serverInfo"]["name"] == "rust-analyzer" {
+    async fn start(self: Arc<Self>) {
+        let server = &self.spec.name;
+        let greeted = self.greet().await;
+        match &greeted {
+            Ok(greeting) => tracing::info!(server, calls_itself = greeting.name(), "it is ready"),
+            Err(failure) => {
+                tracing::warn!(server, %failure, "a language server did not start");
+                self.link.kill.cancel();
+            }
+        }
+        // Nothing else sets it.
+        let _ = self.greeted.set(greeted);
+    }
+
+    async fn greet(&self) -> Result<Greeting, Failure> {
+        let params = initialize_params(&self.spec, &self.root);
+        let limit = self.spec.startup_limit();
+        let initialize = self.link.request::<lsp::InitializeRequest>(&params, limit);
+        let (stamps, answer) = tokio::join!(self.survey(), initialize);
+        let greeting: Greeting = lenient::read(answer?).unwrap_or_default();
+        lock(&self.documents).stamps = stamps;
+        // It will say when it is ready, and may be silent until then.
+        if greeting.name() == Some("rust-analyzer") {
             self.link
                 .state
                 .send_modify(|state| state.is_quiescent = Some(false));
         }
-        self.link.notify("initialized", json!({}));
-        let settings = if self.spec.options.settings.is_null() {
-            json!({})
-        } else {
-            self.spec.options.settings.clone()
+        self.link
+            .notify::<lsp::InitializedNotification>(lsp::InitializedParams {});
+        // Some servers ask for their settings only after this.
+        let settings = match &self.spec.options.settings {
+            Value::Null => json!({}),
+            settings => settings.clone(),
         };
-        self.link.notify(
-            "workspace/didChangeConfiguration",
-            json!({ "settings": settings }),
-        );
-        Ok(answer
-            .get_mut("capabilities")
-            .map(Value::take)
-            .unwrap_or_default())
+        let params = lsp::DidChangeConfigurationParams { settings };
+        self.link
+            .notify::<lsp::DidChangeConfigurationNotification>(params);
+        Ok(greeting)
     }
 
     async fn survey(&self) -> Stamps {
-        let (root, spec) = (self.root.clone(), self.spec.clone());
+        let root = self.root.clone();
+        let spec = self.spec.clone();
         tokio::task::spawn_blocking(move || survey(&root, &spec))
             .await
+            .inspect_err(|error| tracing::warn!(%error, "the project's files were not surveyed"))
             .unwrap_or_default()
     }
 
@@ -161,23 +151,21 @@ impl Server {
         denied: &ReadFilter,
     ) -> Vec<AbsPath> {
         let stamps = self.survey().await;
-        let mut mirror = lock(&self.mirror);
-        let was_open = mirror.is_open(path);
-        let mut sent = mirror.catch_up(stamps, denied, &self.spec, &self.link);
-        sent.extend(
-            mirror
-                .show(path, &self.spec, &self.link)
-                .then(|| path.clone()),
-        );
+        let mut documents = lock(&self.documents);
+        let was_open = documents.is_open(path);
+        let mut sent = documents.catch_up(stamps, denied, &self.spec, &self.link);
+        if documents.show(path, &self.spec, &self.link) {
+            sent.push(path.clone());
+        }
         if was_edited && !was_open {
-            saved(path, &self.link);
+            notify_saved(path, &self.link);
         }
         sent
     }
 
     /// Sends the open files that have changed on disk.
     pub(crate) fn refresh(&self) {
-        lock(&self.mirror).refresh(&self.spec, &self.link);
+        lock(&self.documents).refresh(&self.spec, &self.link);
     }
 
     /// Waits until the server has taken in `sent` and is done indexing.
@@ -187,9 +175,17 @@ impl Server {
             let is_heard = |state: &State| {
                 sent.iter()
                     .filter_map(|path| state.files.get(path))
-                    .all(|it| it.is_heard())
+                    .all(Findings::is_heard)
             };
-            let _ = timeout(FIRST_WORD_LIMIT, self.link.until(is_heard)).await;
+            if timeout(FIRST_WORD_LIMIT, self.link.until(is_heard))
+                .await
+                .is_err()
+            {
+                tracing::debug!(
+                    server = self.spec.name,
+                    "no word of the files that were sent"
+                );
+            }
         }
         let mut may_resume = !sent.is_empty();
         while self.link.ended().is_none() && (may_resume || !is_ready(&self.link.state.borrow())) {
@@ -199,16 +195,13 @@ impl Server {
         }
     }
 
-    pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, Failure> {
+    pub(crate) async fn ask<R: Request>(&self, params: R::Params) -> Result<Value, Failure> {
+        let limit = self.spec.request_limit();
         let mut attempt = 1;
         loop {
-            match self
-                .link
-                .request(method, params.clone(), self.spec.request_limit())
-                .await
-            {
-                Err(Failure::Refused { code, .. })
-                    if TRANSIENT.contains(&code) && attempt < MAX_ATTEMPTS =>
+            match self.link.request::<R>(&params, limit).await {
+                Err(Failure::Refused(refusal))
+                    if is_transient(refusal.code) && attempt < MAX_ATTEMPTS =>
                 {
                     sleep(LULL * attempt).await;
                     attempt += 1;
@@ -219,23 +212,34 @@ impl Server {
     }
 
     pub(crate) fn answers_for_diagnostics(&self) -> bool {
-        matches!(self.greeted.get(), Some(Ok(capabilities)) if capabilities["diagnosticProvider"].is_object())
+        matches!(self.greeted.get(), Some(Ok(greeting)) if greeting.answers_for_diagnostics())
     }
 
     pub(crate) async fn pull_diagnostics(&self, path: &AbsPath) {
-        let version = |state: &State| state.files.get(path).map(|findings| findings.version());
-        let asked = version(&self.link.state.borrow());
-        let params = json!({ "textDocument": { "uri": uri_of(path) } });
-        let Ok(report) = self.ask("textDocument/diagnostic", params).await else {
+        let asked_about = self
+            .link
+            .state
+            .borrow()
+            .files
+            .get(path)
+            .map(Findings::version);
+        let params = lsp::DocumentDiagnosticParams {
+            text_document: document(path),
+            identifier: None,
+            previous_result_id: None,
+            work_done_progress_params: Default::default(),
+            partial_result_params: Default::default(),
+        };
+        // The link has logged a failure, and what the server pushes still counts.
+        let Ok(mut report) = self.ask::<lsp::DocumentDiagnosticRequest>(params).await else {
             return;
         };
+        let items = report.get_mut("items").map(Value::take).unwrap_or_default();
         self.link.state.send_modify(|state| {
-            if let Some(findings) = state
-                .files
-                .get_mut(path)
-                .filter(|it| Some(it.version()) == asked)
+            if let Some(findings) = state.files.get_mut(path)
+                && Some(findings.version()) == asked_about
             {
-                findings.pulled = Some(Diagnostic::list(&report["items"]));
+                findings.pulled = Some(Diagnostic::list(items));
             }
         });
     }
@@ -243,11 +247,14 @@ impl Server {
     pub(crate) async fn stop(&self) {
         let limit = self.spec.shutdown_limit();
         let politely = async {
-            let _ = self.link.request("shutdown", Value::Null, limit).await;
-            self.link.notify("exit", Value::Null);
+            // Whatever it answers, it is told to exit.
+            let _ = self.link.request::<lsp::ShutdownRequest>(&(), limit).await;
+            self.link.notify::<lsp::ExitNotification>(());
             self.link.ending().await
         };
-        let _ = timeout(limit, politely).await;
+        if timeout(limit, politely).await.is_err() {
+            tracing::debug!(server = self.spec.name, "it did not exit when asked");
+        }
         self.link.kill.cancel();
         self.link.ending().await;
     }
@@ -259,6 +266,10 @@ impl Drop for Server {
     }
 }
 
-fn folders(root: &AbsPath) -> Value {
-    json!([{ "uri": uri_of(root), "name": root.file_name().unwrap_or_default().to_string_lossy() }])
+/// The request was cancelled, or the content changed under it, so it is worth making again.
+fn is_transient(code: i32) -> bool {
+    use LspErrorCodes::{ContentModified, RequestCancelled, ServerCancelled};
+    [ContentModified, RequestCancelled, ServerCancelled]
+        .map(i32::from)
+        .contains(&code)
 }

@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use gen_lsp_types::{self as lsp, Code, DiagnosticSeverity, LspNotificationMethod, Position, Uri};
 use helve_protocol::AbsPath;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::place::{Range, path_of};
+use crate::lenient;
+use crate::place::path_of;
+
+/// rust-analyzer's own notification.
+const SERVER_STATUS: &str = "experimental/serverStatus";
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -14,7 +19,8 @@ pub(crate) struct State {
     pub ended: Option<String>,
     /// The titles of work in progress, by token.
     progress: BTreeMap<String, String>,
-    /// rust-analyzer says outright whether it is ready, and its progress includes work that queries do not need.
+    /// rust-analyzer says outright whether it is ready, and its progress includes work that queries
+    /// do not need.
     pub is_quiescent: Option<bool>,
     /// What it says is wrong with the workspace as a whole.
     pub complaint: Option<String>,
@@ -24,7 +30,7 @@ pub(crate) struct State {
 #[derive(Default)]
 pub(crate) struct Findings {
     /// The version that the server was last sent.
-    version: i64,
+    version: i32,
     pushed: Vec<Diagnostic>,
     /// The file has changed since `pushed` came.
     is_stale: bool,
@@ -32,38 +38,77 @@ pub(crate) struct Findings {
     pub pulled: Option<Vec<Diagnostic>>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// An error or a warning.
+#[derive(Clone, Debug)]
 pub(crate) struct Diagnostic {
-    pub range: Range,
-    severity: Option<u8>,
-    #[serde(default)]
-    pub code: Value,
+    pub start: Position,
+    pub is_error: bool,
+    pub code: Option<String>,
     pub message: String,
 }
 
+/// The protocol's type, except that each diagnostic is read by itself.
+#[derive(Deserialize)]
+struct Published {
+    uri: Uri,
+    version: Option<i32>,
+    #[serde(default)]
+    diagnostics: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Progress {
+    Begin { title: Option<String> },
+    Report,
+    End,
+}
+
+#[derive(Deserialize)]
+struct ServerStatus {
+    quiescent: Option<bool>,
+    health: Option<String>,
+    message: Option<String>,
+}
+
 impl Diagnostic {
-    /// Errors and warnings. Hints are not worth a model's attention.
-    pub(crate) fn list(json: &Value) -> Vec<Self> {
-        let all = json
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|item| Self::deserialize(item).ok());
-        all.filter(|diagnostic| diagnostic.severity.is_none_or(|severity| severity <= 2))
-            .collect()
+    pub(crate) fn list(json: Value) -> Vec<Self> {
+        let all = lenient::items(json);
+        all.into_iter().filter_map(Self::new).collect()
     }
 
-    pub(crate) fn is_error(&self) -> bool {
-        self.severity != Some(2)
+    /// `None` for a hint, which is not worth a model's attention.
+    fn new(diagnostic: lsp::Diagnostic) -> Option<Self> {
+        let is_error = match diagnostic.severity {
+            None | Some(DiagnosticSeverity::Error | DiagnosticSeverity::Custom(0)) => true,
+            Some(DiagnosticSeverity::Warning) => false,
+            Some(_) => return None,
+        };
+        let code = diagnostic.code.map(|code| match code {
+            Code::Int(number) => number.to_string(),
+            Code::String(text) => text,
+        });
+        let message = match diagnostic.message {
+            lsp::Message::String(text) => text,
+            lsp::Message::MarkupContent(markup) => markup.value,
+        };
+        Some(Self {
+            start: diagnostic.range.start,
+            is_error,
+            code,
+            message,
+        })
     }
 }
 
 impl Findings {
-    pub(crate) fn outdate(&mut self, version: i64) {
-        (self.version, self.is_stale, self.pulled) = (version, true, None);
+    pub(crate) fn outdate(&mut self, version: i32) {
+        self.version = version;
+        self.is_stale = true;
+        self.pulled = None;
     }
 
-    pub(crate) fn version(&self) -> i64 {
+    pub(crate) fn version(&self) -> i32 {
         self.version
     }
 
@@ -88,45 +133,50 @@ impl Findings {
 
 impl State {
     /// Returns whether the notification changed anything.
-    pub(crate) fn note(&mut self, method: &str, params: &Value) -> bool {
-        match method {
-            "textDocument/publishDiagnostics" => {
-                let Some(path) = path_of(&params["uri"]) else {
-                    return false;
-                };
-                let findings = self.files.entry(path).or_default();
-                if params["version"]
-                    .as_i64()
-                    .is_some_and(|version| version < findings.version)
-                {
-                    return false;
-                }
-                (findings.pushed, findings.is_stale) =
-                    (Diagnostic::list(&params["diagnostics"]), false);
-            }
-            "$/progress" => match params["value"]["kind"].as_str() {
-                Some("begin") => {
-                    let title = params["value"]["title"]
-                        .as_str()
-                        .filter(|title| !title.is_empty());
-                    self.progress.insert(
-                        params["token"].to_string(),
-                        title.unwrap_or("analysing").to_owned(),
-                    );
-                }
-                Some("end") => drop(self.progress.remove(&params["token"].to_string())),
-                _ => return false,
-            },
-            "experimental/serverStatus" => {
-                self.is_quiescent = params["quiescent"].as_bool();
-                self.complaint = params["message"]
-                    .as_str()
-                    .filter(|_| params["health"] != "ok")
-                    .map(str::to_owned);
-            }
-            _ => return false,
+    pub(crate) fn note(&mut self, method: &str, params: Value) -> bool {
+        let changed = match LspNotificationMethod::from(method) {
+            LspNotificationMethod::TextDocumentPublishDiagnostics => self.note_diagnostics(params),
+            LspNotificationMethod::Progress => self.note_progress(params),
+            _ if method == SERVER_STATUS => self.note_status(params),
+            _ => None,
+        };
+        changed.is_some()
+    }
+
+    fn note_diagnostics(&mut self, params: Value) -> Option<()> {
+        let published: Published = lenient::read(params)?;
+        let findings = self.files.entry(path_of(&published.uri)?).or_default();
+        if published.version.is_some_and(|it| it < findings.version) {
+            return None;
         }
-        true
+        findings.pushed = Diagnostic::list(published.diagnostics);
+        findings.is_stale = false;
+        Some(())
+    }
+
+    fn note_progress(&mut self, params: Value) -> Option<()> {
+        let lsp::ProgressParams { token, value } = lenient::read(params)?;
+        let token = format!("{token:?}");
+        match lenient::read(value)? {
+            Progress::Begin { title } => {
+                let title = title.filter(|title| !title.is_empty());
+                self.progress
+                    .insert(token, title.unwrap_or_else(|| "analysing".to_owned()));
+            }
+            Progress::Report => return None,
+            Progress::End => {
+                self.progress.remove(&token);
+            }
+        }
+        Some(())
+    }
+
+    fn note_status(&mut self, params: Value) -> Option<()> {
+        let status: ServerStatus = lenient::read(params)?;
+        let is_well = status.health.as_deref() == Some("ok");
+        self.is_quiescent = status.quiescent;
+        self.complaint = if is_well { None } else { status.message };
+        Some(())
     }
 
     /// What it is doing, if answers may be incomplete until that is done.
