@@ -34,31 +34,28 @@ pub(crate) fn is_key_variable(name: &str) -> bool {
         .any(|ending| name.ends_with(ending))
 }
 
-pub(crate) fn known(config: &Config) -> Secrets {
-    let secrets = Secrets::default();
-    add_known(config, &secrets);
-    secrets
-}
-
-pub(crate) fn add_known(config: &Config, secrets: &Secrets) {
-    let names = config
-        .env
-        .iter()
-        .filter_map(|(name, _)| name.to_str())
-        .filter(|name| is_key_variable(name));
-    let providers = config
-        .layers()
-        .iter()
-        .flat_map(|layer| layer.settings().models.providers.values());
-    let in_settings = providers.filter_map(|provider| match &provider.api_key {
-        Some(key) => Some(key.0.as_str()),
-        None => config.env.get(provider.api_key_env.as_ref()?),
-    });
-    for key in names
-        .filter_map(|name| config.env.get(name))
-        .chain(in_settings)
-    {
-        secrets.add(key);
+/// Those in the environment, and those in every layer of settings, even one that is outranked.
+pub fn add_known_keys(config: &Config, secrets: &Secrets) {
+    for (name, value) in config.env.iter() {
+        if let (Some(name), Some(key)) = (name.to_str(), value.to_str())
+            && is_key_variable(name)
+        {
+            secrets.add(key);
+        }
+    }
+    for layer in config.layers() {
+        for provider in layer.settings().models.providers.values() {
+            if let Some(key) = &provider.api_key {
+                secrets.add(&key.0);
+            }
+            if let Some(key) = provider
+                .api_key_env
+                .as_ref()
+                .and_then(|name| config.env.get(name))
+            {
+                secrets.add(key);
+            }
+        }
     }
 }
 

@@ -33,6 +33,7 @@ mod system_prompt;
 mod toolbox;
 mod turn;
 
+pub use keys::add_known_keys;
 pub use model::{ModelClient, NewModelClient};
 pub use session::{ConversationSetup, Explanation, LogSource, Setup, StartError, explain, start};
 pub use system_prompt::SystemPrompt;

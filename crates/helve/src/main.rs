@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use helve::launch::{Launcher, SessionOptions};
 use helve_process::{Helper, Supervisor};
-use helve_protocol::{AbsPath, printable};
+use helve_protocol::{AbsPath, Secrets, printable};
 
 use crate::cli::Cli;
 
@@ -35,14 +35,18 @@ fn main() -> ExitCode {
 
 fn run(mut cli: Cli) -> Result<u8> {
     cli.unsupported.check()?;
-    logging::start(&cli.logging)?;
+    let secrets = Secrets::default();
+    logging::start(&cli.logging, &secrets)?;
     helve_policy::shell::hush_parser_panics();
     // One thread is enough for waiting, and tools do their heavy work on the blocking pool.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let status = runtime.block_on(async {
-        let launcher = launcher(&cli)?;
+        let launcher = Launcher {
+            secrets,
+            ..launcher(&cli)?
+        };
         let is_attended = io::stdout().is_terminal() && !cli.print.is_wanted();
         match cli.command.take() {
             Some(command) => commands::run(command, &launcher).await,

@@ -33,7 +33,7 @@ impl ModelPool {
     /// Takes up providers and keys that have been saved since the launch.
     pub(crate) fn reconfigure(&self, config: &Config) {
         self.models.reconfigure(config.settings().models.clone());
-        keys::add_known(config, &self.secrets);
+        keys::add_known_keys(config, &self.secrets);
     }
 
     /// Every request of the session is made here, so that each is logged and paid for.

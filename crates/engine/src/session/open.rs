@@ -62,7 +62,8 @@ pub(super) fn open(mut setup: Setup) -> Result<OpenSession, StartError> {
         .extend_from_slice(&setup.kit.readable);
     setup.supervisor.cap_memory(&config.env);
 
-    let secrets = keys::known(&config);
+    let secrets = setup.secrets.clone();
+    keys::add_known_keys(&config, &secrets);
     let broadcast = Arc::new(Broadcast::new(restored.history));
     let log = Log::new(
         restored.conversation,

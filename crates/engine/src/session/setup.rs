@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use helve_config::Config;
 use helve_process::Supervisor;
-use helve_protocol::{SetupTrigger, Uuid};
+use helve_protocol::{Secrets, SetupTrigger, Uuid};
 use helve_provider::{Client, RequestOptions, SetupError};
 use helve_state::{PermissionError, PermissionSetup};
 use helve_tool_api::{Attendance, HookSource, Kit, ToolError, ToolFilter};
@@ -15,6 +15,8 @@ use crate::{NewModelClient, SystemPrompt};
 pub struct Setup {
     pub config: Arc<Config>,
     pub supervisor: Supervisor,
+    /// The session adds each key that it learns, and keeps them all out of its log.
+    pub secrets: Secrets,
     pub attendance: Attendance,
     /// Whether a client answers questions. If not, a call that would ask is refused.
     pub can_ask: bool,
@@ -89,6 +91,7 @@ impl Setup {
         Self {
             config,
             supervisor,
+            secrets: Secrets::default(),
             attendance: Attendance::Nobody,
             can_ask: false,
             answering_tool: None,

@@ -26,6 +26,7 @@ impl Launcher {
             agents: agents.into_iter().flatten().collect(),
             trusted_for_now: self.options.trusted_for_now,
         })?;
+        helve_engine::add_known_keys(&config, &self.secrets);
         Ok(Arc::new(config))
     }
 

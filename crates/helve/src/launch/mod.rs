@@ -16,7 +16,7 @@ use helve_config::{AgentDefinition, Config, Places};
 use helve_engine::Setup;
 use helve_mcp::Mcp;
 use helve_process::Supervisor;
-use helve_protocol::{AbsPath, Client, Env, PermissionMode, WhenFull};
+use helve_protocol::{AbsPath, Client, Env, PermissionMode, Secrets, WhenFull};
 use helve_state::PermissionSetup;
 use helve_tool_api::{AnyTool, Attendance, HookSource, Kit, ToolFilter};
 pub use options::{Answerer, Purpose, SessionOptions};
@@ -30,6 +30,8 @@ pub struct Launcher {
     pub env: Env,
     pub places: Places,
     pub supervisor: Supervisor,
+    /// The keys that its sessions have learnt, which the debug log leaves out too.
+    pub secrets: Secrets,
     /// All but what the flags say.
     pub servers: helve_mcp::Options,
     /// A host program's own.
@@ -55,6 +57,7 @@ impl Launcher {
             options,
             env,
             supervisor,
+            secrets: Secrets::default(),
             servers: helve_mcp::Options::default(),
             tools: Vec::new(),
             hooks: Vec::new(),
@@ -133,6 +136,7 @@ impl Launcher {
         let options = &self.options;
         let config = self.config()?;
         let mut setup = Setup::new(config.clone(), self.supervisor.clone());
+        setup.secrets = self.secrets.clone();
         if options.purpose == Purpose::Servers {
             setup.kit = Kit {
                 extensions: vec![servers],
