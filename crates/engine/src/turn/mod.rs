@@ -130,7 +130,7 @@ impl Turn<'_> {
         loop {
             self.check_limits()?;
             self.read_inbox().await?;
-            let reply = self.ask_model().await?;
+            let reply = Box::pin(self.ask_model()).await?;
             if !is_continuing {
                 self.summary.answer.clear();
             }
