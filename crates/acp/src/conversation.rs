@@ -13,6 +13,7 @@ use helve_protocol::{
 use helve_tool_api::CancellationToken;
 use tokio::sync::{OnceCell, oneshot};
 
+use crate::stdio::Output;
 use crate::{Opening, Sessions, consent, failure, invalid, updates};
 
 pub(crate) type Editor = ConnectionTo<agent_client_protocol::Client>;
@@ -20,6 +21,7 @@ pub(crate) type Editor = ConnectionTo<agent_client_protocol::Client>;
 pub(crate) struct Conversation {
     pub opening: Opening,
     pub editor: Editor,
+    output: Output,
     sessions: Arc<dyn Sessions>,
     /// Empty until trust has been settled, which needs a conversation to ask in.
     session: OnceCell<SessionHandle>,
@@ -41,10 +43,12 @@ impl Conversation {
         opening: Opening,
         sessions: Arc<dyn Sessions>,
         editor: Editor,
+        output: Output,
     ) -> Result<Arc<Self>, Error> {
         let this = Arc::new(Self {
             opening,
             editor,
+            output,
             sessions,
             session: OnceCell::new(),
             mode: Mutex::default(),
@@ -134,6 +138,7 @@ impl Conversation {
     async fn relay(self: Arc<Self>, session: SessionHandle, mut events: Events) {
         let mut questions = HashMap::new();
         while let Ok(event) = events.next().await {
+            self.output.ready().await;
             self.show(&event);
             match event {
                 Event::Asked(question) => {

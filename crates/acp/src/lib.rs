@@ -49,6 +49,7 @@ pub struct Opening {
 
 struct Server {
     sessions: Arc<dyn Sessions>,
+    output: stdio::Output,
     open: Mutex<HashMap<Uuid, Arc<Conversation>>>,
 }
 
@@ -56,6 +57,7 @@ struct Server {
 pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), Error> {
     let server = &Server {
         sessions,
+        output: stdio::Output::new(),
         open: Mutex::default(),
     };
     let served = Agent
@@ -104,10 +106,13 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), Error> {
             },
             on_receive_notification!(),
         )
-        .connect_with(stdio::lines(), async |editor: Editor| {
-            editor.incoming_closed().await;
-            Ok(())
-        })
+        .connect_with(
+            stdio::lines(server.output.clone()),
+            async |editor: Editor| {
+                editor.incoming_closed().await;
+                Ok(())
+            },
+        )
         .await;
     let open = std::mem::take(&mut *lock(&server.open));
     for conversation in open.into_values() {
@@ -143,7 +148,8 @@ impl Server {
         if let Some(earlier) = earlier {
             earlier.close().await;
         }
-        let conversation = Conversation::open(opening, self.sessions.clone(), editor).await?;
+        let conversation =
+            Conversation::open(opening, self.sessions.clone(), editor, self.output.clone()).await?;
         let modes = updates::modes(conversation.mode());
         lock(&self.open).insert(id, conversation);
         Ok(modes)
