@@ -21,6 +21,19 @@ pub(crate) struct Limits {
     only_managed: bool,
 }
 
+/// Why one hook is skipped.
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error("there is no such event")]
+    NoSuchEvent,
+    #[error("{0} takes no prompt or agent hooks")]
+    TakesNoJudge(HookEvent),
+    #[error("its matcher is not a regular expression: {0}")]
+    Matcher(#[from] regress::Error),
+    #[error("its `if` is not a rule: {0}")]
+    Condition(String),
+}
+
 impl Hooks {
     pub fn load(config: &Config) -> Self {
         let settings = &config.settings().hooks;
@@ -51,25 +64,8 @@ impl Hooks {
                 hooks.add_all(layer.settings().hooks.hooks.clone(), source, true, config);
             }
         }
-        for plugin in config
-            .plugins()
-            .iter()
-            .filter(|_| !hooks.limits.only_managed)
-            .collect::<Vec<_>>()
-        {
-            for json in plugin.parts("hooks", "hooks/hooks.json", config) {
-                let label = format!("the plugin {}", plugin.name);
-                hooks.add_from(
-                    HookSource {
-                        label,
-                        hooks: json,
-                        plugin: Some(plugin.clone()),
-                        callback: None,
-                    },
-                    true,
-                    config,
-                );
-            }
+        if !hooks.limits.only_managed {
+            hooks.add_plugins(config);
         }
         hooks
     }
@@ -100,6 +96,20 @@ impl Hooks {
         );
     }
 
+    fn add_plugins(&mut self, config: &Config) {
+        for plugin in config.plugins() {
+            for json in plugin.parts("hooks", "hooks/hooks.json", config) {
+                let source = HookSource {
+                    label: format!("the plugin {}", plugin.name),
+                    hooks: json,
+                    plugin: Some(plugin.clone()),
+                    callback: None,
+                };
+                self.add_from(source, true, config);
+            }
+        }
+    }
+
     fn add_from(&mut self, mut source: HookSource, is_setting: bool, config: &Config) {
         let label = format!("`hooks` in {}", source.label);
         if let Some(by_event) = config.read(source.hooks.take(), &label) {
@@ -115,19 +125,19 @@ impl Hooks {
         config: &Config,
     ) {
         let source = Arc::new(source);
-        let skip = |place: &str, problem: &str| {
+        let skip = |place: &str, problem: LoadError| {
             config.warn(format!("{}: {place} is skipped: {problem}", source.label));
         };
         for (name, groups) in by_event {
             let Ok(event) = HookEvent::deserialize(Value::from(name.as_str())) else {
-                skip(&format!("`hooks.{name}`"), "there is no such event");
+                skip(&format!("`hooks.{name}`"), LoadError::NoSuchEvent);
                 continue;
             };
             for HookGroup { matcher, hooks } in groups {
                 for handler in hooks {
                     match Hook::new(event, matcher.as_deref(), handler, source.clone(), config) {
                         Ok(hook) => self.hooks.push(Arc::new(Hook { is_setting, ..hook })),
-                        Err(problem) => skip(&format!("a hook in `hooks.{name}`"), &problem),
+                        Err(problem) => skip(&format!("a hook in `hooks.{name}`"), problem),
                     }
                 }
             }
@@ -142,15 +152,13 @@ impl Hook {
         handler: Handler,
         source: Arc<HookSource>,
         config: &Config,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, LoadError> {
         if matches!(handler.action, Action::Prompt { .. } | Action::Agent { .. })
             && !events::takes_a_judge(event)
         {
-            return Err(format!("{event} takes no prompt or agent hooks"));
+            return Err(LoadError::TakesNoJudge(event));
         }
-        let matcher = Matcher::new(matcher.unwrap_or_default(), event);
-        let matcher =
-            matcher.map_err(|error| format!("its matcher is not a regular expression: {error}"))?;
+        let matcher = Matcher::new(matcher.unwrap_or_default(), event)?;
         let places = config.places();
         let condition = handler
             .condition
@@ -158,7 +166,7 @@ impl Hook {
             .map(|rule| Condition::new(rule, &places.project, &places.home));
         let condition = condition
             .transpose()
-            .map_err(|error| format!("its `if` is not a rule: {error}"))?;
+            .map_err(|error| LoadError::Condition(error.to_string()))?;
         Ok(Self {
             event,
             matcher,

@@ -14,20 +14,18 @@ enum Kind {
 
 impl Matcher {
     pub(crate) fn new(text: &str, event: HookEvent) -> Result<Self, regress::Error> {
+        let text = text.trim();
+        // For these two events, any other sign makes the matcher a pattern.
         let is_strict = matches!(event, HookEvent::FileChanged | HookEvent::StopFailure);
-        let plain = if is_strict { "_|" } else { "_|-, " };
-        let kind = match text.trim() {
+        let signs = if is_strict { "_|" } else { "_|-, " };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || signs.contains(c);
+        let kind = match text {
             "" | "*" => Kind::All,
-            text if text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || plain.contains(c)) =>
-            {
-                Kind::Names
-            }
-            text => Kind::Pattern(regress::Regex::new(text)?),
+            _ if text.chars().all(is_plain) => Kind::Names,
+            _ => Kind::Pattern(regress::Regex::new(text)?),
         };
         Ok(Self {
-            text: text.trim().to_owned(),
+            text: text.to_owned(),
             kind,
         })
     }

@@ -36,6 +36,8 @@ pub(crate) enum HookError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
+    Http(#[from] http::HttpError),
+    #[error(transparent)]
     Model(#[from] ModelError),
     #[error(transparent)]
     Subagent(#[from] SubagentError),
@@ -217,9 +219,8 @@ impl Invocation {
                 allowed_env_vars,
             } => {
                 let env = &agent.config().env;
-                let body = http::post(url, headers, allowed_env_vars, input, limits, env).await;
-                body.map(HookOutput::printed)
-                    .map_err(|error| HookError::Reported(error.to_string()))
+                let body = http::post(url, headers, allowed_env_vars, input, limits, env).await?;
+                Ok(HookOutput::printed(body))
             }
             Action::McpTool {
                 server,

@@ -12,22 +12,28 @@ pub enum Access {
     Read(AbsPath),
     /// A file is created or changed.
     Write(AbsPath),
+    /// A shell runs this.
     Run(Script),
     /// A connection is opened to this host, and the user is asked every time.
     Socket {
+        /// A name or an address.
         host: String,
     },
     /// A page is fetched from this host, as `WebFetch(domain:host)` rules govern.
     Fetch {
+        /// The host of its URL.
         host: String,
     },
     /// A subagent of this type starts, as `Agent(type)` rules govern. Its calls are decided one by one.
     Agent {
+        /// Such as `Explore`.
         kind: String,
     },
     /// A skill or a saved workflow starts, as the calling tool's `Tool(name args)` rules govern.
     Named {
+        /// The skill or workflow.
         name: String,
+        /// What it is given.
         args: String,
         /// Whether it brings permissions or hooks of its own. If not, only a rule stands in its way.
         grants: bool,
@@ -36,9 +42,12 @@ pub enum Access {
     Opaque,
 }
 
+/// Shell text that is about to run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Script {
+    /// As the caller wrote it.
     pub text: String,
+    /// How to read it.
     pub dialect: Dialect,
     /// Where it starts.
     pub cwd: AbsPath,
@@ -46,23 +55,32 @@ pub struct Script {
     pub sandboxed: bool,
 }
 
+/// The language of a [`Script`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Dialect {
+    /// Also used for zsh.
     Bash,
     /// Carries what PowerShell's own parser printed for the script, or `None` if that failed.
     PowerShell(Option<String>),
 }
 
+/// What happens to a call that no rule decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum PermissionMode {
+    /// Reads in the working folders run, and the rest ask.
     #[default]
     #[serde(alias = "manual")]
     Default,
+    /// Edits in the working folders run too.
     AcceptEdits,
+    /// Nothing changes until a plan is approved.
     Plan,
+    /// A model judges what would otherwise ask.
     Auto,
+    /// What would ask is refused.
     DontAsk,
+    /// Nearly everything runs.
     BypassPermissions,
 }
 

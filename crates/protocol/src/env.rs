@@ -16,6 +16,7 @@ impl Env {
         self.get_os(name)?.to_str()
     }
 
+    /// As [`Self::get`], for a value that need not be text.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
         self.0
             .get(OsStr::new(name))
@@ -35,6 +36,7 @@ impl Env {
             .map(Duration::from_millis)
     }
 
+    /// A yes or a no, in any of the usual words.
     pub fn switch(&self, name: &str) -> Option<bool> {
         match self.get(name)?.trim().to_ascii_lowercase().as_str() {
             "1" | "true" | "yes" | "on" => Some(true),
@@ -43,18 +45,22 @@ impl Env {
         }
     }
 
+    /// Whether [`Self::switch`] says yes.
     pub fn is_on(&self, name: &str) -> bool {
         self.switch(name) == Some(true)
     }
 
+    /// Clones keep the old value.
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) {
         Arc::make_mut(&mut self.0).insert(name.into(), value.into());
     }
 
+    /// Drops each variable whose name `keep` refuses.
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
         Arc::make_mut(&mut self.0).retain(|name, _| keep(&name.to_string_lossy()));
     }
 
+    /// Every variable, empty ones too.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0
             .iter()

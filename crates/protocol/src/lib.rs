@@ -1,4 +1,5 @@
 //! The vocabulary that helve's crates share. Nothing here does I/O.
+#![warn(missing_docs)]
 
 mod access;
 mod checkpoint;
@@ -41,7 +42,7 @@ pub use message::{
     Block, MediaSource, Message, Role, ToolResult, ToolSpec, ToolUse, mcp_name, text_of,
 };
 pub use model::{Failure, FailureKind, ModelInfo, Retry, Spending, WindowSize, total_cost};
-pub use path::AbsPath;
+pub use path::{AbsPath, NotAbsolute};
 pub use permission::*;
 pub use report::{CommandInfo, Listing, ListingKind, ModelChoice, Report, RuleInfo};
 pub use response::{Refusal, Response, ServerStatus};

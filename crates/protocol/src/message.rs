@@ -6,9 +6,12 @@ use serde_json::Value;
 
 use crate::estimate_tokens;
 
+/// What one side said in one go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
+    /// Which side.
     pub role: Role,
+    /// What it said.
     pub content: Vec<Block>,
     /// The model that wrote it, as the user named it. Only that model gets its thinking back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -16,6 +19,7 @@ pub struct Message {
 }
 
 impl Message {
+    /// Prompts, results and notes all come from the user's side.
     pub fn user(content: Vec<Block>) -> Self {
         Self {
             role: Role::User,
@@ -24,6 +28,7 @@ impl Message {
         }
     }
 
+    /// The tool calls in it.
     pub fn calls(&self) -> impl Iterator<Item = &ToolUse> {
         self.content.iter().filter_map(|block| match block {
             Block::ToolUse(call) => Some(call),
@@ -32,15 +37,20 @@ impl Message {
     }
 }
 
+/// A side of the conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    /// The person, the tools and helve.
     User,
+    /// The model.
     Assistant,
 }
 
+/// A piece of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the Messages API names the fields")]
 pub enum Block {
     Text {
         text: String,
@@ -68,10 +78,12 @@ pub enum Block {
 }
 
 impl Block {
+    /// A [`Block::Text`].
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
     }
 
+    /// Its rough size.
     pub fn estimate_tokens(&self) -> u64 {
         /// About what an API charges for a full-size picture.
         const MEDIA_TOKENS: u64 = 1600;
@@ -86,6 +98,7 @@ impl Block {
         }
     }
 
+    /// Its words, if it is a [`Block::Text`].
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text { text } => Some(text),
@@ -103,10 +116,14 @@ pub fn text_of(content: &[Block]) -> String {
         .join("\n")
 }
 
+/// A call of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolUse {
+    /// Its result quotes this.
     pub id: String,
+    /// The tool.
     pub name: String,
+    /// Its arguments, not yet checked.
     #[serde(default)]
     pub input: Value,
     /// Provider data that must return with the call, such as a thought signature.
@@ -126,22 +143,29 @@ impl ToolUse {
     }
 }
 
+/// What the model is told of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
+    /// The id of the call.
     pub tool_use_id: String,
+    /// Text, pictures or documents.
     pub content: Vec<Block>,
+    /// It failed, or did not run.
     #[serde(default)]
     pub is_error: bool,
 }
 
+/// The bytes of a picture or document, or their address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the Messages API names the fields")]
 pub enum MediaSource {
     Base64 { media_type: String, data: String },
     Url { url: String },
 }
 
 impl MediaSource {
+    /// Bytes become a `data:` URL.
     pub fn url(&self) -> String {
         match self {
             Self::Base64 { media_type, data } => format!("data:{media_type};base64,{data}"),
@@ -153,8 +177,11 @@ impl MediaSource {
 /// A tool as a model is told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
+    /// What a call names.
     pub name: String,
+    /// When and how to use it.
     pub description: String,
+    /// A JSON Schema.
     pub input_schema: Value,
     /// It joined the list through a [`Block::ToolReference`].
     #[serde(skip)]
@@ -162,6 +189,7 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
+    /// Its rough size in a request.
     pub fn estimate_tokens(&self) -> u64 {
         estimate_tokens(&self.description) + estimate_tokens(&self.input_schema.to_string())
     }

@@ -12,7 +12,13 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "PathBuf")]
 pub struct AbsPath(PathBuf);
 
+/// A relative path, where an absolute one is needed.
+#[derive(Debug, thiserror::Error)]
+#[error("{} is not an absolute path", .0.display())]
+pub struct NotAbsolute(PathBuf);
+
 impl AbsPath {
+    /// `/`.
     pub fn root() -> Self {
         Self(PathBuf::from("/"))
     }
@@ -28,7 +34,9 @@ impl AbsPath {
         for component in path.as_ref().components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir => drop(joined.pop()),
+                Component::ParentDir => {
+                    joined.pop();
+                }
                 other => joined.push(other),
             }
         }
@@ -43,6 +51,7 @@ impl AbsPath {
         }
     }
 
+    /// `None` for the root.
     pub fn parent(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.to_owned()))
     }
@@ -62,10 +71,10 @@ impl AbsPath {
 }
 
 impl TryFrom<PathBuf> for AbsPath {
-    type Error = String;
+    type Error = NotAbsolute;
 
-    fn try_from(path: PathBuf) -> Result<Self, String> {
-        Self::new(&path).ok_or_else(|| format!("{} is not an absolute path", path.display()))
+    fn try_from(path: PathBuf) -> Result<Self, NotAbsolute> {
+        Self::new(&path).ok_or(NotAbsolute(path))
     }
 }
 
@@ -101,10 +110,8 @@ mod tests {
 
     #[test]
     fn joining_removes_dots_and_expands_home() {
-        let (base, home) = (
-            AbsPath::new("/a/b").unwrap(),
-            AbsPath::new("/home/me").unwrap(),
-        );
+        let base = AbsPath::new("/a/b").unwrap();
+        let home = AbsPath::new("/home/me").unwrap();
         for (typed, joined) in [
             ("c/./d/", "/a/b/c/d"),
             ("../../../x", "/x"),

@@ -8,9 +8,11 @@ use crate::{AgentInfo, Detail, PermissionMode, ToolUse};
 /// A call that waits for a person. Answered with [`Command::Answer`](crate::Command::Answer).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
+    /// Its answer quotes this.
     pub id: u64,
     /// The subagent that asks, if it is not the main conversation.
     pub agent: Option<Arc<AgentInfo>>,
+    /// The call that waits.
     pub call: ToolUse,
     /// The call's main argument, such as its command or path.
     pub subject: String,
@@ -45,16 +47,21 @@ impl Question {
     rename_all_fields = "camelCase"
 )]
 pub enum Answer {
+    /// The call runs.
     Allow {
+        /// Runs in place of the call's own input.
         #[serde(default)]
         updated_input: Option<Value>,
+        /// Applied first, as for "always allow".
         #[serde(default)]
         updated_permissions: Vec<PermissionUpdate>,
         /// The person's words for the model.
         #[serde(default)]
         note: Option<String>,
     },
+    /// The call does not run.
     Deny {
+        /// What the model is told.
         #[serde(default)]
         message: String,
         /// Ends the turn too.
@@ -63,15 +70,20 @@ pub enum Answer {
     },
 }
 
+/// A change to what is allowed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PermissionUpdate {
+    /// What changes.
     #[serde(flatten)]
     pub change: PermissionChange,
+    /// Where it is kept.
     pub destination: Destination,
 }
 
+/// What a [`PermissionUpdate`] does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
+#[allow(missing_docs, reason = "SDK hosts and hooks name the cases")]
 pub enum PermissionChange {
     AddRules {
         rules: Vec<RuleParts>,
@@ -96,29 +108,40 @@ pub enum PermissionChange {
     },
 }
 
+/// Where a [`PermissionUpdate`] is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Destination {
+    /// In this session alone.
     #[serde(alias = "cliArg")]
     Session,
+    /// In the project, for this user.
     LocalSettings,
+    /// In the project, for everyone.
     ProjectSettings,
     /// helve's own settings file, since Claude Code's is never changed.
     UserSettings,
 }
 
+/// What a rule does to the calls that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RuleBehavior {
+    /// They run.
     Allow,
+    /// They wait for a person.
     Ask,
+    /// They are refused.
     Deny,
 }
 
+/// A rule such as `Bash(git *)`, split at its brackets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RuleParts {
+    /// What stands before them.
     pub tool_name: String,
+    /// What stands between them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule_content: Option<String>,
 }

@@ -8,11 +8,15 @@ use crate::{Block, Usage};
 /// One whole answer from a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
+    /// The API's name for it.
     pub id: String,
     /// The model that answered, as the user named it. After a fallback it is not the one asked.
     pub model: String,
+    /// Its text, thinking and calls.
     pub content: Vec<Block>,
+    /// Why it ends.
     pub stop_reason: StopReason,
+    /// What it took.
     pub usage: Usage,
     /// `None` if the model's price is not known.
     pub cost_usd: Option<f64>,
@@ -23,14 +27,21 @@ pub struct Reply {
     pub searches: Vec<serde_json::Value>,
 }
 
+/// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
+    /// It waits for results.
     ToolUse,
+    /// The reply reached its limit.
     MaxTokens,
+    /// The window is full.
     ModelContextWindowExceeded,
+    /// The API's own tools need another request.
     PauseTurn,
+    /// It declined.
     Refusal,
+    /// It has finished.
     #[serde(other)]
     EndTurn,
 }
@@ -38,6 +49,7 @@ pub enum StopReason {
 /// A piece of a reply as it arrives. The JSON is that of Anthropic's stream, whatever the provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the Messages API names the fields")]
 pub enum StreamEvent {
     MessageStart {
         message: Value,
@@ -61,8 +73,10 @@ pub enum StreamEvent {
     MessageStop,
 }
 
+/// More of the block that is being written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
+#[allow(missing_docs, reason = "the Messages API names the fields")]
 pub enum Delta {
     #[serde(rename = "text_delta")]
     Text { text: String },

@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
+    /// Read at the full price.
     pub input_tokens: u64,
+    /// Written, thinking included.
     pub output_tokens: u64,
+    /// Put in the cache.
     pub cache_creation_input_tokens: u64,
+    /// Found in the cache.
     pub cache_read_input_tokens: u64,
 }
 
@@ -18,6 +22,7 @@ impl Usage {
         self.prompt_tokens().saturating_add(self.output_tokens)
     }
 
+    /// The size of the request, cached or not.
     pub fn prompt_tokens(&self) -> u64 {
         self.input_tokens
             .saturating_add(self.cache_creation_input_tokens)

@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use helve_protocol::{AbsPath, Detail, ToolSpec, WindowSize};
 use serde_json::Value;
 
-use crate::input::{self, Tidier};
+use crate::input::{self, InputError, Tidier};
 use crate::{Agent, Context, InSmallWindow, Output, Plan, Tool, ToolError, Traits, clip, schema};
 
+/// Any [`Tool`]. Clones share it.
 #[derive(Clone)]
 pub struct AnyTool {
     tool: Arc<dyn Erased>,
@@ -25,6 +26,7 @@ pub struct Prepared {
 }
 
 impl AnyTool {
+    /// Wraps `tool`.
     pub fn new<T: Tool>(tool: T) -> Self {
         Self {
             tool: Arc::new(tool),
@@ -32,6 +34,7 @@ impl AnyTool {
         }
     }
 
+    /// See [`Tool::description`].
     pub fn description(&self) -> &str {
         self.tool.description().trim()
     }
@@ -42,22 +45,27 @@ impl AnyTool {
             .as_ref()
     }
 
+    /// See [`Tool::name`].
     pub fn name(&self) -> &str {
         self.tool.name()
     }
 
+    /// See [`Tool::traits`].
     pub fn traits(&self) -> Traits {
         self.tool.traits()
     }
 
+    /// Whether `name` is its name or its alias.
     pub fn answers_to(&self, name: &str) -> bool {
         self.name() == name || self.traits().alias == Some(name)
     }
 
+    /// See [`Tool::suits`].
     pub fn suits(&self, agent: &Agent) -> bool {
         self.tool.suits(agent)
     }
 
+    /// The tool in full, as a model is told of it.
     pub fn spec(&self) -> ToolSpec {
         let derived = self.derived_schema().cloned().map(schema::for_the_model);
         ToolSpec {
@@ -77,6 +85,7 @@ impl AnyTool {
         self.traits().deferred || makes_room
     }
 
+    /// As [`Self::spec`], but shorter where the window is small.
     pub fn spec_for(&self, window: WindowSize) -> ToolSpec {
         let mut spec = self.spec();
         if window == WindowSize::Small
@@ -91,6 +100,7 @@ impl AnyTool {
         spec
     }
 
+    /// See [`Tool::input_to_attach`].
     pub fn input_to_attach(
         &self,
         path: &AbsPath,
@@ -99,9 +109,12 @@ impl AnyTool {
         self.tool.input_to_attach(path, lines)
     }
 
+    /// Mends the slips whose meaning is plain, makes paths absolute, and checks the rest.
     pub fn prepare(&self, mut input: Value, agent: &Agent) -> Result<Prepared, ToolError> {
-        let invalid =
-            |problem: String| format!("{} did not run: {}.", self.name(), clip(&problem, 500));
+        let invalid = |problem: InputError| {
+            let problem = problem.to_string();
+            format!("{} did not run: {}.", self.name(), clip(&problem, 500))
+        };
         if let Some(schema) = self.derived_schema() {
             let tidier = Tidier {
                 cwd: &agent.cwd(),
@@ -112,7 +125,7 @@ impl AnyTool {
             input::unquote_all(&mut input, &schema);
         }
         if !input.is_object() {
-            return Err(invalid("its input must be a JSON object".to_owned()).into());
+            return Err(invalid(InputError::NotAnObject).into());
         }
         let call = self.tool.clone().bind(&input).map_err(invalid)?;
         Ok(Prepared { input, call })
@@ -139,18 +152,22 @@ impl AnyTool {
 }
 
 impl Prepared {
+    /// See [`Tool::only_reads`].
     pub fn only_reads(&self) -> bool {
         self.call.only_reads()
     }
 
+    /// See [`Tool::plan`].
     pub async fn plan(&self, context: &Context) -> Result<Plan, ToolError> {
         self.call.plan(context).await
     }
 
+    /// See [`Tool::preview`].
     pub async fn preview(&self, context: &Context) -> Result<Detail, ToolError> {
         self.call.preview(context).await
     }
 
+    /// See [`Tool::run`]. Only the gate calls this.
     pub async fn run(self, context: &Context) -> Result<Output, ToolError> {
         self.call.run(context).await
     }
@@ -165,7 +182,7 @@ trait Erased: Send + Sync {
     fn own_schema(&self) -> Option<Value>;
     fn derive_schema(&self) -> Option<Value>;
     fn input_to_attach(&self, path: &AbsPath, lines: Option<RangeInclusive<u64>>) -> Option<Value>;
-    fn bind(self: Arc<Self>, input: &Value) -> Result<Box<dyn Call>, String>;
+    fn bind(self: Arc<Self>, input: &Value) -> Result<Box<dyn Call>, InputError>;
 }
 
 impl<T: Tool> Erased for T {
@@ -203,11 +220,16 @@ impl<T: Tool> Erased for T {
         Tool::input_to_attach(self, path, lines)
     }
 
-    fn bind(self: Arc<Self>, input: &Value) -> Result<Box<dyn Call>, String> {
+    fn bind(self: Arc<Self>, input: &Value) -> Result<Box<dyn Call>, InputError> {
         match serde_path_to_error::deserialize(input) {
             Ok(input) => Ok(Box::new(Bound { tool: self, input })),
-            Err(error) if error.path().iter().len() == 0 => Err(error.inner().to_string()),
-            Err(error) => Err(format!("parameter `{}`: {}", error.path(), error.inner())),
+            Err(error) if error.path().iter().len() == 0 => {
+                Err(InputError::Shape(error.into_inner()))
+            }
+            Err(error) => Err(InputError::Parameter {
+                path: error.path().to_string(),
+                cause: error.into_inner(),
+            }),
         }
     }
 }

@@ -9,6 +9,7 @@ const CONTEXT_LINES: usize = 3;
 const DIFF_TIME_LIMIT: Duration = Duration::from_millis(200);
 const MAX_DIFF_LINES: usize = 20_000;
 
+/// The changed stretches, each with a few lines around it.
 pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
     // Only the changed stretch is split into lines, so a small edit of a huge file stays cheap.
     let lines = |text| str::split_inclusive(text, '\n');
@@ -18,7 +19,8 @@ pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
         .count()
         .saturating_sub(CONTEXT_LINES);
     let skipped_bytes = lines(old).take(skipped).map(str::len).sum();
-    let (old, new) = (old.split_at(skipped_bytes).1, new.split_at(skipped_bytes).1);
+    let (_, old) = old.split_at(skipped_bytes);
+    let (_, new) = new.split_at(skipped_bytes);
     let same_end = lines(old)
         .rev()
         .zip(lines(new).rev())
@@ -30,13 +32,15 @@ pub fn hunks(old: &str, new: &str) -> Vec<Hunk> {
             .take(MAX_DIFF_LINES)
             .collect::<Vec<_>>()
     };
-    let (old, new) = (stretch(old), stretch(new));
+    let old = stretch(old);
+    let new = stretch(new);
 
     let diff = TextDiff::configure()
         .timeout(DIFF_TIME_LIMIT)
         .diff_slices(&old, &new);
     let hunk = |operations: Vec<similar::DiffOp>| {
-        let (first, last) = (operations.first()?, operations.last()?);
+        let first = operations.first()?;
+        let last = operations.last()?;
         let lines = operations
             .iter()
             .flat_map(|operation| diff.iter_changes(operation))

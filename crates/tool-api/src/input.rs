@@ -7,13 +7,39 @@ use serde_json::{Map, Value};
 use crate::schema::PATH_FORMAT;
 use crate::{PathArg, clip};
 
+/// What is wrong with a call's input, in words for the model.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InputError {
+    #[error("its input must be a JSON object")]
+    NotAnObject,
+    #[error("there is no parameter `{name}`; the parameters are: {known}")]
+    UnknownParameter { name: String, known: String },
+    #[error("`{0}` holds a NUL byte, which no path can")]
+    NulInPath(String),
+    #[error("`{0}` is empty")]
+    EmptyPath(String),
+    /// Such as a parameter that is missing.
+    #[error("{0}")]
+    Shape(serde_json::Error),
+    #[error("parameter `{path}`: {cause}")]
+    Parameter {
+        path: String,
+        cause: serde_json::Error,
+    },
+}
+
 pub(crate) struct Tidier<'a> {
     pub(crate) cwd: &'a AbsPath,
     pub(crate) home: &'a AbsPath,
 }
 
 impl Tidier<'_> {
-    pub(crate) fn tidy(&self, name: &str, value: &mut Value, schema: &Value) -> Result<(), String> {
+    pub(crate) fn tidy(
+        &self,
+        name: &str,
+        value: &mut Value,
+        schema: &Value,
+    ) -> Result<(), InputError> {
         match value {
             Value::String(text) if schema["format"] == PATH_FORMAT => {
                 *text = self.path(name, text)?
@@ -32,7 +58,11 @@ impl Tidier<'_> {
         Ok(())
     }
 
-    fn tidy_fields(&self, fields: &mut Map<String, Value>, schema: &Value) -> Result<(), String> {
+    fn tidy_fields(
+        &self,
+        fields: &mut Map<String, Value>,
+        schema: &Value,
+    ) -> Result<(), InputError> {
         let Some(properties) = schema["properties"].as_object() else {
             return Ok(());
         };
@@ -44,10 +74,10 @@ impl Tidier<'_> {
                 .map(|(name, _)| name.as_str())
                 .collect::<Vec<_>>()
                 .join(", ");
-            return Err(format!(
-                "there is no parameter `{}`; the parameters are: {known}",
-                clip(unknown, 100)
-            ));
+            return Err(InputError::UnknownParameter {
+                name: clip(unknown, 100).to_owned(),
+                known,
+            });
         }
         let is_required = |name: &str| {
             schema["required"]
@@ -55,17 +85,18 @@ impl Tidier<'_> {
                 .is_some_and(|names| names.iter().any(|n| n == name))
         };
         fields.retain(|name, value| is_required(name) || !(value.is_null() || *value == ""));
-        fields
-            .iter_mut()
-            .try_for_each(|(name, value)| self.tidy(name, value, &schema["properties"][name]))
+        for (name, value) in fields {
+            self.tidy(name, value, &schema["properties"][name])?;
+        }
+        Ok(())
     }
 
-    fn path(&self, name: &str, typed: &str) -> Result<String, String> {
+    fn path(&self, name: &str, typed: &str) -> Result<String, InputError> {
         if typed.contains('\0') {
-            return Err(format!("`{name}` holds a NUL byte, which no path can"));
+            return Err(InputError::NulInPath(name.to_owned()));
         }
         if typed.is_empty() {
-            return Err(format!("`{name}` is empty"));
+            return Err(InputError::EmptyPath(name.to_owned()));
         }
         Ok(PathArg::locate(typed, self.cwd, self.home).to_string())
     }

@@ -1,4 +1,5 @@
 //! What a tool is, and what it may ask of the session that runs it.
+#![warn(missing_docs)]
 
 mod agent;
 mod any_tool;
@@ -43,10 +44,13 @@ pub trait Tool: Send + Sync + 'static {
     /// Its doc comments become the parameters' descriptions.
     type Input: DeserializeOwned + JsonSchema + Send + Sync;
 
+    /// What models, rules and hooks call it.
     fn name(&self) -> &str;
 
+    /// Tells the model when and how to use it.
     fn description(&self) -> &str;
 
+    /// How the session is to treat it.
     fn traits(&self) -> Traits {
         Traits::default()
     }
@@ -57,7 +61,7 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// Whether this conversation may have the tool at all.
-    fn suits(&self, _host: &Agent) -> bool {
+    fn suits(&self, _agent: &Agent) -> bool {
         true
     }
 
@@ -92,6 +96,7 @@ pub trait Tool: Send + Sync + 'static {
     async fn run(&self, input: Self::Input, context: &Context) -> Result<Output, ToolError>;
 }
 
+/// What holds of a tool whatever the call.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
     /// An older name, which calls and tool lists may use.
@@ -117,38 +122,47 @@ impl Traits {
         gives_answer: false,
         inalienable: false,
     };
+    /// Deferred, and nothing else.
     pub const DEFERRED: Self = Self {
         deferred: true,
         ..Self::NONE
     };
+    /// Read-only, and nothing else.
     pub const READ_ONLY: Self = Self {
         read_only: true,
         ..Self::NONE
     };
 }
 
+/// How a model with a small window is told of a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InSmallWindow {
+    /// As any other model is.
     Whole,
     /// In fewer words, and with only these parameters. The others still work.
     Brief {
+        /// Replaces the tool's own.
         description: &'static str,
+        /// The names to keep.
         parameters: &'static [&'static str],
     },
     /// By its name, until the model asks for more.
     Deferred,
 }
 
+/// What a call would touch.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// The main argument, for people: a command, a path, a pattern.
     pub subject: String,
+    /// Permission is decided from these.
     pub accesses: Vec<Access>,
     /// Why a person must answer the call, whatever the mode and the allow rules say.
     pub needs_person: Option<String>,
 }
 
 impl Plan {
+    /// A plan that the mode and the rules decide.
     pub fn new(subject: impl Into<String>, accesses: impl IntoIterator<Item = Access>) -> Self {
         Self {
             subject: subject.into(),

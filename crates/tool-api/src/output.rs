@@ -11,12 +11,15 @@ const PREVIEW_CHARS: usize = 2000;
 /// What a call gave: content for the model, and the rest for the session and its front end.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
+    /// For the model.
     pub content: Vec<Block>,
+    /// For front ends and hooks.
     pub detail: Detail,
     /// It ran and went wrong, as a command does that exits 1.
     pub failed: bool,
     /// A file that it showed or changed, whose folder's instructions now apply.
     pub touched: Option<AbsPath>,
+    /// The state of a file that the model now knows, and so may edit.
     pub seen: Option<Seen>,
     /// The turn's answer as a value. Giving one ends the turn.
     pub final_value: Option<Value>,
@@ -25,6 +28,7 @@ pub struct Output {
 }
 
 impl Output {
+    /// A success that says `text`.
     pub fn text(text: impl Into<String>) -> Self {
         Self {
             content: vec![Block::text(text)],
@@ -32,6 +36,7 @@ impl Output {
         }
     }
 
+    /// The same, with something to draw.
     pub fn with_detail(self, detail: Detail) -> Self {
         Self { detail, ..self }
     }

@@ -47,7 +47,8 @@ impl JsonSchema for PathArg {
 /// A plain schema: no references, and an optional parameter is left out rather than null.
 pub(crate) fn derive<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(drop_null));
-    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     schema.remove("description");

@@ -5,29 +5,40 @@ use helve_protocol::{AbsPath, AgentInfo, PermissionMode, TurnSummary};
 
 use crate::{AnyTool, CancellationToken, HookSource, ModelError};
 
+/// What kind of subagent to make.
 #[derive(Clone, Default)]
 pub struct AgentSpec {
+    /// Its type, such as `Explore`.
     pub kind: String,
+    /// Its job in a few words, for people.
     pub description: String,
+    /// The call that starts it.
     pub call_id: String,
+    /// Its name, if it is one of a team.
     pub teammate: Option<String>,
     /// `None` makes a fork, which has its parent's prompt, tools and history.
     pub system: Option<String>,
     /// `None` is the parent's.
     pub model: Option<String>,
+    /// How hard its model thinks.
     pub effort: Option<String>,
+    /// Which of its parent's tools it has.
     pub tools: ToolFilter,
     /// Tools for this subagent alone, whatever the filter says.
     pub own_tools: Vec<AnyTool>,
     /// The `mcpServers` of its definition.
     pub servers: serde_json::Value,
+    /// `None` is the parent's.
     pub mode: Option<PermissionMode>,
     /// Allow rules for its first turn.
     pub allowed: Vec<String>,
+    /// Hooks that hold while it works.
     pub hooks: Option<HookSource>,
     /// It is a hook's own subagent, for which no hook fires.
     pub serves_hook: bool,
+    /// The most requests that it may make in one run.
     pub max_turns: Option<u32>,
+    /// It is not given the project's instruction files.
     pub omits_instructions: bool,
     /// A worktree to work in.
     pub root: Option<AbsPath>,
@@ -47,6 +58,7 @@ pub enum SubagentError {
 /// A conversation of its own, behind the same gate.
 #[async_trait]
 pub trait Subagent: Send + Sync {
+    /// How events name it.
     fn info(&self) -> &Arc<AgentInfo>;
 
     /// Works on `prompt`, with all of its earlier history, until it has an answer.
@@ -64,15 +76,18 @@ pub trait Subagent: Send + Sync {
 pub struct ToolFilter {
     /// `None` is every tool.
     pub only: Option<Vec<String>>,
+    /// Wins over `only`.
     pub without: Vec<String>,
 }
 
 impl ToolFilter {
+    /// Whether `tool` passes.
     pub fn admits(&self, tool: &AnyTool) -> bool {
         let lists = |entries: &[String]| entries.iter().any(|entry| Self::names(entry, tool));
         !lists(&self.without) && self.only.as_deref().is_none_or(lists)
     }
 
+    /// Whether one entry of a list means `tool`.
     pub fn names(entry: &str, tool: &AnyTool) -> bool {
         let name = entry.split('(').next().unwrap_or(entry).trim();
         match name.strip_suffix('*') {

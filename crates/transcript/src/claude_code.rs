@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead};
 
 use helve_config::Places;
-use helve_protocol::{AbsPath, Block, ToolResult, Usage, Uuid, text_of};
+use helve_protocol::{AbsPath, Block, Detail, ToolResult, Usage, Uuid, text_of};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,6 +21,9 @@ const NOT_PROMPTS: [&str; 5] = [
     "<system-reminder>",
     "[Request interrupted",
 ];
+
+/// The parameters that say what a call was about, the likeliest first.
+const SUBJECTS: [&str; 5] = ["command", "file_path", "pattern", "url", "description"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -71,26 +74,23 @@ pub(crate) fn folder(places: &Places) -> AbsPath {
 
 /// The main conversation, as helve's own entries.
 pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows = Vec::new();
     for line in file.split(b'\n') {
-        rows.extend(
-            serde_json::from_slice::<Row>(&line?)
-                .ok()
-                .filter(|row| !row.is_sidechain && row.team_name.is_none()),
-        );
+        match serde_json::from_slice::<Row>(&line?) {
+            Ok(row) if row.is_sidechain || row.team_name.is_some() => {}
+            Ok(row) => rows.push(row),
+            Err(error) => tracing::debug!("a row of conversation {id} is skipped: {error}"),
+        }
     }
     // One reply can span rows, and results of calls made side by side can sit on other branches.
-    let (mut replies, mut results) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+    let mut replies = HashMap::<_, Vec<_>>::new();
+    let mut results = HashMap::new();
     for row in &rows {
         for block in blocks(&row.message["content"]) {
-            match block {
-                Block::ToolResult(result) => {
-                    drop(results.insert(result.tool_use_id.clone(), result))
-                }
-                block if row.r#type == "assistant" => {
-                    replies.entry(row.reply_id()).or_default().push(block)
-                }
-                _ => {}
+            if let Block::ToolResult(result) = block {
+                results.insert(result.tool_use_id.clone(), result);
+            } else if row.r#type == "assistant" {
+                replies.entry(row.reply_id()).or_default().push(block);
             }
         }
     }
@@ -100,48 +100,53 @@ pub(crate) fn read(file: impl BufRead, id: Uuid) -> io::Result<Vec<Entry>> {
     for row in chain {
         if row.r#type == "user" {
             entries.extend(row.as_user_entry());
-        } else if let Some(content) = replies
-            .remove(&row.reply_id())
-            .filter(|_| row.r#type == "assistant")
+        } else if row.r#type == "assistant"
+            && let Some(content) = replies.remove(&row.reply_id())
         {
-            let calls = content.iter().filter_map(|block| {
-                if let Block::ToolUse(call) = block {
-                    Some(call)
-                } else {
-                    None
-                }
-            });
-            let answered = calls.filter_map(|call| {
-                let subject = ["command", "file_path", "pattern", "url", "description"]
-                    .iter()
-                    .find_map(|key| call.input[key].as_str());
-                Some(Entry::Result {
-                    result: results.remove(&call.id)?,
-                    subject: subject.unwrap_or_default().to_owned(),
-                    change: None,
-                    seen: None,
-                    denied: false,
-                    detail: Default::default(),
-                })
-            });
-            let answered: Vec<_> = answered.collect();
-            let model = row.message["model"].as_str().unwrap_or_default().to_owned();
+            let answers = take_results(&content, &mut results);
             entries.push(Entry::Reply {
-                model,
+                model: row.message["model"].as_str().unwrap_or_default().to_owned(),
                 content,
                 usage: Usage::default(),
                 receipt: None,
             });
-            entries.extend(answered);
+            entries.extend(answers);
         }
     }
+    if let Some(title) = title(&rows) {
+        entries.push(Entry::Title { title });
+    }
+    Ok(entries)
+}
+
+/// The results of a reply's calls, in the order of the calls.
+fn take_results(reply: &[Block], results: &mut HashMap<String, ToolResult>) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for block in reply {
+        if let Block::ToolUse(call) = block
+            && let Some(result) = results.remove(&call.id)
+        {
+            let subject = SUBJECTS.iter().find_map(|key| call.input[key].as_str());
+            entries.push(Entry::Result {
+                result,
+                subject: subject.unwrap_or_default().to_owned(),
+                change: None,
+                seen: None,
+                denied: false,
+                detail: Detail::None,
+            });
+        }
+    }
+    entries
+}
+
+/// The user's own name for it outranks any that was made up.
+fn title(rows: &[Row]) -> Option<String> {
     let latest =
         |field: fn(&Row) -> &Option<String>| rows.iter().rev().find_map(|row| field(row).clone());
-    let title = latest(|row| &row.custom_title)
+    latest(|row| &row.custom_title)
         .or(latest(|row| &row.ai_title))
-        .or(latest(|row| &row.summary));
-    entries.extend(title.map(|title| Entry::Title { title }));
-    Ok(entries)
+        .or(latest(|row| &row.summary))
 }
 
 /// The rows that lead to the latest message, oldest first.
@@ -174,10 +179,8 @@ impl Row {
     }
 
     fn header(&self, id: Uuid) -> Option<Entry> {
-        let (project, branch) = (
-            AbsPath::new(self.cwd.as_ref()?)?,
-            self.git_branch.clone().filter(|name| !name.is_empty()),
-        );
+        let project = AbsPath::new(self.cwd.as_ref()?)?;
+        let branch = self.git_branch.clone().filter(|name| !name.is_empty());
         Some(Entry::Session {
             version: FORMAT_VERSION,
             id,
@@ -190,29 +193,27 @@ impl Row {
     fn as_user_entry(&self) -> Option<Entry> {
         let mut content = blocks(&self.message["content"]);
         content.retain(|block| !matches!(block, Block::ToolResult(_)));
-        let text = text_of(&content);
-        match self
-            .uuid
-            .as_deref()
-            .and_then(|id| id.parse().ok())
-            .unwrap_or_else(Uuid::new_v4)
-        {
-            _ if content.is_empty() => None,
-            _ if self.is_compact_summary => Some(Entry::Compaction {
+        if content.is_empty() {
+            return None;
+        }
+        if self.is_compact_summary {
+            return Some(Entry::Compaction {
                 content,
                 account: None,
-            }),
-            _ if self.is_meta || NOT_PROMPTS.iter().any(|start| text.starts_with(start)) => {
-                Some(Entry::note(content, None))
-            }
-            id => Some(Entry::Prompt {
-                id,
-                time: self.time(),
-                content,
-                typed: None,
-                delivery: None,
-            }),
+            });
         }
+        let text = text_of(&content);
+        if self.is_meta || NOT_PROMPTS.iter().any(|start| text.starts_with(start)) {
+            return Some(Entry::note(content, None));
+        }
+        let id = self.uuid.as_deref().and_then(|id| id.parse().ok());
+        Some(Entry::Prompt {
+            id: id.unwrap_or_else(Uuid::new_v4),
+            time: self.time(),
+            content,
+            typed: None,
+            delivery: None,
+        })
     }
 }
 

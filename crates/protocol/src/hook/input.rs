@@ -200,12 +200,15 @@ pub struct ModelSwitch {
     pub context_tokens: u64,
 }
 
+/// A variant of [`HookInput`] that has still to be given its call.
+pub type MakeInput = fn(HookedCall) -> HookInput;
+
 impl HookInput {
     /// The event that comes before a call made on this authority, if any does.
     pub fn before_call(
         authority: Authority,
         accesses: &[Access],
-    ) -> Option<(HookEvent, fn(HookedCall) -> Self)> {
+    ) -> Option<(HookEvent, MakeInput)> {
         let runs_command = accesses
             .iter()
             .any(|access| matches!(access, Access::Run(_)));
