@@ -9,6 +9,8 @@ mod file_tools;
 mod gate;
 mod headless;
 mod hooks;
+mod library;
+mod log;
 mod mcp;
 mod media;
 mod model;
