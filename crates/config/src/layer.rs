@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::json::{self, Object};
 use crate::lenient::{self, Step, WrongValue};
 use crate::settings::{Settings, keys};
-use crate::{ConfigError, spelling};
+use crate::{ConfigError, profile, spelling};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(lenient::schema_of::<Settings>);
 
@@ -26,6 +26,8 @@ pub struct Layer {
     pub file: Option<AbsPath>,
     /// Where its `/path` rules start.
     pub anchor: AbsPath,
+    /// The profile that it is, if it is one.
+    pub(crate) profile: Option<String>,
     settings: Arc<Settings>,
     /// What `settings` was read from. Layers merge in this form, which tells a value that was
     /// set from a default.
@@ -115,6 +117,7 @@ impl Layer {
             label: source.label,
             file: source.file,
             anchor: source.anchor,
+            profile: None,
             settings: Arc::new(settings),
             json: match json {
                 Value::Object(object) => object,
@@ -157,6 +160,9 @@ pub(crate) fn combine(layers: &[Layer]) -> Result<Arc<Settings>, ConfigError> {
     for key in keys::all() {
         let mut sum = Value::Null;
         for layer in layers {
+            if key.path == "providers" {
+                profile::drop_inherited_keys(layer, &mut sum);
+            }
             let Some(value) = layer.value(key.path) else {
                 continue;
             };

@@ -4,7 +4,7 @@ use crate::catalog::{self, KnownProvider};
 use crate::endpoint::ANTHROPIC;
 use crate::facts::layered;
 use crate::key::Key;
-use crate::{FactOverrides, Model, Models, Price, ProviderError, SetupError, server};
+use crate::{FactOverrides, Model, Models, Price, ProviderError, Secret, SetupError, server};
 
 #[derive(Clone, Debug)]
 pub struct ProviderInfo {
@@ -13,6 +13,8 @@ pub struct ProviderInfo {
     pub title: String,
     /// The address in force, or the usual one if it is not set up.
     pub address: String,
+    /// The whole address, if a variable chooses it.
+    pub address_in_variable: Option<Secret>,
     pub key_variable: Option<String>,
     /// The variable or setting that supplies its key.
     pub key_source: Option<String>,
@@ -92,6 +94,7 @@ impl Models {
             address: String::new(),
             key_variable: None,
             key_source: None,
+            address_in_variable: None,
             is_local: false,
             is_catalogued: false,
             can_be_asked: false,
@@ -106,6 +109,9 @@ impl Models {
         match self.endpoint(&info.name) {
             Ok(endpoint) => {
                 info.address = endpoint.address.clone();
+                info.address_in_variable = endpoint
+                    .is_address_in_variable
+                    .then(|| Secret(endpoint.base.to_string()));
                 info.key_source = endpoint.key_source().map(str::to_owned);
                 info.can_be_asked = endpoint.cloud.is_none()
                     && !endpoint.key.as_ref().is_some_and(Key::is_from_helper);

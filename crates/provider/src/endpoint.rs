@@ -29,6 +29,7 @@ pub(crate) struct Endpoint {
     pub address: String,
     /// The variable or setting that chooses the address.
     pub address_source: String,
+    pub is_address_in_variable: bool,
     /// Whether the user chose the address, so that the maker's own models may not be there.
     pub is_gateway: bool,
     pub key: Option<Key>,
@@ -78,6 +79,10 @@ impl Endpoint {
         let address = format!("{origin}{}", base.path().trim_end_matches('/'));
         let is_gateway = known.as_ref().is_none_or(|it| it.address != address);
         let api = config.api.map(Api::from).unwrap_or(match &known {
+            // Makers that speak both APIs give Anthropic's this path, in each of their regions.
+            Some(known) if known.api == Api::Anthropic && address.contains("/anthropic") => {
+                known.api
+            }
             Some(known) if is_gateway => known.api_elsewhere.unwrap_or(known.api),
             Some(known) => known.api,
             None => Api::OpenAi,
@@ -99,6 +104,9 @@ impl Endpoint {
         Ok(Self {
             headers: sources.headers()?,
             extra_body: sources.extra_body()?,
+            is_address_in_variable: is_gateway
+                && cloud.is_none()
+                && sources.is_address_in_variable(),
             provider: provider.to_owned(),
             known,
             api,
@@ -251,15 +259,24 @@ impl Sources<'_> {
             Api::Anthropic if is_anthropic => Scheme::ApiKey,
             Api::Anthropic => Scheme::Both,
         };
-        if let Some(key) = &self.config.api_key {
-            return Key::fixed(&self.setting("apiKey"), &key.0, scheme);
+        let has_usual_sources = is_anthropic && self.config.api_key_env.is_none();
+        let in_variable = auth_token()
+            .filter(|_| has_usual_sources)
+            .or_else(|| Key::variable(self.env, self.key_variable()?, scheme));
+        match &self.config.api_key {
+            // The saved key was not given for the address that a variable now names.
+            Some(_) if in_variable.is_some() && self.is_address_in_variable() => in_variable,
+            Some(key) => Key::fixed(&self.setting("apiKey"), &key.0, scheme),
+            None if has_usual_sources => {
+                in_variable.or_else(|| Some(Key::helper(self.env, helper?.clone())))
+            }
+            None => in_variable,
         }
-        let in_variable = Key::variable(self.env, self.key_variable()?, scheme);
-        if is_anthropic && self.config.api_key_env.is_none() {
-            let from_helper = || Some(Key::helper(self.env, helper?.clone()));
-            return auth_token().or(in_variable).or_else(from_helper);
-        }
-        in_variable
+    }
+
+    fn is_address_in_variable(&self) -> bool {
+        let variable = self.known.and_then(|it| it.address_variable.as_deref());
+        self.config.base_url.is_none() && variable.is_some_and(|name| self.env.get(name).is_some())
     }
 
     fn key_variable(&self) -> Option<&str> {

@@ -32,7 +32,7 @@ pub(super) async fn ask(interview: &Interview, config: &Config) -> Option<Entry>
     let mut entry = Entry {
         provider: UNNAMED.to_owned(),
         address: Some(url.to_string()),
-        key: None,
+        ..Entry::default()
     };
     let mut settings = config.settings().models.clone();
     entry.apply(&mut settings);

@@ -82,7 +82,7 @@ pub(crate) async fn run(
 pub(crate) async fn log_out(interview: &Interview, config: &Config) -> Result<Option<String>> {
     let places = config.places();
     let file = places.show(&places.settings_file());
-    let mut providers = saved::with_keys(places)?;
+    let mut providers = saved::with_keys(config)?;
     if providers.is_empty() {
         interview.say(format!(
             "No key is saved in {file}. /status shows where the present one comes from."
@@ -94,7 +94,7 @@ pub(crate) async fn log_out(interview: &Interview, config: &Config) -> Result<Op
         return Ok(None);
     };
     let provider = providers.swap_remove(index);
-    saved::remove_key(places, &provider).await?;
+    saved::remove_key(config, &provider).await?;
     interview.say(format!("The key for {provider} is removed from {file}."));
     Ok(Some(provider))
 }
@@ -111,6 +111,7 @@ pub(super) async fn connect(
         let (models, provider) = with_entry(config, &entry)?;
         if wants_key {
             entry.key = Some(ask_for_key(interview, &provider).await?);
+            entry.tried_at = provider.address_in_variable.map(|address| address.0);
             wants_key = false;
             continue;
         }
@@ -177,7 +178,7 @@ impl Connection {
         let places = config.places();
         let file = places.show(&places.settings_file());
         if !self.entry.is_empty() {
-            saved::save_entry(places, self.entry.clone()).await?;
+            saved::save_entry(config, self.entry.clone()).await?;
             let provider = &self.entry.provider;
             interview.say(match self.entry.key {
                 Some(_) => {
@@ -208,7 +209,10 @@ async fn choose_way<'a>(
     all: &'a [Surveyed],
     occasion: Occasion,
 ) -> Option<Way<'a>> {
-    let is_found = |it: &&Surveyed| it.is_usable() || it.status == Status::KeyRefused;
+    let is_found = |it: &&Surveyed| {
+        let is_local_and_locked = it.provider.is_local && it.status == Status::NeedsKey;
+        it.is_usable() || it.status == Status::KeyRefused || is_local_and_locked
+    };
     let mut shown: Vec<_> = all.iter().filter(is_found).collect();
     shown.sort_by_key(|it| it.status != Status::Ready);
     let is_featured = |it: &&Surveyed| FEATURED.contains(&it.provider.name.as_str());

@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
-use helve_config::{Places, edit_settings, read_json};
+use helve_config::{Config, Places, edit_settings, read_json};
 use helve_provider::{ProviderSettings, Secret};
 use serde_json::{Map, Value};
 
@@ -16,6 +16,9 @@ pub(crate) struct Entry {
     pub provider: String,
     pub address: Option<String>,
     pub key: Option<String>,
+    /// Where the key was tried, if only a variable said so. It is saved too, so that a shell
+    /// without the variable does not send the key elsewhere.
+    pub tried_at: Option<String>,
 }
 
 impl Entry {
@@ -35,29 +38,34 @@ impl Entry {
         }
     }
 
-    fn write(self, settings: &mut Object) {
-        change_object(settings, "providers", |providers| {
-            change_object(providers, &self.provider, |provider| {
-                if let Some(address) = self.address {
-                    // What was meant for the old address must not go to the new one.
-                    provider.clear();
-                    provider.insert("baseUrl".to_owned(), address.into());
-                }
-                if let Some(key) = self.key {
-                    provider.insert("apiKey".to_owned(), key.into());
-                }
-            });
+    fn write(self, settings: &mut Object, profile: Option<&str>) {
+        change_provider(settings, profile, &self.provider, |provider| {
+            if let Some(address) = self.address {
+                // What was meant for the old address must not go to the new one.
+                provider.clear();
+                provider.insert("baseUrl".to_owned(), address.into());
+            }
+            if let Some(address) = self.tried_at {
+                provider.insert("baseUrl".to_owned(), address.into());
+            }
+            if let Some(key) = self.key {
+                provider.insert("apiKey".to_owned(), key.into());
+            }
         });
     }
 }
 
-pub(crate) async fn save_entry(places: &Places, entry: Entry) -> Result<()> {
-    if entry.key.is_some() {
-        // The file is made private before the key is in it.
-        edit(places, |_| {}).await?;
-        fs_err::set_permissions(places.settings_file(), Permissions::from_mode(0o600))?;
-    }
-    edit(places, |settings| entry.write(settings)).await
+/// It goes in the profile, if that has a set-up of its own for the provider.
+pub(crate) async fn save_entry(config: &Config, entry: Entry) -> Result<()> {
+    let places = config.places();
+    let profile = config.profile_of(&entry.provider).map(str::to_owned);
+    // The file is made private first. An address can hold a password too.
+    edit(places, |_| {}).await?;
+    fs_err::set_permissions(places.settings_file(), Permissions::from_mode(0o600))?;
+    edit(places, move |settings| {
+        entry.write(settings, profile.as_deref())
+    })
+    .await
 }
 
 pub(crate) async fn save_model(places: &Places, name: &str) -> Result<()> {
@@ -68,24 +76,55 @@ pub(crate) async fn save_model(places: &Places, name: &str) -> Result<()> {
     edit(places, change).await
 }
 
-/// The providers that have a key in helve's own settings file.
-pub(super) fn with_keys(places: &Places) -> Result<Vec<String>> {
+/// The providers whose key in force is in helve's own settings file.
+pub(super) fn with_keys(config: &Config) -> Result<Vec<String>> {
+    let places = config.places();
     let settings = read_json(&places.settings_file(), places)?.unwrap_or_default();
-    let providers = settings["providers"].as_object().into_iter().flatten();
-    let with_keys = providers.filter(|(_, provider)| provider["apiKey"].is_string());
-    Ok(with_keys.map(|(name, _)| name.clone()).collect())
+    let has_key = |name: &&String| {
+        let holder = match config.profile_of(name) {
+            Some(profile) => &settings["profiles"][profile],
+            None => &settings,
+        };
+        holder["providers"][name.as_str()]["apiKey"].is_string()
+    };
+    // A key may have been saved since `config` was read.
+    let latest = config.reload(&[])?;
+    let names = latest.settings().models.providers.keys();
+    Ok(names.filter(has_key).cloned().collect())
 }
 
-pub(super) async fn remove_key(places: &Places, provider: &str) -> Result<()> {
+pub(super) async fn remove_key(config: &Config, provider: &str) -> Result<()> {
     let name = provider.to_owned();
+    let profile = config.profile_of(provider).map(str::to_owned);
     let change = move |settings: &mut Object| {
-        change_object(settings, "providers", |providers| {
-            change_object(providers, &name, |provider| {
-                provider.shift_remove("apiKey");
-            });
+        change_provider(settings, profile.as_deref(), &name, |provider| {
+            provider.shift_remove("apiKey");
         });
     };
-    edit(places, change).await
+    edit(config.places(), change).await
+}
+
+fn change_provider(
+    settings: &mut Object,
+    profile: Option<&str>,
+    name: &str,
+    change: impl FnOnce(&mut Object),
+) {
+    let change_in = |holder: &mut Object| {
+        change_object(holder, "providers", |providers| {
+            change_object(providers, name, change)
+        });
+    };
+    let Some(profile) = profile else {
+        return change_in(settings);
+    };
+    change_object(settings, "profiles", |profiles| {
+        change_object(profiles, profile, change_in);
+        // Even an empty one must stay, or `--profile` would no longer find it.
+        profiles
+            .entry(profile)
+            .or_insert_with(|| Object::new().into());
+    });
 }
 
 /// The edit may wait for a lock, so it runs off the thread that reads keys.

@@ -101,3 +101,35 @@ fn an_unattended_run_reports_a_long_wait_or_uses_its_fallback() {
     let run = project.ask(&["--model", "lab/coder", "--fallback-model", "sonnet"]);
     assert_eq!(run.stdout, "Done.\n");
 }
+
+#[test]
+fn a_saved_key_does_not_follow_its_provider_to_another_address() {
+    let gateway = StandIn::with_key();
+    let in_variables = json!({ "OPENAI_BASE_URL": gateway.url, "OPENAI_API_KEY": RIGHT_KEY });
+    let (mut project, _closed) = without_model(json!({
+        "model": "openai/coder",
+        "providers": { "openai": { "apiKey": "personal-key" } },
+        "profiles": {
+            "named": { "providers": { "openai": { "baseUrl": gateway.url, "apiKeyEnv": "WORK" } } },
+            "variables": { "env": in_variables },
+        },
+    }));
+    project.set_env("WORK", RIGHT_KEY);
+    for profile in ["named", "variables"] {
+        assert_has(&project.ask(&["--profile", profile]).stdout, &["Greetings"]);
+    }
+    project.set_env("OPENAI_BASE_URL", &gateway.url);
+    project.set_env("OPENAI_API_KEY", RIGHT_KEY);
+    assert_has(&project.ask(&[]).stdout, &["Greetings"]);
+}
+
+#[test]
+fn a_provider_of_the_users_own_keeps_its_api_when_the_catalog_gains_its_name() {
+    let server = StandIn::start(State::default());
+    let (project, _closed) =
+        without_model(json!({ "providers": { "minimax": { "baseUrl": server.url } } }));
+    assert_has(
+        &project.ask(&["--model", "minimax/coder"]).stdout,
+        &["Greetings"],
+    );
+}

@@ -26,12 +26,18 @@ pub(super) fn in_headers(headers: &HeaderMap) -> Option<Duration> {
 pub(super) fn in_report(error: &Value, said: &str) -> Option<Duration> {
     let details = error["details"].as_array().into_iter().flatten();
     let mut fields = details.filter_map(|detail| detail["retryDelay"].as_str());
-    let text = fields.next().or_else(|| {
-        let (_, rest) = said.split_once("try again in ")?;
-        let word = rest.split_whitespace().next()?;
-        Some(word.trim_end_matches(['.', ',']))
-    })?;
-    text.parse::<SignedDuration>().ok()?.try_into().ok()
+    if let Some(text) = fields.next() {
+        return duration(text);
+    }
+    let (_, rest) = said.split_once("try again in ")?;
+    let words: Vec<_> = rest.split_whitespace().take(2).collect();
+    // Others put a space before the unit.
+    duration(words.first()?).or_else(|| duration(&words.join(" ")))
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    let parsed = text.trim_end_matches(['.', ',']).parse::<SignedDuration>();
+    parsed.ok()?.try_into().ok()
 }
 
 fn seconds(count: f64) -> Option<Duration> {

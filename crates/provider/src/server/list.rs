@@ -21,7 +21,7 @@ const OUTPUT_FIELDS: &[&str] = &[
     "/max_output_tokens",
 ];
 /// The lists have no field for a model's kind, but its id gives these away.
-const NOT_FOR_CHAT: &[&str] = &["embed", "rerank", "whisper", "tts", "moderation", "dall-e"];
+const NOT_FOR_CHAT: &[&str] = &["embed", "rerank", "whisper", "moderation", "dall-e"];
 
 pub(super) async fn fetch(endpoint: &Endpoint) -> Result<Vec<(String, FactOverrides)>, Failure> {
     let page: Value = query(endpoint, endpoint.api_url("/models"), None).await?;
@@ -67,7 +67,10 @@ pub(super) async fn owner(endpoint: &Endpoint) -> Option<String> {
 
 pub(super) fn is_for_chat(id: &str) -> bool {
     let id = id.to_ascii_lowercase();
-    !NOT_FOR_CHAT.iter().any(|word| id.contains(word))
+    let speaks = id
+        .split(|c: char| !c.is_alphabetic())
+        .any(|word| word == "tts");
+    !speaks && !id.contains(char::is_control) && !NOT_FOR_CHAT.iter().any(|word| id.contains(word))
 }
 
 fn facts_of(entry: &Value) -> FactOverrides {

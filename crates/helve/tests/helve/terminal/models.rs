@@ -189,3 +189,27 @@ fn a_long_rate_limit_is_counted_down_until_another_model_is_chosen() {
     tty.expect("/model\r", "Choose the model");
     tty.expect("vllm/poet\r", "Greetings from poet.");
 }
+
+#[test]
+fn login_under_a_profile_leaves_the_usual_key_alone() {
+    let local = StandIn::start(State::default());
+    let hosted = StandIn::with_key();
+    let (project, _closed) =
+        without_model(json!({ "providers": { "vllm": { "baseUrl": local.url } } }));
+    let mut settings = json!({
+        "providers": { "mistral": { "apiKey": "personal-key" } },
+        "profiles": { "work": { "providers": { "mistral": { "baseUrl": hosted.url } } } },
+    });
+    project.write(SETTINGS, settings.to_string());
+    let mut tty = Tty::open(&project, &["--profile", "work", "--model", "vllm/coder"]);
+    tty.press("/login\r");
+    pick(&mut tty, "Another provider", "Choose the provider");
+    tty.expect("mistral\r", "Your API key for Mistral");
+    tty.expect(&format!("{RIGHT_KEY}\r"), "mistral/poet");
+    tty.press("poet\r");
+    pick(&mut tty, "In this conversation only", "mistral/poet ·");
+    tty.ask("Hello", "Greetings from poet.");
+
+    settings["profiles"]["work"]["providers"]["mistral"]["apiKey"] = RIGHT_KEY.into();
+    assert_eq!(saved(&project), settings);
+}
