@@ -36,6 +36,9 @@ pub fn viewed_file(script: &str, cwd: &AbsPath, home: &AbsPath) -> Option<AbsPat
     let [file] = &command.files[..] else {
         return None;
     };
+    if !prints_lines(command) {
+        return None;
+    }
     let only_reads =
         analysis.is_complete() && command.effect == Effect::Reads && file.usage == Use::Read;
     match &file.target {
@@ -43,6 +46,28 @@ pub fn viewed_file(script: &str, cwd: &AbsPath, home: &AbsPath) -> Option<AbsPat
             AbsPath::new(path)
         }
         _ => None,
+    }
+}
+
+/// False where a search only counts or names, and where `sed` shows something other than the file.
+fn prints_lines(command: &Command) -> bool {
+    const SILENCING: &str =
+        "--count --count-matches --files-with-matches --files-without-match --quiet --silent";
+    let mut words = command.text.split_whitespace().skip(1);
+    let silences = |word: &str| match word.strip_prefix('-') {
+        Some(letters) if !letters.starts_with('-') => letters.contains(['c', 'l', 'L', 'q']),
+        _ => listed(SILENCING, word),
+    };
+    match command.program() {
+        "grep" | "egrep" | "fgrep" | "rg" => !words.any(silences),
+        "sed" => {
+            let is_range = |script: &str| {
+                let range = script.trim_matches(['\'', '"']).strip_suffix('p');
+                range.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || ",$".contains(c)))
+            };
+            words.next() == Some("-n") && words.next().is_some_and(is_range)
+        }
+        _ => true,
     }
 }
 

@@ -239,10 +239,13 @@ fn questions_that_tools_ask() {
             "cat a.txt b.txt",
             "cat a.txt | wc",
             "cat a.txt > b",
-            "grep -r a src"
+            "grep -r a src",
+            "grep -ic a a.txt",
+            "rg --files-with-matches a a.txt",
+            "sed s/a/b/ a.txt"
         ]
         .map(viewed),
-        [const { None }; 4]
+        [const { None }; 7]
     );
     let last = ["grep a $(ls)", "git -C . diff --quiet", "[ -f a ]", "cat a"];
     assert_eq!(
