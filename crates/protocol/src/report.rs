@@ -7,20 +7,29 @@ use crate::{AbsPath, Destination, ModelInfo, PermissionMode, RuleBehavior, Spend
 /// A session as it stands, for `/context`, `/status` and their like.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
+    /// `None` in a session that only runs calls.
     pub model: Option<ModelInfo>,
     /// The models worth offering.
     pub model_choices: Vec<ModelChoice>,
+    /// The permission mode in force.
     pub mode: PermissionMode,
+    /// The one in force.
     pub output_style: String,
+    /// Those that can be chosen.
     pub output_styles: Vec<String>,
+    /// Where the next command starts.
     pub cwd: AbsPath,
+    /// The folders that are read without asking.
     pub working_dirs: Vec<AbsPath>,
     /// The permission rules in force.
     pub rules: Vec<RuleInfo>,
     /// A line for each.
     pub hooks: Vec<String>,
+    /// Those that the model has been given.
     pub instruction_files: Vec<AbsPath>,
+    /// The slash commands that the session expands.
     pub commands: Vec<CommandInfo>,
+    /// What runs in the background.
     pub tasks: Vec<TaskInfo>,
     /// The size of the next request.
     pub context_tokens: u64,
@@ -28,6 +37,7 @@ pub struct Report {
     pub compacts_at: u64,
     /// Estimates that add up to `context_tokens`.
     pub tokens_by_source: Vec<(String, u64)>,
+    /// By model.
     pub spending: BTreeMap<String, Spending>,
     /// What extensions hold, such as skills or servers.
     pub listings: Vec<Listing>,
@@ -59,24 +69,36 @@ pub struct RuleInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CommandInfo {
+    /// Without the slash.
     pub name: String,
+    /// A line about it.
     pub description: String,
+    /// What may follow it, such as `[file]`.
     pub argument_hint: String,
 }
 
+/// One thing that an extension holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
+    /// What it is.
     pub kind: ListingKind,
+    /// What users call it.
     pub name: String,
     /// A server's state, or where a definition came from.
     pub status: String,
+    /// A line about it.
     pub description: String,
 }
 
+/// The kind of a [`Listing`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ListingKind {
+    /// A type of subagent.
     Agent,
+    /// A skill or a custom command.
     Skill,
+    /// An enabled plugin.
     Plugin,
+    /// A server, connected or not.
     McpServer,
 }

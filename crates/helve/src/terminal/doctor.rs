@@ -168,13 +168,14 @@ async fn ask_model(mut launcher: Launcher, config: &Config) -> Result<String> {
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "helve {}", env!("CARGO_PKG_VERSION"))?;
-        self.0.iter().try_for_each(|(verdict, topic, text)| {
+        for (verdict, topic, text) in &self.0 {
             let mark = match verdict {
                 Verdict::Good => '✓',
                 Verdict::Lacking => '!',
                 Verdict::Broken => '✗',
             };
-            write!(f, "\n{mark} {topic}: {}", text.replace('\n', "\n  "))
-        })
+            write!(f, "\n{mark} {topic}: {}", text.replace('\n', "\n  "))?;
+        }
+        Ok(())
     }
 }

@@ -65,7 +65,7 @@ impl Run {
         let parent = context.agent.clone();
         context.tasks().start(
             task,
-            Box::new(|link| Box::pin(self.as_task(prompt, parent, link))),
+            Box::new(|link| Box::pin(self.run_as_task(prompt, parent, link))),
         )?;
         let text = format!(
             "It is running in the background, and you will be told when it ends.\nagentId: {id}"
@@ -74,7 +74,7 @@ impl Run {
         Ok(Output::text(text).with_detail(Detail::Json(detail)))
     }
 
-    async fn as_task(self, prompt: String, parent: Agent, link: TaskLink) -> TaskEnd {
+    async fn run_as_task(self, prompt: String, parent: Agent, link: TaskLink) -> TaskEnd {
         let member = self.member.clone();
         let turn = member.subagent.run(prompt, &link.stop).await;
         if link.stop.is_cancelled() {
