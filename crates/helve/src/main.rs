@@ -36,7 +36,7 @@ fn main() -> ExitCode {
 fn run(mut cli: Cli) -> Result<u8> {
     cli.unsupported.check()?;
     let secrets = Secrets::default();
-    logging::start(&cli.logging, &secrets)?;
+    let _log = logging::start(&cli.logging, &secrets)?;
     helve_policy::shell::hush_parser_panics();
     // One thread is enough for waiting, and tools do their heavy work on the blocking pool.
     let runtime = tokio::runtime::Builder::new_current_thread()

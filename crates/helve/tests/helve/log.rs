@@ -1,11 +1,12 @@
 //! What a session leaves on disk: its transcript, and the debug log.
 
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::json;
 
 use crate::model::{Step, bash, say};
-use crate::project::{KEY, Project, assert_has, assert_lacks};
+use crate::project::{KEY, Project, assert_has, assert_lacks, wait_until};
 
 #[test]
 fn the_debug_log_tells_what_happened_and_holds_no_key() {
@@ -89,4 +90,23 @@ fn a_fork_drops_the_queue_that_a_resume_keeps() {
     assert_lacks(&project.model.last_heard(), &["Left-over."]);
     assert_has(&project.ask(&["--resume", id]).stderr, &["still queued"]);
     assert_has(&project.model.last_heard(), &["Left-over."]);
+}
+
+#[test]
+fn a_debug_log_that_nobody_reads_holds_nothing_up() {
+    let project = Project::new();
+    let long_name = "x".repeat(200);
+    for number in 0..200 {
+        project
+            .model
+            .script([bash(&format!("touch {long_name}{number}"))]);
+    }
+    let mut helve = project.helve(&["-p", "Go.", "--debug"]);
+    let mut child = helve
+        .stderr(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until(|| child.try_wait().unwrap().is_some());
+    assert!(child.wait().unwrap().success());
 }
