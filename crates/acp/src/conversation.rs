@@ -29,6 +29,8 @@ pub(crate) struct Conversation {
     mode: Mutex<Option<PermissionMode>>,
     /// The prompts whose turns have not ended. A response must follow its turn's updates.
     waiting: Mutex<HashMap<Uuid, oneshot::Sender<Box<TurnSummary>>>>,
+    /// Fires at the next cancel, for prompts that have been read and have not reached the session.
+    next_cancel: Mutex<CancellationToken>,
     ended: CancellationToken,
 }
 
@@ -53,6 +55,7 @@ impl Conversation {
             session: OnceCell::new(),
             mode: Mutex::default(),
             waiting: Mutex::default(),
+            next_cancel: Mutex::default(),
             ended: CancellationToken::new(),
         });
         if !this.opening.is_new {
@@ -80,12 +83,26 @@ impl Conversation {
     }
 
     pub(crate) fn interrupt(&self) {
+        std::mem::take(&mut *lock(&self.next_cancel)).cancel();
         if let Some(session) = self.session.get() {
             session.send(Command::Interrupt);
         }
     }
 
-    pub(crate) async fn prompt(self: Arc<Self>, prompt: Prompt) -> Result<StopReason, Error> {
+    /// A cancel counts from this call on, however late the future is polled.
+    pub(crate) fn prompt(
+        self: Arc<Self>,
+        prompt: Prompt,
+    ) -> impl Future<Output = Result<StopReason, Error>> {
+        let cancel = lock(&self.next_cancel).clone();
+        self.take_turn(prompt, cancel)
+    }
+
+    async fn take_turn(
+        self: Arc<Self>,
+        prompt: Prompt,
+        cancel: CancellationToken,
+    ) -> Result<StopReason, Error> {
         let ask_and_start = async || {
             let trust = consent::trust(&self).await.ok_or(NotStarted::Cancelled)?;
             self.start(Some(trust)).await.map_err(NotStarted::Failed)
@@ -95,6 +112,9 @@ impl Conversation {
             Err(NotStarted::Cancelled) => return Ok(StopReason::Cancelled),
             Err(NotStarted::Failed(error)) => return Err(error),
         };
+        if cancel.is_cancelled() {
+            return Ok(StopReason::Cancelled);
+        }
         let id = prompt.id;
         let (sender, turn) = oneshot::channel();
         lock(&self.waiting).insert(id, sender);

@@ -89,9 +89,10 @@ pub async fn serve(sessions: Arc<dyn Sessions>) -> Result<(), Error> {
             async |request: PromptRequest, responder, editor: Editor| {
                 let conversation = server.find(&request.session_id);
                 let prompt = content::prompt(request.prompt);
+                let turn = conversation.map(|conversation| conversation.prompt(prompt));
                 // Messages are handled one at a time, and a turn needs others to arrive meanwhile.
                 editor.spawn(async move {
-                    let stop_reason = async { conversation?.prompt(prompt).await }.await;
+                    let stop_reason = async { turn?.await }.await;
                     responder.respond_with_result(stop_reason.map(PromptResponse::new))
                 })
             },

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use helve_protocol::{
     AgentInfo, Answer, Authority, Block, HookDecision, HookInput, NotificationKind, Prompt,
-    Question, ToolUse, TurnEnd, TurnSummary, text_of,
+    Question, ToolUse, TurnEnd, TurnSummary, text_of, total_cost,
 };
 use helve_tool_api::{
     Agent, AgentSpec, AnyTool, CancellationToken, Engine, Extension, HookSource, Models, Output,
     Subagent, SubagentError, async_trait,
 };
+use helve_transcript::Entry;
 use serde_json::json;
 
 use crate::actor::{Actor, Parts};
@@ -132,7 +133,7 @@ impl Engine for Callbacks {
             ..question
         };
         tokio::select! {
-            answer = self.parts.shared.questions.ask(question) => answer,
+            answer = self.parts.shared.questions.ask(question, agent.cwd()) => answer,
             never = remind => never,
         }
     }
@@ -212,6 +213,16 @@ impl Subagent for Child {
             summary = turn::run(actor, turn::Job::Converse(None), cancel).await;
         }
         actor.inbox().set_resting(true);
+        // Otherwise a kill before the main turn's end would forget what this one cost.
+        if let Some(cost) = total_cost(&summary.spending) {
+            let total_usd = summary.earlier_cost_usd + cost;
+            actor
+                .parts
+                .state
+                .session
+                .log
+                .append(Entry::Cost { total_usd });
+        }
         // Its encoded history is as large as the conversation, and is seldom needed again.
         drop(actor.parts.model.take_client());
         summary

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use helve_protocol::{Answer, Question, Refusal, Uuid, lock};
+use helve_protocol::{AbsPath, Answer, Question, Refusal, ToolUse, Uuid, lock};
 use helve_state::Log;
 use helve_transcript::Entry;
 use tokio::sync::oneshot;
@@ -15,6 +15,8 @@ pub(crate) struct Questions {
     /// The main conversation's, whoever asks.
     log: Arc<Log>,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Answer>>>,
+    /// The call whose question was waiting when the last launch ended.
+    unanswered: Mutex<Option<ToolUse>>,
 }
 
 /// Withdraws its question if that is dropped unanswered.
@@ -28,11 +30,21 @@ impl Questions {
         Self {
             log,
             waiting: Mutex::default(),
+            unanswered: Mutex::default(),
         }
     }
 
+    /// The next turn starts by asking about `call` again.
+    pub(crate) fn restore(&self, call: ToolUse) {
+        *lock(&self.unanswered) = Some(call);
+    }
+
+    pub(crate) fn take_unanswered(&self) -> Option<ToolUse> {
+        lock(&self.unanswered).take()
+    }
+
     /// Waits for as long as it takes a client to come.
-    pub(crate) async fn ask(&self, question: Question) -> Option<Answer> {
+    pub(crate) async fn ask(&self, question: Question, cwd: AbsPath) -> Option<Answer> {
         // Random, so that an answer meant for an earlier launch or a copy approves nothing here.
         let id = Uuid::new_v4().as_u64_pair().1 & MAX_ID;
         let (sender, answer) = oneshot::channel();
@@ -43,6 +55,7 @@ impl Questions {
         };
         self.log.append(Entry::Asked {
             question: Box::new(Question { id, ..question }),
+            cwd,
         });
         answer.await.ok()
     }

@@ -23,8 +23,14 @@ struct State {
     bytes: usize,
     /// The ids of all that has run or will run.
     known: HashSet<Uuid>,
-    /// All that waits is from an earlier launch, and the user has not yet been heard from.
-    is_held: bool,
+    /// Prompts from an earlier launch. They wait, in sight, for the next prompt, so that opening an
+    /// old conversation does not set it to work.
+    restored: VecDeque<Prompt>,
+    /// Waiting input whose turn is to be interrupted as soon as it starts.
+    interrupted: HashSet<Uuid>,
+    /// The session is ending, so nobody is there to take a prompt back.
+    keeps_returned: bool,
+    has_kept_one: bool,
 }
 
 impl Queue {
@@ -39,20 +45,37 @@ impl Queue {
         }
     }
 
-    /// Takes up prompts that the log still owes. They wait, in sight, until more input comes, so
-    /// that opening an old conversation does not set it to work.
+    /// Takes up prompts that the log still owes.
     pub(crate) fn restore(&self, prompts: Vec<Prompt>) {
         let mut state = lock(&self.state);
-        state.is_held = !prompts.is_empty();
-        for input in prompts.into_iter().map(Input::Prompt) {
-            self.log.emit(Event::Queued(input.clone()));
-            state.add(input);
+        for prompt in prompts {
+            self.log.emit(Event::Queued(Input::Prompt(prompt.clone())));
+            state.known.insert(prompt.id);
+            state.restored.push_back(prompt);
         }
     }
 
-    /// Lets restored prompts run.
+    /// Gives restored prompts turns of their own, if no new prompt is waiting to take them along.
     pub(crate) fn release(&self) {
-        lock(&self.state).is_held = false;
+        let mut state = lock(&self.state);
+        if !state
+            .waiting
+            .iter()
+            .any(|input| matches!(input, Input::Prompt(_)))
+        {
+            while let Some(prompt) = state.restored.pop_front() {
+                state.add(Input::Prompt(prompt));
+            }
+        }
+    }
+
+    pub(crate) fn take_restored(&self) -> Option<Prompt> {
+        let prompt = lock(&self.state).restored.pop_front()?;
+        self.log.append(Entry::Dequeued {
+            id: prompt.id,
+            why: Dequeued::Taken,
+        });
+        Some(prompt)
     }
 
     /// Once this returns, the log holds the input.
@@ -62,9 +85,12 @@ impl Queue {
             .map_err(|error| Refusal::Log(error.to_string()))?;
         let mut state = lock(&self.state);
         if state.known.contains(&input.id()) {
-            // A client that sends a held prompt again wants it run.
-            state.is_held = false;
-            return Err(Refusal::Duplicate);
+            // A client that sends a restored prompt again wants it run, and waits for its turn.
+            let Some(prompt) = state.remove_restored(input.id()) else {
+                return Err(Refusal::Duplicate);
+            };
+            state.add(Input::Prompt(prompt));
+            return Ok(());
         }
         if state.waiting.len() >= MAX_INPUTS || state.bytes >= MAX_BYTES {
             return Err(Refusal::Busy);
@@ -73,7 +99,6 @@ impl Queue {
             input: input.clone(),
         });
         state.add(input);
-        state.is_held = false;
         Ok(())
     }
 
@@ -85,15 +110,37 @@ impl Queue {
     }
 
     pub(crate) fn withdraw(&self, id: Uuid) -> Result<(), Refusal> {
-        self.remove(|input| input.id() == id, Dequeued::Withdrawn)
-            .ok_or(Refusal::NotQueued)?;
-        lock(&self.state).known.remove(&id);
+        let why = Dequeued::Withdrawn;
+        if lock(&self.state).remove_restored(id).is_some() {
+            self.log.append(Entry::Dequeued { id, why });
+        } else {
+            self.remove(|input| input.id() == id, why)
+                .ok_or(Refusal::NotQueued)?;
+        }
+        let mut state = lock(&self.state);
+        state.known.remove(&id);
+        state.interrupted.remove(&id);
         Ok(())
     }
 
     pub(crate) fn take_next(&self) -> Option<Input> {
-        self.has_work()
-            .then(|| self.remove(|_| true, Dequeued::Taken))?
+        self.remove(|_| true, Dequeued::Taken)
+    }
+
+    /// For an interrupt that comes between turns. It is tied to its input, so that it can stop no
+    /// later one.
+    pub(crate) fn interrupt_next(&self) {
+        let state = &mut *lock(&self.state);
+        for input in &state.waiting {
+            if state.interrupted.insert(input.id()) {
+                break;
+            }
+        }
+    }
+
+    /// Whether this input was interrupted while it waited.
+    pub(crate) fn take_interrupt(&self, id: Uuid) -> bool {
+        lock(&self.state).interrupted.remove(&id)
     }
 
     /// The next prompt that may join a running turn. A slash command always gets a turn of its own.
@@ -102,10 +149,7 @@ impl Queue {
             matches!(input, Input::Prompt(prompt)
                 if prompt.delivery != Delivery::OwnTurn && prompt.slash_command().is_none())
         };
-        match self
-            .has_work()
-            .then(|| self.remove(joins, Dequeued::Taken))??
-        {
+        match self.remove(joins, Dequeued::Taken)? {
             Input::Prompt(prompt) => Some(prompt),
             _ => None,
         }
@@ -113,20 +157,27 @@ impl Queue {
 
     /// For a prompt that was taken and did not join the conversation. It may be sent again.
     pub(crate) fn give_back(&self, id: Uuid) {
-        lock(&self.state).known.remove(&id);
+        let mut state = lock(&self.state);
+        if state.keeps_returned {
+            state.has_kept_one = true;
+            return;
+        }
+        state.known.remove(&id);
         self.log.append(Entry::Dequeued {
             id,
             why: Dequeued::Returned,
         });
     }
 
-    pub(crate) fn has_work(&self) -> bool {
-        let state = lock(&self.state);
-        !state.waiting.is_empty() && !state.is_held
+    /// From now on, the log goes on owing a prompt that would have been given back.
+    pub(crate) fn keep_what_is_returned(&self) {
+        lock(&self.state).keeps_returned = true;
     }
 
+    /// Whether a resume would find nothing queued.
     pub(crate) fn is_empty(&self) -> bool {
-        lock(&self.state).waiting.is_empty()
+        let state = lock(&self.state);
+        state.waiting.is_empty() && state.restored.is_empty() && !state.has_kept_one
     }
 
     fn remove(&self, is_wanted: impl Fn(&Input) -> bool, why: Dequeued) -> Option<Input> {
@@ -143,6 +194,11 @@ impl Queue {
 }
 
 impl State {
+    fn remove_restored(&mut self, id: Uuid) -> Option<Prompt> {
+        let index = self.restored.iter().position(|prompt| prompt.id == id)?;
+        self.restored.remove(index)
+    }
+
     fn add(&mut self, input: Input) {
         self.bytes += size(&input);
         self.known.insert(input.id());

@@ -1,6 +1,8 @@
 //! The host program's side of `--input-format stream-json`: its messages and its control requests.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
@@ -8,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use helve_protocol::{
     Answer, CheckpointReport, CheckpointRequest, Command, Destination, Event, PermissionChange,
-    PermissionUpdate, Question, Refusal, Response, RestorePoint, ServerChange, SessionHandle,
+    PermissionUpdate, Question, Refusal, Response, RestorePoint, ServerChange, SessionHandle, Uuid,
 };
 use helve_tool_api::{CancellationToken, HookSource, clip};
 
@@ -20,7 +22,7 @@ use crate::sink::Sinks;
 use crate::wire::control::{
     ControlLine, ControlRequest, ControlResponse, FromHost, Initialize, ResponseBody,
 };
-use crate::wire::reports;
+use crate::wire::{Line, Message, System, reports};
 use crate::{HeadlessError, Initialization, Link};
 
 /// Past this, no more input is read until some are answered.
@@ -37,6 +39,7 @@ pub(crate) struct Controller {
     questions: HashMap<u64, AbortHandle>,
     /// Fires once the session has started, or has ended without.
     started: CancellationToken,
+    session_id: Rc<Cell<Uuid>>,
 }
 
 enum Input {
@@ -70,6 +73,7 @@ impl Controller {
             unanswered: FuturesUnordered::new(),
             questions: HashMap::new(),
             started: CancellationToken::new(),
+            session_id: Rc::default(),
         }
     }
 
@@ -129,7 +133,10 @@ impl Controller {
 
     pub(crate) fn observe(&mut self, event: &Event, session: &SessionHandle) {
         match event {
-            Event::Started(_) => self.started.cancel(),
+            Event::Started(info) => {
+                self.session_id.set(info.id);
+                self.started.cancel();
+            }
             Event::Asked(question) => {
                 let asking = ask(self.link.clone(), question.clone(), session.clone());
                 self.questions
@@ -161,11 +168,21 @@ impl Controller {
                 let prompt = message
                     .into_prompt()
                     .map_err(HeadlessError::BadUserMessage)?;
+                let prompt_uuid = prompt.id;
+                let session_id = self.session_id.clone();
                 let queued = session.request(prompt.into());
                 self.unanswered.push(Box::pin(async move {
                     match queued.await {
                         Ok(_) => {}
-                        Err(refusal @ Refusal::Duplicate) => sinks.warn(&refusal.to_string()),
+                        Err(refusal @ (Refusal::Duplicate | Refusal::Busy)) => {
+                            let reason = refusal.to_string();
+                            sinks.warn(&reason);
+                            let refused = Message::System(System::PromptRefused {
+                                prompt_uuid,
+                                reason,
+                            });
+                            sinks.print_json(&Line::new(refused, session_id.get()));
+                        }
                         Err(refusal) => return Err(HeadlessError::NotQueued(refusal)),
                     }
                     Ok(())

@@ -55,9 +55,9 @@ impl ServerLog {
 
     /// Hides `value`, and its parts, as in `Bearer KEY`, `--token=KEY` and `user:KEY@host`.
     pub(crate) fn hide(&self, value: &str) {
-        self.secrets.add(value);
+        self.secrets.add("key", value);
         for part in value.split([' ', '=', '&', '?', ':', '@', '/']) {
-            self.secrets.add(part);
+            self.secrets.add("key", part);
         }
     }
 

@@ -5,17 +5,21 @@ use std::io::{self, Write};
 
 use fs_err::{File, OpenOptions};
 use helve_files::create_private_dir;
-use helve_protocol::AbsPath;
+use helve_protocol::{AbsPath, Secrets};
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 const TAIL_BYTES: usize = 64 * 1024;
 
-/// A command's output in constant memory: its start, its end, and a file once it outgrows them.
+/// A command's output in constant memory, with keys hidden: its start, its end, and a file once it
+/// outgrows them.
 ///
 /// The file never passes 64 MiB. When it would, its second half is dropped and writing goes on,
 /// so it always holds both the start and the latest output.
 #[derive(Debug)]
 pub struct Output {
+    secrets: Secrets,
+    /// The latest bytes, while they might be the start of a key.
+    pending: Vec<u8>,
     head: Vec<u8>,
     head_capacity: usize,
     tail: VecDeque<u8>,
@@ -33,8 +37,10 @@ struct SavedOutput {
 
 impl Output {
     /// Nothing is written to `path` while the output fits in `head_capacity` bytes.
-    pub fn new(path: AbsPath, head_capacity: usize) -> Self {
+    pub fn new(path: AbsPath, head_capacity: usize, secrets: Secrets) -> Self {
         Self {
+            secrets,
+            pending: Vec::new(),
             head: Vec::new(),
             head_capacity,
             tail: VecDeque::new(),
@@ -45,6 +51,18 @@ impl Output {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        self.pending.extend_from_slice(bytes);
+        let settled = self.secrets.hide_in_stream(&mut self.pending);
+        self.keep(&settled);
+    }
+
+    /// Says that no more will come.
+    pub fn finish(&mut self) {
+        let rest = std::mem::take(&mut self.pending);
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         if self.head.len() + bytes.len() > self.head_capacity {
             self.open();
         }
@@ -127,6 +145,12 @@ impl Output {
     }
 }
 
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -134,7 +158,11 @@ mod tests {
     #[test]
     fn an_oversized_file_keeps_its_start_and_its_real_end() {
         let folder = tempfile::tempdir().unwrap();
-        let mut output = Output::new(AbsPath::new(folder.path().join("out")).unwrap(), 10);
+        let mut output = Output::new(
+            AbsPath::new(folder.path().join("out")).unwrap(),
+            10,
+            Secrets::default(),
+        );
         output.push(b"start");
         assert_eq!(output.whole().as_deref(), Some("start"));
         assert!(!folder.path().join("out").exists());

@@ -46,7 +46,7 @@ pub use path::{AbsPath, NotAbsolute};
 pub use permission::*;
 pub use report::{CommandInfo, Listing, ListingKind, ModelChoice, Report, RuleInfo};
 pub use response::{Refusal, Response, ServerStatus};
-pub use secrets::Secrets;
+pub use secrets::{Secrets, TakenOut};
 pub use seen::Seen;
 pub use stream::{Delta, Reply, StopReason, StreamEvent};
 pub use task::{TaskInfo, TaskKind, TaskStatus};

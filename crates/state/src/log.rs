@@ -90,7 +90,8 @@ impl Log {
     }
 
     /// The work goes on whether or not the disk takes it, until [`Log::check`] fails.
-    pub fn append(&self, entry: Entry) {
+    pub fn append(&self, mut entry: Entry) {
+        entry.hide(&self.secrets);
         let mut state = lock(&self.state);
         self.store(&entry, &mut state);
         let event = state.narrator.event(&entry);
@@ -102,7 +103,16 @@ impl Log {
     }
 
     /// Sends an event that has no entry, because nothing is lost with it.
-    pub fn emit(&self, event: Event) {
+    pub fn emit(&self, mut event: Event) {
+        // These quote what a hook or a server has printed.
+        match &mut event {
+            Event::Notice(notice) => self.secrets.hide_in_text(&mut notice.text),
+            Event::HookFinished { outcome, .. } => {
+                self.secrets.hide_in_text(&mut outcome.stdout);
+                self.secrets.hide_in_text(&mut outcome.stderr);
+            }
+            _ => {}
+        }
         self.broadcast.send(self.agent.as_ref(), event);
     }
 

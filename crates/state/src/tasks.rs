@@ -164,10 +164,19 @@ impl Tasks {
     }
 
     /// Tells the model of a task that the log shows as running, and whose process has gone.
-    pub fn report_lost(&self, task: TaskInfo) {
+    pub fn report_lost(&self, task: TaskInfo, is_copy: bool) {
+        let summary = if is_copy {
+            format!(
+                "The background task {} ({}) belongs to the conversation that this one was copied \
+                 from. It may still be running, and will not report here.",
+                task.id, task.description
+            )
+        } else {
+            cut_off(&task)
+        };
         let end = TaskEnd {
             status: TaskStatus::Stopped,
-            summary: cut_off(&task),
+            summary,
             wakes: false,
         };
         self.table.report(task, end, &self.inbox);

@@ -1,6 +1,6 @@
 use helve_config::Places;
 use helve_process::Supervisor;
-use helve_protocol::{AbsPath, Env, Uuid};
+use helve_protocol::{AbsPath, Env, Secrets, Uuid};
 use serde::{Deserialize, Serialize};
 
 /// What stays the same for a whole session.
@@ -10,6 +10,8 @@ pub struct Workspace {
     pub places: Places,
     /// The environment for child processes.
     pub env: Env,
+    /// What must be hidden in any file that holds a call's output.
+    pub secrets: Secrets,
     pub supervisor: Supervisor,
     /// This session's private folder, which may not exist yet. Reading from it never asks.
     pub scratch_dir: AbsPath,

@@ -100,6 +100,7 @@ pub fn clip(text: &str, max_chars: usize) -> &str {
 
 /// Text above `max_chars` goes to a file, leaving its path and its start.
 pub fn save_long_text(text: String, max_chars: usize, workspace: &Workspace) -> String {
+    let text = workspace.secrets.hide(text);
     if clip(&text, max_chars).len() == text.len() {
         return text;
     }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use helve_protocol::{AbsPath, Block, Message, PermissionMode, Seen, ToolUse, text_of};
+use helve_protocol::{AbsPath, Block, Message, PermissionMode, Role, Seen, ToolUse, text_of};
 use serde_json::Value;
 
 use crate::history::History;
@@ -124,6 +124,7 @@ impl Conversation {
             | Entry::TaskStarted { .. }
             | Entry::TaskEnded { .. }
             | Entry::TurnEnded { .. }
+            | Entry::Cost { .. }
             | Entry::Unknown => {}
         }
     }
@@ -156,22 +157,20 @@ impl Conversation {
         self.topics.contains_key(name)
     }
 
-    /// Whether the last reply made this call, and it has no result.
-    pub fn is_open(&self, call_id: &str) -> bool {
-        self.history.is_open(call_id)
+    /// The last reply's calls that have no result.
+    pub fn open_calls(&self) -> Vec<ToolUse> {
+        let mut messages = self.messages().iter().rev();
+        let reply = messages.find(|message| message.role == Role::Assistant);
+        let calls = reply.into_iter().flat_map(|reply| reply.calls());
+        calls
+            .filter(|call| self.history.is_open(&call.id))
+            .cloned()
+            .collect()
     }
 
     pub fn deferred_call(&self) -> Option<ToolUse> {
-        let id = self
-            .deferred
-            .as_ref()
-            .filter(|id| self.history.is_open(id))?;
-        self.messages()
-            .iter()
-            .rev()
-            .flat_map(|message| message.calls())
-            .find(|call| call.id == *id)
-            .cloned()
+        let id = self.deferred.as_ref()?;
+        self.open_calls().into_iter().find(|call| call.id == *id)
     }
 
     pub fn estimate(content: &[Block]) -> u64 {

@@ -1,7 +1,7 @@
 use helve_protocol::{
     AbsPath, Block, Change, Compaction, Delivery, Dequeued, Detail, Input, PermissionMode, Prompt,
-    Question, Reply, Seen, StopReason, TaskInfo, TaskStatus, ToolResult, TurnSummary, Usage, Uuid,
-    text_of,
+    Question, Reply, Secrets, Seen, StopReason, TaskInfo, TaskStatus, ToolResult, TurnSummary,
+    Usage, Uuid, text_of,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,8 @@ pub enum Entry {
     },
     Asked {
         question: Box<Question>,
+        /// Where its call would run.
+        cwd: AbsPath,
     },
     /// The question was answered or withdrawn.
     Settled {
@@ -105,6 +107,10 @@ pub enum Entry {
     },
     TurnEnded {
         summary: Box<TurnSummary>,
+    },
+    /// What the conversation has cost so far, subagents included.
+    Cost {
+        total_usd: f64,
     },
     /// The latest prompt, which had no reply, is taken back with its attachments.
     Retraction,
@@ -187,6 +193,27 @@ impl Entry {
             topic: None,
             seen,
             delivers_news: false,
+        }
+    }
+
+    /// Hides keys in all that it would tell a model. What a model wrote stays as it is, since its
+    /// thinking is signed.
+    pub fn hide(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Prompt { content, typed, .. } => {
+                secrets.hide_in_blocks(content);
+                if let Some(typed) = typed {
+                    secrets.hide_in_text(typed);
+                }
+            }
+            Self::Note { content, .. } | Self::Compaction { content, .. } => {
+                secrets.hide_in_blocks(content);
+            }
+            Self::Result { result, .. } => secrets.hide_in_blocks(&mut result.content),
+            Self::News { text } | Self::TaskEnded { summary: text, .. } => {
+                secrets.hide_in_text(text)
+            }
+            _ => {}
         }
     }
 

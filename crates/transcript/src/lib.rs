@@ -16,7 +16,7 @@ mod writer;
 pub use conversation::Conversation;
 pub use entry::{Entry, FORMAT_VERSION, Receipt, Topic};
 pub use narrator::Narrator;
-pub use restored::{Restored, Unfinished};
+pub use restored::{Restored, Unfinished, WaitingQuestion};
 pub use storage::{Storage, StorageError, SyncJob};
 pub use store::{Opened, Origin, Store, StoreError, Which};
 pub use writer::Writer;

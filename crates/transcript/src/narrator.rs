@@ -81,7 +81,7 @@ impl Narrator {
                 denied: *denied,
                 by_client: false,
             })),
-            Entry::Asked { question } => Event::Asked(question.clone()),
+            Entry::Asked { question, .. } => Event::Asked(question.clone()),
             Entry::Settled { question } => Event::Withdrawn {
                 question: *question,
             },
@@ -105,6 +105,7 @@ impl Narrator {
             Entry::Session { .. }
             | Entry::Note { .. }
             | Entry::News { .. }
+            | Entry::Cost { .. }
             | Entry::Deferred { .. }
             | Entry::LateTool { .. }
             | Entry::Model { .. }

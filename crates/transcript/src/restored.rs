@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use helve_protocol::{Dequeued, Input, Question, SessionView, Tail, TaskInfo, Uuid, total_cost};
+use helve_protocol::{AbsPath, Dequeued, Input, SessionView, Tail, TaskInfo, Uuid, total_cost};
 
 use crate::{Conversation, Entry, Narrator};
 
@@ -26,9 +26,17 @@ pub struct Unfinished {
     pub queue: Vec<Input>,
     pub news: Vec<String>,
     pub tasks: Vec<TaskInfo>,
-    pub questions: Vec<Question>,
+    /// Those about the last reply's calls.
+    pub questions: Vec<WaitingQuestion>,
     /// The last reply's calls that began to run.
     pub started_calls: HashSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WaitingQuestion {
+    pub id: u64,
+    pub call_id: String,
+    pub cwd: AbsPath,
 }
 
 impl Restored {
@@ -48,6 +56,7 @@ impl Restored {
             } => {
                 self.cost_usd += receipt.cost_usd.unwrap_or(0.0);
             }
+            Entry::Cost { total_usd } => self.cost_usd = *total_usd,
             // A turn's own sum also has its subagents and side requests.
             Entry::TurnEnded { summary } => {
                 if let Some(cost) = total_cost(&summary.spending) {
@@ -76,7 +85,10 @@ impl Unfinished {
             Entry::Dequeued { id, .. } | Entry::Prompt { id, .. } => {
                 self.queue.retain(|input| input.id() != *id);
             }
-            Entry::Reply { .. } => self.started_calls.clear(),
+            Entry::Reply { .. } => {
+                self.started_calls.clear();
+                self.questions.clear();
+            }
             Entry::CallStarted { id, .. } => {
                 self.started_calls.insert(id.clone());
             }
@@ -85,7 +97,13 @@ impl Unfinished {
                 delivers_news: true,
                 ..
             } => self.news.clear(),
-            Entry::Asked { question } => self.questions.push(question.as_ref().clone()),
+            Entry::Asked { question, cwd } if question.agent.is_none() => {
+                self.questions.push(WaitingQuestion {
+                    id: question.id,
+                    call_id: question.call.id.clone(),
+                    cwd: cwd.clone(),
+                });
+            }
             Entry::Settled { question } => self.questions.retain(|asked| asked.id != *question),
             Entry::TaskStarted { task } => self.tasks.push(task.clone()),
             Entry::TaskEnded {

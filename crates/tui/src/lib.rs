@@ -24,7 +24,7 @@ pub use app::run;
 use futures_util::future::LocalBoxFuture;
 use helve_config::Config;
 use helve_process::Supervisor;
-use helve_protocol::{Client, PermissionMode, SavedSession, Uuid};
+use helve_protocol::{Client, PermissionMode, SavedSession, Secrets, Uuid};
 pub use interview::{Choice, Interview, Reply, Search};
 
 /// Why the program around the terminal could not do something. The terminal only shows it.
@@ -86,6 +86,8 @@ pub struct KeptChoices {
 pub struct Options {
     pub config: Arc<Config>,
     pub supervisor: Supervisor,
+    /// Kept out of the history of prompts.
+    pub secrets: Secrets,
     pub version: &'static str,
     /// Sent at once.
     pub prompt: Option<String>,

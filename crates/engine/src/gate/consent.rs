@@ -41,6 +41,9 @@ impl GatedCall<'_> {
         let reason = match (decision.verdict, needs_person.or(opinion.doubt)) {
             (Verdict::Deny, _) => return Err(not_allowed(&decision)),
             (_, Some(reason)) => reason.trim_end().to_owned(),
+            (Verdict::Allow | Verdict::Classify, None) if self.options.must_ask => {
+                "It was waiting for your answer when the conversation was closed.".to_owned()
+            }
             (Verdict::Allow, None) => return Ok(checked),
             (Verdict::Ask, None) => decision.reason.to_string(),
             (Verdict::Classify, None) => match self.classify(&checked).await? {

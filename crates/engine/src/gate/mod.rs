@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use helve_policy::Call;
 use helve_protocol::{
-    Authority, Block, Event, HookInput, ToolUse, TurnEnd, estimate_tokens, text_of,
+    Access, Authority, Block, Event, HookInput, Secrets, ToolUse, TurnEnd, estimate_tokens, text_of,
 };
 use helve_state::catch_panic;
 use helve_tool_api::{
@@ -33,6 +33,8 @@ pub(crate) struct CallOptions {
     pub start: Announcement,
     /// It is its reply's only call, in a run that can end and be resumed.
     pub may_defer: bool,
+    /// A person was asked about it before, so no rule or mode may now let it run in their stead.
+    pub must_ask: bool,
 }
 
 /// Who learns that a call has started.
@@ -101,7 +103,7 @@ pub(crate) async fn pass(
         output,
         ..gated.outcome
     };
-    outcome.trace();
+    outcome.trace(&actor.workspace().secrets);
     outcome
 }
 
@@ -149,6 +151,7 @@ impl GatedCall<'_> {
         let plan = prepared.plan(&self.context).await?;
         self.outcome.subject.clone_from(&plan.subject);
         if self.options.authority != Authority::User {
+            refuse_marks(&prepared, &plan)?;
             let observed = self.observed(&tool, &plan, !prepared.only_reads());
             let mut observers = actor.shared().kit.observers.iter();
             if let Some(reason) = observers.find_map(|observer| observer.veto(&observed)) {
@@ -206,6 +209,10 @@ impl GatedCall<'_> {
             output = prepared.run(&context) => output.unwrap_or_else(Output::from),
             error = overdue => error.into(),
         };
+        // Hooks, scripts and other agents get results too, and not by way of the log.
+        let secrets = &actor.workspace().secrets;
+        secrets.hide_in_blocks(&mut output.content);
+        secrets.hide_in_detail(&mut output.detail);
         self.cap(&mut output);
 
         let afterwards = async {
@@ -271,6 +278,20 @@ impl GatedCall<'_> {
     }
 }
 
+/// A command or a server would take a key's mark for the key, and might store it in the key's stead.
+fn refuse_marks(prepared: &Prepared, plan: &Plan) -> Result<(), ToolError> {
+    let is_passed_on = |access: &Access| matches!(access, Access::Run(_) | Access::Opaque);
+    if plan.accesses.iter().any(is_passed_on)
+        && let Some(mark) = Secrets::marks_in(&prepared.input.to_string()).next()
+    {
+        return Err(ToolError(format!(
+            "This call did not run: {mark} only stands for a secret that is hidden from you. If a \
+             variable has that name, a command can use the variable."
+        )));
+    }
+    Ok(())
+}
+
 impl CallOptions {
     /// For a call that is a step of something else.
     pub(crate) fn quiet(authority: Authority) -> Self {
@@ -278,6 +299,7 @@ impl CallOptions {
             authority,
             start: Announcement::Nobody,
             may_defer: false,
+            must_ask: false,
         }
     }
 }
@@ -295,20 +317,26 @@ impl CallOutcome {
         }
     }
 
-    fn trace(&self) {
+    fn trace(&self, secrets: &Secrets) {
         let ToolUse { id, name, .. } = &self.call;
-        let subject = clip(&self.subject, MAX_LOGGED_CHARS);
+        // A key that has been cut in two could no longer be recognised.
+        let brief = |text: String| clip(&secrets.hide(text), MAX_LOGGED_CHARS).to_owned();
         if self.output.failed {
             tracing::debug!(
                 tool = name,
                 id,
-                subject,
+                subject = brief(self.subject.clone()),
                 denied = self.denied,
-                error = clip(&text_of(&self.output.content), MAX_LOGGED_CHARS),
+                error = brief(text_of(&self.output.content)),
                 "a call has failed"
             );
         } else {
-            tracing::debug!(tool = name, id, subject, "a call has succeeded");
+            tracing::debug!(
+                tool = name,
+                id,
+                subject = brief(self.subject.clone()),
+                "a call has succeeded"
+            );
         }
     }
 }

@@ -82,6 +82,7 @@ impl ModelPool {
             server_tool,
             ..RequestOptions::default()
         };
+        let prompt = self.secrets.hide(prompt.to_owned());
         let request = Request {
             system: &[system.to_owned()],
             tools: &[],

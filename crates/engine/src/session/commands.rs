@@ -78,8 +78,11 @@ impl Session {
             }
             Command::Withdraw(id) => main.shared().queue.withdraw(id).map(|()| DONE),
             Command::Interrupt => {
-                if *main.busy().borrow() || main.shared().queue.has_work() {
-                    self.control.turn().cancel();
+                let turn = self.control.turn();
+                if *main.busy().borrow() && !turn.is_cancelled() {
+                    turn.cancel();
+                } else {
+                    main.shared().queue.interrupt_next();
                 }
                 Ok(DONE)
             }
@@ -89,7 +92,9 @@ impl Session {
                 .answer(question, answer)
                 .map(|()| DONE),
             Command::UpdatePermissions(update) => self.update_permissions(update),
-            Command::SetModel(name) => switch::set_model(main, name),
+            Command::SetModel(name) => {
+                switch::set_model(main, name, self.control.model_switches.clone())
+            }
             Command::SetEffort(level) => switch::set_effort(main, level.as_deref()),
             Command::Rename(title) => {
                 main.log().append(Entry::Title { title });
@@ -132,11 +137,15 @@ impl Session {
             }
             Command::Finish => {
                 self.control.finish();
-                main.shared().queue.release();
+
                 self.stir();
                 Ok(DONE)
             }
             Command::Quit(reason) => {
+                // Where another conversation takes this one's place, the client is still there.
+                if !matches!(reason, EndReason::Clear | EndReason::Resume) {
+                    main.shared().queue.keep_what_is_returned();
+                }
                 self.control.quit(reason);
                 Ok(DONE)
             }
@@ -152,6 +161,8 @@ impl Session {
             | Command::Finish
             | Command::Quit(_) => Ok(()),
             _ if self.control.has_quit() => Err(Refusal::Ended),
+            // The queue has a limit of its own.
+            _ if command.input_id().is_some() => Ok(()),
             _ if !self.control.has_room_for_chore() => Err(Refusal::Busy),
             _ => Ok(()),
         }

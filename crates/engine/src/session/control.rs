@@ -1,7 +1,7 @@
 //! What commands have asked of the session's own course.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use helve_protocol::{EndReason, lock};
 use helve_tool_api::CancellationToken;
@@ -13,10 +13,12 @@ const MAX_CHORES: usize = 256;
 pub(super) struct Control {
     quit: CancellationToken,
     end_reason: OnceLock<EndReason>,
-    /// Cancels the turn that is running, or the one that is about to.
+    /// Cancels the turn that is running.
     turn: Mutex<CancellationToken>,
     is_finishing: AtomicBool,
     chores: Mutex<JoinSet<()>>,
+    /// Held while a change of model waits for its hooks, so that the last one asked for wins.
+    pub(super) model_switches: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Default for Control {
@@ -28,6 +30,7 @@ impl Default for Control {
             end_reason: OnceLock::new(),
             is_finishing: AtomicBool::new(false),
             chores: Mutex::default(),
+            model_switches: Arc::default(),
         }
     }
 }

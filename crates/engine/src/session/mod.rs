@@ -76,8 +76,11 @@ impl Session {
         let life = async {
             let working = async {
                 self.control.until_quit(self.start_up()).await;
-                let has_question = recover::work(&self.main, unfinished);
-                self.work(has_question).await;
+                let is_copy = self.source == Some(StartSource::Fork);
+                let has_question = recover::work(&self.main, unfinished, is_copy);
+                // A program expects no turn that it has not begun, so there it waits for a prompt.
+                let is_attended = self.main.workspace().attendance == Attendance::Person;
+                self.work(has_question && is_attended).await;
             };
             if let Err(panic) = catch_panic(working).await {
                 self.main.emit(Event::warning(format!(
@@ -158,16 +161,15 @@ impl Session {
         }
     }
 
-    /// `has_question` says that a call was waiting for an answer when the last launch ended.
-    async fn work(&self, has_question: bool) {
+    async fn work(&self, asks_at_once: bool) {
         let main = &self.main;
         let mut has_had_turn = false;
         let mut owes_idle_notice = false;
         while !self.control.has_quit() {
             let is_finishing = self.control.is_finishing();
-            let retries_call = !has_had_turn
-                && (has_question || is_finishing)
-                && main.log().read(Conversation::deferred_call).is_some();
+            let retries_deferred =
+                is_finishing && main.log().read(Conversation::deferred_call).is_some();
+            let retries_call = !has_had_turn && (asks_at_once || retries_deferred);
             if let Some(job) = self.next_job(retries_call) {
                 self.take_turn(job).await;
                 has_had_turn = true;
@@ -182,7 +184,14 @@ impl Session {
 
     fn next_job(&self, retries_call: bool) -> Option<Job> {
         let main = &self.main;
-        if let Some(input) = main.shared().queue.take_next() {
+        let queue = &main.shared().queue;
+        if self.control.is_finishing() {
+            queue.release();
+        }
+        if let Some(input) = queue.take_next() {
+            if queue.take_interrupt(input.id()) {
+                self.control.turn().cancel();
+            }
             return Some(Job::Input(input));
         }
         let is_woken = main.inbox().take_wake() && main.has_model();

@@ -231,6 +231,7 @@ fn workspace(setup: &Setup, id: Uuid, transcript: Option<&AbsPath>) -> Workspace
         session_id: id,
         places: setup.config.places().clone(),
         env: child_env(&setup.config, id),
+        secrets: setup.secrets.clone(),
         supervisor: setup.supervisor.clone(),
         scratch_dir: scratch_dir(transcript, id, &setup.config.env),
         attendance: setup.attendance,

@@ -1,22 +1,32 @@
 //! Changing the main conversation's model or effort.
 
+use std::sync::Arc;
+
 use futures_util::FutureExt;
 use helve_protocol::{Event, HookEvent, HookInput, HookPermission, ModelSwitch, Refusal, Response};
 use helve_provider::{Effort, Model};
 use helve_transcript::Entry;
+use tokio::sync::Mutex;
 
 use super::commands::Served;
 use crate::actor::Actor;
 
 /// With no hook to hear and no settings to read again, the change is made at once, so that a prompt
 /// sent next has the new model.
-pub(super) fn set_model(main: &Actor, name: Option<String>) -> Result<Served, Refusal> {
+pub(super) fn set_model(
+    main: &Actor,
+    name: Option<String>,
+    switches: Arc<Mutex<()>>,
+) -> Result<Served, Refusal> {
     let has_hooks =
         main.listens(HookEvent::PreModelSwitch) || main.listens(HookEvent::PostModelSwitch);
     if has_hooks || !main.config().changed_files().is_empty() {
-        return Ok(Served::Later(
-            set_model_with_hooks(main.clone(), name).boxed(),
-        ));
+        let main = main.clone();
+        let rest = async move {
+            let _one_at_a_time = switches.lock().await;
+            set_model_with_hooks(main, name).await
+        };
+        return Ok(Served::Later(rest.boxed()));
     }
     let model = resolve(main, name.as_deref())?;
     apply(main, model).map(Served::Now)

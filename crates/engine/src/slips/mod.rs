@@ -3,10 +3,11 @@
 
 mod written_call;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use helve_protocol::{Block, Reply, StopReason, ToolUse, text_of};
+use helve_tool_api::Output;
 
 /// How often a model is asked again, with no real call in between.
 const MAX_RETRIES: u32 = 3;
@@ -19,8 +20,10 @@ pub(crate) struct Slips {
     retries: u32,
     /// The model has been told that a call in its text does not run.
     was_told_of_written_call: bool,
-    /// How often each call has failed in the same way, by digest, since any call succeeded.
+    /// How often each call has failed in the same way, by digest, since there was any progress.
     failures: HashMap<u64, u32>,
+    /// Reads that were made between failures, with what they gave. To repeat one is no progress.
+    reads: HashSet<u64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,12 +54,14 @@ impl Slips {
     /// Turns calls written as text into real ones, once the model has been asked and has written
     /// one again. The first might be an echo of a file, but a model that insists knows no other
     /// way to call.
-    pub(crate) fn mend(&self, reply: &mut Reply, is_tool: impl Fn(&str) -> bool) {
+    pub(crate) fn mend(&mut self, reply: &mut Reply, is_tool: impl Fn(&str) -> bool) {
         let has_calls = reply
             .content
             .iter()
             .any(|it| matches!(it, Block::ToolUse(_)));
-        if !self.was_told_of_written_call || has_calls || reply.stop_reason != StopReason::EndTurn {
+        // A model that can make real calls does not mean the ones in its text.
+        self.was_told_of_written_call &= !has_calls;
+        if !self.was_told_of_written_call || reply.stop_reason != StopReason::EndTurn {
             return;
         }
         let text = text_of(&reply.content);
@@ -82,15 +87,15 @@ impl Slips {
         text: &str,
         is_tool: impl Fn(&str) -> bool,
     ) -> Option<Remedy> {
-        let (slip, advice) = if text.trim().is_empty() {
+        let (slip, advice) = if written_call::without_thinking(text).is_empty() {
             let advice = "Your reply was empty. Make the next call, or give the user your answer.";
             (Slip::Empty, advice)
         } else {
             written_call::find(text, is_tool)?;
             self.was_told_of_written_call = true;
             let advice = "That call was written as text, so nothing ran. If you meant it, make it \
-                          again as a real tool call, with valid JSON arguments. If it was your \
-                          answer, put it in a sentence.";
+                          again as a real tool call, with valid JSON arguments. If it is only an \
+                          example, put it between backticks in a sentence.";
             (Slip::WrittenCall, advice)
         };
         self.retries += 1;
@@ -101,16 +106,27 @@ impl Slips {
         })
     }
 
-    /// Counts a finished call. `error` is what it said, if it failed.
-    pub(crate) fn review_call(&mut self, call: &ToolUse, error: Option<&str>) -> Option<Remedy> {
+    /// Counts a finished call. `changes` says whether it may have changed something.
+    pub(crate) fn review_call(
+        &mut self,
+        call: &ToolUse,
+        output: &Output,
+        changes: bool,
+    ) -> Option<Remedy> {
         self.retries = 0;
-        let Some(error) = error else {
-            self.failures.clear();
+        if !output.failed && self.failures.is_empty() {
             return None;
-        };
+        }
         let mut digest = DefaultHasher::new();
-        (&call.name, &call.input, error).hash(&mut digest);
-        let count = self.failures.entry(digest.finish()).or_default();
+        (&call.name, &call.input, text_of(&output.content)).hash(&mut digest);
+        let digest = digest.finish();
+        if !output.failed {
+            if changes || self.reads.insert(digest) {
+                self.failures.clear();
+            }
+            return None;
+        }
+        let count = self.failures.entry(digest).or_default();
         *count += 1;
         match *count {
             ..REPEATS_POINTED_OUT_FROM => None,

@@ -45,6 +45,7 @@ impl Turn<'_> {
             authority: Authority::Model,
             start: Announcement::Log,
             may_defer: calls.len() == 1 && is_resumable,
+            must_ask: false,
         };
         let width = actor
             .config()
@@ -88,6 +89,21 @@ impl Turn<'_> {
         self.finish_batch(batch).await
     }
 
+    /// A call whose question was waiting when the last launch ended.
+    pub(super) async fn ask_again(&mut self, call: ToolUse) -> Result<(), TurnEnd> {
+        let options = CallOptions {
+            authority: Authority::Model,
+            start: Announcement::Log,
+            may_defer: false,
+            must_ask: true,
+        };
+        let outcome = gate::pass(self.actor, call, options, self.cancel).await;
+        let mut batch = Batch::default();
+        self.finish_call(outcome, &mut batch).await;
+        self.finish_batch(batch).await?;
+        Ok(())
+    }
+
     /// A call that a client made, as a turn of its own.
     pub(super) async fn run_clients_call(
         &mut self,
@@ -101,6 +117,7 @@ impl Turn<'_> {
             authority,
             start: Announcement::Clients,
             may_defer: false,
+            must_ask: false,
         };
         let CallOutcome {
             call,
@@ -208,11 +225,10 @@ impl Turn<'_> {
     }
 
     fn watch_for_loop(&mut self, outcome: &mut CallOutcome) {
-        let error = outcome
-            .output
-            .failed
-            .then(|| text_of(&outcome.output.content));
-        match self.slips.review_call(&outcome.call, error.as_deref()) {
+        match self
+            .slips
+            .review_call(&outcome.call, &outcome.output, outcome.changes)
+        {
             Some(Remedy::Tell(advice)) => outcome.notes.push(advice),
             Some(Remedy::GiveUp(slip)) => {
                 outcome

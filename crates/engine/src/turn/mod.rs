@@ -39,6 +39,8 @@ struct Turn<'a> {
     slips: Slips,
     /// Whether a call that changes something has succeeded.
     has_worked: bool,
+    /// Set once a compaction has left no room. Below this size, another would gain nothing.
+    compacts_above: Option<u64>,
 }
 
 /// Announces a turn, does `job` in it, and sums it up.
@@ -53,6 +55,7 @@ pub(crate) async fn run(actor: &Actor, job: Job, cancel: &CancellationToken) -> 
         counts: stop::Counts::default(),
         slips: Slips::default(),
         has_worked: false,
+        compacts_above: None,
     };
     let end = match catch_panic(turn.carry_out(job)).await {
         Ok(Ok(())) => TurnEnd::Completed,
@@ -160,6 +163,16 @@ impl Turn<'_> {
         if let Some(call) = self.actor.log().read(Conversation::deferred_call) {
             self.run_calls(vec![call], &BTreeMap::new()).await?;
         }
+        if self.actor.is_main()
+            && let Some(call) = self.actor.shared().questions.take_unanswered()
+            && self
+                .actor
+                .log()
+                .read(Conversation::open_calls)
+                .contains(&call)
+        {
+            self.ask_again(call).await?;
+        }
         self.unless_cancelled(self.actor.refresh_settings()).await?;
         self.prepare_model().await?;
         let Some(prompt) = prompt else {
@@ -170,6 +183,12 @@ impl Turn<'_> {
             .await?;
             return Ok(true);
         };
+        // They share this turn, since whoever sent the new prompt waits for one answer.
+        while self.actor.is_main()
+            && let Some(restored) = self.actor.shared().queue.take_restored()
+        {
+            self.accept_joining(restored).await?;
+        }
         let is_silent = prompt.delivery == Delivery::Silent;
         Ok(self.accept(prompt, owed).await? && !is_silent)
     }
@@ -197,14 +216,7 @@ impl Turn<'_> {
         while actor.is_main()
             && let Some(prompt) = actor.shared().queue.take_joining()
         {
-            let owed = self.owe(Some(&prompt));
-            match self.accept(prompt, owed).await {
-                Ok(_) => {}
-                Err(refusal @ TurnEnd::StoppedByHook(_)) => {
-                    actor.emit(Event::warning(refusal.to_string()))
-                }
-                Err(end) => return Err(end),
-            }
+            self.accept_joining(prompt).await?;
         }
         Ok(())
     }
@@ -220,13 +232,26 @@ impl Turn<'_> {
 
     /// A hook may refuse a compaction that is not yet forced. The turn then goes on without.
     async fn make_room(&mut self, coming: &[Block]) -> Result<(), TurnEnd> {
-        if !compaction::is_due(self.actor, coming) {
+        let actor = self.actor;
+        let is_futile = self
+            .compacts_above
+            .is_some_and(|size| actor.context_tokens() < size);
+        if is_futile || !compaction::is_due(actor, coming) {
             return Ok(());
         }
         match self.compact(Cause::NearlyFull).await {
-            Err(TurnEnd::StoppedByHook(_)) => Ok(()),
-            other => other,
+            Err(TurnEnd::StoppedByHook(_)) => return Ok(()),
+            other => other?,
         }
+        let size = actor.context_tokens();
+        let threshold = compaction::threshold(actor);
+        if size >= threshold && self.compacts_above.replace(size + threshold / 2).is_none() {
+            actor.emit(Event::warning(format!(
+                "Even compacted, the conversation takes {size} tokens, which leaves this model no \
+                 room. Shorten the instruction files that /context lists, or use a larger window."
+            )));
+        }
+        Ok(())
     }
 
     fn unless_cancelled<T, F: Future<Output = T>>(

@@ -39,6 +39,19 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// For a prompt that shares another's turn, which goes on if a hook refuses this one.
+    pub(super) async fn accept_joining(&mut self, prompt: Prompt) -> Result<(), TurnEnd> {
+        let owed = self.owe(Some(&prompt));
+        match self.accept(prompt, owed).await {
+            Ok(_) => Ok(()),
+            Err(refusal @ TurnEnd::StoppedByHook(_)) => {
+                self.actor.emit(Event::warning(refusal.to_string()));
+                Ok(())
+            }
+            Err(end) => Err(end),
+        }
+    }
+
     /// Returns whether the model is to answer it.
     pub(super) async fn accept(
         &mut self,

@@ -1,6 +1,6 @@
 //! The log is the whole truth.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use helve_protocol::{Command, EndReason, Input, Refusal, text_of};
@@ -9,8 +9,8 @@ use helve_transcript::Entry;
 use crate::probe::Deed;
 use crate::rig::{Rig, allow, call, call_start, prompt, question, to_the_end, tool_use, turn_end};
 
-/// The log of a session that has had some of everything.
-async fn eventful_log() -> Vec<Entry> {
+/// A session that has had some of everything.
+async fn eventful_session() -> Rig {
     let rig = Rig::new([
         [
             call(Deed::ShortTask, "short"),
@@ -37,11 +37,11 @@ async fn eventful_log() -> Vec<Entry> {
         rig.probe.runs(),
         ["short", "endless", "read", "change", "asked", "own"]
     );
-    rig.log.entries()
+    rig
 }
 
-async fn resume_and_finish(entries: &[Entry]) -> Rig {
-    let rig = Rig::after(entries);
+async fn resume_and_finish(before: &Rig, entries: &[Entry]) -> Rig {
+    let rig = before.cut_to(entries);
     let mut client = rig.start();
     client.handle.send(prompt("Where were we?"));
     client.handle.send(Command::Finish);
@@ -54,7 +54,7 @@ async fn resume_and_finish(entries: &[Entry]) -> Rig {
 fn check(entries: &[Entry], resumed: &Rig) {
     let heard = resumed.model.last_heard();
     let context = format!("after {:?}, the model heard {heard}", entries.last());
-    let mut waiting = HashSet::new();
+    let mut waiting = HashMap::new();
     let mut started = HashSet::new();
     for entry in entries {
         match entry {
@@ -75,17 +75,11 @@ fn check(entries: &[Entry], resumed: &Rig) {
                 assert_eq!(reports + deaths, 1, "{context}");
             }
             Entry::TaskEnded { summary, .. } => assert!(heard.contains(summary), "{context}"),
-            Entry::Asked { question } => {
-                waiting.insert(question.call.id.clone());
+            Entry::Asked { question, .. } => {
+                waiting.insert(question.id, question.call.id.clone());
             }
-
-            // Recovery settles a question only once it has marked the call to be tried again.
-            Entry::Settled { .. }
-                if !entries
-                    .iter()
-                    .any(|it| matches!(it, Entry::Deferred { .. })) =>
-            {
-                waiting.clear()
+            Entry::Settled { question } => {
+                waiting.remove(question);
             }
             Entry::CallStarted { id, .. } => {
                 started.insert(id.clone());
@@ -93,31 +87,37 @@ fn check(entries: &[Entry], resumed: &Rig) {
             _ => {}
         }
     }
+    let waiting: HashSet<_> = waiting.into_values().collect();
     let owed: Vec<_> = waiting.difference(&started).cloned().collect();
     assert_eq!(resumed.probe.runs(), owed, "{context}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_log_cut_after_any_entry_loses_nothing_and_repeats_nothing() {
-    let entries = eventful_log().await;
+    let rig = eventful_session().await;
+    let entries = rig.log.entries();
     assert!(entries.len() > 30, "{entries:#?}");
     for length in 1..=entries.len() {
         let cut = &entries[..length];
-        check(cut, &resume_and_finish(cut).await);
+        check(cut, &resume_and_finish(&rig, cut).await);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn nor_does_a_second_kill_in_the_midst_of_recovery() {
-    let entries = eventful_log().await;
+    let rig = eventful_session().await;
+    let entries = rig.log.entries();
     let asked = entries
         .iter()
         .position(|entry| matches!(entry, Entry::Asked { .. }))
         .unwrap();
-    let recovered = resume_and_finish(&entries[..=asked]).await.log.entries();
+    let recovered = resume_and_finish(&rig, &entries[..=asked])
+        .await
+        .log
+        .entries();
     for length in asked + 1..=recovered.len() {
         let cut = &recovered[..length];
-        check(cut, &resume_and_finish(cut).await);
+        check(cut, &resume_and_finish(&rig, cut).await);
     }
 }
 
@@ -128,8 +128,9 @@ async fn a_waiting_question_is_asked_again_and_an_old_answer_approves_nothing() 
     killed.handle.send(prompt("Go."));
     let old = question(&mut killed).await;
 
-    let rig = Rig::after(&before.log.entries());
+    let rig = before.cut_to(&before.log.entries());
     let mut client = rig.start();
+    client.handle.send(prompt("Go on."));
     let new = question(&mut client).await;
     assert_eq!(new.call, old.call);
     assert_eq!(
@@ -150,12 +151,19 @@ async fn a_restored_prompt_waits_in_sight_until_the_user_is_heard_from() {
     call_start(&mut killed, "a").await;
     killed.handle.request(prompt("Queued.")).await.unwrap();
 
-    let rig = Rig::after(&before.log.entries());
-    let client = rig.start();
+    let rig = before.cut_to(&before.log.entries());
+    let mut client = rig.start();
     assert_eq!(client.view.queue.len(), 1);
     assert_eq!(client.view.history, killed.view.history);
     tokio::time::sleep(Duration::from_secs(3600)).await;
     assert_eq!(rig.model.requests().len(), 0);
+
+    let next = prompt("Next.");
+    client.handle.send(next.clone());
+    assert_eq!(turn_end(&mut client).await.prompt_id, next.input_id());
+    assert_eq!(rig.model.requests().len(), 1);
+    let heard = rig.model.last_heard();
+    assert!(heard.find("Queued.").unwrap() < heard.find("Next.").unwrap());
 }
 
 #[tokio::test(start_paused = true)]

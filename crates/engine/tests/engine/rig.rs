@@ -25,7 +25,7 @@ pub(crate) struct Rig {
     pub model: ScriptedModel,
     pub log: MemoryLog,
     pub probe: Probe,
-    folder: TempDir,
+    folder: Arc<TempDir>,
 }
 
 /// Gives its replies in order, a character a millisecond, and then says `Done.`
@@ -54,15 +54,18 @@ impl Rig {
             model: ScriptedModel::default(),
             log: MemoryLog::default(),
             probe: Probe::default(),
-            folder: tempfile::tempdir().unwrap(),
+            folder: Arc::new(tempfile::tempdir().unwrap()),
         };
         lock(&rig.model.0).replies.extend(replies);
         rig
     }
 
-    /// One whose log holds `entries` already.
-    pub(crate) fn after(entries: &[Entry]) -> Self {
-        let mut rig = Self::new([]);
+    /// Another in the same folder, whose log holds `entries` already.
+    pub(crate) fn cut_to(&self, entries: &[Entry]) -> Self {
+        let mut rig = Self {
+            folder: self.folder.clone(),
+            ..Self::new([])
+        };
         for entry in entries {
             rig.log.append(entry, &Secrets::default()).unwrap();
         }

@@ -157,3 +157,26 @@ async fn the_queue_has_an_end() {
         Err(Refusal::Busy)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_interrupt_stops_the_input_before_it_and_no_other() {
+    let rig = Rig::new([call(Deed::Change, "a")]);
+    let mut client = rig.start();
+    client.handle.send(prompt("First."));
+    call_start(&mut client, "a").await;
+    client.handle.send(Command::Interrupt);
+    client.handle.send(prompt("Second."));
+    client.handle.send(Command::Interrupt);
+    for _ in 0..2 {
+        assert_eq!(turn_end(&mut client).await.end, TurnEnd::Interrupted);
+    }
+
+    let withdrawn = prompt("Third.");
+    client.handle.send(withdrawn.clone());
+    client.handle.send(Command::Interrupt);
+    client
+        .handle
+        .send(Command::Withdraw(withdrawn.input_id().unwrap()));
+    client.handle.send(prompt("Fourth."));
+    assert_eq!(turn_end(&mut client).await.end, TurnEnd::Completed);
+}

@@ -12,7 +12,8 @@ pub(crate) use result::{TurnResult, is_error};
 use serde::Serialize;
 use serde_json::Value;
 
-use self::system::{State, System};
+use self::system::State;
+pub(crate) use self::system::System;
 use crate::Options;
 
 /// A message as it is printed.

@@ -19,6 +19,11 @@ pub(crate) enum System<'a> {
     SessionStateChanged {
         state: State,
     },
+    /// No `result` will come for it.
+    PromptRefused {
+        prompt_uuid: Uuid,
+        reason: String,
+    },
     Status {
         status: Option<Status>,
         #[serde(rename = "permissionMode", skip_serializing_if = "Option::is_none")]

@@ -29,6 +29,7 @@ pub(crate) async fn run(mut launcher: Launcher, prompt: Option<String>) -> Resul
     let options = Options {
         config,
         supervisor: launcher.supervisor.clone(),
+        secrets: launcher.secrets.clone(),
         version: env!("CARGO_PKG_VERSION"),
         prompt,
         piped,

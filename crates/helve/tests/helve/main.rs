@@ -19,6 +19,7 @@ mod monitor;
 mod project;
 #[cfg(feature = "second-tier")]
 mod second_tier;
+mod secrets;
 mod serve;
 mod settings;
 mod slips;

@@ -81,3 +81,27 @@ fn a_test_that_fails_after_each_change_is_no_loop() {
     project.ask(&["--allowedTools", "Bash"]);
     assert_lacks(&project.model.last_heard(), &["same Bash call"]);
 }
+
+#[test]
+fn looking_at_the_same_thing_between_failures_is_no_progress() {
+    let project = Project::new();
+    for _ in 0..20 {
+        project.model.script([
+            call("Read", json!({ "file_path": "gone" })),
+            call("Glob", json!({ "pattern": "*" })),
+        ]);
+    }
+    project
+        .run(&["-p", "Go."])
+        .fails_with(&["same failing call to Read"]);
+}
+
+#[test]
+fn a_model_that_has_made_a_real_call_must_insist_again() {
+    let project = Project::new();
+    project
+        .model
+        .script([written("touch one"), bash("true"), written("touch two")]);
+    project.ask(&["--allowedTools", "Bash"]);
+    assert!(!project.has("one") && !project.has("two"));
+}

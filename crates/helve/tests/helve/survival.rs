@@ -168,30 +168,3 @@ fn the_key_is_in_nothing_that_helve_writes() {
         &[KEY],
     );
 }
-
-#[test]
-fn a_key_that_a_command_prints_is_not_saved() {
-    let mut project = Project::new();
-    let others = [
-        "from-a-helper-0123456789",
-        "in-the-settings-0123456789",
-        "oddly-named-0123456789",
-    ];
-    project.set_env("ANTHROPIC_API_KEY", "");
-    project.set_env("OPENAI_API_KEY", KEY);
-    project.set_env("ODD", others[2]);
-    project.write("keys", others.join("\n"));
-    project.settings(json!({
-        "apiKeyHelper": format!("echo {}", others[0]),
-        "providers": { "a": { "apiKey": others[1] }, "b": { "apiKeyEnv": "ODD" } },
-    }));
-    project.model.script([bash("env; cat keys; echo the-rest")]);
-    project.ask(&FLAGS);
-    let saved = project.sh("find ~/.local -type f -exec cat {} +");
-    assert_lacks(&saved, &[&others[..], &[KEY]].concat());
-    project.ask(&["--continue"]);
-    assert_has(
-        &project.model.results()[0].1,
-        &["OPENAI_API_KEY=[a key", "the-rest"],
-    );
-}

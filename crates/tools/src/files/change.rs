@@ -1,13 +1,14 @@
 //! What the tools that change files share: what the model knows of a file, and the one function
 //! that saves a new version of it.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io;
 use std::time::Duration;
 
 use helve_files::{Cause, Locked};
 use helve_policy::{Call, Verdict};
-use helve_protocol::{AbsPath, Access, Change, ChangeKind, Detail, Seen};
+use helve_protocol::{AbsPath, Access, Change, ChangeKind, Detail, Secrets, Seen};
 use helve_tool_api::{Context, Output, Plan, ToolError, blocking, hunks};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
@@ -96,7 +97,7 @@ pub(super) async fn preview(
     let owned_context = context.clone();
     let proposal = blocking(move || {
         let existing = read_unlocked(owned_input.path(), &owned_context)?;
-        owned_input.propose(existing.as_ref(), &owned_context)
+        propose(&owned_input, existing, &owned_context)
     });
     match proposal.await {
         Ok(proposal) => Ok(Detail::Change(proposal.change)),
@@ -121,7 +122,7 @@ fn save_blocking(input: &impl FileChange, context: &Context) -> Result<Output, T
     let real_path = locked.path().clone();
 
     let existing = read_locked(&mut locked, path, context)?;
-    let proposal = input.propose(existing.as_ref(), context)?;
+    let proposal = propose(input, existing, context)?;
     // The model has been told that the call was stopped, so it must not land now.
     if context.cancel.is_cancelled() {
         return Err(refusal(path, "the call was interrupted"));
@@ -140,6 +141,43 @@ fn save_blocking(input: &impl FileChange, context: &Context) -> Result<Output, T
         touched: Some(path.clone()),
         ..Output::text(proposal.message).with_detail(Detail::Change(proposal.change))
     })
+}
+
+/// The model has seen the file with its keys hidden, so the change is made to that text.
+fn propose(
+    input: &impl FileChange,
+    mut existing: Option<Existing>,
+    context: &Context,
+) -> Result<Proposal, ToolError> {
+    let secrets = &context.workspace().secrets;
+    let taken = existing
+        .as_mut()
+        .map(|existing| secrets.take_out_of(&mut existing.bytes))
+        .unwrap_or_default();
+    let mut proposal = input.propose(existing.as_ref(), context)?;
+
+    let old_marks = marks_on_lines(&proposal.change, '-');
+    let new_marks = marks_on_lines(&proposal.change, '+');
+    if let Some(mark) = new_marks
+        .difference(&old_marks)
+        .find(|mark| !taken.has(mark))
+    {
+        let cause = format!(
+            "{mark} only stands for a secret, which this file does not hold. If a variable has \
+             that name, refer to the variable, or write it with a command"
+        );
+        return Err(refusal(input.path(), cause));
+    }
+    taken.put_back(&mut proposal.bytes);
+    Ok(proposal)
+}
+
+fn marks_on_lines(change: &Change, sign: char) -> BTreeSet<String> {
+    let lines = change.structured_patch.iter().flat_map(|hunk| &hunk.lines);
+    lines
+        .filter(|line| line.starts_with(sign))
+        .flat_map(|line| Secrets::marks_in(line))
+        .collect()
 }
 
 fn read_locked(

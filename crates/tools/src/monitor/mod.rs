@@ -159,7 +159,8 @@ impl Watch {
             call_id,
         } = self;
         let (id, file) = agent.workspace().new_file("monitor", "log");
-        let mut output = helve_process::Output::new(file.clone(), 0);
+        let secrets = agent.workspace().secrets.clone();
+        let mut output = helve_process::Output::new(file.clone(), 0, secrets);
         output
             .save()
             .map_err(|error| format!("The watch's output cannot be saved: {error}."))?;

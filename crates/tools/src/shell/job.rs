@@ -69,7 +69,10 @@ impl Job {
             let has_news = self.output.total_bytes() > shown_bytes;
             tokio::select! {
                 step = self.step() => match step {
-                    Ok(Some(Exit(code))) => return Ending::Exited(code),
+                    Ok(Some(Exit(code))) => {
+                        self.output.finish();
+                        return Ending::Exited(code);
+                    }
                     Ok(None) if self.output.total_bytes() > MAX_OUTPUT_BYTES => {
                         break OutputFailure::TooLong;
                     }

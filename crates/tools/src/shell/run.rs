@@ -72,7 +72,11 @@ pub(super) async fn run(
         );
     }
     let (id, output_file) = workspace.new_file("shell", "log");
-    let output = helve_process::Output::new(output_file, limits.inline_chars * MAX_BYTES_PER_CHAR);
+    let output = helve_process::Output::new(
+        output_file,
+        limits.inline_chars * MAX_BYTES_PER_CHAR,
+        workspace.secrets.clone(),
+    );
     let asked = input
         .timeout
         .filter(|&millis| millis > 0)

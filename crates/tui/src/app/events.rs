@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use helve_protocol::{
-    Command, Detail, Event, FinishedCall, Input, Level, Prompt, Question, TaskInfo, TaskKind,
-    TaskStatus, TurnEnd, TurnSummary, text_of,
+    Command, Detail, Event, FinishedCall, Level, Prompt, Question, TaskInfo, TaskKind, TaskStatus,
+    TurnEnd, TurnSummary, text_of,
 };
 
 use super::{App, Effect, commands};
@@ -23,9 +23,7 @@ impl App {
     pub(super) fn take_event(&mut self, event: Event) {
         // Before the view forgets what had that id.
         if let Event::Dequeued { id, why } = event {
-            let mut queue = self.session.view.queue.iter();
-            let was_prompt = queue.any(|input| matches!(input, Input::Prompt(it) if it.id == id));
-            self.note_dequeued(id, why, was_prompt);
+            self.note_dequeued(id, why);
         }
         self.session.view.apply(&event);
         // These come by the thousand, and change nothing that the status holds.

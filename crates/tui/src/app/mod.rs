@@ -110,7 +110,7 @@ impl App {
             .join("history")
             .join(format!("{}.jsonl", folder_name(&places.project)));
         let saves_history = !options.config.env.is_on("CLAUDE_CODE_SKIP_PROMPT_HISTORY");
-        let history = History::new(saves_history.then_some(file));
+        let history = History::new(saves_history.then_some(file), options.secrets.clone());
         Self {
             status: Status::new(places.project.clone()),
             log: Log::new(places.project.clone(), width),

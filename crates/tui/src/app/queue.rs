@@ -136,11 +136,21 @@ impl App {
         true
     }
 
-    /// `was_prompt` says what had that id in the queue.
-    pub(super) fn note_dequeued(&mut self, id: Uuid, why: Dequeued, was_prompt: bool) {
+    /// The view must still have the input in its queue.
+    pub(super) fn note_dequeued(&mut self, id: Uuid, why: Dequeued) {
+        let mut queue = self.session.view.queue.iter();
+        let prompt = queue.find(|input| matches!(input, Input::Prompt(it) if it.id == id));
         match why {
             Dequeued::Returned => self.give_back(id),
-            Dequeued::Taken if was_prompt => {}
+            // It may yet be returned, and one from an earlier launch has no draft so far.
+            Dequeued::Taken if prompt.is_some() => {
+                if let Some(prompt) = prompt
+                    && !self.sent.ids().contains(&id)
+                {
+                    let draft = self.sent.draft_of(prompt);
+                    self.sent.0.push((id, draft));
+                }
+            }
             Dequeued::Withdrawn if self.next.is_some() => {}
             Dequeued::Taken | Dequeued::Withdrawn => {
                 self.sent.take(id);

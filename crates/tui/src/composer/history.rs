@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 
 use fs_err::os::unix::fs::OpenOptionsExt;
-use helve_protocol::AbsPath;
+use helve_protocol::{AbsPath, Secrets};
 
 /// Only this much of the file's end is read.
 const MAX_READ_BYTES: u64 = 4 << 20;
@@ -12,14 +12,16 @@ const MAX_ENTRY_BYTES: usize = 1 << 20;
 pub(crate) struct History {
     /// `None` if nothing is to be saved.
     file: Option<AbsPath>,
+    secrets: Secrets,
     /// Oldest first.
     entries: Option<Vec<String>>,
 }
 
 impl History {
-    pub(crate) fn new(file: Option<AbsPath>) -> Self {
+    pub(crate) fn new(file: Option<AbsPath>, secrets: Secrets) -> Self {
         Self {
             file,
+            secrets,
             entries: None,
         }
     }
@@ -34,7 +36,7 @@ impl History {
         self.entries().push(text.to_owned());
         // It is still there for this session, and the prompt itself is in the transcript.
         if let Some(file) = &self.file
-            && let Err(error) = append(file, text)
+            && let Err(error) = append(file, &self.secrets.hide(text.to_owned()))
         {
             tracing::warn!("a prompt was not added to the history: {error}");
         }

@@ -4,6 +4,7 @@ mod catching_up;
 mod deciding;
 mod first_run;
 mod models;
+mod recovery;
 mod rewind;
 mod schedule;
 #[cfg(feature = "second-tier")]

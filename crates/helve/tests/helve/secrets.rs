@@ -1,0 +1,121 @@
+//! Keys reach commands, and neither the model nor a saved file.
+
+use serde_json::json;
+
+use crate::model::{bash, call};
+use crate::project::{KEY, Project, assert_has, assert_lacks};
+
+const FLAGS: [&str; 4] = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"];
+const TOKEN: &str = "deploy-token-0123456789";
+const MARK: &str = "[[hidden:DEPLOY_TOKEN]]";
+
+fn project_with_token() -> Project {
+    let mut project = Project::new();
+    project.set_env("DEPLOY_TOKEN", TOKEN);
+    project
+}
+
+/// All that the model was sent, and all that helve saved.
+fn everything(project: &Project) -> String {
+    json!(project.model.requests()).to_string()
+        + &project.sh("find ~/.local -type f -exec cat {} +")
+}
+
+#[test]
+fn a_key_from_any_source_is_hidden() {
+    let mut project = Project::new();
+    let keys = [
+        "from-a-helper-0123456789",
+        "in-the-settings-0123456789",
+        "oddly-named-0123456789",
+        "a-password-0123456789",
+        "/starts+with+a+slash/0123456789",
+        KEY,
+    ];
+    project.set_env("ANTHROPIC_API_KEY", "");
+    project.set_env("OPENAI_API_KEY", KEY);
+    project.set_env("ODD", keys[2]);
+    project.set_env("PGPASSWORD", keys[3]);
+    project.set_env("AWS_SECRET_ACCESS_KEY", keys[4]);
+    project.set_env("SIGNING_KEY", "/usr/share/a-path-and-no-key");
+    project.write("keys", keys.join("\n"));
+    project.settings(json!({
+        "apiKeyHelper": format!("echo {}", keys[0]),
+        "providers": { "a": { "apiKey": keys[1] }, "b": { "apiKeyEnv": "ODD" } },
+    }));
+    project
+        .model
+        .script([bash("env; cat keys; echo length ${#PGPASSWORD}")]);
+    project.ask(&FLAGS);
+
+    assert_lacks(&everything(&project), &keys);
+    assert_has(
+        &project.model.results()[0].1,
+        &[
+            "OPENAI_API_KEY=[[hidden:OPENAI_API_KEY]]",
+            "a-path-and-no-key",
+            "length 21",
+        ],
+    );
+}
+
+#[test]
+fn a_key_is_hidden_by_whatever_way_it_comes() {
+    let project = project_with_token();
+    project.write("CLAUDE.md", format!("Deploy with {TOKEN}."));
+    project.write("notes", TOKEN);
+    project.model.script([
+        bash("printf %s ${DEPLOY_TOKEN:0:9}; sleep 0.1; echo ${DEPLOY_TOKEN:9}; printf deploy"),
+        bash("seq 30000; echo $DEPLOY_TOKEN; seq 30000"),
+        call(
+            "Grep",
+            json!({ "pattern": "deploy", "output_mode": "content" }),
+        ),
+        call("Read", json!({ "file_path": "notes" })),
+    ]);
+    let prompt = format!("Why is {TOKEN} refused? See @notes");
+    let flags = ["-p", &prompt, "--output-format", "stream-json"];
+    let run = project.run(&[&flags[..], &FLAGS].concat()).ok();
+
+    assert_lacks(&(everything(&project) + &run.stdout), &[TOKEN]);
+    assert_has(&project.model.results()[0].1, &[&format!("{MARK}\ndeploy")]);
+}
+
+#[test]
+fn a_file_keeps_its_key_through_an_edit_and_a_rewrite() {
+    let project = project_with_token();
+    project.write("deploy.ini", format!("token = {TOKEN}\n"));
+    let edit = json!({
+        "file_path": "deploy.ini",
+        "old_string": format!("token = {MARK}"),
+        "new_string": format!("key = {MARK}"),
+    });
+    let rewrite = json!({ "file_path": "deploy.ini", "content": format!("[a]\nkey = {MARK}\n") });
+    project.model.script([
+        call("Read", json!({ "file_path": "deploy.ini" })),
+        call("Edit", edit),
+        call("Write", rewrite),
+    ]);
+    project.ask(&FLAGS);
+
+    assert!(project.model.results().iter().all(|(is_ok, _)| *is_ok));
+    assert_eq!(project.read("deploy.ini"), format!("[a]\nkey = {TOKEN}\n"));
+}
+
+#[test]
+fn a_mark_is_never_written_in_a_keys_stead() {
+    let project = project_with_token();
+    project.model.script([
+        call("Write", json!({ "file_path": "copy", "content": MARK })),
+        bash(&format!("echo '{MARK}' > copy")),
+    ]);
+    project.ask(&FLAGS);
+
+    assert!(!project.has("copy"));
+    let results = project.model.results();
+    assert_eq!(results.len(), 2);
+    for (is_ok, text) in results {
+        assert!(!is_ok);
+        assert_has(&text, &[MARK, "stands for a secret"]);
+    }
+}
